@@ -1,0 +1,29 @@
+package asmgen
+
+import (
+	"bytes"
+	"flag"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+var generate = flag.Bool("generate", false, "rewrite the generated files of package kernel")
+
+func TestGeneratedFilesAreCurrent(t *testing.T) {
+	files, err := Files()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, want := range files {
+		path := filepath.Join("..", "kernel", name)
+		if *generate {
+			if err := os.WriteFile(path, want, 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if got, err := os.ReadFile(path); err != nil || !bytes.Equal(got, want) {
+			t.Errorf("%s is missing or stale: run go generate ./...", path)
+		}
+	}
+}

@@ -1,0 +1,111 @@
+package asmgen
+
+import "math"
+
+// This file holds the exponential and the logarithm that formulas build on.
+
+const ln2 = "0.693147180559945309417232121458176568"
+
+// An exponent is the argument hi − excess of an exponential. The excess is the
+// rounding error of a computed hi, which e^hi would magnify |hi| times. It is
+// nil where hi is exact.
+type exponent struct{ hi, excess *expr }
+
+func exactly(z *expr) exponent { return exponent{hi: z} }
+
+// product returns a·b, without error.
+func product(a, b *expr) exponent {
+	hi := a.mul(b)
+	return exponent{hi, fnma(a, b, hi)}
+}
+
+// rounder returns a number so large that adding to it rounds to an integer k,
+// and leaves the exponent field of 2^(k + n) in the low bits of the sum.
+func (f format) rounder(n int) *expr {
+	return num(math.Ldexp(1.5, f.mantissa) + float64(f.bias+n))
+}
+
+// exp returns s and p with 2^n·e^z = s·(1 + p), where s is a power of 2,
+// −0.3 < p < 0.42, and rounder is f.rounder(n). The caller bounds z so that s is
+// a normal number or 0.
+//
+// It is Cody and Waite's reduction z = k·ln 2 + r, with a polynomial for e^r − 1.
+func (f format) exp(z exponent, rounder *expr) (s, p *expr) {
+	hi, lo := f.split(ln2, 0)
+	sum := fma(z.hi, num(math.Log2E), rounder)
+	k := sum.sub(rounder)
+	r := fnma(k, num(hi), z.hi) // exact
+	if z.excess == nil {
+		r = fnma(k, num(lo), r)
+	} else {
+		r = r.sub(fma(k, num(lo), z.excess))
+	}
+	return node(opPow2, sum), fma(poly(r, f.expPoly).mul(r), r, r)
+}
+
+// floor is the argument at which a lifted exponential becomes exactly 0.
+func (f format) floor() float64 { return -float64(f.bias+f.lift) * math.Ln2 }
+
+// lifted returns 2^lift·e^z, for floor ≤ z ≤ 40.
+func (f format) lifted(z exponent) *expr {
+	s, p := f.exp(z, f.rounder(f.lift))
+	return fma(p, s, s)
+}
+
+// decay returns −|x|, but at least floor.
+func (f format) decay(x *expr) exponent { return exactly(x.negAbs().atLeast(num(f.floor()))) }
+
+// lower divides 2^lift out of a result.
+func (f format) lower(e *expr) *expr { return e.mul(pow2(-f.lift)) }
+
+// addend divides 2^lift out of a value that only matters beside 1. The result
+// is too large by 2^−lift, which keeps it from being subnormal.
+func (f format) addend(e *expr) *expr { return fma(e, pow2(-f.lift), pow2(-f.lift)) }
+
+// saturated is an argument z beyond which 1 + e^−z rounds to 1 in any format.
+const saturated = 40
+
+// expm1 returns e^z − 1 for z ≤ 0.
+func (f format) expm1(z *expr) *expr {
+	s, p := f.exp(exactly(z.atLeast(num(-saturated))), f.rounder(0))
+	return fma(p, s, s.sub(num(1)))
+}
+
+// log1pExp returns 2^lift·log(1 + e^z) for floor ≤ z ≤ 0.
+//
+// With e = e^z, it writes 1 + e as 2^k·(1 + u), k being 0 or 1 and u exact and
+// in [−1/4, 1/2]. The rounding error of e comes back in through the
+// logarithm's slope 1/(1 + e), for which a straight line is good enough.
+func (f format) log1pExp(z exponent) *expr {
+	s, p := f.exp(z, f.rounder(f.lift))
+	e := fma(p, s, s)
+	lost := fma(p, s, s.sub(e)).mul(fnma(e, num(math.Ldexp(0.57, -f.lift)), num(1)))
+
+	large := pow2(f.lift - 1).less(e)
+	u := choose(large, fma(e, num(0.5), num(-math.Ldexp(0.5, f.lift))), e)
+	k := keep(large, pow2(f.lift))
+	hi, lo := f.split(ln2, 0)
+
+	v := f.addend(u)
+	rest := fma(u, poly(v, f.logPoly).mul(v), fma(k, num(lo), lost))
+	return fma(k, num(hi), u.add(rest))
+}
+
+// logisticShift is the power of 2 that logistic takes out of a large e^z.
+func (f format) logisticShift() int { return (f.bias + 1) / 2 }
+
+// ceiling is the largest argument of logistic.
+func (f format) ceiling() float64 { return float64(f.bias+f.logisticShift()) * math.Ln2 }
+
+// logistic returns n/(1 + e^z) for −saturated ≤ z ≤ ceiling.
+//
+// Where e^z nears overflow, numerator and denominator are scaled down together.
+// The smaller of 1 and s joins s·p first, so that the denominator has only one
+// rounding that matters.
+func (f format) logistic(n *expr, z exponent) *expr {
+	large := num(float64(f.bias-8) * math.Ln2).less(z.hi)
+	rounder := choose(large, f.rounder(-f.logisticShift()), f.rounder(0))
+	one := node(opPow2, rounder)
+	s, p := f.exp(z, rounder)
+	return n.mul(one).div(fma(p, s, s.atMost(one)).add(s.atLeast(one)))
+}

@@ -1,0 +1,131 @@
+package asmgen
+
+import (
+	"math"
+	"slices"
+)
+
+// An opcode is one word of the vector vocabulary. Each gives the same bits on
+// every instruction set, NaN payloads aside, so a formula does too.
+type opcode int
+
+const (
+	opInput opcode = iota // a vector of one of the kernel's slices
+	opParam               // one of the kernel's parameters, in every lane
+	opConst               // a constant, in every lane
+	opAdd
+	opSub
+	opMul
+	opDiv
+	opFMA    // a·b + c, rounded once
+	opFNMA   // c − a·b, rounded once
+	opMin    // see atMost
+	opMax    // see atLeast
+	opAnd    // a & b
+	opAndNot // b &^ a
+	opOr     // a | b
+	opXor    // a ^ b
+	opPow2   // a's bits, shifted up into the exponent field
+	opLess   // the mask a < b, false for NaN
+	opLessEq // the mask a ≤ b, false for NaN
+	opChoose // b where the mask a holds, else c
+	opKeep   // b where the mask a holds, else 0
+	opDrop   // 0 where the mask a holds, else b
+)
+
+// An expr is a node of a formula. A formula that uses a node twice computes it
+// once.
+type expr struct {
+	op    opcode
+	args  []*expr
+	slice slice   // for opInput
+	index int     // for opParam
+	num   float64 // for opConst; rounded to the kernel's format
+}
+
+// A slice names one of the four slices that every kernel receives.
+type slice int
+
+const (
+	dst slice = iota
+	inX       // the activation's argument
+	inG       // the incoming gradient
+	inA       // a slope or a bias for each element
+)
+
+func input(s slice) *expr   { return &expr{op: opInput, slice: s} }
+func param(i int) *expr     { return &expr{op: opParam, index: i} }
+func num(v float64) *expr   { return &expr{op: opConst, num: v} }
+func pow2(n int) *expr      { return num(math.Ldexp(1, n)) }
+func signBit() *expr        { return num(math.Copysign(0, -1)) }
+func (e *expr) fixed() bool { return e.op == opParam || e.op == opConst }
+func (e *expr) mask() bool  { return e.op == opLess || e.op == opLessEq }
+
+func node(op opcode, args ...*expr) *expr { return &expr{op: op, args: args} }
+
+func (e *expr) add(b *expr) *expr    { return node(opAdd, e, b) }
+func (e *expr) sub(b *expr) *expr    { return node(opSub, e, b) }
+func (e *expr) mul(b *expr) *expr    { return node(opMul, e, b) }
+func (e *expr) div(b *expr) *expr    { return node(opDiv, e, b) }
+func (e *expr) less(b *expr) *expr   { return node(opLess, e, b) }
+func (e *expr) lessEq(b *expr) *expr { return node(opLessEq, e, b) }
+func (e *expr) neg() *expr           { return node(opXor, signBit(), e) }
+func (e *expr) abs() *expr           { return node(opAndNot, signBit(), e) }
+func (e *expr) negAbs() *expr        { return node(opOr, signBit(), e) }
+
+// withSign returns e with the sign of b.
+func (e *expr) withSign(b *expr) *expr {
+	return node(opOr, e.abs(), node(opAnd, signBit(), b))
+}
+
+// atMost and atLeast bound e, and keep a NaN in it. x86 and NEON disagree on
+// a NaN bound and on zeros of opposite sign, so a formula must depend on neither.
+func (e *expr) atMost(bound *expr) *expr  { return node(opMin, bound, e) }
+func (e *expr) atLeast(bound *expr) *expr { return node(opMax, bound, e) }
+
+func fma(a, b, c *expr) *expr       { return node(opFMA, a, b, c) }
+func fnma(a, b, c *expr) *expr      { return node(opFNMA, a, b, c) }
+func choose(mask, a, b *expr) *expr { return node(opChoose, mask, a, b) }
+func keep(mask, a *expr) *expr      { return node(opKeep, mask, a) }
+func drop(mask, a *expr) *expr      { return node(opDrop, mask, a) }
+
+// poly evaluates c[0] + c[1]·x + c[2]·x² + … by Horner's rule.
+func poly(x *expr, c []float64) *expr {
+	if len(c) == 1 {
+		return num(c[0])
+	}
+	return fma(poly(x, c[1:]), x, num(c[0]))
+}
+
+// order lists the nodes that e needs, each after its arguments. The deepest
+// argument goes first, which keeps few values alive at once.
+func order(e *expr) []*expr {
+	depths := map[*expr]int{}
+	var depth func(*expr) int
+	depth = func(e *expr) int {
+		if depths[e] == 0 {
+			d := 0
+			for _, a := range e.args {
+				d = max(d, depth(a))
+			}
+			depths[e] = d + 1
+		}
+		return depths[e]
+	}
+
+	var list []*expr
+	var visit func(*expr)
+	visit = func(e *expr) {
+		if slices.Contains(list, e) {
+			return
+		}
+		args := slices.Clone(e.args)
+		slices.SortStableFunc(args, func(a, b *expr) int { return depth(b) - depth(a) })
+		for _, a := range args {
+			visit(a)
+		}
+		list = append(list, e)
+	}
+	visit(e)
+	return list
+}

@@ -1,0 +1,54 @@
+package asmgen
+
+import (
+	"math"
+	"math/big"
+)
+
+// A format is a floating-point type, and the constants that depend on it.
+type format struct {
+	bits     int // in all
+	mantissa int // stored bits
+	bias     int // of the exponent
+
+	// Formulas carry exponentials multiplied by 2^lift, and divide that out in
+	// their last step. No intermediate is subnormal, which would lose digits
+	// and, on Intel, take 30 to 45 times as long.
+	lift int
+
+	expPoly, logPoly, millsPoly []float64
+}
+
+var (
+	single = format{32, 23, 127, 60, expPoly32, logPoly32, millsPoly32}
+	double = format{64, 52, 1023, 480, expPoly64, logPoly64, millsPoly64}
+)
+
+func (f format) bytes() int { return f.bits / 8 }
+
+func (f format) encode(v float64) uint64 {
+	if f.bits == 32 {
+		return uint64(math.Float32bits(float32(v)))
+	}
+	return math.Float64bits(v)
+}
+
+func (f format) decode(b uint64) float64 {
+	if f.bits == 32 {
+		return float64(math.Float32frombits(uint32(b)))
+	}
+	return math.Float64frombits(b)
+}
+
+// split returns the decimal constant c as hi + lo, where hi is a multiple of
+// 2^spare times its last place in f.
+func (f format) split(c string, spare int) (hi, lo float64) {
+	exact, _, err := big.ParseFloat(c, 10, 200, big.ToNearestEven)
+	if err != nil {
+		panic(err)
+	}
+	head := new(big.Float).SetPrec(uint(f.mantissa + 1 - spare)).Set(exact)
+	hi, _ = head.Float64()
+	lo, _ = exact.Sub(exact, head).Float64()
+	return hi, lo
+}

@@ -1,0 +1,193 @@
+package asmgen
+
+import "fmt"
+
+// neon is the back end for arm64.
+//
+// R0 to R3 point into the slices, R4 counts the elements left, R5 points to the
+// parameters, R6 to the constants and R7 to the spilled vectors. NEON has no
+// masked loads, so the tail goes one element at a time through lane 0.
+type neon struct{}
+
+func (neon) name() string         { return "NEON" }
+func (neon) vectorBytes() int     { return 16 }
+func (neon) copies() int          { return 4 }
+func (neon) registers(bool) []reg { return regRange(0, 31, false) }
+
+func neonPointer(s slice) string { return fmt.Sprint("R", int(s)) }
+func neonScalar(r reg) string    { return fmt.Sprint("F", r.n) }
+func neonBytes(r reg) string     { return fmt.Sprintf("V%d.B16", r.n) }
+
+func neonLanes(r *routine, v reg) string {
+	return fmt.Sprintf("V%d.%s", v.n, pick(r.format.bits == 32, "S4", "D2"))
+}
+
+func (neon) overwrites(op opcode) []int {
+	switch op {
+	case opFMA, opFNMA:
+		return []int{2}
+	case opChoose:
+		return []int{0, 1, 2}
+	default:
+		return nil
+	}
+}
+
+func (neon) enter(r *routine) {
+	for _, s := range r.slices() {
+		r.emit("MOVD", s.base(), neonPointer(s))
+	}
+	r.emit("MOVD", "dst_len+8(FP)", "R4")
+	if r.uses(opParam) {
+		r.emit("MOVD", paramsBase, "R5")
+	}
+	if r.uses(opConst) {
+		r.emit("MOVD", "$constants<>(SB)", "R6")
+	}
+	if r.frame > 0 {
+		r.emit("ADD", "$16", "RSP", "R7") // past the saved link register
+	}
+}
+
+func (neon) leave(r *routine)              { r.emit("RET") }
+func (neon) jump(r *routine, label string) { r.emit("B", label) }
+
+func (neon) jumpIfFewer(r *routine, elements int, label string) {
+	r.emit("CMP", imm(elements), "R4")
+	r.emit("BLT", label)
+}
+
+func (neon) jumpUnlessFewer(r *routine, elements int, label string) {
+	r.emit("CMP", imm(elements), "R4")
+	r.emit("BGE", label)
+}
+
+func (neon) advance(r *routine, elements int) {
+	for _, s := range r.slices() {
+		r.emit("ADD", imm(elements*r.elementBytes(s)), neonPointer(s))
+	}
+	r.emit("SUB", imm(elements), "R4")
+}
+
+// neonMoves are the loads and stores, by their size in bytes.
+var neonMoves = map[int]string{4: "FMOVS", 8: "FMOVD", 16: "FMOVQ"}
+
+func neonLoad(r *routine, to reg, s slice, elements, offset int) {
+	size := elements * r.elementBytes(s)
+	r.emit(neonMoves[size], mem(offset*size, neonPointer(s)), neonScalar(to))
+	if r.widens(s) {
+		r.emit(fmt.Sprintf("WORD $0x%08x // FCVTL V%d.S2, V%[2]d.D2", 0x0e617800|to.n<<5|to.n, to.n))
+	}
+}
+
+func (neon) load(r *routine, to reg, s slice, vector int) { neonLoad(r, to, s, r.lanes(), vector) }
+
+func (neon) store(r *routine, from reg, vector int) {
+	r.emit("FMOVQ", neonScalar(from), mem(16*vector, "R0"))
+}
+
+func (neon) beginPart(*routine) {}
+
+func (neon) loadPart(r *routine, to reg, s slice) { neonLoad(r, to, s, 1, 0) }
+
+func (a neon) storePart(r *routine, from reg, again string) {
+	r.emit(neonMoves[r.format.bytes()], neonScalar(from), "(R0)")
+	a.advance(r, 1)
+	a.jump(r, again)
+}
+
+func (neon) broadcast(r *routine, to reg, fixed *expr) {
+	if fixed.op == opParam {
+		r.emit("ADD", imm(fixed.index*r.format.bytes()), "R5", "R8")
+		r.emit("VLD1R", "(R8)", "["+neonLanes(r, to)+"]")
+		return
+	}
+	r.emit("FMOVQ", mem(16*r.pool.index(r.format, fixed.num), "R6"), neonScalar(to))
+}
+
+func (neon) move(r *routine, to, from reg) { r.emit("VMOV", neonBytes(from), neonBytes(to)) }
+
+func (neon) spill(r *routine, from reg, slot int) {
+	r.emit("FMOVQ", neonScalar(from), mem(16*slot, "R7"))
+}
+func (neon) unspill(r *routine, to reg, slot int) {
+	r.emit("FMOVQ", mem(16*slot, "R7"), neonScalar(to))
+}
+
+// A neonWord is an instruction that Go's assembler lacks, with its encoding
+// from the Arm Architecture Reference Manual for four float32 lanes.
+type neonWord struct {
+	mnemonic string
+	bits     uint32
+	swapped  bool // it takes our operands in the other order
+}
+
+var neonWords = map[opcode]neonWord{
+	opAdd:    {"FADD", 0x4e20d400, false},
+	opSub:    {"FSUB", 0x4ea0d400, false},
+	opMul:    {"FMUL", 0x6e20dc00, false},
+	opDiv:    {"FDIV", 0x6e20fc00, false},
+	opMin:    {"FMIN", 0x4ea0f400, false},
+	opMax:    {"FMAX", 0x4e20f400, false},
+	opLess:   {"FCMGT", 0x6ea0e400, true},
+	opLessEq: {"FCMGE", 0x6e20e400, true},
+	opAndNot: {"BIC", 0x4e601c00, true},
+	opDrop:   {"BIC", 0x4e601c00, true},
+}
+
+var neonMnemonics = map[opcode]string{
+	opFMA: "VFMLA", opFNMA: "VFMLS", opAnd: "VAND", opKeep: "VAND", opOr: "VORR", opXor: "VEOR",
+}
+
+func (neon) compute(r *routine, op opcode, out reg, args []reg) {
+	switch op {
+	case opFMA, opFNMA:
+		r.emit(neonMnemonics[op], neonLanes(r, args[1]), neonLanes(r, args[0]), neonLanes(r, out))
+	case opAnd, opKeep, opOr, opXor:
+		r.emit(neonMnemonics[op], neonBytes(args[1]), neonBytes(args[0]), neonBytes(out))
+	case opPow2:
+		r.emit("VSHL", imm(r.format.mantissa), neonLanes(r, args[0]), neonLanes(r, out))
+	case opChoose:
+		mask, yes, no := neonBytes(args[0]), neonBytes(args[1]), neonBytes(args[2])
+		switch out {
+		case args[0]:
+			r.emit("VBSL", no, yes, mask)
+		case args[1]:
+			r.emit("VBIF", mask, no, yes)
+		default:
+			r.emit("VBIT", mask, yes, no)
+		}
+	default:
+		w := neonWords[op]
+		n, m := args[0].n, args[1].n
+		if w.swapped {
+			n, m = m, n
+		}
+		if r.format.bits == 64 {
+			w.bits |= 1 << 22 // BIC has this bit set already
+		}
+		w.bits |= uint32(m<<16 | n<<5 | out.n)
+		r.emit(fmt.Sprintf("WORD $0x%08x // %s V%d, V%d, V%d", w.bits, w.mnemonic, m, n, out.n))
+	}
+}
+
+func (neon) data(p *pool) string { return table("constants", p.words, 2) }
+
+func (a neon) spread(r *routine) {
+	size := r.format.bytes()
+	r.emit("MOVD", dst.base(), "R0")
+	r.emit("MOVD", "src_base+24(FP)", "R1")
+	r.emit("MOVD", "src_len+32(FP)", "R4")
+	r.emit("MOVD", "run+48(FP)", "R2")
+	r.label("value")
+	r.emit("VLD1R.P", mem(size, "R1"), "["+neonLanes(r, reg{})+"]")
+	r.emit("MOVD", "R0", "R3")
+	r.emit("ADD", pick(size == 4, "R2<<2", "R2<<3"), "R0")
+	r.label("fill")
+	r.emit("FSTPQ.P", "(F0, F0)", "32(R3)")
+	r.emit("CMP", "R0", "R3")
+	r.emit("BLO", "fill")
+	r.emit("SUB", "$1", "R4")
+	r.emit("CBNZ", "R4", "value")
+	a.leave(r)
+}

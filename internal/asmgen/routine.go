@@ -1,0 +1,224 @@
+package asmgen
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// An arch is the back end for one instruction set.
+type arch interface {
+	name() string
+	vectorBytes() int
+	copies() int // of a formula in the main loop
+	registers(mask bool) []reg
+	overwrites(op opcode) []int // the operands, any one of which op may write over
+
+	enter(r *routine)
+	leave(r *routine)
+	jump(r *routine, label string)
+	jumpIfFewer(r *routine, elements int, label string)
+	jumpUnlessFewer(r *routine, elements int, label string)
+	advance(r *routine, elements int)
+
+	load(r *routine, to reg, s slice, vector int)
+	store(r *routine, from reg, vector int)
+
+	// These three handle less than a vector, and touch no memory past it.
+	// storePart also jumps to again if elements remain.
+	beginPart(r *routine)
+	loadPart(r *routine, to reg, s slice)
+	storePart(r *routine, from reg, again string)
+
+	broadcast(r *routine, to reg, fixed *expr)
+	move(r *routine, to, from reg)
+	spill(r *routine, from reg, slot int)
+	unspill(r *routine, to reg, slot int)
+	compute(r *routine, op opcode, out reg, args []reg)
+
+	// data returns the definitions of the file's constants.
+	data(p *pool) string
+
+	// spread emits the one kernel that is not a formula.
+	spread(r *routine)
+}
+
+// A routine is one assembly function in the making. Its Go signature is
+//
+//	func(dst, x, g, a, params []T)
+type routine struct {
+	arch    arch
+	format  format // of dst, and of the arithmetic
+	in      format // of x, g and a
+	nodes   []*expr
+	pool    *pool
+	pinned  map[value]reg // constants that stay in registers throughout
+	partial bool          // inputs may be short of a vector, so they load only once
+	frame   int           // vectors on the stack
+	text    strings.Builder
+}
+
+// emit writes one instruction.
+func (r *routine) emit(mnemonic string, operands ...string) {
+	r.text.WriteString(strings.TrimRight("\t"+mnemonic+" "+strings.Join(operands, ", "), " ") + "\n")
+}
+
+func imm(n int) string                   { return fmt.Sprintf("$%d", n) }
+func mem(offset int, base string) string { return fmt.Sprintf("%d(%s)", offset, base) }
+
+func (r *routine) label(name string) { r.text.WriteString("\n" + name + ":\n") }
+
+func (r *routine) lanes() int { return r.arch.vectorBytes() / r.format.bytes() }
+
+// widens reports whether s holds float32 values for a float64 computation.
+func (r *routine) widens(s slice) bool { return s != dst && r.in.bits < r.format.bits }
+
+func (r *routine) elementBytes(s slice) int {
+	if s == dst {
+		return r.format.bytes()
+	}
+	return r.in.bytes()
+}
+
+// slices lists the slices that the routine touches.
+func (r *routine) slices() []slice {
+	used := []slice{dst}
+	for _, e := range r.nodes {
+		if e.op == opInput && e.slice != dst {
+			used = append(used, e.slice)
+		}
+	}
+	slices.Sort(used)
+	return used
+}
+
+// base is the assembler's name for the slice's pointer.
+func (s slice) base() string {
+	return fmt.Sprintf("%s_base+%d(FP)", [...]string{"dst", "x", "g", "a"}[s], 24*s)
+}
+
+const paramsBase = "params_base+96(FP)"
+
+func (r *routine) uses(op opcode) bool {
+	return slices.ContainsFunc(r.nodes, func(e *expr) bool { return e.op == op })
+}
+
+// loops emits the skeleton under all formulas: a main loop of several vectors,
+// and a loop for the rest that takes a vector, or what is left of one, at a
+// time. Both run the same formula, so an element's place cannot change its result.
+func (r *routine) loops() {
+	a, lanes := r.arch, r.lanes()
+	block := lanes * a.copies()
+	r.pin()
+	a.jumpIfFewer(r, block, "rest")
+
+	r.label("block")
+	newBody(r, a.copies()).emit(func(from reg, copy int) { a.store(r, from, copy) })
+	a.advance(r, block)
+	a.jumpUnlessFewer(r, block, "block")
+
+	r.label("rest")
+	r.partial = true
+	b := newBody(r, 1)
+	var inputs []*expr
+	for _, e := range r.nodes {
+		if e.op == opInput {
+			inputs = append(inputs, e)
+		}
+	}
+	a.jumpIfFewer(r, 1, "done")
+	a.jumpIfFewer(r, lanes, "loadPart")
+	for _, e := range inputs {
+		b.hold(value{e: e})
+	}
+	a.jump(r, "one")
+
+	r.label("loadPart")
+	a.beginPart(r)
+	for _, e := range inputs {
+		a.loadPart(r, b.hold(value{e: e}), e.slice)
+	}
+
+	r.label("one")
+	b.emit(func(from reg, _ int) {
+		a.jumpIfFewer(r, lanes, "storePart")
+		a.store(r, from, 0)
+		a.advance(r, lanes)
+		a.jump(r, "rest")
+		r.label("storePart")
+		a.storePart(r, from, "rest")
+	})
+
+	r.label("done")
+	a.leave(r)
+}
+
+// pin loads a short formula's constants before the loops. A long formula needs
+// the registers for other things, and has time to load them as it goes.
+func (r *routine) pin() {
+	var fixed []value
+	for _, e := range r.nodes {
+		if v := r.operand(e, 0); e.fixed() && !slices.Contains(fixed, v) {
+			fixed = append(fixed, v)
+		}
+	}
+	regs := r.arch.registers(false)
+	if len(fixed) > len(regs)/4 {
+		return
+	}
+	r.pinned = map[value]reg{}
+	for i, v := range fixed {
+		r.pinned[v] = regs[len(regs)-1-i]
+		r.arch.broadcast(r, r.pinned[v], v.e)
+	}
+}
+
+// finish returns the function's text. The entry code is written last, since
+// only then is the frame's size known.
+func (r *routine) finish(symbol string) string {
+	loops := r.text.String()
+	r.text.Reset()
+	r.arch.enter(r)
+	frame := 0
+	if r.frame > 0 {
+		frame = (r.frame + 1) * r.arch.vectorBytes() // one more, for alignment
+	}
+	return fmt.Sprintf("\nTEXT ·%s(SB), 0, $%d-120\n%s%s", symbol, frame, &r.text, loops)
+}
+
+// A pool is the table of constants of one assembly file.
+type pool struct{ words []uint64 }
+
+// index returns the place of an 8-byte word that is filled with v.
+func (p *pool) index(f format, v float64) int {
+	word := f.encode(v)
+	if f.bits == 32 {
+		word |= word << 32
+	}
+	i := slices.Index(p.words, word)
+	if i < 0 {
+		i = len(p.words)
+		p.words = append(p.words, word)
+	}
+	return i
+}
+
+// table defines the symbol name as the words, each repeated the given number of times.
+func table(name string, words []uint64, repeat int) string {
+	var b strings.Builder
+	b.WriteString("\n")
+	for i := 0; i < len(words)*repeat; i++ {
+		fmt.Fprintf(&b, "DATA %s<>+%d(SB)/8, $0x%016x\n", name, 8*i, words[i/repeat])
+	}
+	fmt.Fprintf(&b, "GLOBL %s<>(SB), RODATA|NOPTR, $%d\n", name, 8*len(words)*repeat)
+	return b.String()
+}
+
+// regRange lists the registers first to last.
+func regRange(first, last int, mask bool) []reg {
+	var regs []reg
+	for n := first; n <= last; n++ {
+		regs = append(regs, reg{n, mask})
+	}
+	return regs
+}

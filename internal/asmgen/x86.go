@@ -1,0 +1,256 @@
+package asmgen
+
+import (
+	"fmt"
+	"math"
+)
+
+// x86 is the back end for AVX2 with FMA and, if wide, for AVX-512F.
+//
+// DI, SI, DX and BX point into the slices, CX counts the elements left, R8
+// points to the parameters, R9 to the constants and R10 to the spilled vectors.
+type x86 struct{ wide bool }
+
+var x86Pointers = [...]string{dst: "DI", inX: "SI", inG: "DX", inA: "BX"}
+
+func pick[T string | int](first bool, a, b T) T {
+	if first {
+		return a
+	}
+	return b
+}
+
+func (a x86) name() string     { return pick(a.wide, "AVX512", "AVX2") }
+func (a x86) vectorBytes() int { return pick(a.wide, 64, 32) }
+func (a x86) copies() int      { return 4 }
+
+func (a x86) registers(mask bool) []reg {
+	if a.wide && mask {
+		return regRange(1, 6, true) // K7 is the tail's mask
+	}
+	return regRange(0, pick(a.wide, 31, 15), false)
+}
+
+func (a x86) reg(r reg) string {
+	return fmt.Sprint(pick(r.mask, "K", pick(a.wide, "Z", "Y")), r.n)
+}
+
+// packed and bitwise complete a mnemonic for the routine's format. AVX-512F has
+// bitwise instructions only in their integer form.
+func packed(r *routine, stem string) string {
+	return "V" + stem + pick(r.format.bits == 32, "PS", "PD")
+}
+
+func (a x86) bitwise(r *routine, stem string) string {
+	return pick(a.wide, "VP"+stem+"Q", packed(r, stem))
+}
+
+func (x86) overwrites(op opcode) []int {
+	if op == opFMA || op == opFNMA {
+		return []int{0, 1, 2}
+	}
+	return nil
+}
+
+func (a x86) enter(r *routine) {
+	for _, s := range r.slices() {
+		r.emit("MOVQ", s.base(), x86Pointers[s])
+	}
+	r.emit("MOVQ", "dst_len+8(FP)", "CX")
+	if r.uses(opParam) {
+		r.emit("MOVQ", paramsBase, "R8")
+	}
+	if r.uses(opConst) {
+		r.emit("LEAQ", "constants<>(SB)", "R9")
+	}
+	if r.frame > 0 {
+		r.emit("LEAQ", mem(a.vectorBytes()-1, "SP"), "R10")
+		r.emit("ANDQ", imm(-a.vectorBytes()), "R10")
+	}
+}
+
+func (x86) leave(r *routine) {
+	r.emit("VZEROUPPER")
+	r.emit("RET")
+}
+
+func (x86) jump(r *routine, label string) { r.emit("JMP", label) }
+
+func (x86) jumpIfFewer(r *routine, elements int, label string) {
+	r.emit("CMPQ", "CX", imm(elements))
+	r.emit("JLT", label)
+}
+
+func (x86) jumpUnlessFewer(r *routine, elements int, label string) {
+	r.emit("CMPQ", "CX", imm(elements))
+	r.emit("JGE", label)
+}
+
+func (x86) advance(r *routine, elements int) {
+	for _, s := range r.slices() {
+		r.emit("ADDQ", imm(elements*r.elementBytes(s)), x86Pointers[s])
+	}
+	r.emit("SUBQ", imm(elements), "CX")
+}
+
+func x86Address(r *routine, s slice, vector int) string {
+	return mem(vector*r.lanes()*r.elementBytes(s), x86Pointers[s])
+}
+
+func x86Load(r *routine, s slice) string { return pick(r.widens(s), "VCVTPS2PD", packed(r, "MOVU")) }
+
+func (a x86) load(r *routine, to reg, s slice, vector int) {
+	r.emit(x86Load(r, s), x86Address(r, s, vector), a.reg(to))
+}
+
+func (a x86) store(r *routine, from reg, vector int) {
+	r.emit(packed(r, "MOVU"), a.reg(from), x86Address(r, dst, vector))
+}
+
+func (a x86) beginPart(r *routine) {
+	if a.wide {
+		r.emit("MOVL", "$1", "AX")
+		r.emit("SHLL", "CX", "AX")
+		r.emit("DECL", "AX")
+		r.emit("KMOVW", "AX", "K7")
+		return
+	}
+	r.emit("LEAQ", "tailMask<>+32(SB)", "R11")
+	r.emit("MOVQ", "CX", "AX")
+	r.emit("NEGQ", "AX")
+}
+
+// avx2TailMask addresses the mask for what is left of s: the last CX elements of
+// a run of ones, and the zeros after it.
+func avx2TailMask(r *routine, s slice) string {
+	return fmt.Sprintf("(R11)(AX*%d)", r.elementBytes(s))
+}
+
+func (a x86) loadPart(r *routine, to reg, s slice) {
+	from := x86Address(r, s, 0)
+	switch {
+	case a.wide:
+		r.emit(x86Load(r, s)+".Z", from, "K7", a.reg(to))
+	case r.widens(s):
+		half := fmt.Sprint("X", to.n)
+		r.emit("VMOVDQU", avx2TailMask(r, s), half)
+		r.emit("VMASKMOVPS", from, half, half)
+		r.emit("VCVTPS2PD", half, a.reg(to))
+	default:
+		r.emit("VMOVDQU", avx2TailMask(r, s), a.reg(to))
+		r.emit(packed(r, "MASKMOV"), from, a.reg(to), a.reg(to))
+	}
+}
+
+func (a x86) storePart(r *routine, from reg, _ string) {
+	if a.wide {
+		r.emit(packed(r, "MOVU"), a.reg(from), "K7", "(DI)")
+		return
+	}
+	mask := a.reg(reg{n: from.n ^ 1})
+	r.emit("VMOVDQU", avx2TailMask(r, dst), mask)
+	r.emit(packed(r, "MASKMOV"), a.reg(from), mask, "(DI)")
+}
+
+func x86Broadcast(r *routine) string {
+	return pick(r.format.bits == 32, "VBROADCASTSS", "VBROADCASTSD")
+}
+
+func (a x86) broadcast(r *routine, to reg, fixed *expr) {
+	if fixed.op == opParam {
+		r.emit(x86Broadcast(r), mem(fixed.index*r.format.bytes(), "R8"), a.reg(to))
+		return
+	}
+	r.emit(x86Broadcast(r), mem(8*r.pool.index(r.format, fixed.num), "R9"), a.reg(to))
+}
+
+func (a x86) move(r *routine, to, from reg) { r.emit("VMOVAPS", a.reg(from), a.reg(to)) }
+
+func (a x86) spill(r *routine, from reg, slot int) {
+	r.emit(pick(from.mask, "KMOVW", "VMOVAPS"), a.reg(from), mem(slot*a.vectorBytes(), "R10"))
+}
+
+func (a x86) unspill(r *routine, to reg, slot int) {
+	r.emit(pick(to.mask, "KMOVW", "VMOVAPS"), mem(slot*a.vectorBytes(), "R10"), a.reg(to))
+}
+
+var x86Stems = map[opcode]string{
+	opAdd: "ADD", opSub: "SUB", opMul: "MUL", opDiv: "DIV", opMin: "MIN", opMax: "MAX",
+	opFMA: "FMADD", opFNMA: "FNMADD",
+	opAnd: "AND", opAndNot: "ANDN", opOr: "OR", opXor: "XOR", opKeep: "AND", opDrop: "ANDN",
+}
+
+func (a x86) compute(r *routine, op opcode, out reg, args []reg) {
+	d, stem := a.reg(out), x86Stems[op]
+	in := make([]string, len(args))
+	for i, arg := range args {
+		in[i] = a.reg(arg)
+	}
+	switch op {
+	case opFMA, opFNMA:
+		switch out {
+		case args[2]:
+			r.emit(packed(r, stem+"231"), in[1], in[0], d)
+		case args[1]:
+			r.emit(packed(r, stem+"213"), in[2], in[0], d)
+		default:
+			r.emit(packed(r, stem+"213"), in[2], in[1], d)
+		}
+	case opPow2:
+		r.emit(pick(r.format.bits == 32, "VPSLLD", "VPSLLQ"), imm(r.format.mantissa), in[0], d)
+	case opLess, opLessEq:
+		r.emit(packed(r, "CMP"), pick(op == opLess, "$0x11", "$0x12"), in[1], in[0], d)
+	case opChoose:
+		if a.wide {
+			r.emit(packed(r, "BLENDM"), in[1], in[2], in[0], d)
+		} else {
+			r.emit(packed(r, "BLENDV"), in[0], in[1], in[2], d)
+		}
+	case opKeep, opDrop:
+		switch {
+		case !a.wide:
+			r.emit(packed(r, stem), in[1], in[0], d)
+		case op == opKeep:
+			r.emit(packed(r, "MOVA")+".Z", in[1], in[0], d)
+		default: // a lane that the mask selects becomes its own XOR
+			if out != args[1] {
+				a.move(r, out, args[1])
+			}
+			r.emit(pick(r.format.bits == 32, "VPXORD", "VPXORQ"), d, d, in[0], d)
+		}
+	case opAnd, opAndNot, opOr, opXor:
+		r.emit(a.bitwise(r, stem), in[1], in[0], d)
+	default:
+		r.emit(packed(r, stem), in[1], in[0], d)
+	}
+}
+
+func (a x86) data(p *pool) string {
+	text := table("constants", p.words, 1)
+	if !a.wide {
+		text += table("tailMask", []uint64{math.MaxUint64, 0}, 4)
+	}
+	return text
+}
+
+func (a x86) spread(r *routine) {
+	v, size := a.reg(reg{}), r.format.bytes()
+	r.emit("MOVQ", dst.base(), "DI")
+	r.emit("MOVQ", "src_base+24(FP)", "SI")
+	r.emit("MOVQ", "src_len+32(FP)", "CX")
+	r.emit("MOVQ", "run+48(FP)", "DX")
+	r.label("value")
+	r.emit(x86Broadcast(r), "(SI)", v)
+	r.emit("MOVQ", "DI", "AX")
+	r.emit("LEAQ", fmt.Sprintf("(DI)(DX*%d)", size), "DI")
+	r.label("fill")
+	r.emit("VMOVUPS", v, "(AX)")
+	r.emit("VMOVUPS", v, mem(a.vectorBytes(), "AX"))
+	r.emit("ADDQ", imm(2*a.vectorBytes()), "AX")
+	r.emit("CMPQ", "AX", "DI")
+	r.emit("JCS", "fill")
+	r.emit("ADDQ", imm(size), "SI")
+	r.emit("DECQ", "CX")
+	r.emit("JNE", "value")
+	a.leave(r)
+}

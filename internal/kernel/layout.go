@@ -1,0 +1,158 @@
+package kernel
+
+// A Layout pairs each element of a row-major tensor with one value of a side
+// operand, a slope or a bias, that varies along some of the tensor's axes.
+//
+// Adjacent axes of the same kind act as one. For NCHW with a value for each
+// channel, run is H·W, span is C and period is C·H·W.
+type Layout struct {
+	shape  []int
+	varies uint64 // a bit for each axis longer than 1, the last axis lowest
+	run    int    // neighbours that share a value
+	span   int    // runs in a row whose values are neighbours too
+	period int    // elements after which the pairing repeats
+}
+
+// NewLayout returns the layout in which the side operand holds, in row-major
+// order, a value for each index of the axes where varies is true. It keeps shape.
+func NewLayout(shape []int, varies func(axis int) bool) Layout {
+	l := Layout{shape: shape, run: 1, span: 1}
+	size, bit := 1, uint64(1)
+	for axis := len(shape) - 1; axis >= 0; axis-- {
+		n := shape[axis]
+		if n == 1 {
+			continue
+		}
+		switch {
+		case varies(axis):
+			if size == l.run*l.span {
+				l.span *= n
+			}
+			l.varies |= bit
+			l.period = size * n
+		case l.varies == 0:
+			l.run *= n
+		}
+		size *= n
+		bit <<= 1
+	}
+	if l.varies == 0 {
+		l.period = size
+	}
+	return l
+}
+
+// locate returns the index of the value for element pos, and the number of
+// values from that one to the end of its span.
+func (l *Layout) locate(pos int) (index, left int) {
+	index = pos / l.run % l.span
+	left = l.span - index
+	if l.period == l.run*l.span {
+		return index, left
+	}
+	index = 0
+	stride, varies := 1, l.varies
+	for axis := len(l.shape) - 1; varies != 0; axis-- {
+		n := l.shape[axis]
+		if n == 1 {
+			continue
+		}
+		if varies&1 != 0 {
+			index += pos % n * stride
+			stride *= n
+		}
+		pos /= n
+		varies >>= 1
+	}
+	return index, left
+}
+
+const (
+	// longRun is the length from which a run or a span is worth a call of its own.
+	longRun = 256
+
+	// tileLen is the most elements in a tile, which should stay in the L1 cache.
+	tileLen = 2048
+)
+
+// A tiling serves short runs. It sees the tensor as rows of width elements that
+// all pair alike, and cuts the rows into tiles of step elements. What is set up
+// for one tile serves that tile in every row.
+type tiling struct{ width, step int }
+
+// tiling depends on the shape alone, so the order of a sum does too.
+func (l *Layout) tiling(size int) tiling {
+	const align = 8 // whole vectors spare each call its tail
+	switch {
+	case l.run >= longRun:
+		return tiling{l.period, l.run}
+	case l.period > tileLen:
+		return tiling{l.period, tileLen / l.run / align * align * l.run}
+	}
+	unit := l.period
+	for unit%(4*align) != 0 && 2*unit <= min(size, tileLen) {
+		unit *= 2
+	}
+	width := unit * max(1, min(max(size/16, longRun), size, tileLen)/unit)
+	return tiling{width, width}
+}
+
+// A piece is the elements lo to hi, which start offset elements into a tile.
+type piece struct{ lo, hi, offset int }
+
+// walk covers the elements lo to hi tile by tile. For a tile that has any, it
+// calls begin, then visit for each row's piece, then end.
+func (t tiling) walk(lo, hi int, begin func(start, n int), visit func(piece), end func(start, n int)) {
+	firstRow := lo - lo%t.width
+	for start := 0; start < t.width; start += t.step {
+		n := min(t.step, t.width-start)
+		at := firstRow + start
+		if at+n <= lo {
+			at += t.width
+		}
+		if at >= hi {
+			continue
+		}
+		begin(start, n)
+		for ; at < hi; at += t.width {
+			from := max(at, lo)
+			visit(piece{from, min(at+n, hi), from - at})
+		}
+		end(start, n)
+	}
+}
+
+// expand fills tile[:n] with the value for each element from start on. Both
+// start and n are whole runs.
+func expand[T Float](tile, side []T, l *Layout, start, n int) {
+	spread := activeLoops[T]().spread
+	if spread == nil {
+		spread = spreadPortable[T]
+	}
+	done := 0
+	for first := min(n, l.period); done < first; {
+		index, left := l.locate(start + done)
+		values := side[index : index+min(left, (first-done)/l.run)]
+		if l.run == 1 {
+			copy(tile[done:], values)
+		} else {
+			spread(tile[done:done+len(values)*l.run+spreadSlack], values, l.run)
+		}
+		done += len(values) * l.run
+	}
+	for done < n {
+		done += copy(tile[done:n], tile[:done])
+	}
+}
+
+func spreadPortable[T Float](dst, src []T, run int) {
+	for i, v := range src {
+		fill(dst[i*run:][:run], v)
+	}
+}
+
+func fill[T Float](dst []T, v T) {
+	for i := range dst {
+		dst[i] = v
+	}
+}

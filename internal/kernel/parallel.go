@@ -1,0 +1,50 @@
+package kernel
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+)
+
+// A thread pays for its start once it has this many bytes of results to make.
+// BenchmarkThreads measures where that is.
+var lightShare, heavyShare = 512 << 10, 128 << 10
+
+// threads returns how many threads a result of the given size deserves.
+func threads(bytes int, heavy bool) int {
+	share := lightShare
+	if heavy {
+		share = heavyShare
+	}
+	if bytes < 2*share {
+		return 1 // GOMAXPROCS takes a lock, which a small call would feel
+	}
+	return min(runtime.GOMAXPROCS(0), bytes/share)
+}
+
+// parallel calls task for 0 to tasks−1 on the given number of goroutines, and
+// returns when they have all finished.
+//
+// The caller only waits. Were it to work too, a lone helper would sit in the
+// scheduler's run-next slot, which other threads are slow to take from.
+func parallel(threads, tasks int, task func(i int)) {
+	var next atomic.Int64
+	var wg sync.WaitGroup
+	work := func() {
+		defer wg.Done()
+		for i := int(next.Add(1)) - 1; i < tasks; i = int(next.Add(1)) - 1 {
+			task(i)
+		}
+	}
+	wg.Add(threads)
+	for i := 0; i < threads; i++ {
+		go work()
+	}
+	wg.Wait()
+}
+
+// shareOf returns the length of one of about n parts of size elements. Parts
+// are whole cache lines, so that no two threads write to one.
+func shareOf(size, n int) int { return ceilDiv(ceilDiv(size, n), 64) * 64 }
+
+func ceilDiv(a, b int) int { return (a + b - 1) / b }
