@@ -1,0 +1,165 @@
+// Package operand turns Gorgonia's values, in any layout, into plain slices and back.
+package operand
+
+import (
+	"unsafe"
+
+	"github.com/pkg/errors"
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/kernel"
+)
+
+// An Operand is a value that has been checked, and is safe to index.
+type Operand struct {
+	Shape   tensor.Shape
+	Double  bool // float64, not float32
+	size    int
+	strides []int          // nil if the elements are contiguous and row-major
+	base    unsafe.Pointer // the first element
+	extent  int            // elements from the first to the last, gaps included
+}
+
+// Set makes o describe v. An error is a predicate for the value's name: "is nil".
+func (o *Operand) Set(v G.Value) error {
+	*o = Operand{size: 1, extent: 1}
+	switch v := v.(type) {
+	case *tensor.Dense:
+		if v != nil {
+			return o.setDense(v)
+		}
+	case *G.F32:
+		o.base = unsafe.Pointer(v)
+	case *G.F64:
+		o.base, o.Double = unsafe.Pointer(v), true
+	case nil:
+	case *tensor.CS:
+		return errors.New("is sparse, want a dense tensor")
+	default:
+		return errors.Errorf("is a %T, want a float32 or float64 scalar or *tensor.Dense", v)
+	}
+	if o.base == nil {
+		return errors.New("is nil")
+	}
+	return nil
+}
+
+// IsDouble tells float64 from float32, and rejects any other dtype.
+func IsDouble(dt tensor.Dtype) (bool, error) {
+	switch dt.Type {
+	case tensor.Float32.Type:
+		return false, nil
+	case tensor.Float64.Type:
+		return true, nil
+	case nil:
+		return false, errors.New("has no dtype, want float32 or float64")
+	default:
+		return false, errors.Errorf("has dtype %v, want float32 or float64", dt)
+	}
+}
+
+func (o *Operand) setDense(t *tensor.Dense) (err error) {
+	if o.Double, err = IsDouble(t.Dtype()); err != nil {
+		return err
+	}
+	if len(t.Mask()) > 0 { // IsMasked is also true of every empty tensor
+		return errors.New("is masked, want a tensor without a mask")
+	}
+	if !t.IsNativelyAccessible() {
+		return errors.New("is not in the CPU's memory")
+	}
+
+	// Only strides tell the layout: the tensor's flags are wrong for some views.
+	o.Shape, o.base = t.Shape(), unsafe.Pointer(unsafe.SliceData(t.Raw))
+	strides, plain := t.Strides(), true
+	for axis := len(o.Shape) - 1; axis >= 0; axis-- {
+		n := o.Shape[axis]
+		if n == 0 {
+			o.size, o.extent = 0, 0
+			return nil
+		}
+		if n == 1 {
+			continue
+		}
+		step := stride(strides, o.Shape, axis)
+		if step < 1 || n < 0 {
+			return errors.Errorf("has strides %v, which do not fit its shape %v", strides, o.Shape)
+		}
+		plain = plain && step == o.size
+		o.extent += (n - 1) * step
+		o.size *= n
+	}
+	if o.bytes() > len(t.Raw) {
+		return errors.Errorf("has too little data for its shape %v and strides %v", o.Shape, strides)
+	}
+	if !plain {
+		o.strides = strides
+	}
+	return nil
+}
+
+// stride returns the stride of an axis longer than 1, or 0 if there is none. A
+// matrix shaped like a vector may have a single stride, for its long axis.
+func stride(strides []int, shape tensor.Shape, axis int) int {
+	switch {
+	case len(strides) == len(shape):
+		return strides[axis]
+	case len(strides) == 1 && shape.IsVectorLike():
+		return strides[0]
+	default:
+		return 0
+	}
+}
+
+func (o *Operand) bytes() int {
+	if o.Double {
+		return 8 * o.extent
+	}
+	return 4 * o.extent
+}
+
+// Size returns the number of elements.
+func (o *Operand) Size() int { return o.size }
+
+// Dtype returns the dtype of a float64 operand if double, else that of a float32 one.
+func Dtype(double bool) tensor.Dtype {
+	if double {
+		return tensor.Float64
+	}
+	return tensor.Float32
+}
+
+// NewLike returns a new value of the kind, shape and dtype of v, which o describes.
+func (o *Operand) NewLike(v G.Value) G.Value {
+	switch v.(type) {
+	case *G.F32:
+		return G.NewF32(0)
+	case *G.F64:
+		return G.NewF64(0)
+	default:
+		return tensor.NewDense(Dtype(o.Double), o.Shape)
+	}
+}
+
+// Overlaps reports whether o and p may share memory.
+func (o *Operand) Overlaps(p *Operand) bool {
+	a, b := uintptr(o.base), uintptr(p.base)
+	return a < b+uintptr(p.bytes()) && b < a+uintptr(o.bytes())
+}
+
+// Coincides reports whether o and p are plain, and the same elements in memory.
+func (o *Operand) Coincides(p *Operand) bool {
+	return o.base == p.base && o.size == p.size && o.Double == p.Double && o.strides == nil && p.strides == nil
+}
+
+// memory returns everything from o's first element to its last. T is o's dtype.
+func memory[T kernel.Float](o *Operand) []T { return unsafe.Slice((*T)(o.base), o.extent) }
+
+// Plain returns o's own memory, if that is its elements as T in row-major order.
+func Plain[T kernel.Float](o *Operand) (elements []T, ok bool) {
+	if o.strides != nil || o.Double != (unsafe.Sizeof(T(0)) == 8) {
+		return nil, false
+	}
+	return memory[T](o), true
+}

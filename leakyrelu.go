@@ -1,0 +1,28 @@
+package activation
+
+import (
+	G "gorgonia.org/gorgonia"
+
+	"github.com/activation/activation/internal/kernel"
+)
+
+// DefaultAlpha is the usual slope of [LeakyReLU], as in ONNX, ND4J and PyTorch.
+const DefaultAlpha = 0.01
+
+// LeakyReLU returns x where x > 0, and alpha·x elsewhere. At 0 its slope is alpha.
+//
+// Alpha may be anything but NaN: 0, negative, above 1 or infinite. alpha·x is the
+// plain IEEE product, so the result is correctly rounded, and 0·Inf is NaN.
+func LeakyReLU(x *G.Node, alpha float64) (*G.Node, error) { return NewLeakyReLUOp(alpha).Apply(x) }
+
+// NewLeakyReLUOp returns [LeakyReLU] as an op.
+func NewLeakyReLUOp(alpha float64) Op {
+	return newOp(curve{
+		name:      "LeakyReLU",
+		names:     Names{ND4J: "leakyrelu", ONNX: "LeakyRelu", TensorFlow: "LeakyRelu"},
+		gradNames: Names{ND4J: "lrelu_bp", TensorFlow: "LeakyReluGrad"},
+		params:    []parameter{{"alpha", alpha, number}},
+		f32:       kernel.Leaky(float32(alpha)),
+		f64:       kernel.Leaky(alpha),
+	})
+}

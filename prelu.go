@@ -1,0 +1,108 @@
+package activation
+
+import (
+	"math"
+	"slices"
+
+	"github.com/pkg/errors"
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/operand"
+)
+
+// PReLU returns x where x > 0, and alpha·x elsewhere, for a slope alpha that is
+// a node and can be learnt. [NewSlope] makes one. The result is correctly rounded.
+//
+// The slope has one value for each index of the axes of x that are not shared.
+// Axis 0 is the batch and is always shared, except that a vector is one sample.
+// A negative axis counts from the end.
+//
+//	x             sharedAxes  alpha
+//	(N, F)        none        (F) or (1, F)
+//	(N, C, H, W)  2, 3        (C), (C, 1, 1) or (1, C, 1, 1)
+//	(N, H, W, C)  1, 2        (C)
+//	(N, C, H, W)  none        (C, H, W) or (C·H·W)
+//
+// The slope's axes of length 1 are ignored, and it may also come flat. A single
+// value is shared by everything.
+func PReLU(x, alpha *G.Node, sharedAxes ...int) (*G.Node, error) {
+	return NewPReLUOp(sharedAxes...).Apply(x, alpha)
+}
+
+// A PReLUOp is the op (x, alpha) → [PReLU]. Like an [Op], it is immutable, and
+// any use of its zero value is an error.
+type PReLUOp struct {
+	op
+	grad, slopeGrad *definition
+}
+
+// NewPReLUOp returns [PReLU] as an op.
+func NewPReLUOp(sharedAxes ...int) PReLUOp { return newPReLUOp(sharing(sharedAxes)) }
+
+// NewBroadcastPReLUOp returns [PReLU] with ONNX's rule for the slope's shape. The
+// slope lines up with the last axes of x, and is shared where its length is 1.
+// So it can also vary along the batch.
+func NewBroadcastPReLUOp() PReLUOp { return newPReLUOp(&sideRule{operand: "alpha", kind: broadcasted}) }
+
+func sharing(axes []int) *sideRule {
+	axes = slices.Clone(axes)
+	slices.Sort(axes)
+	return &sideRule{"alpha", exceptAxes, slices.Compact(axes)}
+}
+
+func newPReLUOp(rule *sideRule) PReLUOp {
+	o := PReLUOp{op{sided("PReLU", rule, roleX)}, preluGrad(rule), slopeGrad(rule)}
+	o.def.names = Names{ND4J: "prelu", ONNX: "PRelu"}
+	o.def.maps = pair(kernel.PReLU[float32](), kernel.PReLU[float64]())
+	o.def.derive = derivative(func() []term {
+		return []term{{o.Grad(), []int{seed, 0, 1}}, {o.SlopeGrad(), []int{seed, 0, 1}}}
+	})
+	return o
+}
+
+// Apply adds the node op(x, alpha).
+func (o PReLUOp) Apply(x, alpha *G.Node) (*G.Node, error) { return apply(o, x, alpha) }
+
+// Grad returns the op (grad, x, alpha) → dx.
+func (o PReLUOp) Grad() GradOp { return GradOp{op{o.grad}} }
+
+// SlopeGrad returns the op (grad, x, alpha) → dalpha. It sums in float64, in an
+// order that depends only on the shapes.
+func (o PReLUOp) SlopeGrad() GradOp { return GradOp{op{o.slopeGrad}} }
+
+// NewSlope returns a learnable slope for [PReLU] on x with the same shared axes.
+// It has the dtype of x, and is filled with init. PyTorch starts from 0.25.
+//
+// The name must be new to the graph, because Gorgonia would silently make two
+// slopes of one name the same node.
+func NewSlope(x *G.Node, name string, init float64, sharedAxes ...int) (*G.Node, error) {
+	fail := func(err error) (*G.Node, error) { return nil, errors.WithMessage(err, "activation: NewSlope") }
+	double, err := checkNode(x)
+	switch {
+	case err != nil:
+		return fail(errors.Errorf("x %v", err))
+	case x.Graph() == nil:
+		return fail(errors.New("x is not in a graph"))
+	case name == "":
+		return fail(errors.New("the name is empty"))
+	case len(x.Graph().ByName(name)) > 0:
+		return fail(errors.Errorf("the name %q is taken", name))
+	case math.IsNaN(init):
+		return fail(errors.New("init is NaN"))
+	}
+	rule := sharing(sharedAxes)
+	if err := rule.checkAxes(x.Shape()); err != nil {
+		return fail(err)
+	}
+	shape := rule.appendShape(nil, x.Shape())
+	if len(shape) == 0 {
+		shape = tensor.Shape{1} // some solvers mishandle scalar nodes
+	}
+	value, err := op{filled(init)}.Do(tensor.NewDense(operand.Dtype(double), shape))
+	if err != nil {
+		return fail(err)
+	}
+	return G.NewTensor(x.Graph(), value.Dtype(), len(shape), G.WithShape(shape...), G.WithName(name), G.WithValue(value)), nil
+}

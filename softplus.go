@@ -1,0 +1,34 @@
+package activation
+
+import (
+	G "gorgonia.org/gorgonia"
+
+	"github.com/activation/activation/internal/kernel"
+)
+
+// Softplus returns log(1 + e^x). Its derivative is sigmoid(x).
+//
+// There is no threshold above which it turns into x. Special cases are:
+//
+//	Softplus(+Inf) = +Inf
+//	Softplus(-Inf) = 0
+//	Softplus(NaN) = NaN
+//
+// The value is within 1.5 ULP and the gradient within 2.5 ULP, subnormal results
+// included.
+func Softplus(x *G.Node) (*G.Node, error) { return NewSoftplusOp(1).Apply(x) }
+
+// NewSoftplusOp returns the op log(1 + e^(beta·x))/beta, whose derivative is
+// sigmoid(beta·x). Beta must be positive and finite in the dtype of x.
+//
+// For a beta other than 1, the value is within 3.5 ULP and the gradient within 2.5.
+func NewSoftplusOp(beta float64) Op {
+	return newOp(curve{
+		name:      "Softplus",
+		names:     Names{ND4J: "softplus", ONNX: "Softplus", TensorFlow: "Softplus"},
+		gradNames: Names{ND4J: "softplus_bp", TensorFlow: "SoftplusGrad"},
+		params:    []parameter{{"beta", beta, positive}},
+		f32:       kernel.Softplus(float32(beta)),
+		f64:       kernel.Softplus(beta),
+	})
+}
