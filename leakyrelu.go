@@ -6,6 +6,8 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
+func init() { register(NewLeakyReLUOp(DefaultAlpha), "lrelu") }
+
 // DefaultAlpha is the usual slope of [LeakyReLU], as in ONNX, ND4J and PyTorch.
 const DefaultAlpha = 0.01
 

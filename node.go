@@ -161,6 +161,8 @@ func (t floatsOnly) Apply(subs hm.Subs) hm.Substitutable {
 // to bind a variable to a type that contains it, which is the only veto it offers.
 func (floatsOnly) FreeTypeVar() hm.TypeVarSet { return hm.TypeVarSet{'b'} }
 
-func (t floatsOnly) String() string { return fmt.Sprintf("%v (dtypes must be float32 or float64)", t.Type) }
+func (t floatsOnly) String() string {
+	return fmt.Sprintf("%v (dtypes must be float32 or float64)", t.Type)
+}
 
 func (t floatsOnly) Format(s fmt.State, _ rune) { _, _ = s.Write([]byte(t.String())) }

@@ -6,6 +6,8 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
+func init() { register(NewSoftplusOp(1)) }
+
 // Softplus returns log(1 + e^x). Its derivative is sigmoid(x).
 //
 // There is no threshold above which it turns into x. Special cases are:

@@ -202,34 +202,33 @@ func siluGrad(f format, x, g *expr) *expr {
 	return g.mul(gateSlope(f, x, z, z.hi))
 }
 
-// mishGate returns the pieces of t = tanh(softplus(x)). With e = e^x and
-// d = e² + 2e + 2, t is e − e·c for x < 0 and 1 − 2/d elsewhere, where
-// c = e·(e + 1)/d. What is subtracted is at most 0.4 of the whole, which damps
-// its rounding errors. Both t and c·d come lifted.
-func mishGate(f format, x *expr) (t, cd, d *expr) {
-	lifted := f.lifted(exactly(x.atMost(num(mishLimit))))
-	e := f.addend(lifted)
-	d = fma(e, e.add(num(2)), num(2))
-	left := negative(x)
-	whole := choose(left, lifted, pow2(f.lift))
-	part := choose(left, fma(e, e, e), num(2)).div(d)
-	return fnma(whole, part, whole), fma(lifted, e, lifted), d
-}
-
 // mishLimit is where Mish's gate and derivative round to 1 in any format.
 const mishLimit = 22
 
+// mish is x·t, with t = tanh(softplus(x)). With e = e^x and d = e² + 2e + 2, t is
+// e − e·e·(e + 1)/d for x < 0, and 1 − 2/d elsewhere. What is subtracted is at
+// most 0.4 of the whole, which damps its rounding errors.
 func mish(f format, x, _ *expr) *expr {
 	x = x.atLeast(num(f.floor()))
-	t, _, _ := mishGate(f, x)
-	return choose(negative(x), f.lower(x.mul(t)), x.mul(f.lower(t)))
+	lifted := f.lifted(exactly(x.atMost(num(mishLimit))))
+	e, left := f.addend(lifted), negative(x)
+	whole := choose(left, lifted, num(1))
+	part := choose(left, fma(e, e, e), num(2)).div(fma(e, e.add(num(2)), num(2)))
+	y := x.mul(fnma(whole, part, whole))
+	return choose(left, f.lower(y), y)
 }
 
-// mishGrad is t + 4x·c/d, in the terms of mishGate.
+// mishGrad expands the derivative into polynomials in e = e^x, over d²/4. For
+// x > 0 it computes the derivative's distance from 1.
 func mishGrad(f format, x, g *expr) *expr {
 	x = x.atLeast(num(f.floor())).atMost(num(mishLimit))
-	t, cd, d := mishGate(f, x)
-	return g.mul(f.lower(fma(x.mul(num(4)), cd.div(d).div(d), t)))
+	lifted := f.lifted(exactly(x))
+	e, right := f.addend(lifted), positive(x)
+	h := fma(e, num(0.25), num(1))
+	whole := lifted.mul(fma(fma(h, e, x.add(num(1.5))), e, x.add(num(1))))
+	excess := fma(fma(x.sub(num(0.5)), e, x.sub(num(1))), e, num(-1))
+	q := choose(right, excess, whole).div(fma(fma(fma(h, e, num(2)), e, num(2)), e, num(1)))
+	return g.mul(choose(right, q.add(num(1)), f.lower(q)))
 }
 
 // gaussTail returns a = |x|, bounded, and s, p and d such that
@@ -294,7 +293,8 @@ func geluTanh(f format, x, _ *expr) *expr {
 func geluTanhGrad(f format, x, g *expr) *expr {
 	left := x.negAbs().atLeast(geluInverse(f.floor()))
 	z := geluCubic(f, left)
-	c1, _ := f.split(geluC1, 0)
-	u := fma(z.hi, num(3), fnma(z.excess, num(3), left.mul(num(-2*c1)))) // x·z′ = 3z − 2·c1·x
+	c1, c1Lo := f.split(geluC1, 0)
+	// x·z′ = 3z − 2·c1·x, in an order that cancels before it rounds.
+	u := fma(z.hi.sub(left), num(3), fnma(z.excess, num(3), left.mul(num(3-2*c1-2*c1Lo))))
 	return g.mul(gateSlope(f, x, z, u))
 }

@@ -46,4 +46,6 @@ func (c Curve[T]) within(scales ...T) Curve[T] {
 }
 
 // Derivative returns Value, First or Second for the order 0, 1 or 2.
-func (c Curve[T]) Derivative(order int) *Map[T] { return [...]*Map[T]{c.Value, c.First, c.Second}[order] }
+func (c Curve[T]) Derivative(order int) *Map[T] {
+	return [...]*Map[T]{c.Value, c.First, c.Second}[order]
+}
