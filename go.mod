@@ -8,6 +8,7 @@ require (
 	golang.org/x/sys v0.30.0
 	gorgonia.org/gorgonia v0.9.18
 	gorgonia.org/tensor v0.9.24
+	pgregory.net/rapid v1.2.0
 )
 
 require (

@@ -1,0 +1,355 @@
+package activation
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"testing"
+
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+)
+
+// A net builds a node from its inputs.
+type net func(in G.Nodes) (*G.Node, error)
+
+// build returns Σ wᵢ·net(values)ᵢ for fixed weights, on copies of the values.
+func (n net) build(t *testing.T, values []G.Value) (cost *G.Node, in G.Nodes) {
+	t.Helper()
+	g := G.NewGraph()
+	for i, v := range values {
+		v, err := G.CloneValue(v)
+		check(t, err)
+		in = append(in, input(g, fmt.Sprint("in", i), v))
+	}
+	y, err := n(in)
+	check(t, err)
+	if y.IsScalar() {
+		return G.Must(G.Neg(y)), in
+	}
+	size := y.Shape().TotalSize()
+	w := dense(normals[float64](seeded(), size))
+	if y.Dtype() == tensor.Float32 {
+		w = dense(normals[float32](seeded(), size))
+	}
+	if y.Dims() > 1 {
+		y = G.Must(G.Reshape(y, tensor.Shape{size}))
+	}
+	return G.Must(G.Sum(G.Must(G.HadamardProd(input(g, "w", w), y)))), in
+}
+
+func (n net) gradients(t *testing.T, values []G.Value, lisp bool) (grads [][]float64) {
+	t.Helper()
+	cost, in := n.build(t, values)
+	if lisp {
+		runAll(t, G.NewLispMachine(cost.Graph()))
+	} else {
+		_, err := G.Grad(cost, in...)
+		check(t, err)
+		runAll(t, G.NewTapeMachine(cost.Graph()))
+	}
+	for _, node := range in {
+		grad, err := node.Grad()
+		check(t, err)
+		if grad.Dtype() != node.Dtype() || !slices.Equal(grad.Shape(), node.Shape()) {
+			t.Fatalf("the gradient of %v is %v of %v", node, grad.Shape(), grad.Dtype())
+		}
+		grads = append(grads, elements(grad))
+	}
+	return grads
+}
+
+// differences returns the gradients by central differences.
+func (n net) differences(t *testing.T, values []G.Value) (grads [][]float64) {
+	const h = 1e-6
+	for i, v := range values {
+		data := elements(v)
+		grad := make([]float64, len(data))
+		for j := range data {
+			for _, step := range []float64{h, -h} {
+				moved := slices.Clone(data)
+				moved[j] += step
+				at := slices.Clone(values)
+				if at[i] = G.Value(G.NewF64(moved[0])); len(v.Shape()) > 0 {
+					at[i] = dense(moved, v.Shape()...)
+				}
+				cost, _ := n.build(t, at)
+				runAll(t, G.NewTapeMachine(cost.Graph()))
+				grad[j] += elements(cost.Value())[0] / (2 * step)
+			}
+		}
+		grads = append(grads, grad)
+	}
+	return grads
+}
+
+func randomValues(shapes ...[]int) (values []G.Value) {
+	rng := seeded()
+	for _, shape := range shapes {
+		data := normals[float64](rng, product(shape))
+		for i := range data {
+			data[i] *= 2
+		}
+		if len(shape) == 0 {
+			values = append(values, G.NewF64(-math.Abs(data[0])))
+		} else {
+			values = append(values, dense(data, shape...))
+		}
+	}
+	return values
+}
+
+// checkGradients holds both machines to finite differences, and to each other.
+func checkGradients(t *testing.T, name string, n net, shapes ...[]int) {
+	t.Helper()
+	values := randomValues(shapes...)
+	tape, lisp := n.gradients(t, values, false), n.gradients(t, values, true)
+	for i, want := range n.differences(t, values) {
+		wantClose(t, fmt.Sprint(name, ", tape machine, input ", i), tape[i], want, 1e-7)
+		wantClose(t, fmt.Sprint(name, ", Lisp machine, input ", i), lisp[i], tape[i], 1e-14)
+	}
+}
+
+func netOf(o anyOp) net { return func(in G.Nodes) (*G.Node, error) { return apply(o, in...) } }
+
+func TestGradients(t *testing.T) {
+	x := []int{2, 3, 2}
+	for _, r := range table[float64]() {
+		if scale := math.Abs(r.scale); scale > 100 || scale != 0 && scale < 0.01 || math.Abs(r.limits[0]) == 1e30 {
+			continue // too steep or too flat for differences
+		}
+		checkGradients(t, r.op.String(), netOf(r.op), x)
+		checkGradients(t, r.op.Grad().String(), netOf(r.op.Grad()), x, x)
+	}
+	for _, r := range defaults[float64]() {
+		checkGradients(t, "scalar "+r.op.String(), netOf(r.op), nil)
+		checkGradients(t, "padded "+r.op.Grad().String(), netOf(r.op.Grad()), []int{3, 1}, []int{3})
+		checkGradients(t, "fanned-out "+r.op.String(), func(in G.Nodes) (*G.Node, error) {
+			y := G.Must(r.graph(in[0]))
+			return G.HadamardProd(G.Must(G.Add(G.Must(Softplus(y)), G.Must(Tanh(in[0])))), y)
+		}, []int{2, 3})
+	}
+}
+
+func TestBiasGradients(t *testing.T) {
+	x := []int{2, 2, 3, 2} // stock Sum is wrong along axis 2 of this shape
+	for i, r := range defaults[float64]() {
+		for axis := -1; axis < 3; axis++ {
+			if testing.Short() && axis != i%4-1 {
+				continue
+			}
+			bias := []int{1, x[(axis+4)%4], 1}
+			checkGradients(t, fmt.Sprint(r.op, " with a bias along ", axis), func(in G.Nodes) (*G.Node, error) {
+				return r.op.ApplyBias(in[0], in[1], axis)
+			}, x, bias)
+		}
+		grad := op{r.op.curve.define(1, &sideRule{"bias", alongAxis, []int{1}})}
+		checkGradients(t, grad.String(), netOf(grad), []int{2, 3}, []int{2, 3}, []int{3})
+	}
+	rule := &sideRule{"bias", alongAxis, []int{2}}
+	checkGradients(t, "BiasGrad", netOf(op{biasGrad(rule)}), x, []int{3})
+	checkGradients(t, "BiasBroadcast", netOf(op{broadcast(rule)}), x, []int{3})
+	checkGradients(t, "Conform", netOf(op{conform()}), []int{3, 1}, []int{3})
+}
+
+func TestPReLUGradients(t *testing.T) {
+	x := []int{2, 2, 3, 2}
+	for _, c := range []struct {
+		op       PReLUOp
+		x, slope []int
+	}{
+		{NewPReLUOp(), []int{4, 3}, []int{1, 3}},
+		{NewPReLUOp(), []int{4, 3}, nil},
+		{NewPReLUOp(), nil, nil},
+		{NewPReLUOp(2, 3), x, []int{2, 1, 1}},
+		{NewPReLUOp(1, -2), x, []int{2}},
+		{NewPReLUOp(2), x, []int{4}},
+		{NewBroadcastPReLUOp(), x, []int{2, 1, 3, 1}},
+	} {
+		name, rule := fmt.Sprint(c.op, " on ", c.x), c.op.def.side
+		checkGradients(t, name, netOf(c.op), c.x, c.slope)
+		checkGradients(t, "dx of "+name, netOf(c.op.Grad()), c.x, c.x, c.slope)
+		checkGradients(t, "dalpha of "+name, netOf(c.op.SlopeGrad()), c.x, c.x, c.slope)
+		checkGradients(t, "left sum of "+name, netOf(op{leftSum(rule)}), c.x, c.x, c.x, c.slope)
+		checkGradients(t, "left product of "+name, netOf(op{leftProduct(rule)}), c.x, c.x, c.slope)
+	}
+	checkGradients(t, "PReLU(x, x)", func(in G.Nodes) (*G.Node, error) { return PReLU(in[0], in[0]) }, []int{7})
+}
+
+func TestMixedDtypeGradients(t *testing.T) {
+	n := netOf(NewPReLUOp().Grad())
+	values := randomValues([]int{4, 3}, []int{4, 3}, []int{3})
+	want := n.differences(t, values)
+	for narrowed, v := range values {
+		mixed := slices.Clone(values)
+		mixed[narrowed] = dense(convert[float32](elements(v)), v.Shape()...)
+		for _, lisp := range []bool{false, true} {
+			for i, got := range n.gradients(t, mixed, lisp) {
+				wantClose(t, fmt.Sprint("input ", i, " with input ", narrowed, " as float32"), got, want[i], 1e-5)
+			}
+		}
+	}
+}
+
+func TestDoDiffAddsByStrides(t *testing.T) {
+	g, v := G.NewGraph(), dense([]float64{1, -1, -1, -1, 1, -1}, 2, 3)
+	check(t, v.T())
+	x := input(g, "x", v)
+	G.Must(G.Sum(G.Must(G.Add(G.Must(LeakyReLU(x, 2)), G.Must(LeakyReLU(x, 3))))))
+	runAll(t, G.NewLispMachine(g))
+	grad, err := x.Grad()
+	check(t, err)
+	wantSame(t, "dx, in x's memory order", elements(grad), []float64{2, 5, 5, 5, 2, 5})
+}
+
+func TestThirdDerivativeSaysSo(t *testing.T) {
+	g := G.NewGraph()
+	x := input(g, "x", G.NewF64(0.5))
+	second := G.Must(InputGrad(G.Must(InputGrad(G.Must(Softplus(x)), x)), x))
+	const says = "the third derivative of Softplus is not offered"
+	_, err := InputGrad(second, x)
+	wantError(t, err, says)
+	runAll(t, G.NewTapeMachine(g.SubgraphRoots(second)))
+	_, up, down := logistic(0.5)
+	wantClose(t, "the second derivative", elements(second.Value()), []float64{up * down}, 1e-15)
+	_, err = G.Grad(second, x)
+	wantError(t, err, says)
+}
+
+// The net is x → layer(x·w1, b1) → ·w2 + b2, and the cost is the squared norm of
+// its gradient in x.
+func TestGradientPenalty(t *testing.T) {
+	penalty := func(layer func(xw, b1 *G.Node, rest G.Nodes) (*G.Node, error)) net {
+		return func(in G.Nodes) (*G.Node, error) {
+			h := G.Must(layer(G.Must(G.Mul(in[0], in[1])), in[2], in[5:]))
+			out := G.Must(G.BroadcastAdd(G.Must(G.Mul(h, in[3])), in[4], nil, []byte{0}))
+			dx, err := InputGrad(G.Must(G.Sum(out)), in[0])
+			if err != nil {
+				return nil, err
+			}
+			return G.Sum(G.Must(G.Square(dx)))
+		}
+	}
+	run := func(name string, n net, more ...[]int) {
+		values := randomValues(append([][]int{{3, 2}, {2, 4}, {1, 4}, {4, 2}, {1, 2}}, more...)...)
+		got := n.gradients(t, values, false)
+		for i, want := range n.differences(t, values) {
+			wantClose(t, fmt.Sprint(name, ", input ", i), got[i], want, 1e-5)
+		}
+	}
+	add := func(xw, b *G.Node) *G.Node { return G.Must(G.BroadcastAdd(xw, b, nil, []byte{0})) }
+	for _, r := range defaults[float64]()[:max(3, effort(19))] {
+		run(r.op.String(), penalty(func(xw, b *G.Node, _ G.Nodes) (*G.Node, error) { return r.graph(add(xw, b)) }))
+		run("fused "+r.op.String(), penalty(func(xw, b *G.Node, _ G.Nodes) (*G.Node, error) { return r.op.ApplyBias(xw, b, 1) }))
+	}
+	run("PReLU", penalty(func(xw, b *G.Node, rest G.Nodes) (*G.Node, error) { return PReLU(add(xw, b), rest[0]) }), []int{4})
+}
+
+func TestInputGrad(t *testing.T) {
+	g := G.NewGraph()
+	x, other := input(g, "x", dense([]float32{-2, 3})), input(g, "other", zeros(2))
+	h := G.Must(LeakyReLU(x, 0.5))
+	cost := G.Must(G.Sum(G.Must(G.HadamardProd(h, x))))
+	dx, dh := G.Must(InputGrad(cost, x)), G.Must(InputGrad(cost, h))
+	var gotX, gotH G.Value
+	G.Read(dx, &gotX)
+	G.Read(dh, &gotH)
+	runAll(t, G.NewTapeMachine(g))
+	wantSame(t, "dx", elements(gotX), []float64{-2, 6})
+	wantSame(t, "dh", elements(gotH), []float64{-2, 3})
+
+	for says, nodes := range map[string][2]*G.Node{
+		"cost has shape (2), want a scalar": {h, x},
+		"cost does not depend on other":     {cost, other},
+		"different graphs":                  {cost, input(G.NewGraph(), "x", zeros(2))},
+		"x is nil":                          {cost, nil},
+	} {
+		_, err := InputGrad(nodes[0], nodes[1])
+		wantError(t, err, "activation: InputGrad: ", says)
+	}
+}
+
+func TestNewSlope(t *testing.T) {
+	g := G.NewGraph()
+	x := input(g, "x", tensor.NewDense(tensor.Float32, tensor.Shape{2, 3, 4, 5}))
+	for name, c := range map[string]struct{ axes, want []int }{
+		"each":    {nil, []int{3, 4, 5}},
+		"channel": {[]int{2, -1, 0, 2}, []int{3}},
+		"one":     {[]int{1, 2, 3}, []int{1}},
+	} {
+		slope, err := NewSlope(x, name, 0.25, c.axes...)
+		check(t, err)
+		if !slices.Equal(slope.Shape(), c.want) || slope.Dtype() != tensor.Float32 || !slope.IsVar() {
+			t.Errorf("%s: got %v of shape %v, want %v", name, slope, slope.Shape(), c.want)
+		}
+		wantSame(t, name, elements(slope.Value()), repeat(0.25, product(c.want)))
+		_, err = PReLU(x, slope, c.axes...)
+		check(t, err)
+	}
+	for _, c := range []struct {
+		name string
+		init float64
+		axis int
+		says string
+	}{
+		{"", 0, 0, "the name is empty"},
+		{"x", 0, 0, `the name "x" is taken`},
+		{"new", nan, 0, "init is NaN"},
+		{"new", 0, 4, "axis 4 is out of range"},
+	} {
+		_, err := NewSlope(x, c.name, c.init, c.axis)
+		wantError(t, err, "activation: NewSlope: "+c.says)
+	}
+}
+
+func TestSizeOfIsAScalar(t *testing.T) {
+	g := G.NewGraph()
+	y := G.Must(ReLU6(G.Must(G.SizeOf(0, input(g, "x", zeros(9, 2))))))
+	runAll(t, G.NewTapeMachine(g))
+	wantSame(t, "ReLU6(9)", elements(y.Value()), []float64{6})
+}
+
+func TestReshapedInputSurvives(t *testing.T) {
+	checkGradients(t, "a reshape beside its input", func(in G.Nodes) (*G.Node, error) {
+		h := G.Must(Tanh(in[0]))
+		flat := G.Must(Softplus(G.Must(G.Reshape(h, tensor.Shape{6}))))
+		return G.Mul(G.Must(G.Sum(flat)), G.Must(SiLU(in[0])))
+	}, []int{2, 3})
+}
+
+func TestManyMachinesShareOps(t *testing.T) {
+	prelu, softplus := NewPReLUOp(), NewSoftplusOp(2)
+	n := net(func(in G.Nodes) (*G.Node, error) {
+		return softplus.ApplyBias(G.Must(prelu.Apply(in[0], in[1])), in[1], 1)
+	})
+	cost, in := n.build(t, randomValues([]int{40, 5}, []int{5}))
+	_, err := G.Grad(cost, in...)
+	check(t, err)
+
+	graphs, machines := make([]*G.ExprGraph, 8), make([]G.VM, 8)
+	for i := range graphs {
+		graphs[i] = cost.Graph().Clone().(*G.ExprGraph)
+		machines[i] = G.NewTapeMachine(graphs[i])
+	}
+	var wg sync.WaitGroup
+	for _, m := range machines {
+		wg.Add(1)
+		go func(m G.VM) {
+			defer wg.Done()
+			for step := 0; step < 20; step++ {
+				m.Reset()
+				if err := m.RunAll(); err != nil {
+					t.Error(err)
+				}
+			}
+		}(m)
+	}
+	wg.Wait()
+
+	runAll(t, G.NewTapeMachine(cost.Graph()))
+	want := in[1].Deriv()
+	for _, g := range graphs {
+		wantSame(t, "a clone's gradient", elements(g.Node(want.ID()).(*G.Node).Value()), elements(want.Value()))
+	}
+}

@@ -1,0 +1,159 @@
+// Package precise is the reference that tests hold float64 results to. It works
+// to 192 bits by Taylor series, and shares no method with the kernels.
+package precise
+
+import (
+	"math"
+	"math/big"
+)
+
+const bits = 192
+
+// A Real is an immutable finite number.
+type Real struct{ f *big.Float }
+
+func fresh() *big.Float { return new(big.Float).SetPrec(bits) }
+
+// Of returns x exactly.
+func Of(x float64) Real { return Real{fresh().SetFloat64(x)} }
+
+// Add returns a + b.
+func (a Real) Add(b Real) Real { return Real{fresh().Add(a.f, b.f)} }
+
+// Sub returns a − b.
+func (a Real) Sub(b Real) Real { return Real{fresh().Sub(a.f, b.f)} }
+
+// Mul returns a·b.
+func (a Real) Mul(b Real) Real { return Real{fresh().Mul(a.f, b.f)} }
+
+// Div returns a/b.
+func (a Real) Div(b Real) Real { return Real{fresh().Quo(a.f, b.f)} }
+
+// Plus returns a + b.
+func (a Real) Plus(b float64) Real { return a.Add(Of(b)) }
+
+// Times returns a·b.
+func (a Real) Times(b float64) Real { return a.Mul(Of(b)) }
+
+// Over returns a/b.
+func (a Real) Over(b float64) Real { return a.Div(Of(b)) }
+
+// Neg returns −a.
+func (a Real) Neg() Real { return Real{fresh().Neg(a.f)} }
+
+// Abs returns |a|.
+func (a Real) Abs() Real { return Real{fresh().Abs(a.f)} }
+
+// Sqrt returns √a.
+func (a Real) Sqrt() Real { return Real{fresh().Sqrt(a.f)} }
+
+// Positive reports whether a > 0.
+func (a Real) Positive() bool { return a.f.Sign() > 0 }
+
+// Float returns the float64 nearest to a.
+func (a Real) Float() float64 {
+	x, _ := a.f.Float64()
+	return x
+}
+
+// series sums the terms t₀ = first, tₙ = next(tₙ₋₁, n), until they no longer count.
+func series(first Real, next func(t Real, n float64) Real) Real {
+	sum := first
+	for t, n := first, 1.0; t.f.Sign() != 0 && t.f.MantExp(nil) > sum.f.MantExp(nil)-bits; n++ {
+		t = next(t, n)
+		sum = sum.Add(t)
+	}
+	return sum
+}
+
+// oddSeries sums t + s·t³/3 + t⁵/5 + s·t⁷/7 + …, which is atanh for s = 1 and atan for s = −1.
+func oddSeries(t Real, s float64) Real {
+	t2 := t.Mul(t).Times(s)
+	return series(t, func(u Real, n float64) Real { return u.Mul(t2).Times(2*n - 1).Over(2*n + 1) })
+}
+
+// Pi is π, by Machin's formula.
+var Pi = oddSeries(Of(1).Over(5), -1).Times(16).Sub(oddSeries(Of(1).Over(239), -1).Times(4))
+
+var ln2 = Of(1).Log1p()
+
+// Log1p returns log(1 + a), for 0 ≤ a ≤ 1.
+func (a Real) Log1p() Real { return oddSeries(a.Div(a.Plus(2)), 1).Times(2) }
+
+// Expm1 returns e^a − 1.
+func (a Real) Expm1() Real {
+	if math.Abs(a.Float()) > 0.5 {
+		return a.Exp().Plus(-1)
+	}
+	return series(a, func(t Real, n float64) Real { return t.Mul(a).Over(n + 1) })
+}
+
+// Exp returns e^a. It stops at e^±5000, which is as good as infinity or 0.
+func (a Real) Exp() Real {
+	if x := a.Float(); math.Abs(x) > 5000 {
+		a = Of(math.Copysign(5000, x))
+	}
+	k := math.Round(a.Float() / math.Ln2)
+	return Real{fresh().SetMantExp(a.Sub(ln2.Times(k)).Expm1().Plus(1).f, int(k))}
+}
+
+// Sigmoid returns 1/(1 + e^−a).
+func (a Real) Sigmoid() Real { return Of(1).Div(a.Neg().Exp().Plus(1)) }
+
+// Softplus returns log(1 + e^a).
+func (a Real) Softplus() Real {
+	if a.Positive() {
+		return a.Add(a.Neg().Softplus())
+	}
+	return a.Exp().Log1p()
+}
+
+// Tanh returns the hyperbolic tangent of a.
+func (a Real) Tanh() Real {
+	m := a.Times(2).Expm1()
+	return m.Div(m.Plus(2))
+}
+
+// Sech2 returns 1/cosh²(a).
+func (a Real) Sech2() Real {
+	c := a.Exp().Add(a.Neg().Exp())
+	return Of(4).Div(c.Mul(c))
+}
+
+var rootTwoPi = Pi.Times(2).Sqrt()
+
+// Density returns the standard normal density at a.
+func (a Real) Density() Real { return a.Mul(a).Times(-0.5).Exp().Div(rootTwoPi) }
+
+// Normal returns the standard normal distribution function at a. Far out, it uses
+// the asymptotic series, whose error there is below 2^−75.
+func (a Real) Normal() Real {
+	a2 := a.Mul(a)
+	if math.Abs(a.Float()) < 10.5 {
+		return series(a, func(t Real, n float64) Real { return t.Mul(a2).Over(2*n + 1) }).Mul(a.Density()).Plus(0.5)
+	}
+	if a.Positive() {
+		return Of(1).Sub(a.Neg().Normal())
+	}
+	return series(Of(-1).Div(a), func(t Real, n float64) Real {
+		if n > 55 { // the smallest term, at a = −10.5
+			return Of(0)
+		}
+		return t.Div(a2).Times(1 - 2*n)
+	}).Mul(a.Density())
+}
+
+// ULPs returns how far got is from a, in units of the last place of a float64 near a.
+func (a Real) ULPs(got float64) float64 {
+	if math.IsNaN(got) || math.IsInf(got, 0) {
+		if got == a.Float() {
+			return 0
+		}
+		return math.Inf(1)
+	}
+	place := -1074
+	if a.f.Sign() != 0 {
+		place = max(place, a.f.MantExp(nil)-53)
+	}
+	return Real{fresh().SetMantExp(Of(got).Sub(a).Abs().f, -place)}.Float()
+}

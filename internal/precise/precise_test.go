@@ -1,0 +1,42 @@
+package precise
+
+import (
+	"math"
+	"testing"
+)
+
+// The expected values are from mpmath, at 60 digits.
+func TestAgainstMpmath(t *testing.T) {
+	for _, c := range []struct {
+		got  Real
+		want string
+	}{
+		{Pi, "3.14159265358979323846264338328"},
+		{Of(-700.5).Exp(), "5.9801961186397912064121073305e-305"},
+		{Of(0x1p-40).Expm1(), "9.09494701773341828221315701723e-13"},
+		{Of(0.25).Softplus(), "0.825939419878843562207836131658"},
+		{Of(0.75).Tanh(), "0.635148952387287319214434357312"},
+		{Of(20).Sech2(), "1.69934170211663558369288281038e-17"},
+		{Of(-10).Normal(), "7.6198530241605260659733432516e-24"},
+		{Of(-11).Normal(), "1.91065957449867571115041563371e-28"},
+		{Of(1).Normal(), "0.841344746068542948585232545632"},
+	} {
+		want, _ := fresh().SetString(c.want)
+		if miss := c.got.Div(Real{want}).Plus(-1).Abs().Float(); miss > 1e-24 {
+			t.Errorf("got %v, want %s", c.got.f, c.want)
+		}
+	}
+}
+
+func TestULPs(t *testing.T) {
+	for _, c := range []struct{ exact, got, want float64 }{
+		{1, 1 + 0x1p-52, 1},
+		{1 - 0x1p-53, 1, 1},
+		{0, 3 * math.SmallestNonzeroFloat64, 3},
+		{1, math.NaN(), math.Inf(1)},
+	} {
+		if ulps := Of(c.exact).ULPs(c.got); ulps != c.want {
+			t.Errorf("%v is %v ULP from %v, want %v", c.got, ulps, c.exact, c.want)
+		}
+	}
+}

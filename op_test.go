@@ -1,0 +1,278 @@
+package activation
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/guard"
+	"github.com/activation/activation/internal/kernel"
+)
+
+// runner is the method set that all ops share.
+type runner interface {
+	anyOp
+	G.SDOp
+	G.ADOp
+	G.UsePreallocDoer
+	G.UnsafeDoer
+}
+
+// everyOp returns each public op, for which vectors of one length are valid inputs.
+func everyOp[T kernel.Float]() []runner {
+	ops := []runner{NewPReLUOp(), NewPReLUOp().Grad(), NewPReLUOp().SlopeGrad(), NewBroadcastPReLUOp()}
+	for _, r := range table[T]() {
+		ops = append(ops, r.op, r.op.Grad())
+	}
+	return ops
+}
+
+func vectors[T kernel.Float](count, n int) []G.Value {
+	rng, values := seeded(), make([]G.Value, count)
+	for i := range values {
+		values[i] = dense(normals[T](rng, n))
+	}
+	return values
+}
+
+func TestKnownValues(t *testing.T) {
+	onEachPath(t, func(t *testing.T) { inBothDtypes(t, testKnownValues[float32], testKnownValues[float64]) })
+}
+
+func testKnownValues[T kernel.Float](t *testing.T) {
+	second := op{NewSoftplusOp(1).curve.define(2, nil)}
+	negZero := math.Copysign(0, -1)
+	for _, c := range []struct {
+		op      G.Op
+		grad    float64
+		x, want []float64
+		only64  bool
+	}{
+		{op: NewLeakyReLUOp(2), x: []float64{-1, 1, inf, -inf, nan, negZero}, want: []float64{-2, 1, inf, -inf, nan, negZero}},
+		{op: NewLeakyReLUOp(inf), x: []float64{-1, 1, 0}, want: []float64{-inf, 1, nan}},
+		{op: NewLeakyReLUOp(-2).Grad(), grad: 1, x: []float64{-1, 1, 0}, want: []float64{-2, 1, -2}},
+		{op: NewReLU6Op(0), x: []float64{1 << 28, nan, negZero}, want: []float64{6, nan, 0}},
+		{op: NewReLU6Op(0).Grad(), grad: inf, x: []float64{0, 6, nan, 3}, want: []float64{0, 0, 0, inf}},
+		{op: NewHardTanhOp(negZero, negZero), x: []float64{-1, 0, 1}, want: []float64{0, 0, 0}},
+		{op: NewReLUOp().Grad(), grad: inf, x: []float64{0, -1, inf}, want: []float64{0, 0, inf}},
+		{op: NewHardSigmoidOp(1.0/6, 0.5).Grad(), grad: inf, x: []float64{-3, 3}, want: []float64{0, 0}},
+		{op: NewHardSwishOp().Grad(), grad: inf, x: []float64{-3, 3}, want: []float64{0, inf}},
+		{op: NewELUOp(2).Grad(), grad: 1, x: []float64{0}, want: []float64{2}},
+		{op: NewTanhOp(), x: []float64{negZero, 0}, want: []float64{negZero, 0}},
+		{op: NewSoftplusOp(1).Grad(), grad: 1e38, x: []float64{-inf, -1e10}, want: []float64{0, 0}},
+		{op: NewSoftplusOp(1), x: []float64{17, 1e10, -1e10}, want: []float64{17.000000041399375, 1e10, 0}, only64: true},
+		{op: second, grad: 1, x: []float64{37.42994775023705}, want: []float64{5.551115123125775e-17}, only64: true},
+	} {
+		if c.only64 && !isDouble[T]() {
+			continue
+		}
+		const n = 151 // the main loop, single vectors and a tail, on every path
+		for i, x := range c.x {
+			grad := dense(repeat(T(c.grad), n))
+			inputs := []G.Value{grad, grad, dense(repeat(T(x), n))}[3-c.op.Arity():]
+			wantSame(t, fmt.Sprint(c.op, " at ", x), do(t, c.op, inputs...), repeat(c.want[i], n))
+		}
+	}
+}
+
+func TestPathsAgreeAtEveryLength(t *testing.T) {
+	inBothDtypes(t, testPathsAgree[float32], testPathsAgree[float64])
+}
+
+func testPathsAgree[T kernel.Float](t *testing.T) {
+	const longest = 100
+	paths := kernel.Paths()
+	var regions [4]guard.Region
+	for i := range regions {
+		regions[i] = guard.New(t, 8*longest)
+	}
+	for _, o := range everyOp[T]() {
+		data := vectors[T](o.Arity(), longest)
+		previous := kernel.Use(paths[len(paths)-1])
+		portable := do(t, o, data...)
+		kernel.Use(previous)
+
+		for _, p := range paths {
+			previous := kernel.Use(p)
+			whole := do(t, o, data...)
+			wantClose(t, fmt.Sprint(o, " on ", p), whole, portable, when(isDouble[T](), 2e-15, 1e-6))
+			for i := 0; i <= 2*longest+1; i += int(when(testing.Short(), 13, 1)) {
+				n, atEnd := i/2, i%2 == 1
+				inputs := make([]G.Value, len(data))
+				for j := range inputs {
+					inputs[j] = dense(append(guard.Slice[T](regions[j], n, atEnd)[:0], convert[T](elements(data[j])[longest-n:])...))
+				}
+				out, err := o.UsePreallocDo(dense(guard.Slice[T](regions[3], n, atEnd)), inputs...)
+				check(t, err)
+				wantSame(t, fmt.Sprint(o, " on ", p), elements(out), whole[longest-n:])
+			}
+			kernel.Use(previous)
+		}
+	}
+}
+
+func TestThreeWaysToRun(t *testing.T) {
+	inBothDtypes(t, testThreeWays[float32], testThreeWays[float64])
+}
+
+func testThreeWays[T kernel.Float](t *testing.T) {
+	const n = 77
+	for _, o := range everyOp[T]() {
+		inputs, out := vectors[T](o.Arity(), n), dense(make([]T, n))
+		want := do(t, o, inputs...)
+		got, err := o.UsePreallocDo(out, inputs...)
+		if err != nil || got != G.Value(out) {
+			t.Fatalf("%v: UsePreallocDo returned %p, %v, want the output", o, got, err)
+		}
+		wantSame(t, o.String(), elements(out), want)
+		for i, before := range vectors[T](o.Arity(), n) {
+			wantSame(t, o.String()+": an input", elements(inputs[i]), elements(before))
+		}
+		if got, err = o.UnsafeDo(inputs...); err != nil || got != inputs[0] {
+			t.Fatalf("%v: UnsafeDo returned %p, %v, want the first input", o, got, err)
+		}
+		wantSame(t, o.String()+" in place", elements(got), want)
+	}
+}
+
+func TestScalarsKeepTheirKind(t *testing.T) {
+	for _, x := range []G.Value{G.NewF32(-2), G.NewF64(-2), tensor.New(tensor.FromScalar(-2.0)), tensor.New(tensor.FromScalar(float32(-2)))} {
+		y, err := NewPReLUOp().Do(x, G.NewF32(0.25))
+		check(t, err)
+		if fmt.Sprintf("%T", y) != fmt.Sprintf("%T", x) || y.Dtype() != x.Dtype() || len(y.Shape()) != 0 {
+			t.Errorf("a %T of %v gave a %T of %v with shape %v", x, x.Dtype(), y, y.Dtype(), y.Shape())
+		}
+		_, err = NewLeakyReLUOp(2).UnsafeDo(x)
+		check(t, err)
+		wantSame(t, "scalar", append(elements(y), elements(x)...), []float64{-0.5, -4})
+	}
+}
+
+func TestOverlappingOutput(t *testing.T) {
+	const n = 200
+	for _, o := range everyOp[float64]() {
+		for in := 0; in < o.Arity(); in++ {
+			for _, shift := range []int{-3, 0, 1, 40} {
+				inputs := vectors[float64](o.Arity(), n)
+				want := do(t, o, inputs...)
+				buffer := make([]float64, 3*n)
+				inputs[in] = dense(append(buffer[n:n], elements(inputs[in])...))
+				out, err := o.UsePreallocDo(dense(buffer[n+shift:][:n]), inputs...)
+				check(t, err)
+				wantSame(t, fmt.Sprintf("%v, %d past input %d", o, shift, in), elements(out), want)
+			}
+		}
+	}
+}
+
+func TestGraphFunctionsAddOneNodeEachWay(t *testing.T) {
+	for _, r := range defaults[float64]() {
+		g := G.NewGraph()
+		x := input(g, "x", dense(make([]float64, 6), 2, 3))
+		y, err := r.graph(x)
+		check(t, err)
+		if o, ok := y.Op().(Op); !ok || o.String() != r.op.String() || !slices.Equal(y.Shape(), x.Shape()) {
+			t.Errorf("got %v of shape %v, want %v of shape %v", y.Op(), y.Shape(), r.op, x.Shape())
+		}
+		_, err = r.op.SymDiff(G.Nodes{x}, y, input(g, "grad", x.Value()))
+		check(t, err)
+		if n := len(g.AllNodes()); n != 4 {
+			t.Errorf("%v: %d nodes, want x, y, grad and dx", r.op, n)
+		}
+	}
+}
+
+func TestGradientFunctions(t *testing.T) {
+	g := G.NewGraph()
+	grad, x := input(g, "grad", dense([]float64{2, 4, 8})), input(g, "x", dense([]float64{-1, 0, 1}))
+	dx, dalpha, err := PReLUGrad(grad, x, input(g, "alpha", dense([]float32{3})))
+	check(t, err)
+	want := map[*G.Node][]float64{
+		G.Must(LeakyReLUGrad(grad, x, 0.5)): {1, 2, 8},
+		G.Must(ReLU6Grad(grad, x)):          {0, 0, 8},
+		G.Must(SoftplusGrad(grad, x)):       {2 / (1 + math.E), 2, 8 / (1 + 1/math.E)},
+		dx:                                  {6, 12, 8},
+		dalpha:                              {-2},
+	}
+	runAll(t, G.NewTapeMachine(g))
+	for n, values := range want {
+		wantClose(t, n.Name(), elements(n.Value()), values, 1e-15)
+	}
+	if dalpha.Dtype() != tensor.Float32 || dalpha.Value().Dtype() != tensor.Float32 {
+		t.Error("dalpha does not have alpha's dtype")
+	}
+}
+
+func TestDifferentOpsDoNotMerge(t *testing.T) {
+	ops := append(everyOp[float64](), NewLeakyReLUOp(next(0.01, 1)), NewLeakyReLUOp(math.Copysign(0, -1)),
+		NewPReLUOp(1), NewPReLUOp(2), NewPReLUOp(1, 2), NewPReLUOp(12), NewHardTanhOp(1, 23), NewHardTanhOp(12, 3))
+	for _, axis := range []int{0, 1} {
+		ops = append(ops, op{NewReLUOp().curve.define(0, &sideRule{"bias", alongAxis, []int{axis}})})
+	}
+	seen := map[uint32]runner{}
+	for _, o := range ops {
+		if twin, ok := seen[o.Hashcode()]; ok {
+			t.Errorf("%v and %v have one hash", o, twin)
+		}
+		seen[o.Hashcode()] = o
+	}
+	x := input(G.NewGraph(), "x", G.NewF64(1))
+	if a, b, c := G.Must(LeakyReLU(x, 1)), G.Must(LeakyReLU(x, 1)), G.Must(LeakyReLU(x, 2)); a != b || a == c {
+		t.Error("nodes must merge when their ops are equal, and only then")
+	}
+}
+
+func TestNames(t *testing.T) {
+	for _, c := range []struct{ got, want Names }{
+		{NewLeakyReLUOp(1).Names(), Names{"leakyrelu", "LeakyRelu", "LeakyRelu"}},
+		{NewLeakyReLUOp(1).Grad().Names(), Names{"lrelu_bp", "", "LeakyReluGrad"}},
+		{NewReLU6Op(0).Names(), Names{"relu6", "", "Relu6"}},
+		{NewReLU6Op(0).Grad().Names(), Names{"relu6_bp", "", "Relu6Grad"}},
+		{NewPReLUOp().Names(), Names{"prelu", "PRelu", ""}},
+		{NewPReLUOp().Grad().Names(), Names{"prelu_bp", "", ""}},
+		{NewPReLUOp().SlopeGrad().Names(), Names{"prelu_bp", "", ""}},
+		{NewSoftplusOp(1).Names(), Names{"softplus", "Softplus", "Softplus"}},
+		{NewSoftplusOp(1).Grad().Names(), Names{"softplus_bp", "", "SoftplusGrad"}},
+	} {
+		if c.got != c.want {
+			t.Errorf("got %+v, want %+v", c.got, c.want)
+		}
+	}
+}
+
+func TestByName(t *testing.T) {
+	want := map[string]Op{
+		"leaky_relu": NewLeakyReLUOp(0.01), "LEAKY-RELU": NewLeakyReLUOp(0.01), "lrelu": NewLeakyReLUOp(0.01),
+		"swish": NewSiLUOp(), "hard_silu": NewHardSwishOp(), "log_sigmoid": NewLogSigmoidOp(),
+		"Clip": NewHardTanhOp(-1, 1), " gelu_tanh\n": NewGELUTanhOp(), "precise_gelu": NewGELUTanhOp(),
+	}
+	_, unknown := ByName("rleu")
+	wantError(t, unknown, `unknown activation "rleu"`)
+	for _, r := range defaults[float64]() {
+		names := r.op.Names()
+		for _, name := range []string{r.op.def.name, names.ND4J, names.ONNX, names.TensorFlow} {
+			want[name] = r.op
+		}
+		wantError(t, unknown, " "+strings.ToLower(r.op.def.name))
+	}
+	delete(want, "")
+	for name, o := range want {
+		if got, err := ByName(name); err != nil || got.String() != o.String() {
+			t.Errorf("ByName(%q) = %v, %v, want %v", name, got, err, o)
+		}
+	}
+	for name, o := range catalogue {
+		if _, ok := want[o.def.name]; !ok {
+			t.Errorf("%s has no row in the test table", name)
+		}
+	}
+	_, err := ByName("PRelu")
+	wantError(t, err, "NewPReLUOp")
+	_, err = ByName("")
+	wantError(t, err, "unknown activation")
+}

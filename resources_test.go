@@ -1,0 +1,131 @@
+package activation
+
+import (
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"testing"
+	"time"
+
+	G "gorgonia.org/gorgonia"
+
+	"github.com/activation/activation/internal/kernel"
+)
+
+// slopeLayouts are PReLU's layouts, one for each way that the kernels walk them.
+var slopeLayouts = []struct{ x, shared []int }{
+	{[]int{512, 1000}, nil},
+	{[]int{31, 16, 32, 32}, []int{2, 3}},
+	{[]int{83, 130, 7, 7}, []int{2, 3}},
+	{[]int{41, 65, 65, 3}, []int{1, 2}},
+	{[]int{33, 16, 16, 64}, []int{1, 2}},
+	{[]int{29, 30, 27, 25}, []int{2}},
+	{[]int{1, 700_001}, []int{1}},
+}
+
+func slopeInputs[T kernel.Float](shape, shared []int) (grad, x, alpha G.Value) {
+	rng, size := seeded(), product(shape)
+	return dense(normals[T](rng, size), shape...), dense(normals[T](rng, size), shape...),
+		dense(normals[T](rng, product(sharing(shared).appendShape(nil, shape))))
+}
+
+func TestThreadsAndPathsDoNotChangeBits(t *testing.T) {
+	inBothDtypes(t, testThreads[float32], testThreads[float64])
+}
+
+func testThreads[T kernel.Float](t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	goroutines := runtime.NumGoroutine()
+	for _, l := range slopeLayouts[:max(3, effort(len(slopeLayouts)))] {
+		grad, x, alpha := slopeInputs[T](l.x, l.shared)
+		o := NewPReLUOp(l.shared...)
+		all := func() [][]float64 {
+			return [][]float64{do(t, o, x, alpha), do(t, o.SlopeGrad(), grad, x, alpha)}
+		}
+		runtime.GOMAXPROCS(1)
+		want, smooth := all(), do(t, NewSoftplusOp(1), x)
+
+		varies := make([]bool, len(l.x))
+		for axis := range varies {
+			varies[axis] = axis > 0 && !slices.Contains(l.shared, axis)
+		}
+		at, count := sideIndexes(l.x, varies)
+		xs, gs, as, y, dalpha := elements(x), elements(grad), elements(alpha), make([]float64, len(at)), make([]float64, count)
+		for i, j := range at {
+			y[i] = when(xs[i] > 0, xs[i], float64(T(as[j]*xs[i])))
+			dalpha[j] += when(xs[i] > 0, 0, gs[i]*xs[i])
+		}
+		wantSame(t, fmt.Sprint("y of ", l), want[0], y)
+		wantClose(t, fmt.Sprint("dalpha of ", l), want[1], dalpha, when(isDouble[T](), 1e-11, 1e-7))
+
+		for i, p := range append(kernel.Paths(), kernel.Active()) {
+			runtime.GOMAXPROCS(2 + 3*i)
+			wantSame(t, "Softplus", do(t, NewSoftplusOp(1), x), smooth)
+			previous := kernel.Use(p)
+			got := all()
+			kernel.Use(previous)
+			for j := range got {
+				wantSame(t, fmt.Sprint(l, " on ", p), got[j], want[j])
+			}
+		}
+	}
+	// A goroutine that has signalled its end takes a moment to leave the count.
+	for tries := 0; runtime.NumGoroutine() > goroutines; tries++ {
+		if time.Sleep(10 * time.Millisecond); tries == 1000 {
+			t.Fatalf("%d goroutines are left, of %d before", runtime.NumGoroutine(), goroutines)
+		}
+	}
+}
+
+func skipUnderRace(t *testing.T) {
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		t.Skip("the race detector allocates, and empties pools at random")
+	}
+}
+
+func TestUsePreallocDoDoesNotAllocate(t *testing.T) {
+	skipUnderRace(t)
+	wantNone := func(name string, call func() (G.Value, error)) {
+		t.Helper()
+		if n := testing.AllocsPerRun(3, func() { _, err := call(); check(t, err) }); n != 0 {
+			t.Errorf("%s: %v allocations", name, n)
+		}
+	}
+	x, out := dense(normals[float32](seeded(), 64)), dense(make([]float32, 64))
+	for _, r := range table[float32]() {
+		wantNone(r.op.String(), func() (G.Value, error) { return r.op.UsePreallocDo(out, x) })
+		wantNone(r.op.String(), func() (G.Value, error) { return r.op.Grad().UnsafeDo(out, x) })
+	}
+	for _, l := range slopeLayouts[:max(3, effort(len(slopeLayouts)))] {
+		grad, x, alpha := slopeInputs[float64](l.x, l.shared)
+		o, out, sums := NewPReLUOp(l.shared...), zeros(l.x...), zeros(alpha.Size())
+		wantNone(fmt.Sprint(l), func() (G.Value, error) { return o.UsePreallocDo(out, x, alpha) })
+		wantNone(fmt.Sprint(l), func() (G.Value, error) { return o.SlopeGrad().UsePreallocDo(sums, grad, x, alpha) })
+	}
+}
+
+func TestCopiesAreFew(t *testing.T) {
+	skipUnderRace(t)
+	o, plain, transposed := NewReLUOp(), zeros(256, 512), zeros(512, 256)
+	check(t, transposed.T())
+	for _, c := range []struct {
+		name   string
+		call   func() (G.Value, error)
+		copies float64
+	}{
+		{"Do", func() (G.Value, error) { return o.Do(plain) }, 1},
+		{"Do on a view", func() (G.Value, error) { return o.Do(transposed) }, 2},
+		{"into a view", func() (G.Value, error) { return o.UsePreallocDo(transposed, plain) }, 1},
+		{"in place on a view", func() (G.Value, error) { return o.UnsafeDo(transposed) }, 1},
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := c.call()
+		runtime.ReadMemStats(&after)
+		check(t, err)
+		if got := float64(after.TotalAlloc-before.TotalAlloc) / (8 * 256 * 512); got > c.copies+0.05 {
+			t.Errorf("%s allocated %.2f tensors, want %v", c.name, got, c.copies)
+		}
+	}
+}
