@@ -1,0 +1,147 @@
+package main
+
+import (
+	"math"
+	"math/rand"
+	"runtime"
+	"sync"
+
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/activation/activation"
+)
+
+type float interface{ float32 | float64 }
+
+// A job is one computation on one shape. The peers receive it as JSON.
+type job struct {
+	Op      string `json:"op"`
+	Passes  string `json:"passes"`
+	Dtype   string `json:"dtype"`
+	Shape   []int  `json:"shape"`
+	Slope   []int  `json:"slope"` // for PReLU; it lines up with the last axes
+	Threads int    `json:"threads"`
+
+	saturated bool // |x| is between 20 and 1000, not normally distributed
+}
+
+const (
+	value    = "value"
+	gradient = "gradient"
+	both     = "both"
+)
+
+func (j job) size() int { return tensor.Shape(j.Shape).TotalSize() }
+
+// goSide holds the Go contenders for a job. loop is nil where there is none.
+type goSide struct {
+	x                  *tensor.Dense
+	ours, loop, stream func() error
+}
+
+func (j job) prepare() (goSide, error) {
+	if j.Dtype == "float32" {
+		return prepare(j, (*tensor.Dense).Float32s)
+	}
+	return prepare(j, (*tensor.Dense).Float64s)
+}
+
+func (j job) dtype() tensor.Dtype {
+	if j.Dtype == "float32" {
+		return tensor.Float32
+	}
+	return tensor.Float64
+}
+
+// random fills v with normal numbers. They repeat, but too slowly for a branch
+// predictor to learn them.
+func random[T float](v []T, saturated bool) {
+	rng := rand.New(rand.NewSource(int64(len(v))))
+	head := v[:min(len(v), 1<<18)]
+	for i := range head {
+		if head[i] = T(rng.NormFloat64()); saturated {
+			head[i] = T(math.Copysign(20*math.Pow(50, rng.Float64()), float64(head[i])))
+		}
+	}
+	for n := len(head); n < len(v); {
+		n += copy(v[n:], head)
+	}
+}
+
+func prepare[T float](j job, data func(*tensor.Dense) []T) (goSide, error) {
+	fresh := func(shape []int, saturated bool) *tensor.Dense {
+		t := tensor.NewDense(j.dtype(), shape)
+		random(data(t), saturated)
+		return t
+	}
+	x, g, out := fresh(j.Shape, j.saturated), fresh(j.Shape, false), fresh(j.Shape, false)
+	slope, dslope := fresh(j.Slope, false), fresh(j.Slope, false)
+
+	var forward, backward func() error
+	if j.Op == "PReLU" {
+		o := activation.NewBroadcastPReLUOp()
+		dx, dalpha := into(o.Grad(), out, g, x, slope), into(o.SlopeGrad(), dslope, g, x, slope)
+		forward, backward = into(o, out, x, slope), inTurn(dx, dalpha)
+	} else {
+		o, err := activation.ByName(j.Op)
+		if err != nil {
+			return goSide{}, err
+		}
+		forward, backward = into(o, out, x), into(o.Grad(), out, g, x)
+	}
+
+	side := goSide{x: x, ours: map[string]func() error{value: forward, gradient: backward, both: inTurn(forward, backward)}[j.Passes]}
+	if loop := plainLoop(j, data(slope), data(dslope)); loop != nil {
+		side.loop = onThreads(1, loop, data(out), data(x), data(g))
+	}
+	switch j.Passes {
+	case value:
+		side.stream = onThreads(j.Threads, func(dst, x, _ []T) { copy(dst, x) }, data(out), data(x), data(g))
+	case gradient:
+		side.stream = onThreads(j.Threads, twoReadsOneWrite[T], data(out), data(x), data(g))
+	}
+	return side, nil
+}
+
+func into(o G.UsePreallocDoer, out G.Value, inputs ...G.Value) func() error {
+	return func() error {
+		_, err := o.UsePreallocDo(out, inputs...)
+		return err
+	}
+}
+
+func inTurn(first, second func() error) func() error {
+	return func() error {
+		if err := first(); err != nil {
+			return err
+		}
+		return second()
+	}
+}
+
+// onThreads splits a loop evenly, where the size makes that faster.
+func onThreads[T float](threads int, loop func(dst, x, g []T), dst, x, g []T) func() error {
+	if threads == 1 || len(dst) < 1<<20 {
+		return func() error { loop(dst, x, g); return nil }
+	}
+	return func() error {
+		var wg sync.WaitGroup
+		for i := range threads {
+			lo, hi := i*len(dst)/threads, (i+1)*len(dst)/threads
+			wg.Add(1)
+			go func() {
+				defer wg.Done()
+				loop(dst[lo:hi], x[lo:hi], g[lo:hi])
+			}()
+		}
+		wg.Wait()
+		return nil
+	}
+}
+
+// withThreads sets GOMAXPROCS, and returns the function that restores it.
+func withThreads(n int) func() {
+	previous := runtime.GOMAXPROCS(n)
+	return func() { runtime.GOMAXPROCS(previous) }
+}

@@ -1,0 +1,127 @@
+// Command bench times the activations beside their rivals, and prints Markdown tables.
+//
+//	go run ./bench [-python PATH]
+//
+// The rivals are stock Gorgonia, a plain Go loop, the streaming limit and, given
+// a Python that has them, PyTorch and ONNX Runtime.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/activation/activation/internal/kernel"
+)
+
+// A bench is the settings of one run.
+type bench struct {
+	out    io.Writer
+	python *python // nil without -python
+	ops    *regexp.Regexp
+	large  int           // elements, beyond the cache
+	rounds int           // turns for each contender
+	turn   time.Duration // the length of one
+}
+
+var tables = []struct {
+	name  string
+	print func(*bench) error
+}{
+	{"kernels", (*bench).kernels},
+	{"small", (*bench).small},
+	{"layouts", (*bench).layouts},
+	{"saturated", (*bench).saturated},
+	{"growth", (*bench).growth},
+	{"graphs", (*bench).graphs},
+	{"catalogue", (*bench).catalogue},
+}
+
+func main() {
+	if err := run(os.Args[1:], os.Stdout); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(args []string, out io.Writer) (err error) {
+	var names []string
+	for _, t := range tables {
+		names = append(names, t.name)
+	}
+	flags := flag.NewFlagSet("bench", flag.ExitOnError)
+	program := flags.String("python", "", "a Python with torch, onnx and onnxruntime")
+	wanted := flags.String("tables", strings.Join(names, ","), "the tables to print")
+	ops := flags.String("ops", "", "a regular expression that selects activations")
+	quick := flags.Bool("quick", false, "only check that everything runs; the figures mean nothing")
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+
+	b := &bench{out: out, large: 1 << 22, rounds: 9, turn: 10 * time.Millisecond}
+	if *quick {
+		b.large, b.rounds, b.turn = 1<<16, 1, 0
+	}
+	if b.ops, err = regexp.Compile(*ops); err != nil {
+		return fmt.Errorf("-ops: %w", err)
+	}
+	selected := strings.Split(*wanted, ",")
+	for _, name := range selected {
+		if !slices.Contains(names, name) {
+			return fmt.Errorf("-tables: no table is named %q, want some of %s", name, strings.Join(names, ","))
+		}
+	}
+
+	paths := kernel.Paths()
+	for _, path := range paths[:max(1, len(paths)-1)] { // portable Go only if there is nothing else
+		if err := b.onPath(path, *program, selected); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *bench) onPath(path *kernel.Path, program string, selected []string) (err error) {
+	defer kernel.Use(kernel.Use(path))
+	b.line(fmt.Sprintf("\n## %s, %d CPUs, %s kernels\n\n%s", cpuName(), runtime.NumCPU(), path, runtime.Version()))
+	if program != "" {
+		if b.python, err = startPython(program, path.String()); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, b.python.stop()) }()
+		b.line(b.python.versions)
+	}
+	for _, t := range tables {
+		if slices.Contains(selected, t.name) {
+			if err := t.print(b); err != nil {
+				return fmt.Errorf("%s: %w", t.name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func cpuName() string {
+	info, _ := os.ReadFile("/proc/cpuinfo") // only Linux has it
+	if m := regexp.MustCompile(`model name\s*: (.*)`).FindSubmatch(info); m != nil {
+		return string(m[1])
+	}
+	return runtime.GOARCH
+}
+
+func (b *bench) line(s string) { _, _ = fmt.Fprintln(b.out, s) }
+
+func (b *bench) table(title string, heads ...string) {
+	b.line("\n### " + title + "\n")
+	b.row(heads...)
+	b.line(strings.Repeat("|---", len(heads)) + "|")
+}
+
+func (b *bench) row(cells ...string) { b.line("| " + strings.Join(cells, " | ") + " |") }

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"math"
+	"strings"
+	"testing"
+
+	"gorgonia.org/tensor"
+
+	"github.com/activation/activation"
+)
+
+func TestEveryTableRuns(t *testing.T) {
+	var out strings.Builder
+	if err := run([]string{"-quick"}, &out); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{"kernels\n", "| Softplus | gradient | float64 | 2048 |", "| bias and LeakyReLU |", "| GELUTanh | gradient |", "NHWC 3"} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("the output lacks %q", want)
+		}
+	}
+	if err := run([]string{"-tables", "kernel"}, &out); err == nil {
+		t.Error("an unknown table is not an error")
+	}
+}
+
+// A rival that computed something else would make the ratios meaningless.
+func TestPlainLoopsComputeTheSame(t *testing.T) {
+	x, g := []float64{-2, 0.5, 7, -0.25}, []float64{3, -1, 2, 5}
+	vector := func(v []float64) *tensor.Dense { return tensor.New(tensor.WithBacking(v)) }
+	for _, name := range []string{"LeakyReLU", "ReLU6", "PReLU", "Softplus"} {
+		o, err := activation.ByName(strings.Replace(name, "PReLU", "LeakyReLU", 1))
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, want := make([]float64, len(x)), make([]float64, len(x))
+		for passes, ours := range map[string]func() error{
+			value:    into(o, vector(want), vector(x)),
+			gradient: into(o.Grad(), vector(want), vector(g), vector(x)),
+		} {
+			if err := ours(); err != nil {
+				t.Fatal(err)
+			}
+			plainLoop(job{Op: name, Passes: passes}, []float64{0.01, 0.01}, make([]float64, 2))(got, x, g)
+			for i := range got {
+				if math.Abs(got[i]-want[i]) > 1e-12 {
+					t.Errorf("%s %s: got %v, want %v", name, passes, got, want)
+				}
+			}
+		}
+	}
+}
