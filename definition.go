@@ -112,7 +112,9 @@ func (d *definition) checkShape(r role, shape, x tensor.Shape, layout *kernel.La
 }
 
 // sameShape reports whether a and b are equal, axes of length 1 aside.
-func sameShape(a, b tensor.Shape) bool {
+func sameShape(a, b tensor.Shape) bool { return slices.Equal(a, b) || sameSqueezed(a, b) }
+
+func sameSqueezed(a, b tensor.Shape) bool {
 	for {
 		for len(a) > 0 && a[0] == 1 {
 			a = a[1:]

@@ -106,8 +106,8 @@ func (d *definition) doDiff(inputs G.Nodes, output *G.Node) error {
 		if err != nil {
 			return d.errorf("the gradient of %s: %v", d.roleName(d.inputs[i]), err)
 		}
-		if !sameShape(totals[i].Shape, parts[i].Shape) {
-			return d.errorf("the gradient of %s has shape %v, want %v", d.roleName(d.inputs[i]), totals[i].Shape, parts[i].Shape)
+		if !sameShape(totals[i].Shape(), parts[i].Shape()) {
+			return d.errorf("the gradient of %s has shape %v, want %v", d.roleName(d.inputs[i]), totals[i].Shape(), parts[i].Shape())
 		}
 	}
 	for i := range totals {

@@ -17,21 +17,22 @@ type call struct {
 
 // run writes the result to out, or to a new value if out is nil.
 func (d *definition) run(out G.Value, inputs []G.Value) (G.Value, error) {
-	c := call{def: d}
+	var c call
+	c.def = d
 	if err := c.setInputs(inputs); err != nil {
 		return nil, err
 	}
 	like := &c.in[d.resultRole()]
 	if out == nil {
-		out = like.NewLike(inputs[d.resultInput()])
+		out = like.NewLike()
 	}
 	switch err := c.out.Set(out); {
 	case err != nil:
 		return nil, d.errorf("the output %v", err)
 	case c.out.Double != like.Double:
 		return nil, d.errorf("the output has dtype %v, want %v", operand.Dtype(c.out.Double), operand.Dtype(like.Double))
-	case !sameShape(c.out.Shape, like.Shape):
-		return nil, d.errorf("the output has shape %v, want %v", c.out.Shape, like.Shape)
+	case !sameShape(c.out.Shape(), like.Shape()):
+		return nil, d.errorf("the output has shape %v, want %v", c.out.Shape(), like.Shape())
 	}
 
 	if c.in[roleX].Double {
@@ -56,7 +57,7 @@ func (c *call) setInputs(inputs []G.Value) error {
 	}
 	for _, r := range d.inputs {
 		if r != roleX {
-			if err := d.checkShape(r, c.in[r].Shape, x.Shape, &c.layout); err != nil {
+			if err := d.checkShape(r, c.in[r].Shape(), x.Shape(), &c.layout); err != nil {
 				return err
 			}
 		}
@@ -66,7 +67,7 @@ func (c *call) setInputs(inputs []G.Value) error {
 
 // execute runs whichever of m and sum is not nil. T is the dtype of x.
 func execute[T kernel.Float](c *call, m *kernel.Map[T], sum *kernel.Sum[T]) {
-	var in [roles][]T
+	var args kernel.Args[T]
 	var spare []T // a copy of an input that is as long as x
 	for _, r := range c.def.inputs {
 		o := &c.in[r]
@@ -74,40 +75,56 @@ func execute[T kernel.Float](c *call, m *kernel.Map[T], sum *kernel.Sum[T]) {
 		// A map reads an element before it writes that element's result, and a sum
 		// reads everything first. No other overlap is safe.
 		if !ok || m != nil && o.Overlaps(&c.out) && (r == roleSide || !o.Coincides(&c.out)) {
-			elements = operand.Gather[T](o)
-			if r != roleSide {
+			if elements = operand.Gather[T](o); r != roleSide {
 				spare = elements
 			}
 		}
-		in[r] = elements
-	}
-	for _, r := range [...]role{roleGrad, roleFactor} {
-		if in[r] == nil {
-			in[r] = in[roleX]
+		switch r {
+		case roleX:
+			args.X = elements
+		case roleGrad:
+			args.G = elements
+		case roleFactor:
+			args.A = elements
+		default:
+			args.Side, args.Layout = elements, c.layout
 		}
 	}
-	args := kernel.Args[T]{X: in[roleX], G: in[roleGrad], A: in[roleFactor], Side: in[roleSide], Layout: c.layout}
+	if args.G == nil {
+		args.G = args.X
+	}
+	if args.A == nil {
+		args.A = args.X
+	}
 
 	switch {
 	case m != nil:
-		write(&c.out, spare, func(dst []T) { m.Run(dst, &args) })
+		dst, direct := destination(&c.out, spare)
+		if m.Run(dst, &args); !direct {
+			operand.Scatter(&c.out, dst)
+		}
 	case c.out.Double:
-		write(&c.out, nil, func(dst []float64) { kernel.RunSum(sum, dst, &args) })
+		writeSum[float64](&c.out, sum, &args)
 	default:
-		write(&c.out, nil, func(dst []float32) { kernel.RunSum(sum, dst, &args) })
+		writeSum[float32](&c.out, sum, &args)
 	}
 }
 
-// write has fill set the elements of out. A view gets them by way of spare, or
-// of a new slice if that is nil.
-func write[T kernel.Float](out *operand.Operand, spare []T, fill func(dst []T)) {
-	if dst, ok := operand.Plain[T](out); ok {
-		fill(dst)
-		return
+func writeSum[D, T kernel.Float](out *operand.Operand, sum *kernel.Sum[T], args *kernel.Args[T]) {
+	dst, direct := destination[D](out, nil)
+	if kernel.RunSum(sum, dst, args); !direct {
+		operand.Scatter(out, dst)
+	}
+}
+
+// destination returns where a kernel should write: out's own memory if that is
+// plain, or else spare, or else a new slice.
+func destination[T kernel.Float](out *operand.Operand, spare []T) (dst []T, direct bool) {
+	if dst, direct = operand.Plain[T](out); direct {
+		return dst, true
 	}
 	if spare == nil {
 		spare = make([]T, out.Size())
 	}
-	fill(spare)
-	operand.Scatter(out, spare)
+	return spare, false
 }

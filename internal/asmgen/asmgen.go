@@ -74,19 +74,19 @@ func declarations(a arch) string {
 	for _, f := range []format{single, double} {
 		var maps, sums strings.Builder
 		for _, fm := range formulas {
-			list, args := &maps, "dst, x, g, a, params"
+			list, args := &maps, "dst, x, grad, a, params"
 			if fm.sum {
-				list, args = &sums, "dst []float64, x, g, a, params"
+				list, args = &sums, "dst *float64, x, grad, a, params"
 			}
 			fmt.Fprintf(list, "%s: %s,\n", fm.constant(), symbol(fm.name, a, f))
-			fmt.Fprintf(&stubs, "\n//go:noescape\nfunc %s(%s []float%d)\n", symbol(fm.name, a, f), args, f.bits)
+			fmt.Fprintf(&stubs, "\n//go:noescape\nfunc %s(%s *float%d, n int, stream bool)\n", symbol(fm.name, a, f), args, f.bits)
 		}
 		spread := symbol("spread", a, f)
 		fmt.Fprintf(&stubs, "\n//go:noescape\nfunc %s(dst, src []float%d, run int)\n", spread, f.bits)
 		fmt.Fprintf(&table, `f%d: loops[float%[1]d]{
-			maps: []loop[float%[1]d, float%[1]d]{
+			maps: []assembly[float%[1]d, float%[1]d]{
 			%s},
-			sums: []loop[float64, float%[1]d]{
+			sums: []assembly[float64, float%[1]d]{
 			%[3]s},
 			spread: %s,
 			},

@@ -37,9 +37,9 @@ func (neon) enter(r *routine) {
 	for _, s := range r.slices() {
 		r.emit("MOVD", s.base(), neonPointer(s))
 	}
-	r.emit("MOVD", "dst_len+8(FP)", "R4")
+	r.emit("MOVD", countArg, "R4")
 	if r.uses(opParam) {
-		r.emit("MOVD", paramsBase, "R5")
+		r.emit("MOVD", paramsArg, "R5")
 	}
 	if r.uses(opConst) {
 		r.emit("MOVD", "$constants<>(SB)", "R6")
@@ -84,6 +84,13 @@ func (neon) load(r *routine, to reg, s slice, vector int) { neonLoad(r, to, s, r
 
 func (neon) store(r *routine, from reg, vector int) {
 	r.emit("FMOVQ", neonScalar(from), mem(16*vector, "R0"))
+}
+
+// storeBlock ignores the stream flag: Arm's cores notice streaming writes themselves.
+func (a neon) storeBlock(r *routine, from []reg) {
+	for i, v := range from {
+		a.store(r, v, i)
+	}
 }
 
 func (neon) beginPart(*routine) {}
@@ -175,7 +182,7 @@ func (neon) data(p *pool) string { return table("constants", p.words, 2) }
 
 func (a neon) spread(r *routine) {
 	size := r.format.bytes()
-	r.emit("MOVD", dst.base(), "R0")
+	r.emit("MOVD", "dst_base+0(FP)", "R0")
 	r.emit("MOVD", "src_base+24(FP)", "R1")
 	r.emit("MOVD", "src_len+32(FP)", "R4")
 	r.emit("MOVD", "run+48(FP)", "R2")

@@ -23,6 +23,7 @@ type arch interface {
 
 	load(r *routine, to reg, s slice, vector int)
 	store(r *routine, from reg, vector int)
+	storeBlock(r *routine, from []reg) // past the cache, if stream is set and that helps
 
 	// These three handle less than a vector, and touch no memory past it.
 	// storePart also jumps to again if elements remain.
@@ -45,7 +46,7 @@ type arch interface {
 
 // A routine is one assembly function in the making. Its Go signature is
 //
-//	func(dst, x, g, a, params []T)
+//	func(dst, x, grad, a, params *T, n int, stream bool)
 type routine struct {
 	arch    arch
 	format  format // of dst, and of the arithmetic
@@ -82,22 +83,19 @@ func (r *routine) elementBytes(s slice) int {
 
 // slices lists the slices that the routine touches.
 func (r *routine) slices() []slice {
-	used := []slice{dst}
-	for _, e := range r.nodes {
-		if e.op == opInput && e.slice != dst {
-			used = append(used, e.slice)
-		}
-	}
-	slices.Sort(used)
-	return used
+	return append([]slice{dst}, slices.DeleteFunc([]slice{inX, inG, inA}, func(s slice) bool { return !r.reads(s) })...)
 }
 
 // base is the assembler's name for the slice's pointer.
 func (s slice) base() string {
-	return fmt.Sprintf("%s_base+%d(FP)", [...]string{"dst", "x", "g", "a"}[s], 24*s)
+	return fmt.Sprintf("%s+%d(FP)", [...]string{"dst", "x", "grad", "a"}[s], 8*s)
 }
 
-const paramsBase = "params_base+96(FP)"
+const paramsArg, countArg, streamArg = "params+32(FP)", "n+40(FP)", "stream+48(FP)"
+
+func (r *routine) reads(s slice) bool {
+	return slices.ContainsFunc(r.nodes, func(e *expr) bool { return e.op == opInput && e.slice == s })
+}
 
 func (r *routine) uses(op opcode) bool {
 	return slices.ContainsFunc(r.nodes, func(e *expr) bool { return e.op == op })
@@ -113,7 +111,7 @@ func (r *routine) loops() {
 	a.jumpIfFewer(r, block, "rest")
 
 	r.label("block")
-	newBody(r, a.copies()).emit(func(from reg, copy int) { a.store(r, from, copy) })
+	a.storeBlock(r, newBody(r, a.copies()).emit())
 	a.advance(r, block)
 	a.jumpUnlessFewer(r, block, "block")
 
@@ -140,14 +138,14 @@ func (r *routine) loops() {
 	}
 
 	r.label("one")
-	b.emit(func(from reg, _ int) {
-		a.jumpIfFewer(r, lanes, "storePart")
-		a.store(r, from, 0)
-		a.advance(r, lanes)
-		a.jump(r, "rest")
-		r.label("storePart")
-		a.storePart(r, from, "rest")
-	})
+	result := b.emit()[0]
+	a.jumpIfFewer(r, lanes, "storePart")
+	a.store(r, result, 0)
+	a.advance(r, lanes)
+	a.jump(r, "rest")
+
+	r.label("storePart")
+	a.storePart(r, result, "rest")
 
 	r.label("done")
 	a.leave(r)
@@ -183,7 +181,7 @@ func (r *routine) finish(symbol string) string {
 	if r.frame > 0 {
 		frame = (r.frame + 1) * r.arch.vectorBytes() // one more, for alignment
 	}
-	return fmt.Sprintf("\nTEXT ·%s(SB), 0, $%d-120\n%s%s", symbol, frame, &r.text, loops)
+	return fmt.Sprintf("\nTEXT ·%s(SB), 0, $%d-49\n%s%s", symbol, frame, &r.text, loops)
 }
 
 // A pool is the table of constants of one assembly file.

@@ -30,7 +30,7 @@ type body struct {
 	at    int // the step being emitted
 	holds map[reg]value
 	slots map[value]int // places on the stack
-	busy  []reg         // the operands of this step
+	busy  []reg         // the operands of this step, and finished results
 }
 
 // newBody plans copies interleaved evaluations of the routine's formula.
@@ -153,19 +153,19 @@ func (b *body) hold(v value) reg {
 	return r
 }
 
-// emit writes the steps, and calls store with each copy's result.
-func (b *body) emit(store func(r reg, copy int)) {
+// emit writes the steps, and returns the register of each copy's result.
+func (b *body) emit() (results []reg) {
 	for b.at = 0; b.at < len(b.steps); b.at++ {
+		b.busy = slices.Clone(results)
 		v := b.steps[b.at]
-		out := b.compute(v)
-		if v.e == b.nodes[len(b.nodes)-1] {
-			store(out, v.copy)
+		if out := b.compute(v); v.e == b.nodes[len(b.nodes)-1] {
+			results = append(results, out)
 		}
 	}
+	return results
 }
 
 func (b *body) compute(v value) reg {
-	b.busy = nil
 	args := make([]value, len(v.e.args))
 	for i, arg := range v.e.args {
 		args[i] = b.operand(arg, v.copy)

@@ -9,6 +9,7 @@ import (
 //
 // DI, SI, DX and BX point into the slices, CX counts the elements left, R8
 // points to the parameters, R9 to the constants and R10 to the spilled vectors.
+// R12 holds the stream flag.
 type x86 struct{ wide bool }
 
 var x86Pointers = [...]string{dst: "DI", inX: "SI", inG: "DX", inA: "BX"}
@@ -56,9 +57,10 @@ func (a x86) enter(r *routine) {
 	for _, s := range r.slices() {
 		r.emit("MOVQ", s.base(), x86Pointers[s])
 	}
-	r.emit("MOVQ", "dst_len+8(FP)", "CX")
+	r.emit("MOVQ", countArg, "CX")
+	r.emit("MOVBLZX", streamArg, "R12")
 	if r.uses(opParam) {
-		r.emit("MOVQ", paramsBase, "R8")
+		r.emit("MOVQ", paramsArg, "R8")
 	}
 	if r.uses(opConst) {
 		r.emit("LEAQ", "constants<>(SB)", "R9")
@@ -105,6 +107,35 @@ func (a x86) load(r *routine, to reg, s slice, vector int) {
 
 func (a x86) store(r *routine, from reg, vector int) {
 	r.emit(packed(r, "MOVU"), a.reg(from), x86Address(r, dst, vector))
+}
+
+// prefetchBytes is how far a streaming loop reads ahead. The CPU's own prefetcher
+// stops at each page. A prefetch is only a hint, and cannot fault.
+const prefetchBytes = 1024
+
+// storeBlock streams with non-temporal stores, which spare the read of each line
+// of dst before it is written.
+func (a x86) storeBlock(r *routine, from []reg) {
+	r.emit("TESTL", "R12", "R12")
+	r.emit("JEQ", "cached")
+	for _, s := range r.slices() {
+		for at := 0; (s == inX || s == inG) && at < len(from)*r.lanes()*r.elementBytes(s); at += 64 {
+			r.emit("PREFETCHT0", mem(prefetchBytes+at, x86Pointers[s]))
+		}
+	}
+	if !r.reads(dst) {
+		for i, v := range from {
+			r.emit(packed(r, "MOVNT"), a.reg(v), x86Address(r, dst, i))
+		}
+		a.jump(r, "stored")
+	}
+	r.label("cached")
+	for i, v := range from {
+		a.store(r, v, i)
+	}
+	if !r.reads(dst) {
+		r.label("stored")
+	}
 }
 
 func (a x86) beginPart(r *routine) {
@@ -235,7 +266,7 @@ func (a x86) data(p *pool) string {
 
 func (a x86) spread(r *routine) {
 	v, size := a.reg(reg{}), r.format.bytes()
-	r.emit("MOVQ", dst.base(), "DI")
+	r.emit("MOVQ", "dst_base+0(FP)", "DI")
 	r.emit("MOVQ", "src_base+24(FP)", "SI")
 	r.emit("MOVQ", "src_len+32(FP)", "CX")
 	r.emit("MOVQ", "run+48(FP)", "DX")

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"testing"
+	"unsafe"
 
 	"github.com/activation/activation/internal/asmgen"
 	"github.com/activation/activation/internal/guard"
@@ -61,7 +62,7 @@ func TestAssemblyHasTheFormulasBits(t *testing.T) {
 	})
 }
 
-func checkAssembly[D, T Float](t *testing.T, assembly []loop[D, T]) {
+func checkAssembly[D, T Float](t *testing.T, table []assembly[D, T]) {
 	const size, everyLength = 1500, 150
 	rng := rand.New(rand.NewSource(1))
 	before, x, g, a := varied[D](rng, size), varied[T](rng, size), varied[T](rng, size), varied[T](rng, size)
@@ -71,7 +72,7 @@ func checkAssembly[D, T Float](t *testing.T, assembly []loop[D, T]) {
 		regions[i] = guard.New(t, 8*size)
 	}
 
-	for f, run := range assembly {
+	for f, run := range table {
 		if run == nil {
 			continue
 		}
@@ -82,12 +83,13 @@ func checkAssembly[D, T Float](t *testing.T, assembly []loop[D, T]) {
 				[4]float64{float64(before[i]), float64(x[i]), float64(g[i]), float64(a[i])},
 				[]float64{float64(params[0]), float64(params[1]), float64(params[2])}))
 		}
-		check := func(from, n int, atEnd bool) {
-			place := func(region int, v []T) []T {
-				return append(guard.Slice[T](regions[region], n, atEnd)[:0], v[from:from+n]...)
+		check := func(from, n int, atEnd, stream bool) {
+			place := func(region int, v []T) *T {
+				return unsafe.SliceData(append(guard.Slice[T](regions[region], n, atEnd)[:0], v[from:from+n]...))
 			}
 			dst := append(guard.Slice[D](regions[0], n, atEnd)[:0], before[from:from+n]...)
-			run(dst, place(1, x), place(2, g), place(3, a), params)
+			run(unsafe.SliceData(dst), place(1, x), place(2, g), place(3, a), &params[0], n, stream)
+			storeFence()
 			for i, got := range dst {
 				if j := from + i; !sameBits(got, want[j]) {
 					t.Fatalf("%s, %T, element %d of %d: x = %v, g = %v gave %v, want %v",
@@ -95,10 +97,11 @@ func checkAssembly[D, T Float](t *testing.T, assembly []loop[D, T]) {
 				}
 			}
 		}
-		check(0, size, true)
+		check(0, size, true, false)
+		check(0, size, false, true)
 		for n := 0; n <= everyLength; n++ {
-			check(3*n, n, false)
-			check(5*n, n, true)
+			check(3*n, n, false, n%2 == 1)
+			check(5*n, n, true, false)
 		}
 	}
 }

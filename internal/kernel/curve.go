@@ -14,17 +14,17 @@ type scalar func(x float64) scaled
 // first two.
 func smooth[T Float](value, first formula, y, dy, ddy scalar, params ...T) Curve[T] {
 	c := Curve[T]{
-		Value: newMap(value, func(dst, x, _, _, _ []T) {
+		Value: newMap(value, func(dst, x, _, _ []T, _ T) {
 			for i := range dst {
 				dst[i] = T(y(float64(x[i])).float())
 			}
 		}, params...),
-		First: newMap(first, func(dst, x, g, _, _ []T) {
+		First: newMap(first, func(dst, x, g, _ []T, _ T) {
 			for i := range dst {
 				dst[i] = T(dy(float64(x[i])).times(float64(g[i])).float())
 			}
 		}, params...),
-		Second: newMap(noFormula, func(dst, x, g, a, _ []T) {
+		Second: newMap(noFormula, func(dst, x, g, a []T, _ T) {
 			for i := range dst {
 				dst[i] = T(ddy(float64(x[i])).times(float64(g[i])).times(float64(a[i])).float())
 			}

@@ -5,21 +5,22 @@ import "math"
 // Clamp is min(max(x, lo), hi).
 func Clamp[T Float](lo, hi T) Curve[T] {
 	lo, hi = lo+0, hi+0 // instruction sets disagree on a bound of −0
-	value := func(dst, x, _, _, _ []T) {
+	value := func(dst, x, _, _ []T, _ T) {
 		for i := range dst {
 			v := choose(x[i] <= lo, lo, x[i])
 			dst[i] = choose(v > hi, hi, v)
 		}
 	}
-	return Curve[T]{Value: newMap(fClamp, value, lo, hi), First: newMap(fWindow, window[T], lo, hi, 1)}
+	return Curve[T]{Value: newMap(fClamp, value, lo, hi), First: window(fWindow, lo, hi, 1)}
 }
 
 // window is g·slope for lo < x < hi, and 0 elsewhere.
-func window[T Float](dst, x, g, _, params []T) {
-	lo, hi, slope := params[0], params[1], params[2]
-	for i := range dst {
-		dst[i] = choose(lo < x[i], choose(x[i] < hi, g[i]*slope, 0), 0)
-	}
+func window[T Float](f formula, lo, hi, slope T) *Map[T] {
+	return newMap(f, func(dst, x, g, _ []T, _ T) {
+		for i := range dst {
+			dst[i] = choose(lo < x[i], choose(x[i] < hi, g[i]*slope, 0), 0)
+		}
+	}, lo, hi, slope)
 }
 
 // HardSigmoid is min(max(slope·x + offset, 0), 1). Its kinks are the numbers
@@ -29,7 +30,7 @@ func HardSigmoid[T Float](slope, offset T) Curve[T] {
 		level := min(max(offset, 0), 1)
 		return Clamp(level, level)
 	}
-	value := func(dst, x, _, _, _ []T) {
+	value := func(dst, x, _, _ []T, _ T) {
 		for i := range dst {
 			dst[i] = min(max(fma(slope, x[i], offset), 0), 1)
 		}
@@ -37,7 +38,7 @@ func HardSigmoid[T Float](slope, offset T) Curve[T] {
 	zero, one := T(-float64(offset)/float64(slope)), T((1-float64(offset))/float64(slope))
 	return Curve[T]{
 		Value: newMap(fHardSigmoid, value, slope, offset),
-		First: newMap(fHardSigmoidGrad, window[T], min(zero, one), max(zero, one), slope),
+		First: window(fHardSigmoidGrad, min(zero, one), max(zero, one), slope),
 	}
 }
 
@@ -57,19 +58,19 @@ func fma[T Float](a, b, c T) T {
 
 // HardSwish is x·min(max(x + 3, 0), 6)/6.
 func HardSwish[T Float]() Curve[T] {
-	value := func(dst, x, _, _, _ []T) {
+	value := func(dst, x, _, _ []T, _ T) {
 		for i := range dst {
 			v := max(float64(x[i]), -3)
 			dst[i] = T(v * (min(v+3, 6) / 6))
 		}
 	}
-	first := func(dst, x, g, _, _ []T) {
+	first := func(dst, x, g, _ []T, _ T) {
 		for i := range dst {
 			v := float64(x[i])
 			dst[i] = choose(v <= -3, 0, choose(v >= 3, g[i], T(float64(g[i])*((v+1.5)/3))))
 		}
 	}
-	second := func(dst, x, g, a, _ []T) {
+	second := func(dst, x, g, a []T, _ T) {
 		for i := range dst {
 			dst[i] = choose(x[i] <= -3 || x[i] >= 3, 0, T(float64(g[i])*float64(a[i])/3))
 		}

@@ -45,6 +45,9 @@ func NewLayout(shape []int, varies func(axis int) bool) Layout {
 // locate returns the index of the value for element pos, and the number of
 // values from that one to the end of its span.
 func (l *Layout) locate(pos int) (index, left int) {
+	if pos == 0 {
+		return 0, l.span
+	}
 	index = pos / l.run % l.span
 	left = l.span - index
 	if l.period == l.run*l.span {
@@ -67,6 +70,35 @@ func (l *Layout) locate(pos int) (index, left int) {
 	return index, left
 }
 
+// A cursor steps through the runs or, where those are single elements, the spans.
+type cursor struct {
+	index int // of the first value
+	end   int // the element after the last
+}
+
+// cursor returns the rest of the run or span that holds element pos.
+func (l *Layout) cursor(pos int) cursor {
+	index, left := l.locate(pos)
+	if l.run == 1 {
+		return cursor{index, pos + left}
+	}
+	return cursor{index, pos - pos%l.run + l.run}
+}
+
+// next spares the usual layouts a division, which costs as much as a short run.
+func (c *cursor) next(l *Layout) {
+	switch {
+	case l.period != l.run*l.span:
+		*c = l.cursor(c.end)
+	case l.run == 1:
+		*c = cursor{0, c.end + l.span}
+	case c.index+1 == l.span:
+		*c = cursor{0, c.end + l.run}
+	default:
+		*c = cursor{c.index + 1, c.end + l.run}
+	}
+}
+
 const (
 	// longRun is the length from which a run or a span is worth a call of its own.
 	longRun = 256
@@ -74,6 +106,12 @@ const (
 	// tileLen is the most elements in a tile, which should stay in the L1 cache.
 	tileLen = 2048
 )
+
+// fewRows reports whether a tensor of the given size is a small matrix with a
+// value for each column. Going row by row ends sooner than any setting up.
+func (l *Layout) fewRows(size int) bool {
+	return size <= longRun && l.run == 1 && l.period == l.span && size <= 8*l.span
+}
 
 // A tiling serves short runs. It sees the tensor as rows of width elements that
 // all pair alike, and cuts the rows into tiles of step elements. What is set up

@@ -1,5 +1,7 @@
 package kernel
 
+import "unsafe"
+
 // Args are the operands of a kernel. X, G and A have one length, and a kernel
 // reads only those that it needs.
 type Args[T Float] struct {
@@ -16,20 +18,31 @@ type Map[T Float] struct {
 	one, each code[T, T]
 
 	main   code[T, T]
-	params []T
+	params [3]T
 	heavy  bool // arithmetic, not memory, sets its speed
 }
 
 // chunkBytes bounds one call of a loop, since assembly cannot be preempted.
 const chunkBytes = 64 << 10
 
+// streamBytes is the size from which a result would only push itself and its
+// inputs out of the cache. Tests lower it.
+var streamBytes = 8 << 20
+
 // Run fills dst, which may be X, G or A but must not overlap an input otherwise.
 func (m *Map[T]) Run(dst []T, args *Args[T]) {
-	if n := threads(len(dst)*sizeOf[T](), m.heavy); n > 1 {
-		m.runParallel(dst, *args, n)
-		return
+	switch threads := threads(len(dst)*sizeOf[T](), m.heavy); {
+	case len(dst) == 0:
+	case threads > 1:
+		m.runParallel(dst, *args, threads)
+	case m.main.portable == nil && args.Layout.fewRows(len(dst)):
+		each, side, n := m.each.from(activeLoops[T]().maps), &args.Side[0], len(args.Side)
+		for at := 0; at < len(dst); at += n {
+			each(&dst[at], &args.X[at], &args.G[at], side, side, n, false)
+		}
+	default:
+		m.runRange(dst, args, 0, len(dst))
 	}
-	m.runRange(dst, args, 0, len(dst))
 }
 
 // runParallel takes args by value, so that they reach the heap only here.
@@ -41,100 +54,117 @@ func (m *Map[T]) runParallel(dst []T, args Args[T], threads int) {
 }
 
 func (m *Map[T]) runRange(dst []T, args *Args[T], lo, hi int) {
+	// In place, each line of dst is in the cache by the time that it is written.
+	stream := len(dst)*sizeOf[T]() >= streamBytes && &dst[0] != &args.X[0] && &dst[0] != &args.G[0]
 	if m.one.portable != nil {
-		m.runPaired(dst, args, lo, hi)
-		return
+		m.runPaired(dst, args, lo, hi, stream)
+	} else {
+		main := m.main.from(activeLoops[T]().maps)
+		for chunk := chunkBytes / sizeOf[T](); lo < hi; lo += chunk {
+			write(main, &dst[lo], &args.X[lo], &args.G[lo], &args.A[lo], &m.params[0], min(hi-lo, chunk), stream)
+		}
 	}
-	main := m.main.from(activeLoops[T]().maps)
-	for lo < hi {
-		end := min(hi, lo+chunkBytes/sizeOf[T]())
-		main(dst[lo:end], args.X[lo:end], args.G[lo:end], args.A[lo:end], m.params)
-		lo = end
+	if stream {
+		storeFence()
 	}
 }
 
 // runPaired is runRange for a Map with a side operand.
-func (m *Map[T]) runPaired(dst []T, args *Args[T], lo, hi int) {
-	if lo == hi {
-		return
-	}
-	l, maps := &args.Layout, activeLoops[T]().maps
-	long := min(longRun, len(dst)/4)
+func (m *Map[T]) runPaired(dst []T, args *Args[T], lo, hi int, stream bool) {
+	l, table, chunk := &args.Layout, activeLoops[T]().maps, chunkBytes/sizeOf[T]()
+	long := min(longRun, len(dst)/8)
 	direct := l.run >= long || l.run == 1 && l.span >= long
-	main, chunk := m.main.from(maps), chunkBytes/sizeOf[T]()
+
+	main, pair, each := m.main.from(table), m.each.from(table), !direct || l.run == 1
+	if !each {
+		pair = m.one.from(table)
+	}
 	var s *scratch[T]
 	if main != nil || !direct {
-		s = getScratch[T]()
+		s, chunk = getScratch[T](), tileLen
 		defer s.release()
-		chunk = tileLen
 	}
-	apply := func(pair loop[T, T], lo, hi int, side []T) {
+	compute := func(at, n int, side *T) {
+		x, a := &args.X[at], &args.A[at]
+		if each {
+			a = side
+		}
 		if main == nil {
-			pair(dst[lo:hi], args.X[lo:hi], args.G[lo:hi], side, side)
+			write(pair, &dst[at], x, &args.G[at], a, side, n, stream)
 			return
 		}
-		x := s.block[:hi-lo]
-		pair(x, args.X[lo:hi], nil, side, side)
-		main(dst[lo:hi], x, args.G[lo:hi], args.A[lo:hi], m.params)
+		pair(&s.block[0], x, x, a, side, n, false)
+		write(main, &dst[at], &s.block[0], &args.G[at], &args.A[at], &m.params[0], n, stream)
 	}
 
-	one, each := m.one.from(maps), m.each.from(maps)
 	if !direct {
 		l.tiling(len(dst)).walk(lo, hi,
 			func(start, n int) { expand(s.tile[:], args.Side, l, start, n) },
-			func(p piece) { apply(each, p.lo, p.hi, s.tile[p.offset:][:p.hi-p.lo]) },
+			func(p piece) { compute(p.lo, p.hi-p.lo, &s.tile[p.offset]) },
 			func(int, int) {})
 		return
 	}
-	for lo < hi {
-		index, left := l.locate(lo)
-		n := min(hi-lo, chunk)
-		if l.run == 1 {
-			n = min(n, left)
-			apply(each, lo, lo+n, args.Side[index:index+n])
-		} else {
-			n = min(n, l.run-lo%l.run)
-			apply(one, lo, lo+n, args.Side[index:index+1])
+	for c := l.cursor(lo); lo < hi; c.next(l) {
+		for index := c.index; lo < min(c.end, hi); {
+			n := min(min(c.end, hi)-lo, chunk)
+			compute(lo, n, &args.Side[index])
+			if lo += n; each {
+				index += n
+			}
 		}
-		lo += n
 	}
+}
+
+// write calls f, and keeps to what streaming requires of dst.
+func write[T Float](f assembly[T, T], dst, x, g, a, params *T, n int, stream bool) {
+	const line = 64
+	if head := int(-uintptr(unsafe.Pointer(dst)) % line); stream && head != 0 {
+		if stream = n > line && head%sizeOf[T]() == 0; stream {
+			f(dst, x, g, a, params, head/sizeOf[T](), false)
+			past := func(p *T) *T { return (*T)(unsafe.Add(unsafe.Pointer(p), head)) }
+			dst, x, g, a, n = past(dst), past(x), past(g), past(a), n-head/sizeOf[T]()
+		}
+	}
+	f(dst, x, g, a, params, n, stream)
 }
 
 // Biased returns m with Side added to X first. The sum only ever exists as a
 // block in the cache.
 func (m *Map[T]) Biased() *Map[T] {
 	biased := *m
-	biased.one = code[T, T]{fShift, func(dst, x, _, _, params []T) {
-		for i, bias := 0, params[0]; i < len(dst); i++ {
+	biased.one = newCode(fShift, func(dst, x, _, _ []T, bias T) {
+		for i := range dst {
 			dst[i] = x[i] + bias
 		}
-	}}
-	biased.each = code[T, T]{fShiftEach, func(dst, x, _, a, _ []T) {
+	})
+	biased.each = newCode(fShiftEach, func(dst, x, _, a []T, _ T) {
 		for i := range dst {
 			dst[i] = x[i] + a[i]
 		}
-	}}
+	})
 	return &biased
 }
 
 func newMap[T Float](f formula, portable loop[T, T], params ...T) *Map[T] {
-	return &Map[T]{main: code[T, T]{f, portable}, params: params}
+	m := &Map[T]{main: newCode(f, portable)}
+	copy(m.params[:], params)
+	return m
 }
 
 // Fill returns the Map whose result is v throughout.
-func Fill[T Float](v T) *Map[T] {
-	return newMap(noFormula, func(dst, _, _, _, _ []T) { fill(dst, v) })
-}
+func Fill[T Float](v T) *Map[T] { return newMap(noFormula, fillWithParam[T], v) }
+
+func fillWithParam[T Float](dst, _, _, _ []T, v T) { fill(dst, v) }
 
 // Copy returns the Map whose result is G.
 func Copy[T Float]() *Map[T] {
-	return newMap(noFormula, func(dst, _, g, _, _ []T) { copy(dst, g) })
+	return newMap(noFormula, func(dst, _, g, _ []T, _ T) { copy(dst, g) })
 }
 
 // Broadcast returns the Map whose result is each element's value of Side.
 func Broadcast[T Float]() *Map[T] {
 	return &Map[T]{
-		one:  code[T, T]{portable: func(dst, _, _, _, params []T) { fill(dst, params[0]) }},
-		each: code[T, T]{portable: func(dst, _, _, a, _ []T) { copy(dst, a) }},
+		one:  newCode(noFormula, fillWithParam[T]),
+		each: newCode(noFormula, func(dst, _, _, a []T, _ T) { copy(dst, a) }),
 	}
 }

@@ -4,11 +4,11 @@
 
 #include "textflag.h"
 
-TEXT ·leakyNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·leakyNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	MOVD $constants<>(SB), R6
 	FMOVQ 0(R6), F31
 	ADD $0, R5, R8
@@ -30,12 +30,12 @@ block:
 	WORD $0x6e3edc8a // FMUL V30, V4, V10
 	WORD $0x6e3edccb // FMUL V30, V6, V11
 	VBSL V8.B16, V0.B16, V1.B16
-	FMOVQ F1, 0(R0)
 	VBSL V9.B16, V2.B16, V3.B16
-	FMOVQ F3, 16(R0)
 	VBSL V10.B16, V4.B16, V5.B16
-	FMOVQ F5, 32(R0)
 	VBSL V11.B16, V6.B16, V7.B16
+	FMOVQ F1, 0(R0)
+	FMOVQ F3, 16(R0)
+	FMOVQ F5, 32(R0)
 	FMOVQ F7, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -76,12 +76,12 @@ storePart:
 done:
 	RET
 
-TEXT ·leakyGradNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·leakyGradNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	MOVD $constants<>(SB), R6
 	FMOVQ 0(R6), F31
 	ADD $0, R5, R8
@@ -107,12 +107,12 @@ block:
 	FMOVQ 48(R2), F10
 	WORD $0x6e3edd4b // FMUL V30, V10, V11
 	VBSL V5.B16, V4.B16, V0.B16
-	FMOVQ F0, 0(R0)
 	VBSL V7.B16, V6.B16, V1.B16
-	FMOVQ F1, 16(R0)
 	VBSL V9.B16, V8.B16, V2.B16
-	FMOVQ F2, 32(R0)
 	VBSL V11.B16, V10.B16, V3.B16
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
 	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -158,11 +158,11 @@ storePart:
 done:
 	RET
 
-TEXT ·leakyEachNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD a_base+72(FP), R3
-	MOVD dst_len+8(FP), R4
+TEXT ·leakyEachNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD a+24(FP), R3
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	FMOVQ 0(R6), F31
 	CMP $16, R4
@@ -186,12 +186,12 @@ block:
 	FMOVQ 48(R3), F11
 	WORD $0x6e2bdccb // FMUL V11, V6, V11
 	VBSL V8.B16, V0.B16, V1.B16
-	FMOVQ F1, 0(R0)
 	VBSL V9.B16, V2.B16, V3.B16
-	FMOVQ F3, 16(R0)
 	VBSL V10.B16, V4.B16, V5.B16
-	FMOVQ F5, 32(R0)
 	VBSL V11.B16, V6.B16, V7.B16
+	FMOVQ F1, 0(R0)
+	FMOVQ F3, 16(R0)
+	FMOVQ F5, 32(R0)
 	FMOVQ F7, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -237,12 +237,12 @@ storePart:
 done:
 	RET
 
-TEXT ·leakyGradEachNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD a_base+72(FP), R3
-	MOVD dst_len+8(FP), R4
+TEXT ·leakyGradEachNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD a+24(FP), R3
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	FMOVQ 0(R6), F31
 	CMP $16, R4
@@ -270,12 +270,12 @@ block:
 	FMOVQ 48(R3), F11
 	WORD $0x6e2bdd4b // FMUL V11, V10, V11
 	VBSL V5.B16, V4.B16, V0.B16
-	FMOVQ F0, 0(R0)
 	VBSL V7.B16, V6.B16, V1.B16
-	FMOVQ F1, 16(R0)
 	VBSL V9.B16, V8.B16, V2.B16
-	FMOVQ F2, 32(R0)
 	VBSL V11.B16, V10.B16, V3.B16
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
 	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -326,11 +326,11 @@ storePart:
 done:
 	RET
 
-TEXT ·shiftNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·shiftNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	ADD $0, R5, R8
 	VLD1R (R8), [V31.S4]
 	CMP $16, R4
@@ -339,16 +339,16 @@ TEXT ·shiftNEONF32(SB), 0, $0-120
 block:
 	FMOVQ 0(R1), F0
 	WORD $0x4e3fd400 // FADD V31, V0, V0
+	FMOVQ 16(R1), F1
+	WORD $0x4e3fd421 // FADD V31, V1, V1
+	FMOVQ 32(R1), F2
+	WORD $0x4e3fd442 // FADD V31, V2, V2
+	FMOVQ 48(R1), F3
+	WORD $0x4e3fd463 // FADD V31, V3, V3
 	FMOVQ F0, 0(R0)
-	FMOVQ 16(R1), F0
-	WORD $0x4e3fd400 // FADD V31, V0, V0
-	FMOVQ F0, 16(R0)
-	FMOVQ 32(R1), F0
-	WORD $0x4e3fd400 // FADD V31, V0, V0
-	FMOVQ F0, 32(R0)
-	FMOVQ 48(R1), F0
-	WORD $0x4e3fd400 // FADD V31, V0, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	SUB $16, R4
@@ -386,11 +386,11 @@ storePart:
 done:
 	RET
 
-TEXT ·shiftEachNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD a_base+72(FP), R3
-	MOVD dst_len+8(FP), R4
+TEXT ·shiftEachNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD a+24(FP), R3
+	MOVD n+40(FP), R4
 	CMP $16, R4
 	BLT rest
 
@@ -398,19 +398,19 @@ block:
 	FMOVQ 0(R1), F0
 	FMOVQ 0(R3), F1
 	WORD $0x4e21d400 // FADD V1, V0, V0
+	FMOVQ 16(R1), F1
+	FMOVQ 16(R3), F2
+	WORD $0x4e22d421 // FADD V2, V1, V1
+	FMOVQ 32(R1), F2
+	FMOVQ 32(R3), F3
+	WORD $0x4e23d442 // FADD V3, V2, V2
+	FMOVQ 48(R1), F3
+	FMOVQ 48(R3), F4
+	WORD $0x4e24d463 // FADD V4, V3, V3
 	FMOVQ F0, 0(R0)
-	FMOVQ 16(R1), F0
-	FMOVQ 16(R3), F1
-	WORD $0x4e21d400 // FADD V1, V0, V0
-	FMOVQ F0, 16(R0)
-	FMOVQ 32(R1), F0
-	FMOVQ 32(R3), F1
-	WORD $0x4e21d400 // FADD V1, V0, V0
-	FMOVQ F0, 32(R0)
-	FMOVQ 48(R1), F0
-	FMOVQ 48(R3), F1
-	WORD $0x4e21d400 // FADD V1, V0, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	ADD $64, R3
@@ -453,11 +453,11 @@ storePart:
 done:
 	RET
 
-TEXT ·slopeSumNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
+TEXT ·slopeSumNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	FMOVQ 0(R6), F31
 	CMP $8, R4
@@ -494,16 +494,16 @@ block:
 	WORD $0x4e671cc3 // BIC V7, V6, V3
 	FMOVQ 0(R0), F4
 	WORD $0x4e60d480 // FADD V0, V4, V0
+	FMOVQ 16(R0), F4
+	WORD $0x4e61d481 // FADD V1, V4, V1
+	FMOVQ 32(R0), F4
+	WORD $0x4e62d482 // FADD V2, V4, V2
+	FMOVQ 48(R0), F4
+	WORD $0x4e63d483 // FADD V3, V4, V3
 	FMOVQ F0, 0(R0)
-	FMOVQ 16(R0), F0
-	WORD $0x4e61d400 // FADD V1, V0, V0
-	FMOVQ F0, 16(R0)
-	FMOVQ 32(R0), F0
-	WORD $0x4e62d400 // FADD V2, V0, V0
-	FMOVQ F0, 32(R0)
-	FMOVQ 48(R0), F0
-	WORD $0x4e63d400 // FADD V3, V0, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $32, R1
 	ADD $32, R2
@@ -555,10 +555,10 @@ storePart:
 done:
 	RET
 
-TEXT ·plainSumNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
+TEXT ·plainSumNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
 	CMP $8, R4
 	BLT rest
 
@@ -567,22 +567,22 @@ block:
 	FMOVD 0(R1), F1
 	WORD $0x0e617821 // FCVTL V1.S2, V1.D2
 	WORD $0x4e61d400 // FADD V1, V0, V0
+	FMOVQ 16(R0), F1
+	FMOVD 8(R1), F2
+	WORD $0x0e617842 // FCVTL V2.S2, V2.D2
+	WORD $0x4e62d421 // FADD V2, V1, V1
+	FMOVQ 32(R0), F2
+	FMOVD 16(R1), F3
+	WORD $0x0e617863 // FCVTL V3.S2, V3.D2
+	WORD $0x4e63d442 // FADD V3, V2, V2
+	FMOVQ 48(R0), F3
+	FMOVD 24(R1), F4
+	WORD $0x0e617884 // FCVTL V4.S2, V4.D2
+	WORD $0x4e64d463 // FADD V4, V3, V3
 	FMOVQ F0, 0(R0)
-	FMOVQ 16(R0), F0
-	FMOVD 8(R1), F1
-	WORD $0x0e617821 // FCVTL V1.S2, V1.D2
-	WORD $0x4e61d400 // FADD V1, V0, V0
-	FMOVQ F0, 16(R0)
-	FMOVQ 32(R0), F0
-	FMOVD 16(R1), F1
-	WORD $0x0e617821 // FCVTL V1.S2, V1.D2
-	WORD $0x4e61d400 // FADD V1, V0, V0
-	FMOVQ F0, 32(R0)
-	FMOVQ 48(R0), F0
-	FMOVD 24(R1), F1
-	WORD $0x0e617821 // FCVTL V1.S2, V1.D2
-	WORD $0x4e61d400 // FADD V1, V0, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $32, R1
 	SUB $8, R4
@@ -624,11 +624,11 @@ storePart:
 done:
 	RET
 
-TEXT ·thresholdNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·thresholdNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	ADD $0, R5, R8
 	VLD1R (R8), [V31.S4]
 	CMP $16, R4
@@ -644,13 +644,13 @@ block:
 	FMOVQ 48(R1), F6
 	WORD $0x6e26e7e7 // FCMGE V6, V31, V7
 	WORD $0x4e611c00 // BIC V1, V0, V0
+	WORD $0x4e631c41 // BIC V3, V2, V1
+	WORD $0x4e651c82 // BIC V5, V4, V2
+	WORD $0x4e671cc3 // BIC V7, V6, V3
 	FMOVQ F0, 0(R0)
-	WORD $0x4e631c40 // BIC V3, V2, V0
-	FMOVQ F0, 16(R0)
-	WORD $0x4e651c80 // BIC V5, V4, V0
-	FMOVQ F0, 32(R0)
-	WORD $0x4e671cc0 // BIC V7, V6, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	SUB $16, R4
@@ -689,12 +689,12 @@ storePart:
 done:
 	RET
 
-TEXT ·thresholdGradNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·thresholdGradNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	ADD $0, R5, R8
 	VLD1R (R8), [V31.S4]
 	CMP $16, R4
@@ -711,16 +711,16 @@ block:
 	WORD $0x6e23e7e3 // FCMGE V3, V31, V3
 	FMOVQ 0(R2), F4
 	WORD $0x4e601c80 // BIC V0, V4, V0
+	FMOVQ 16(R2), F4
+	WORD $0x4e611c81 // BIC V1, V4, V1
+	FMOVQ 32(R2), F4
+	WORD $0x4e621c82 // BIC V2, V4, V2
+	FMOVQ 48(R2), F4
+	WORD $0x4e631c83 // BIC V3, V4, V3
 	FMOVQ F0, 0(R0)
-	FMOVQ 16(R2), F0
-	WORD $0x4e611c00 // BIC V1, V0, V0
-	FMOVQ F0, 16(R0)
-	FMOVQ 32(R2), F0
-	WORD $0x4e621c00 // BIC V2, V0, V0
-	FMOVQ F0, 32(R0)
-	FMOVQ 48(R2), F0
-	WORD $0x4e631c00 // BIC V3, V0, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	ADD $64, R2
@@ -764,11 +764,11 @@ storePart:
 done:
 	RET
 
-TEXT ·clampNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·clampNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	ADD $0, R5, R8
 	VLD1R (R8), [V31.S4]
 	ADD $4, R5, R8
@@ -790,13 +790,13 @@ block:
 	VBSL V4.B16, V31.B16, V5.B16
 	VBSL V6.B16, V31.B16, V7.B16
 	WORD $0x4ea1f7c0 // FMIN V1, V30, V0
+	WORD $0x4ea3f7c1 // FMIN V3, V30, V1
+	WORD $0x4ea5f7c2 // FMIN V5, V30, V2
+	WORD $0x4ea7f7c3 // FMIN V7, V30, V3
 	FMOVQ F0, 0(R0)
-	WORD $0x4ea3f7c0 // FMIN V3, V30, V0
-	FMOVQ F0, 16(R0)
-	WORD $0x4ea5f7c0 // FMIN V5, V30, V0
-	FMOVQ F0, 32(R0)
-	WORD $0x4ea7f7c0 // FMIN V7, V30, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	SUB $16, R4
@@ -836,12 +836,12 @@ storePart:
 done:
 	RET
 
-TEXT ·windowNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·windowNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	ADD $4, R5, R8
 	VLD1R (R8), [V31.S4]
 	ADD $0, R5, R8
@@ -871,13 +871,13 @@ block:
 	WORD $0x6ebee484 // FCMGT V30, V4, V4
 	WORD $0x6ebee4c6 // FCMGT V30, V6, V6
 	VAND V1.B16, V0.B16, V0.B16
+	VAND V3.B16, V2.B16, V1.B16
+	VAND V5.B16, V4.B16, V2.B16
+	VAND V7.B16, V6.B16, V3.B16
 	FMOVQ F0, 0(R0)
-	VAND V3.B16, V2.B16, V0.B16
-	FMOVQ F0, 16(R0)
-	VAND V5.B16, V4.B16, V0.B16
-	FMOVQ F0, 32(R0)
-	VAND V7.B16, V6.B16, V0.B16
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	ADD $64, R2
@@ -923,11 +923,11 @@ storePart:
 done:
 	RET
 
-TEXT ·hardSigmoidNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·hardSigmoidNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	MOVD $constants<>(SB), R6
 	ADD $0, R5, R8
 	VLD1R (R8), [V31.S4]
@@ -960,13 +960,13 @@ block:
 	WORD $0x4ea3f783 // FMIN V3, V28, V3
 	WORD $0x4ea4f784 // FMIN V4, V28, V4
 	WORD $0x4e601c20 // BIC V0, V1, V0
+	WORD $0x4e651c41 // BIC V5, V2, V1
+	WORD $0x4e661c62 // BIC V6, V3, V2
+	WORD $0x4e671c83 // BIC V7, V4, V3
 	FMOVQ F0, 0(R0)
-	WORD $0x4e651c40 // BIC V5, V2, V0
-	FMOVQ F0, 16(R0)
-	WORD $0x4e661c60 // BIC V6, V3, V0
-	FMOVQ F0, 32(R0)
-	WORD $0x4e671c80 // BIC V7, V4, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	SUB $16, R4
@@ -1008,12 +1008,12 @@ storePart:
 done:
 	RET
 
-TEXT ·hardSigmoidGradNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·hardSigmoidGradNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	ADD $4, R5, R8
 	VLD1R (R8), [V31.S4]
 	ADD $8, R5, R8
@@ -1049,13 +1049,13 @@ block:
 	WORD $0x6ebde484 // FCMGT V29, V4, V4
 	WORD $0x6ebde4c6 // FCMGT V29, V6, V6
 	VAND V1.B16, V0.B16, V0.B16
+	VAND V3.B16, V2.B16, V1.B16
+	VAND V5.B16, V4.B16, V2.B16
+	VAND V7.B16, V6.B16, V3.B16
 	FMOVQ F0, 0(R0)
-	VAND V3.B16, V2.B16, V0.B16
-	FMOVQ F0, 16(R0)
-	VAND V5.B16, V4.B16, V0.B16
-	FMOVQ F0, 32(R0)
-	VAND V7.B16, V6.B16, V0.B16
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	ADD $64, R2
@@ -1102,10 +1102,10 @@ storePart:
 done:
 	RET
 
-TEXT ·hardSwishNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
+TEXT ·hardSwishNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	FMOVQ 32(R6), F31
 	FMOVQ 48(R6), F30
@@ -1136,13 +1136,13 @@ block:
 	WORD $0x6e3cdcc6 // FMUL V28, V6, V6
 	WORD $0x6e3cdce7 // FMUL V28, V7, V7
 	WORD $0x6e24dc00 // FMUL V4, V0, V0
+	WORD $0x6e25dc21 // FMUL V5, V1, V1
+	WORD $0x6e26dc42 // FMUL V6, V2, V2
+	WORD $0x6e27dc63 // FMUL V7, V3, V3
 	FMOVQ F0, 0(R0)
-	WORD $0x6e25dc20 // FMUL V5, V1, V0
-	FMOVQ F0, 16(R0)
-	WORD $0x6e26dc40 // FMUL V6, V2, V0
-	FMOVQ F0, 32(R0)
-	WORD $0x6e27dc60 // FMUL V7, V3, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	SUB $16, R4
@@ -1184,11 +1184,11 @@ storePart:
 done:
 	RET
 
-TEXT ·hardSwishGradNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
+TEXT ·hardSwishGradNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	FMOVQ 96(R6), F31
 	FMOVQ 112(R6), F30
@@ -1232,13 +1232,13 @@ block:
 	WORD $0x6e24e764 // FCMGE V4, V27, V4
 	WORD $0x6e26e766 // FCMGE V6, V27, V6
 	WORD $0x4e601c20 // BIC V0, V1, V0
+	WORD $0x4e621c61 // BIC V2, V3, V1
+	WORD $0x4e641ca2 // BIC V4, V5, V2
+	WORD $0x4e661ce3 // BIC V6, V7, V3
 	FMOVQ F0, 0(R0)
-	WORD $0x4e621c60 // BIC V2, V3, V0
-	FMOVQ F0, 16(R0)
-	WORD $0x4e641ca0 // BIC V4, V5, V0
-	FMOVQ F0, 32(R0)
-	WORD $0x4e661ce0 // BIC V6, V7, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	ADD $64, R2
@@ -1287,10 +1287,10 @@ storePart:
 done:
 	RET
 
-TEXT ·softplusNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
+TEXT ·softplusNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $16, R4
 	BLT rest
@@ -1535,12 +1535,12 @@ block:
 	WORD $0x4e28f4a5 // FMAX V8, V5, V5
 	FMOVQ 352(R6), F8
 	VFMLA V8.S4, V0.S4, V1.S4
-	FMOVQ F1, 0(R0)
 	VFMLA V8.S4, V2.S4, V6.S4
-	FMOVQ F6, 16(R0)
 	VFMLA V8.S4, V3.S4, V7.S4
-	FMOVQ F7, 32(R0)
 	VFMLA V8.S4, V4.S4, V5.S4
+	FMOVQ F1, 0(R0)
+	FMOVQ F6, 16(R0)
+	FMOVQ F7, 32(R0)
 	FMOVQ F5, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -1647,11 +1647,11 @@ storePart:
 done:
 	RET
 
-TEXT ·softplusGradNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
+TEXT ·softplusGradNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $16, R4
 	BLT rest
@@ -1792,12 +1792,12 @@ block:
 	WORD $0x6e2cdc63 // FMUL V12, V3, V3
 	WORD $0x6e29dc00 // FMUL V9, V0, V0
 	WORD $0x6e24fc21 // FDIV V4, V1, V1
-	FMOVQ F1, 0(R0)
-	WORD $0x6e25fc41 // FDIV V5, V2, V1
-	FMOVQ F1, 16(R0)
-	WORD $0x6e26fc61 // FDIV V6, V3, V1
-	FMOVQ F1, 32(R0)
+	WORD $0x6e25fc42 // FDIV V5, V2, V2
+	WORD $0x6e26fc63 // FDIV V6, V3, V3
 	WORD $0x6e27fc00 // FDIV V7, V0, V0
+	FMOVQ F1, 0(R0)
+	FMOVQ F2, 16(R0)
+	FMOVQ F3, 32(R0)
 	FMOVQ F0, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -1880,11 +1880,11 @@ storePart:
 done:
 	RET
 
-TEXT ·softplusBetaNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·softplusBetaNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	MOVD $constants<>(SB), R6
 	CMP $16, R4
 	BLT rest
@@ -2158,12 +2158,12 @@ block:
 	WORD $0x4e28f484 // FMAX V8, V4, V4
 	FMOVQ 352(R6), F8
 	VFMLA V8.S4, V0.S4, V5.S4
-	FMOVQ F5, 0(R0)
 	VFMLA V8.S4, V2.S4, V6.S4
-	FMOVQ F6, 16(R0)
 	VFMLA V8.S4, V3.S4, V7.S4
-	FMOVQ F7, 32(R0)
 	VFMLA V8.S4, V1.S4, V4.S4
+	FMOVQ F5, 0(R0)
+	FMOVQ F6, 16(R0)
+	FMOVQ F7, 32(R0)
 	FMOVQ F4, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -2280,12 +2280,12 @@ storePart:
 done:
 	RET
 
-TEXT ·softplusBetaGradNEONF32(SB), 0, $48-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·softplusBetaGradNEONF32(SB), 0, $48-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	MOVD $constants<>(SB), R6
 	ADD $16, RSP, R7
 	CMP $16, R4
@@ -2459,13 +2459,13 @@ block:
 	WORD $0x6e30dcc6 // FMUL V16, V6, V6
 	WORD $0x6e31dce7 // FMUL V17, V7, V7
 	WORD $0x6e20fc80 // FDIV V0, V4, V0
+	WORD $0x6e21fca1 // FDIV V1, V5, V1
+	WORD $0x6e22fcc2 // FDIV V2, V6, V2
+	WORD $0x6e23fce3 // FDIV V3, V7, V3
 	FMOVQ F0, 0(R0)
-	WORD $0x6e21fca0 // FDIV V1, V5, V0
-	FMOVQ F0, 16(R0)
-	WORD $0x6e22fcc0 // FDIV V2, V6, V0
-	FMOVQ F0, 32(R0)
-	WORD $0x6e23fce0 // FDIV V3, V7, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	ADD $64, R2
@@ -2557,10 +2557,10 @@ storePart:
 done:
 	RET
 
-TEXT ·logSigmoidNEONF32(SB), 0, $64-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
+TEXT ·logSigmoidNEONF32(SB), 0, $64-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	ADD $16, RSP, R7
 	CMP $16, R4
@@ -2818,12 +2818,12 @@ block:
 	VFMLA V8.S4, V4.S4, V5.S4
 	FMOVQ 128(R6), F0
 	VEOR V1.B16, V0.B16, V1.B16
-	FMOVQ F1, 0(R0)
-	VEOR V6.B16, V0.B16, V1.B16
-	FMOVQ F1, 16(R0)
-	VEOR V7.B16, V0.B16, V1.B16
-	FMOVQ F1, 32(R0)
+	VEOR V6.B16, V0.B16, V2.B16
+	VEOR V7.B16, V0.B16, V3.B16
 	VEOR V5.B16, V0.B16, V0.B16
+	FMOVQ F1, 0(R0)
+	FMOVQ F2, 16(R0)
+	FMOVQ F3, 32(R0)
 	FMOVQ F0, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -2932,11 +2932,11 @@ storePart:
 done:
 	RET
 
-TEXT ·logSigmoidGradNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
+TEXT ·logSigmoidGradNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $16, R4
 	BLT rest
@@ -3072,13 +3072,13 @@ block:
 	WORD $0x6e2cdca5 // FMUL V12, V5, V5
 	WORD $0x6e29dce7 // FMUL V9, V7, V7
 	WORD $0x6e20fc20 // FDIV V0, V1, V0
+	WORD $0x6e22fc61 // FDIV V2, V3, V1
+	WORD $0x6e24fca2 // FDIV V4, V5, V2
+	WORD $0x6e26fce3 // FDIV V6, V7, V3
 	FMOVQ F0, 0(R0)
-	WORD $0x6e22fc60 // FDIV V2, V3, V0
-	FMOVQ F0, 16(R0)
-	WORD $0x6e24fca0 // FDIV V4, V5, V0
-	FMOVQ F0, 32(R0)
-	WORD $0x6e26fce0 // FDIV V6, V7, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	ADD $64, R2
@@ -3158,10 +3158,10 @@ storePart:
 done:
 	RET
 
-TEXT ·sigmoidNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
+TEXT ·sigmoidNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $16, R4
 	BLT rest
@@ -3269,12 +3269,12 @@ block:
 	WORD $0x4e24d547 // FADD V4, V10, V7
 	WORD $0x4e24d564 // FADD V4, V11, V4
 	WORD $0x6e25fc21 // FDIV V5, V1, V1
-	FMOVQ F1, 0(R0)
-	WORD $0x6e26fc41 // FDIV V6, V2, V1
-	FMOVQ F1, 16(R0)
-	WORD $0x6e27fc61 // FDIV V7, V3, V1
-	FMOVQ F1, 32(R0)
+	WORD $0x6e26fc42 // FDIV V6, V2, V2
+	WORD $0x6e27fc63 // FDIV V7, V3, V3
 	WORD $0x6e24fc00 // FDIV V4, V0, V0
+	FMOVQ F1, 0(R0)
+	FMOVQ F2, 16(R0)
+	FMOVQ F3, 32(R0)
 	FMOVQ F0, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -3344,11 +3344,11 @@ storePart:
 done:
 	RET
 
-TEXT ·sigmoidGradNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
+TEXT ·sigmoidGradNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $16, R4
 	BLT rest
@@ -3473,15 +3473,15 @@ block:
 	WORD $0x6e20dc60 // FMUL V0, V3, V0
 	FMOVQ 0(R2), F3
 	WORD $0x6e24dc63 // FMUL V4, V3, V3
+	FMOVQ 16(R2), F4
+	WORD $0x6e21dc81 // FMUL V1, V4, V1
+	FMOVQ 32(R2), F4
+	WORD $0x6e22dc82 // FMUL V2, V4, V2
+	FMOVQ 48(R2), F4
+	WORD $0x6e20dc80 // FMUL V0, V4, V0
 	FMOVQ F3, 0(R0)
-	FMOVQ 16(R2), F3
-	WORD $0x6e21dc61 // FMUL V1, V3, V1
 	FMOVQ F1, 16(R0)
-	FMOVQ 32(R2), F1
-	WORD $0x6e22dc21 // FMUL V2, V1, V1
-	FMOVQ F1, 32(R0)
-	FMOVQ 48(R2), F1
-	WORD $0x6e20dc20 // FMUL V0, V1, V0
+	FMOVQ F2, 32(R0)
 	FMOVQ F0, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -3560,10 +3560,10 @@ storePart:
 done:
 	RET
 
-TEXT ·tanhNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
+TEXT ·tanhNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $16, R4
 	BLT rest
@@ -3683,13 +3683,13 @@ block:
 	VAND V4.B16, V8.B16, V4.B16
 	VAND V6.B16, V8.B16, V6.B16
 	VORR V0.B16, V3.B16, V0.B16
+	VORR V2.B16, V5.B16, V2.B16
+	VORR V4.B16, V7.B16, V3.B16
+	VORR V6.B16, V1.B16, V1.B16
 	FMOVQ F0, 0(R0)
-	VORR V2.B16, V5.B16, V0.B16
-	FMOVQ F0, 16(R0)
-	VORR V4.B16, V7.B16, V0.B16
-	FMOVQ F0, 32(R0)
-	VORR V6.B16, V1.B16, V0.B16
-	FMOVQ F0, 48(R0)
+	FMOVQ F2, 16(R0)
+	FMOVQ F3, 32(R0)
+	FMOVQ F1, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	SUB $16, R4
@@ -3761,11 +3761,11 @@ storePart:
 done:
 	RET
 
-TEXT ·tanhGradNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
+TEXT ·tanhGradNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $16, R4
 	BLT rest
@@ -3894,16 +3894,16 @@ block:
 	WORD $0x6e24dc63 // FMUL V4, V3, V3
 	FMOVQ 0(R2), F4
 	WORD $0x6e20dc80 // FMUL V0, V4, V0
+	FMOVQ 16(R2), F4
+	WORD $0x6e21dc81 // FMUL V1, V4, V1
+	FMOVQ 32(R2), F4
+	WORD $0x6e22dc82 // FMUL V2, V4, V2
+	FMOVQ 48(R2), F4
+	WORD $0x6e23dc83 // FMUL V3, V4, V3
 	FMOVQ F0, 0(R0)
-	FMOVQ 16(R2), F0
-	WORD $0x6e21dc00 // FMUL V1, V0, V0
-	FMOVQ F0, 16(R0)
-	FMOVQ 32(R2), F0
-	WORD $0x6e22dc00 // FMUL V2, V0, V0
-	FMOVQ F0, 32(R0)
-	FMOVQ 48(R2), F0
-	WORD $0x6e23dc00 // FMUL V3, V0, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	ADD $64, R2
@@ -3982,10 +3982,10 @@ storePart:
 done:
 	RET
 
-TEXT ·softsignNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
+TEXT ·softsignNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	FMOVQ 656(R6), F31
 	FMOVQ 528(R6), F30
@@ -4016,13 +4016,13 @@ block:
 	WORD $0x4e3cd4c6 // FADD V28, V6, V6
 	WORD $0x4e3cd4e7 // FADD V28, V7, V7
 	WORD $0x6e24fc00 // FDIV V4, V0, V0
+	WORD $0x6e25fc21 // FDIV V5, V1, V1
+	WORD $0x6e26fc42 // FDIV V6, V2, V2
+	WORD $0x6e27fc63 // FDIV V7, V3, V3
 	FMOVQ F0, 0(R0)
-	WORD $0x6e25fc20 // FDIV V5, V1, V0
-	FMOVQ F0, 16(R0)
-	WORD $0x6e26fc40 // FDIV V6, V2, V0
-	FMOVQ F0, 32(R0)
-	WORD $0x6e27fc60 // FDIV V7, V3, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	SUB $16, R4
@@ -4064,11 +4064,11 @@ storePart:
 done:
 	RET
 
-TEXT ·softsignGradNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
+TEXT ·softsignGradNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	FMOVQ 128(R6), F31
 	FMOVQ 16(R6), F30
@@ -4101,13 +4101,13 @@ block:
 	FMOVQ 48(R2), F7
 	WORD $0x6e23dce7 // FMUL V3, V7, V7
 	WORD $0x6e20dc80 // FMUL V0, V4, V0
+	WORD $0x6e21dca1 // FMUL V1, V5, V1
+	WORD $0x6e22dcc2 // FMUL V2, V6, V2
+	WORD $0x6e23dce3 // FMUL V3, V7, V3
 	FMOVQ F0, 0(R0)
-	WORD $0x6e21dca0 // FMUL V1, V5, V0
-	FMOVQ F0, 16(R0)
-	WORD $0x6e22dcc0 // FMUL V2, V6, V0
-	FMOVQ F0, 32(R0)
-	WORD $0x6e23dce0 // FMUL V3, V7, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	ADD $64, R2
@@ -4154,11 +4154,11 @@ storePart:
 done:
 	RET
 
-TEXT ·eluNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·eluNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	MOVD $constants<>(SB), R6
 	CMP $16, R4
 	BLT rest
@@ -4269,12 +4269,12 @@ block:
 	WORD $0x6e2cdca5 // FMUL V12, V5, V5
 	WORD $0x6e2cdce7 // FMUL V12, V7, V7
 	VBSL V2.B16, V1.B16, V9.B16
-	FMOVQ F9, 0(R0)
 	VBSL V4.B16, V3.B16, V10.B16
-	FMOVQ F10, 16(R0)
 	VBSL V6.B16, V5.B16, V11.B16
-	FMOVQ F11, 32(R0)
 	VBSL V0.B16, V7.B16, V8.B16
+	FMOVQ F9, 0(R0)
+	FMOVQ F10, 16(R0)
+	FMOVQ F11, 32(R0)
 	FMOVQ F8, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -4347,12 +4347,12 @@ storePart:
 done:
 	RET
 
-TEXT ·eluGradNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·eluGradNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	MOVD $constants<>(SB), R6
 	CMP $16, R4
 	BLT rest
@@ -4469,16 +4469,16 @@ block:
 	VBSL V0.B16, V8.B16, V7.B16
 	FMOVQ 0(R2), F0
 	WORD $0x6e21dc00 // FMUL V1, V0, V0
+	FMOVQ 16(R2), F1
+	WORD $0x6e23dc21 // FMUL V3, V1, V1
+	FMOVQ 32(R2), F2
+	WORD $0x6e25dc42 // FMUL V5, V2, V2
+	FMOVQ 48(R2), F3
+	WORD $0x6e27dc63 // FMUL V7, V3, V3
 	FMOVQ F0, 0(R0)
-	FMOVQ 16(R2), F0
-	WORD $0x6e23dc00 // FMUL V3, V0, V0
-	FMOVQ F0, 16(R0)
-	FMOVQ 32(R2), F0
-	WORD $0x6e25dc00 // FMUL V5, V0, V0
-	FMOVQ F0, 32(R0)
-	FMOVQ 48(R2), F0
-	WORD $0x6e27dc00 // FMUL V7, V0, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	ADD $64, R2
@@ -4557,11 +4557,11 @@ storePart:
 done:
 	RET
 
-TEXT ·celuNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·celuNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	MOVD $constants<>(SB), R6
 	CMP $16, R4
 	BLT rest
@@ -4670,12 +4670,12 @@ block:
 	WORD $0x6eace4c6 // FCMGT V12, V6, V6
 	WORD $0x6eace508 // FCMGT V12, V8, V8
 	VBSL V9.B16, V0.B16, V2.B16
-	FMOVQ F2, 0(R0)
 	VBSL V10.B16, V3.B16, V4.B16
-	FMOVQ F4, 16(R0)
 	VBSL V11.B16, V5.B16, V6.B16
-	FMOVQ F6, 32(R0)
 	VBSL V1.B16, V7.B16, V8.B16
+	FMOVQ F2, 0(R0)
+	FMOVQ F4, 16(R0)
+	FMOVQ F6, 32(R0)
 	FMOVQ F8, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -4746,12 +4746,12 @@ storePart:
 done:
 	RET
 
-TEXT ·celuGradNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·celuGradNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	MOVD $constants<>(SB), R6
 	CMP $16, R4
 	BLT rest
@@ -4884,15 +4884,15 @@ block:
 	WORD $0x6e20dce0 // FMUL V0, V7, V0
 	FMOVQ 0(R2), F4
 	WORD $0x6e21dc81 // FMUL V1, V4, V1
+	FMOVQ 16(R2), F4
+	WORD $0x6e22dc82 // FMUL V2, V4, V2
+	FMOVQ 32(R2), F4
+	WORD $0x6e23dc83 // FMUL V3, V4, V3
+	FMOVQ 48(R2), F4
+	WORD $0x6e20dc80 // FMUL V0, V4, V0
 	FMOVQ F1, 0(R0)
-	FMOVQ 16(R2), F1
-	WORD $0x6e22dc21 // FMUL V2, V1, V1
-	FMOVQ F1, 16(R0)
-	FMOVQ 32(R2), F1
-	WORD $0x6e23dc21 // FMUL V3, V1, V1
-	FMOVQ F1, 32(R0)
-	FMOVQ 48(R2), F1
-	WORD $0x6e20dc20 // FMUL V0, V1, V0
+	FMOVQ F2, 16(R0)
+	FMOVQ F3, 32(R0)
 	FMOVQ F0, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -4976,10 +4976,10 @@ storePart:
 done:
 	RET
 
-TEXT ·siluNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
+TEXT ·siluNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $16, R4
 	BLT rest
@@ -5108,12 +5108,12 @@ block:
 	WORD $0x6e2bdc63 // FMUL V11, V3, V3
 	WORD $0x6e28dc00 // FMUL V8, V0, V0
 	WORD $0x6e24fc21 // FDIV V4, V1, V1
-	FMOVQ F1, 0(R0)
-	WORD $0x6e25fc41 // FDIV V5, V2, V1
-	FMOVQ F1, 16(R0)
-	WORD $0x6e26fc61 // FDIV V6, V3, V1
-	FMOVQ F1, 32(R0)
+	WORD $0x6e25fc42 // FDIV V5, V2, V2
+	WORD $0x6e26fc63 // FDIV V6, V3, V3
 	WORD $0x6e27fc00 // FDIV V7, V0, V0
+	FMOVQ F1, 0(R0)
+	FMOVQ F2, 16(R0)
+	FMOVQ F3, 32(R0)
 	FMOVQ F0, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -5189,11 +5189,11 @@ storePart:
 done:
 	RET
 
-TEXT ·siluGradNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
+TEXT ·siluGradNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $16, R4
 	BLT rest
@@ -5352,16 +5352,16 @@ block:
 	VFMLA V8.S4, V0.S4, V7.S4
 	FMOVQ 0(R2), F0
 	WORD $0x6e21dc00 // FMUL V1, V0, V0
+	FMOVQ 16(R2), F1
+	WORD $0x6e23dc21 // FMUL V3, V1, V1
+	FMOVQ 32(R2), F2
+	WORD $0x6e25dc42 // FMUL V5, V2, V2
+	FMOVQ 48(R2), F3
+	WORD $0x6e27dc63 // FMUL V7, V3, V3
 	FMOVQ F0, 0(R0)
-	FMOVQ 16(R2), F0
-	WORD $0x6e23dc00 // FMUL V3, V0, V0
-	FMOVQ F0, 16(R0)
-	FMOVQ 32(R2), F0
-	WORD $0x6e25dc00 // FMUL V5, V0, V0
-	FMOVQ F0, 32(R0)
-	FMOVQ 48(R2), F0
-	WORD $0x6e27dc00 // FMUL V7, V0, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	ADD $64, R2
@@ -5449,10 +5449,10 @@ storePart:
 done:
 	RET
 
-TEXT ·mishNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
+TEXT ·mishNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $16, R4
 	BLT rest
@@ -5605,12 +5605,12 @@ block:
 	WORD $0x6e24dc67 // FMUL V4, V3, V7
 	WORD $0x6e24dc04 // FMUL V4, V0, V4
 	VBSL V1.B16, V5.B16, V18.B16
-	FMOVQ F18, 0(R0)
 	VBSL V2.B16, V6.B16, V19.B16
-	FMOVQ F19, 16(R0)
 	VBSL V3.B16, V7.B16, V20.B16
-	FMOVQ F20, 32(R0)
 	VBSL V0.B16, V4.B16, V17.B16
+	FMOVQ F18, 0(R0)
+	FMOVQ F19, 16(R0)
+	FMOVQ F20, 32(R0)
 	FMOVQ F17, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -5692,11 +5692,11 @@ storePart:
 done:
 	RET
 
-TEXT ·mishGradNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
+TEXT ·mishGradNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $16, R4
 	BLT rest
@@ -5905,15 +5905,15 @@ block:
 	VBSL V5.B16, V12.B16, V0.B16
 	FMOVQ 0(R2), F4
 	WORD $0x6e21dc81 // FMUL V1, V4, V1
+	FMOVQ 16(R2), F4
+	WORD $0x6e22dc82 // FMUL V2, V4, V2
+	FMOVQ 32(R2), F4
+	WORD $0x6e23dc83 // FMUL V3, V4, V3
+	FMOVQ 48(R2), F4
+	WORD $0x6e20dc80 // FMUL V0, V4, V0
 	FMOVQ F1, 0(R0)
-	FMOVQ 16(R2), F1
-	WORD $0x6e22dc21 // FMUL V2, V1, V1
-	FMOVQ F1, 16(R0)
-	FMOVQ 32(R2), F1
-	WORD $0x6e23dc21 // FMUL V3, V1, V1
-	FMOVQ F1, 32(R0)
-	FMOVQ 48(R2), F1
-	WORD $0x6e20dc20 // FMUL V0, V1, V0
+	FMOVQ F2, 16(R0)
+	FMOVQ F3, 32(R0)
 	FMOVQ F0, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -6016,10 +6016,10 @@ storePart:
 done:
 	RET
 
-TEXT ·geluNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
+TEXT ·geluNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $16, R4
 	BLT rest
@@ -6242,12 +6242,12 @@ block:
 	WORD $0x4e27f400 // FMAX V7, V0, V0
 	FMOVQ 352(R6), F7
 	VFMLS V7.S4, V2.S4, V1.S4
-	FMOVQ F1, 0(R0)
 	VFMLS V7.S4, V4.S4, V3.S4
-	FMOVQ F3, 16(R0)
 	VFMLS V7.S4, V6.S4, V5.S4
-	FMOVQ F5, 32(R0)
 	VFMLS V7.S4, V8.S4, V0.S4
+	FMOVQ F1, 0(R0)
+	FMOVQ F3, 16(R0)
+	FMOVQ F5, 32(R0)
 	FMOVQ F0, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -6348,11 +6348,11 @@ storePart:
 done:
 	RET
 
-TEXT ·geluGradNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
+TEXT ·geluGradNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $16, R4
 	BLT rest
@@ -6599,15 +6599,15 @@ block:
 	VFMLA V4.S4, V11.S4, V0.S4
 	FMOVQ 0(R2), F4
 	WORD $0x6e21dc81 // FMUL V1, V4, V1
+	FMOVQ 16(R2), F4
+	WORD $0x6e22dc82 // FMUL V2, V4, V2
+	FMOVQ 32(R2), F4
+	WORD $0x6e23dc83 // FMUL V3, V4, V3
+	FMOVQ 48(R2), F4
+	WORD $0x6e20dc80 // FMUL V0, V4, V0
 	FMOVQ F1, 0(R0)
-	FMOVQ 16(R2), F1
-	WORD $0x6e22dc21 // FMUL V2, V1, V1
-	FMOVQ F1, 16(R0)
-	FMOVQ 32(R2), F1
-	WORD $0x6e23dc21 // FMUL V3, V1, V1
-	FMOVQ F1, 32(R0)
-	FMOVQ 48(R2), F1
-	WORD $0x6e20dc20 // FMUL V0, V1, V0
+	FMOVQ F2, 16(R0)
+	FMOVQ F3, 32(R0)
 	FMOVQ F0, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -6721,10 +6721,10 @@ storePart:
 done:
 	RET
 
-TEXT ·geluTanhNEONF32(SB), 0, $224-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
+TEXT ·geluTanhNEONF32(SB), 0, $224-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	ADD $16, RSP, R7
 	CMP $16, R4
@@ -6947,13 +6947,13 @@ block:
 	FMOVQ 0(R7), F7
 	WORD $0x6e2bdce7 // FMUL V11, V7, V7
 	WORD $0x6e20fc80 // FDIV V0, V4, V0
+	WORD $0x6e21fca1 // FDIV V1, V5, V1
+	WORD $0x6e22fcc2 // FDIV V2, V6, V2
+	WORD $0x6e23fce3 // FDIV V3, V7, V3
 	FMOVQ F0, 0(R0)
-	WORD $0x6e21fca0 // FDIV V1, V5, V0
-	FMOVQ F0, 16(R0)
-	WORD $0x6e22fcc0 // FDIV V2, V6, V0
-	FMOVQ F0, 32(R0)
-	WORD $0x6e23fce0 // FDIV V3, V7, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	SUB $16, R4
@@ -7047,11 +7047,11 @@ storePart:
 done:
 	RET
 
-TEXT ·geluTanhGradNEONF32(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
+TEXT ·geluTanhGradNEONF32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $16, R4
 	BLT rest
@@ -7299,15 +7299,15 @@ block:
 	VFMLA V10.S4, V9.S4, V0.S4
 	FMOVQ 0(R2), F2
 	WORD $0x6e21dc41 // FMUL V1, V2, V1
+	FMOVQ 16(R2), F2
+	WORD $0x6e23dc42 // FMUL V3, V2, V2
+	FMOVQ 32(R2), F3
+	WORD $0x6e25dc63 // FMUL V5, V3, V3
+	FMOVQ 48(R2), F4
+	WORD $0x6e20dc80 // FMUL V0, V4, V0
 	FMOVQ F1, 0(R0)
-	FMOVQ 16(R2), F1
-	WORD $0x6e23dc21 // FMUL V3, V1, V1
-	FMOVQ F1, 16(R0)
-	FMOVQ 32(R2), F1
-	WORD $0x6e25dc21 // FMUL V5, V1, V1
-	FMOVQ F1, 32(R0)
-	FMOVQ 48(R2), F1
-	WORD $0x6e20dc20 // FMUL V0, V1, V0
+	FMOVQ F2, 16(R0)
+	FMOVQ F3, 32(R0)
 	FMOVQ F0, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -7441,11 +7441,11 @@ fill:
 	CBNZ R4, value
 	RET
 
-TEXT ·leakyNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·leakyNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	MOVD $constants<>(SB), R6
 	FMOVQ 0(R6), F31
 	ADD $0, R5, R8
@@ -7467,12 +7467,12 @@ block:
 	WORD $0x6e7edc8a // FMUL V30, V4, V10
 	WORD $0x6e7edccb // FMUL V30, V6, V11
 	VBSL V8.B16, V0.B16, V1.B16
-	FMOVQ F1, 0(R0)
 	VBSL V9.B16, V2.B16, V3.B16
-	FMOVQ F3, 16(R0)
 	VBSL V10.B16, V4.B16, V5.B16
-	FMOVQ F5, 32(R0)
 	VBSL V11.B16, V6.B16, V7.B16
+	FMOVQ F1, 0(R0)
+	FMOVQ F3, 16(R0)
+	FMOVQ F5, 32(R0)
 	FMOVQ F7, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -7513,12 +7513,12 @@ storePart:
 done:
 	RET
 
-TEXT ·leakyGradNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·leakyGradNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	MOVD $constants<>(SB), R6
 	FMOVQ 0(R6), F31
 	ADD $0, R5, R8
@@ -7544,12 +7544,12 @@ block:
 	FMOVQ 48(R2), F10
 	WORD $0x6e7edd4b // FMUL V30, V10, V11
 	VBSL V5.B16, V4.B16, V0.B16
-	FMOVQ F0, 0(R0)
 	VBSL V7.B16, V6.B16, V1.B16
-	FMOVQ F1, 16(R0)
 	VBSL V9.B16, V8.B16, V2.B16
-	FMOVQ F2, 32(R0)
 	VBSL V11.B16, V10.B16, V3.B16
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
 	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -7595,11 +7595,11 @@ storePart:
 done:
 	RET
 
-TEXT ·leakyEachNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD a_base+72(FP), R3
-	MOVD dst_len+8(FP), R4
+TEXT ·leakyEachNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD a+24(FP), R3
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	FMOVQ 0(R6), F31
 	CMP $8, R4
@@ -7623,12 +7623,12 @@ block:
 	FMOVQ 48(R3), F11
 	WORD $0x6e6bdccb // FMUL V11, V6, V11
 	VBSL V8.B16, V0.B16, V1.B16
-	FMOVQ F1, 0(R0)
 	VBSL V9.B16, V2.B16, V3.B16
-	FMOVQ F3, 16(R0)
 	VBSL V10.B16, V4.B16, V5.B16
-	FMOVQ F5, 32(R0)
 	VBSL V11.B16, V6.B16, V7.B16
+	FMOVQ F1, 0(R0)
+	FMOVQ F3, 16(R0)
+	FMOVQ F5, 32(R0)
 	FMOVQ F7, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -7674,12 +7674,12 @@ storePart:
 done:
 	RET
 
-TEXT ·leakyGradEachNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD a_base+72(FP), R3
-	MOVD dst_len+8(FP), R4
+TEXT ·leakyGradEachNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD a+24(FP), R3
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	FMOVQ 0(R6), F31
 	CMP $8, R4
@@ -7707,12 +7707,12 @@ block:
 	FMOVQ 48(R3), F11
 	WORD $0x6e6bdd4b // FMUL V11, V10, V11
 	VBSL V5.B16, V4.B16, V0.B16
-	FMOVQ F0, 0(R0)
 	VBSL V7.B16, V6.B16, V1.B16
-	FMOVQ F1, 16(R0)
 	VBSL V9.B16, V8.B16, V2.B16
-	FMOVQ F2, 32(R0)
 	VBSL V11.B16, V10.B16, V3.B16
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
 	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -7763,11 +7763,11 @@ storePart:
 done:
 	RET
 
-TEXT ·shiftNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·shiftNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	ADD $0, R5, R8
 	VLD1R (R8), [V31.D2]
 	CMP $8, R4
@@ -7776,16 +7776,16 @@ TEXT ·shiftNEONF64(SB), 0, $0-120
 block:
 	FMOVQ 0(R1), F0
 	WORD $0x4e7fd400 // FADD V31, V0, V0
+	FMOVQ 16(R1), F1
+	WORD $0x4e7fd421 // FADD V31, V1, V1
+	FMOVQ 32(R1), F2
+	WORD $0x4e7fd442 // FADD V31, V2, V2
+	FMOVQ 48(R1), F3
+	WORD $0x4e7fd463 // FADD V31, V3, V3
 	FMOVQ F0, 0(R0)
-	FMOVQ 16(R1), F0
-	WORD $0x4e7fd400 // FADD V31, V0, V0
-	FMOVQ F0, 16(R0)
-	FMOVQ 32(R1), F0
-	WORD $0x4e7fd400 // FADD V31, V0, V0
-	FMOVQ F0, 32(R0)
-	FMOVQ 48(R1), F0
-	WORD $0x4e7fd400 // FADD V31, V0, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	SUB $8, R4
@@ -7823,11 +7823,11 @@ storePart:
 done:
 	RET
 
-TEXT ·shiftEachNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD a_base+72(FP), R3
-	MOVD dst_len+8(FP), R4
+TEXT ·shiftEachNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD a+24(FP), R3
+	MOVD n+40(FP), R4
 	CMP $8, R4
 	BLT rest
 
@@ -7835,19 +7835,19 @@ block:
 	FMOVQ 0(R1), F0
 	FMOVQ 0(R3), F1
 	WORD $0x4e61d400 // FADD V1, V0, V0
+	FMOVQ 16(R1), F1
+	FMOVQ 16(R3), F2
+	WORD $0x4e62d421 // FADD V2, V1, V1
+	FMOVQ 32(R1), F2
+	FMOVQ 32(R3), F3
+	WORD $0x4e63d442 // FADD V3, V2, V2
+	FMOVQ 48(R1), F3
+	FMOVQ 48(R3), F4
+	WORD $0x4e64d463 // FADD V4, V3, V3
 	FMOVQ F0, 0(R0)
-	FMOVQ 16(R1), F0
-	FMOVQ 16(R3), F1
-	WORD $0x4e61d400 // FADD V1, V0, V0
-	FMOVQ F0, 16(R0)
-	FMOVQ 32(R1), F0
-	FMOVQ 32(R3), F1
-	WORD $0x4e61d400 // FADD V1, V0, V0
-	FMOVQ F0, 32(R0)
-	FMOVQ 48(R1), F0
-	FMOVQ 48(R3), F1
-	WORD $0x4e61d400 // FADD V1, V0, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	ADD $64, R3
@@ -7890,11 +7890,11 @@ storePart:
 done:
 	RET
 
-TEXT ·slopeSumNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
+TEXT ·slopeSumNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	FMOVQ 0(R6), F31
 	CMP $8, R4
@@ -7923,16 +7923,16 @@ block:
 	WORD $0x4e671cc3 // BIC V7, V6, V3
 	FMOVQ 0(R0), F4
 	WORD $0x4e60d480 // FADD V0, V4, V0
+	FMOVQ 16(R0), F4
+	WORD $0x4e61d481 // FADD V1, V4, V1
+	FMOVQ 32(R0), F4
+	WORD $0x4e62d482 // FADD V2, V4, V2
+	FMOVQ 48(R0), F4
+	WORD $0x4e63d483 // FADD V3, V4, V3
 	FMOVQ F0, 0(R0)
-	FMOVQ 16(R0), F0
-	WORD $0x4e61d400 // FADD V1, V0, V0
-	FMOVQ F0, 16(R0)
-	FMOVQ 32(R0), F0
-	WORD $0x4e62d400 // FADD V2, V0, V0
-	FMOVQ F0, 32(R0)
-	FMOVQ 48(R0), F0
-	WORD $0x4e63d400 // FADD V3, V0, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	ADD $64, R2
@@ -7980,10 +7980,10 @@ storePart:
 done:
 	RET
 
-TEXT ·plainSumNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
+TEXT ·plainSumNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
 	CMP $8, R4
 	BLT rest
 
@@ -7991,19 +7991,19 @@ block:
 	FMOVQ 0(R0), F0
 	FMOVQ 0(R1), F1
 	WORD $0x4e61d400 // FADD V1, V0, V0
+	FMOVQ 16(R0), F1
+	FMOVQ 16(R1), F2
+	WORD $0x4e62d421 // FADD V2, V1, V1
+	FMOVQ 32(R0), F2
+	FMOVQ 32(R1), F3
+	WORD $0x4e63d442 // FADD V3, V2, V2
+	FMOVQ 48(R0), F3
+	FMOVQ 48(R1), F4
+	WORD $0x4e64d463 // FADD V4, V3, V3
 	FMOVQ F0, 0(R0)
-	FMOVQ 16(R0), F0
-	FMOVQ 16(R1), F1
-	WORD $0x4e61d400 // FADD V1, V0, V0
-	FMOVQ F0, 16(R0)
-	FMOVQ 32(R0), F0
-	FMOVQ 32(R1), F1
-	WORD $0x4e61d400 // FADD V1, V0, V0
-	FMOVQ F0, 32(R0)
-	FMOVQ 48(R0), F0
-	FMOVQ 48(R1), F1
-	WORD $0x4e61d400 // FADD V1, V0, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	SUB $8, R4
@@ -8043,11 +8043,11 @@ storePart:
 done:
 	RET
 
-TEXT ·thresholdNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·thresholdNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	ADD $0, R5, R8
 	VLD1R (R8), [V31.D2]
 	CMP $8, R4
@@ -8063,13 +8063,13 @@ block:
 	FMOVQ 48(R1), F6
 	WORD $0x6e66e7e7 // FCMGE V6, V31, V7
 	WORD $0x4e611c00 // BIC V1, V0, V0
+	WORD $0x4e631c41 // BIC V3, V2, V1
+	WORD $0x4e651c82 // BIC V5, V4, V2
+	WORD $0x4e671cc3 // BIC V7, V6, V3
 	FMOVQ F0, 0(R0)
-	WORD $0x4e631c40 // BIC V3, V2, V0
-	FMOVQ F0, 16(R0)
-	WORD $0x4e651c80 // BIC V5, V4, V0
-	FMOVQ F0, 32(R0)
-	WORD $0x4e671cc0 // BIC V7, V6, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	SUB $8, R4
@@ -8108,12 +8108,12 @@ storePart:
 done:
 	RET
 
-TEXT ·thresholdGradNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·thresholdGradNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	ADD $0, R5, R8
 	VLD1R (R8), [V31.D2]
 	CMP $8, R4
@@ -8130,16 +8130,16 @@ block:
 	WORD $0x6e63e7e3 // FCMGE V3, V31, V3
 	FMOVQ 0(R2), F4
 	WORD $0x4e601c80 // BIC V0, V4, V0
+	FMOVQ 16(R2), F4
+	WORD $0x4e611c81 // BIC V1, V4, V1
+	FMOVQ 32(R2), F4
+	WORD $0x4e621c82 // BIC V2, V4, V2
+	FMOVQ 48(R2), F4
+	WORD $0x4e631c83 // BIC V3, V4, V3
 	FMOVQ F0, 0(R0)
-	FMOVQ 16(R2), F0
-	WORD $0x4e611c00 // BIC V1, V0, V0
-	FMOVQ F0, 16(R0)
-	FMOVQ 32(R2), F0
-	WORD $0x4e621c00 // BIC V2, V0, V0
-	FMOVQ F0, 32(R0)
-	FMOVQ 48(R2), F0
-	WORD $0x4e631c00 // BIC V3, V0, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	ADD $64, R2
@@ -8183,11 +8183,11 @@ storePart:
 done:
 	RET
 
-TEXT ·clampNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·clampNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	ADD $0, R5, R8
 	VLD1R (R8), [V31.D2]
 	ADD $8, R5, R8
@@ -8209,13 +8209,13 @@ block:
 	VBSL V4.B16, V31.B16, V5.B16
 	VBSL V6.B16, V31.B16, V7.B16
 	WORD $0x4ee1f7c0 // FMIN V1, V30, V0
+	WORD $0x4ee3f7c1 // FMIN V3, V30, V1
+	WORD $0x4ee5f7c2 // FMIN V5, V30, V2
+	WORD $0x4ee7f7c3 // FMIN V7, V30, V3
 	FMOVQ F0, 0(R0)
-	WORD $0x4ee3f7c0 // FMIN V3, V30, V0
-	FMOVQ F0, 16(R0)
-	WORD $0x4ee5f7c0 // FMIN V5, V30, V0
-	FMOVQ F0, 32(R0)
-	WORD $0x4ee7f7c0 // FMIN V7, V30, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	SUB $8, R4
@@ -8255,12 +8255,12 @@ storePart:
 done:
 	RET
 
-TEXT ·windowNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·windowNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	ADD $8, R5, R8
 	VLD1R (R8), [V31.D2]
 	ADD $0, R5, R8
@@ -8290,13 +8290,13 @@ block:
 	WORD $0x6efee484 // FCMGT V30, V4, V4
 	WORD $0x6efee4c6 // FCMGT V30, V6, V6
 	VAND V1.B16, V0.B16, V0.B16
+	VAND V3.B16, V2.B16, V1.B16
+	VAND V5.B16, V4.B16, V2.B16
+	VAND V7.B16, V6.B16, V3.B16
 	FMOVQ F0, 0(R0)
-	VAND V3.B16, V2.B16, V0.B16
-	FMOVQ F0, 16(R0)
-	VAND V5.B16, V4.B16, V0.B16
-	FMOVQ F0, 32(R0)
-	VAND V7.B16, V6.B16, V0.B16
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	ADD $64, R2
@@ -8342,11 +8342,11 @@ storePart:
 done:
 	RET
 
-TEXT ·hardSigmoidNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·hardSigmoidNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	MOVD $constants<>(SB), R6
 	ADD $0, R5, R8
 	VLD1R (R8), [V31.D2]
@@ -8379,13 +8379,13 @@ block:
 	WORD $0x4ee3f783 // FMIN V3, V28, V3
 	WORD $0x4ee4f784 // FMIN V4, V28, V4
 	WORD $0x4e601c20 // BIC V0, V1, V0
+	WORD $0x4e651c41 // BIC V5, V2, V1
+	WORD $0x4e661c62 // BIC V6, V3, V2
+	WORD $0x4e671c83 // BIC V7, V4, V3
 	FMOVQ F0, 0(R0)
-	WORD $0x4e651c40 // BIC V5, V2, V0
-	FMOVQ F0, 16(R0)
-	WORD $0x4e661c60 // BIC V6, V3, V0
-	FMOVQ F0, 32(R0)
-	WORD $0x4e671c80 // BIC V7, V4, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	SUB $8, R4
@@ -8427,12 +8427,12 @@ storePart:
 done:
 	RET
 
-TEXT ·hardSigmoidGradNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·hardSigmoidGradNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	ADD $8, R5, R8
 	VLD1R (R8), [V31.D2]
 	ADD $16, R5, R8
@@ -8468,13 +8468,13 @@ block:
 	WORD $0x6efde484 // FCMGT V29, V4, V4
 	WORD $0x6efde4c6 // FCMGT V29, V6, V6
 	VAND V1.B16, V0.B16, V0.B16
+	VAND V3.B16, V2.B16, V1.B16
+	VAND V5.B16, V4.B16, V2.B16
+	VAND V7.B16, V6.B16, V3.B16
 	FMOVQ F0, 0(R0)
-	VAND V3.B16, V2.B16, V0.B16
-	FMOVQ F0, 16(R0)
-	VAND V5.B16, V4.B16, V0.B16
-	FMOVQ F0, 32(R0)
-	VAND V7.B16, V6.B16, V0.B16
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	ADD $64, R2
@@ -8521,10 +8521,10 @@ storePart:
 done:
 	RET
 
-TEXT ·hardSwishNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
+TEXT ·hardSwishNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	FMOVQ 1136(R6), F31
 	FMOVQ 1152(R6), F30
@@ -8555,13 +8555,13 @@ block:
 	WORD $0x6e7cdcc6 // FMUL V28, V6, V6
 	WORD $0x6e7cdce7 // FMUL V28, V7, V7
 	WORD $0x6e64dc00 // FMUL V4, V0, V0
+	WORD $0x6e65dc21 // FMUL V5, V1, V1
+	WORD $0x6e66dc42 // FMUL V6, V2, V2
+	WORD $0x6e67dc63 // FMUL V7, V3, V3
 	FMOVQ F0, 0(R0)
-	WORD $0x6e65dc20 // FMUL V5, V1, V0
-	FMOVQ F0, 16(R0)
-	WORD $0x6e66dc40 // FMUL V6, V2, V0
-	FMOVQ F0, 32(R0)
-	WORD $0x6e67dc60 // FMUL V7, V3, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	SUB $8, R4
@@ -8603,11 +8603,11 @@ storePart:
 done:
 	RET
 
-TEXT ·hardSwishGradNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
+TEXT ·hardSwishGradNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	FMOVQ 1200(R6), F31
 	FMOVQ 1216(R6), F30
@@ -8651,13 +8651,13 @@ block:
 	WORD $0x6e64e764 // FCMGE V4, V27, V4
 	WORD $0x6e66e766 // FCMGE V6, V27, V6
 	WORD $0x4e601c20 // BIC V0, V1, V0
+	WORD $0x4e621c61 // BIC V2, V3, V1
+	WORD $0x4e641ca2 // BIC V4, V5, V2
+	WORD $0x4e661ce3 // BIC V6, V7, V3
 	FMOVQ F0, 0(R0)
-	WORD $0x4e621c60 // BIC V2, V3, V0
-	FMOVQ F0, 16(R0)
-	WORD $0x4e641ca0 // BIC V4, V5, V0
-	FMOVQ F0, 32(R0)
-	WORD $0x4e661ce0 // BIC V6, V7, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	ADD $64, R2
@@ -8706,10 +8706,10 @@ storePart:
 done:
 	RET
 
-TEXT ·softplusNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
+TEXT ·softplusNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $8, R4
 	BLT rest
@@ -9090,12 +9090,12 @@ block:
 	WORD $0x4e68f4a5 // FMAX V8, V5, V5
 	FMOVQ 1536(R6), F8
 	VFMLA V8.D2, V0.D2, V1.D2
-	FMOVQ F1, 0(R0)
 	VFMLA V8.D2, V2.D2, V6.D2
-	FMOVQ F6, 16(R0)
 	VFMLA V8.D2, V3.D2, V7.D2
-	FMOVQ F7, 32(R0)
 	VFMLA V8.D2, V4.D2, V5.D2
+	FMOVQ F1, 0(R0)
+	FMOVQ F6, 16(R0)
+	FMOVQ F7, 32(R0)
 	FMOVQ F5, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -9236,11 +9236,11 @@ storePart:
 done:
 	RET
 
-TEXT ·softplusGradNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
+TEXT ·softplusGradNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $8, R4
 	BLT rest
@@ -9429,12 +9429,12 @@ block:
 	WORD $0x6e6cdc63 // FMUL V12, V3, V3
 	WORD $0x6e69dc00 // FMUL V9, V0, V0
 	WORD $0x6e64fc21 // FDIV V4, V1, V1
-	FMOVQ F1, 0(R0)
-	WORD $0x6e65fc41 // FDIV V5, V2, V1
-	FMOVQ F1, 16(R0)
-	WORD $0x6e66fc61 // FDIV V6, V3, V1
-	FMOVQ F1, 32(R0)
+	WORD $0x6e65fc42 // FDIV V5, V2, V2
+	WORD $0x6e66fc63 // FDIV V6, V3, V3
 	WORD $0x6e67fc00 // FDIV V7, V0, V0
+	FMOVQ F1, 0(R0)
+	FMOVQ F2, 16(R0)
+	FMOVQ F3, 32(R0)
 	FMOVQ F0, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -9529,11 +9529,11 @@ storePart:
 done:
 	RET
 
-TEXT ·softplusBetaNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·softplusBetaNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	MOVD $constants<>(SB), R6
 	CMP $8, R4
 	BLT rest
@@ -9943,12 +9943,12 @@ block:
 	WORD $0x4e68f484 // FMAX V8, V4, V4
 	FMOVQ 1536(R6), F8
 	VFMLA V8.D2, V0.D2, V5.D2
-	FMOVQ F5, 0(R0)
 	VFMLA V8.D2, V2.D2, V6.D2
-	FMOVQ F6, 16(R0)
 	VFMLA V8.D2, V3.D2, V7.D2
-	FMOVQ F7, 32(R0)
 	VFMLA V8.D2, V1.D2, V4.D2
+	FMOVQ F5, 0(R0)
+	FMOVQ F6, 16(R0)
+	FMOVQ F7, 32(R0)
 	FMOVQ F4, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -10099,12 +10099,12 @@ storePart:
 done:
 	RET
 
-TEXT ·softplusBetaGradNEONF64(SB), 0, $48-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·softplusBetaGradNEONF64(SB), 0, $48-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	MOVD $constants<>(SB), R6
 	ADD $16, RSP, R7
 	CMP $8, R4
@@ -10326,13 +10326,13 @@ block:
 	WORD $0x6e70dcc6 // FMUL V16, V6, V6
 	WORD $0x6e71dce7 // FMUL V17, V7, V7
 	WORD $0x6e60fc80 // FDIV V0, V4, V0
+	WORD $0x6e61fca1 // FDIV V1, V5, V1
+	WORD $0x6e62fcc2 // FDIV V2, V6, V2
+	WORD $0x6e63fce3 // FDIV V3, V7, V3
 	FMOVQ F0, 0(R0)
-	WORD $0x6e61fca0 // FDIV V1, V5, V0
-	FMOVQ F0, 16(R0)
-	WORD $0x6e62fcc0 // FDIV V2, V6, V0
-	FMOVQ F0, 32(R0)
-	WORD $0x6e63fce0 // FDIV V3, V7, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	ADD $64, R2
@@ -10436,10 +10436,10 @@ storePart:
 done:
 	RET
 
-TEXT ·logSigmoidNEONF64(SB), 0, $64-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
+TEXT ·logSigmoidNEONF64(SB), 0, $64-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	ADD $16, RSP, R7
 	CMP $8, R4
@@ -10833,12 +10833,12 @@ block:
 	VFMLA V8.D2, V4.D2, V5.D2
 	FMOVQ 1232(R6), F0
 	VEOR V1.B16, V0.B16, V1.B16
-	FMOVQ F1, 0(R0)
-	VEOR V6.B16, V0.B16, V1.B16
-	FMOVQ F1, 16(R0)
-	VEOR V7.B16, V0.B16, V1.B16
-	FMOVQ F1, 32(R0)
+	VEOR V6.B16, V0.B16, V2.B16
+	VEOR V7.B16, V0.B16, V3.B16
 	VEOR V5.B16, V0.B16, V0.B16
+	FMOVQ F1, 0(R0)
+	FMOVQ F2, 16(R0)
+	FMOVQ F3, 32(R0)
 	FMOVQ F0, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -10981,11 +10981,11 @@ storePart:
 done:
 	RET
 
-TEXT ·logSigmoidGradNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
+TEXT ·logSigmoidGradNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $8, R4
 	BLT rest
@@ -11169,13 +11169,13 @@ block:
 	WORD $0x6e6cdca5 // FMUL V12, V5, V5
 	WORD $0x6e69dce7 // FMUL V9, V7, V7
 	WORD $0x6e60fc20 // FDIV V0, V1, V0
+	WORD $0x6e62fc61 // FDIV V2, V3, V1
+	WORD $0x6e64fca2 // FDIV V4, V5, V2
+	WORD $0x6e66fce3 // FDIV V6, V7, V3
 	FMOVQ F0, 0(R0)
-	WORD $0x6e62fc60 // FDIV V2, V3, V0
-	FMOVQ F0, 16(R0)
-	WORD $0x6e64fca0 // FDIV V4, V5, V0
-	FMOVQ F0, 32(R0)
-	WORD $0x6e66fce0 // FDIV V6, V7, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	ADD $64, R2
@@ -11267,10 +11267,10 @@ storePart:
 done:
 	RET
 
-TEXT ·sigmoidNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
+TEXT ·sigmoidNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $8, R4
 	BLT rest
@@ -11426,12 +11426,12 @@ block:
 	WORD $0x4e64d547 // FADD V4, V10, V7
 	WORD $0x4e64d564 // FADD V4, V11, V4
 	WORD $0x6e65fc21 // FDIV V5, V1, V1
-	FMOVQ F1, 0(R0)
-	WORD $0x6e66fc41 // FDIV V6, V2, V1
-	FMOVQ F1, 16(R0)
-	WORD $0x6e67fc61 // FDIV V7, V3, V1
-	FMOVQ F1, 32(R0)
+	WORD $0x6e66fc42 // FDIV V6, V2, V2
+	WORD $0x6e67fc63 // FDIV V7, V3, V3
 	WORD $0x6e64fc00 // FDIV V4, V0, V0
+	FMOVQ F1, 0(R0)
+	FMOVQ F2, 16(R0)
+	FMOVQ F3, 32(R0)
 	FMOVQ F0, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -11513,11 +11513,11 @@ storePart:
 done:
 	RET
 
-TEXT ·sigmoidGradNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
+TEXT ·sigmoidGradNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $8, R4
 	BLT rest
@@ -11690,15 +11690,15 @@ block:
 	WORD $0x6e60dc60 // FMUL V0, V3, V0
 	FMOVQ 0(R2), F3
 	WORD $0x6e64dc63 // FMUL V4, V3, V3
+	FMOVQ 16(R2), F4
+	WORD $0x6e61dc81 // FMUL V1, V4, V1
+	FMOVQ 32(R2), F4
+	WORD $0x6e62dc82 // FMUL V2, V4, V2
+	FMOVQ 48(R2), F4
+	WORD $0x6e60dc80 // FMUL V0, V4, V0
 	FMOVQ F3, 0(R0)
-	FMOVQ 16(R2), F3
-	WORD $0x6e61dc61 // FMUL V1, V3, V1
 	FMOVQ F1, 16(R0)
-	FMOVQ 32(R2), F1
-	WORD $0x6e62dc21 // FMUL V2, V1, V1
-	FMOVQ F1, 32(R0)
-	FMOVQ 48(R2), F1
-	WORD $0x6e60dc20 // FMUL V0, V1, V0
+	FMOVQ F2, 32(R0)
 	FMOVQ F0, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -11789,10 +11789,10 @@ storePart:
 done:
 	RET
 
-TEXT ·tanhNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
+TEXT ·tanhNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $8, R4
 	BLT rest
@@ -11960,13 +11960,13 @@ block:
 	VAND V4.B16, V8.B16, V4.B16
 	VAND V6.B16, V8.B16, V6.B16
 	VORR V0.B16, V3.B16, V0.B16
+	VORR V2.B16, V5.B16, V2.B16
+	VORR V4.B16, V7.B16, V3.B16
+	VORR V6.B16, V1.B16, V1.B16
 	FMOVQ F0, 0(R0)
-	VORR V2.B16, V5.B16, V0.B16
-	FMOVQ F0, 16(R0)
-	VORR V4.B16, V7.B16, V0.B16
-	FMOVQ F0, 32(R0)
-	VORR V6.B16, V1.B16, V0.B16
-	FMOVQ F0, 48(R0)
+	FMOVQ F2, 16(R0)
+	FMOVQ F3, 32(R0)
+	FMOVQ F1, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	SUB $8, R4
@@ -12050,11 +12050,11 @@ storePart:
 done:
 	RET
 
-TEXT ·tanhGradNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
+TEXT ·tanhGradNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $8, R4
 	BLT rest
@@ -12231,16 +12231,16 @@ block:
 	WORD $0x6e64dc63 // FMUL V4, V3, V3
 	FMOVQ 0(R2), F4
 	WORD $0x6e60dc80 // FMUL V0, V4, V0
+	FMOVQ 16(R2), F4
+	WORD $0x6e61dc81 // FMUL V1, V4, V1
+	FMOVQ 32(R2), F4
+	WORD $0x6e62dc82 // FMUL V2, V4, V2
+	FMOVQ 48(R2), F4
+	WORD $0x6e63dc83 // FMUL V3, V4, V3
 	FMOVQ F0, 0(R0)
-	FMOVQ 16(R2), F0
-	WORD $0x6e61dc00 // FMUL V1, V0, V0
-	FMOVQ F0, 16(R0)
-	FMOVQ 32(R2), F0
-	WORD $0x6e62dc00 // FMUL V2, V0, V0
-	FMOVQ F0, 32(R0)
-	FMOVQ 48(R2), F0
-	WORD $0x6e63dc00 // FMUL V3, V0, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	ADD $64, R2
@@ -12331,10 +12331,10 @@ storePart:
 done:
 	RET
 
-TEXT ·softsignNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
+TEXT ·softsignNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	FMOVQ 2016(R6), F31
 	FMOVQ 2032(R6), F30
@@ -12365,13 +12365,13 @@ block:
 	WORD $0x4e7cd4c6 // FADD V28, V6, V6
 	WORD $0x4e7cd4e7 // FADD V28, V7, V7
 	WORD $0x6e64fc00 // FDIV V4, V0, V0
+	WORD $0x6e65fc21 // FDIV V5, V1, V1
+	WORD $0x6e66fc42 // FDIV V6, V2, V2
+	WORD $0x6e67fc63 // FDIV V7, V3, V3
 	FMOVQ F0, 0(R0)
-	WORD $0x6e65fc20 // FDIV V5, V1, V0
-	FMOVQ F0, 16(R0)
-	WORD $0x6e66fc40 // FDIV V6, V2, V0
-	FMOVQ F0, 32(R0)
-	WORD $0x6e67fc60 // FDIV V7, V3, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	SUB $8, R4
@@ -12413,11 +12413,11 @@ storePart:
 done:
 	RET
 
-TEXT ·softsignGradNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
+TEXT ·softsignGradNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	FMOVQ 1232(R6), F31
 	FMOVQ 1120(R6), F30
@@ -12450,13 +12450,13 @@ block:
 	FMOVQ 48(R2), F7
 	WORD $0x6e63dce7 // FMUL V3, V7, V7
 	WORD $0x6e60dc80 // FMUL V0, V4, V0
+	WORD $0x6e61dca1 // FMUL V1, V5, V1
+	WORD $0x6e62dcc2 // FMUL V2, V6, V2
+	WORD $0x6e63dce3 // FMUL V3, V7, V3
 	FMOVQ F0, 0(R0)
-	WORD $0x6e61dca0 // FMUL V1, V5, V0
-	FMOVQ F0, 16(R0)
-	WORD $0x6e62dcc0 // FMUL V2, V6, V0
-	FMOVQ F0, 32(R0)
-	WORD $0x6e63dce0 // FMUL V3, V7, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	ADD $64, R2
@@ -12503,11 +12503,11 @@ storePart:
 done:
 	RET
 
-TEXT ·eluNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·eluNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	MOVD $constants<>(SB), R6
 	CMP $8, R4
 	BLT rest
@@ -12666,12 +12666,12 @@ block:
 	WORD $0x6e6cdca5 // FMUL V12, V5, V5
 	WORD $0x6e6cdce7 // FMUL V12, V7, V7
 	VBSL V2.B16, V1.B16, V9.B16
-	FMOVQ F9, 0(R0)
 	VBSL V4.B16, V3.B16, V10.B16
-	FMOVQ F10, 16(R0)
 	VBSL V6.B16, V5.B16, V11.B16
-	FMOVQ F11, 32(R0)
 	VBSL V0.B16, V7.B16, V8.B16
+	FMOVQ F9, 0(R0)
+	FMOVQ F10, 16(R0)
+	FMOVQ F11, 32(R0)
 	FMOVQ F8, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -12756,12 +12756,12 @@ storePart:
 done:
 	RET
 
-TEXT ·eluGradNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·eluGradNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	MOVD $constants<>(SB), R6
 	CMP $8, R4
 	BLT rest
@@ -12926,16 +12926,16 @@ block:
 	VBSL V0.B16, V8.B16, V7.B16
 	FMOVQ 0(R2), F0
 	WORD $0x6e61dc00 // FMUL V1, V0, V0
+	FMOVQ 16(R2), F1
+	WORD $0x6e63dc21 // FMUL V3, V1, V1
+	FMOVQ 32(R2), F2
+	WORD $0x6e65dc42 // FMUL V5, V2, V2
+	FMOVQ 48(R2), F3
+	WORD $0x6e67dc63 // FMUL V7, V3, V3
 	FMOVQ F0, 0(R0)
-	FMOVQ 16(R2), F0
-	WORD $0x6e63dc00 // FMUL V3, V0, V0
-	FMOVQ F0, 16(R0)
-	FMOVQ 32(R2), F0
-	WORD $0x6e65dc00 // FMUL V5, V0, V0
-	FMOVQ F0, 32(R0)
-	FMOVQ 48(R2), F0
-	WORD $0x6e67dc00 // FMUL V7, V0, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	ADD $64, R2
@@ -13026,11 +13026,11 @@ storePart:
 done:
 	RET
 
-TEXT ·celuNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·celuNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	MOVD $constants<>(SB), R6
 	CMP $8, R4
 	BLT rest
@@ -13187,12 +13187,12 @@ block:
 	WORD $0x6eece4c6 // FCMGT V12, V6, V6
 	WORD $0x6eece508 // FCMGT V12, V8, V8
 	VBSL V9.B16, V0.B16, V2.B16
-	FMOVQ F2, 0(R0)
 	VBSL V10.B16, V3.B16, V4.B16
-	FMOVQ F4, 16(R0)
 	VBSL V11.B16, V5.B16, V6.B16
-	FMOVQ F6, 32(R0)
 	VBSL V1.B16, V7.B16, V8.B16
+	FMOVQ F2, 0(R0)
+	FMOVQ F4, 16(R0)
+	FMOVQ F6, 32(R0)
 	FMOVQ F8, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -13275,12 +13275,12 @@ storePart:
 done:
 	RET
 
-TEXT ·celuGradNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
-	MOVD params_base+96(FP), R5
+TEXT ·celuGradNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
+	MOVD params+32(FP), R5
 	MOVD $constants<>(SB), R6
 	CMP $8, R4
 	BLT rest
@@ -13461,15 +13461,15 @@ block:
 	WORD $0x6e60dce0 // FMUL V0, V7, V0
 	FMOVQ 0(R2), F4
 	WORD $0x6e61dc81 // FMUL V1, V4, V1
+	FMOVQ 16(R2), F4
+	WORD $0x6e62dc82 // FMUL V2, V4, V2
+	FMOVQ 32(R2), F4
+	WORD $0x6e63dc83 // FMUL V3, V4, V3
+	FMOVQ 48(R2), F4
+	WORD $0x6e60dc80 // FMUL V0, V4, V0
 	FMOVQ F1, 0(R0)
-	FMOVQ 16(R2), F1
-	WORD $0x6e62dc21 // FMUL V2, V1, V1
-	FMOVQ F1, 16(R0)
-	FMOVQ 32(R2), F1
-	WORD $0x6e63dc21 // FMUL V3, V1, V1
-	FMOVQ F1, 32(R0)
-	FMOVQ 48(R2), F1
-	WORD $0x6e60dc20 // FMUL V0, V1, V0
+	FMOVQ F2, 16(R0)
+	FMOVQ F3, 32(R0)
 	FMOVQ F0, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -13565,10 +13565,10 @@ storePart:
 done:
 	RET
 
-TEXT ·siluNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
+TEXT ·siluNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $8, R4
 	BLT rest
@@ -13745,12 +13745,12 @@ block:
 	WORD $0x6e6bdc63 // FMUL V11, V3, V3
 	WORD $0x6e68dc00 // FMUL V8, V0, V0
 	WORD $0x6e64fc21 // FDIV V4, V1, V1
-	FMOVQ F1, 0(R0)
-	WORD $0x6e65fc41 // FDIV V5, V2, V1
-	FMOVQ F1, 16(R0)
-	WORD $0x6e66fc61 // FDIV V6, V3, V1
-	FMOVQ F1, 32(R0)
+	WORD $0x6e65fc42 // FDIV V5, V2, V2
+	WORD $0x6e66fc63 // FDIV V6, V3, V3
 	WORD $0x6e67fc00 // FDIV V7, V0, V0
+	FMOVQ F1, 0(R0)
+	FMOVQ F2, 16(R0)
+	FMOVQ F3, 32(R0)
 	FMOVQ F0, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -13838,11 +13838,11 @@ storePart:
 done:
 	RET
 
-TEXT ·siluGradNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
+TEXT ·siluGradNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $8, R4
 	BLT rest
@@ -14049,16 +14049,16 @@ block:
 	VFMLA V8.D2, V0.D2, V7.D2
 	FMOVQ 0(R2), F0
 	WORD $0x6e61dc00 // FMUL V1, V0, V0
+	FMOVQ 16(R2), F1
+	WORD $0x6e63dc21 // FMUL V3, V1, V1
+	FMOVQ 32(R2), F2
+	WORD $0x6e65dc42 // FMUL V5, V2, V2
+	FMOVQ 48(R2), F3
+	WORD $0x6e67dc63 // FMUL V7, V3, V3
 	FMOVQ F0, 0(R0)
-	FMOVQ 16(R2), F0
-	WORD $0x6e63dc00 // FMUL V3, V0, V0
-	FMOVQ F0, 16(R0)
-	FMOVQ 32(R2), F0
-	WORD $0x6e65dc00 // FMUL V5, V0, V0
-	FMOVQ F0, 32(R0)
-	FMOVQ 48(R2), F0
-	WORD $0x6e67dc00 // FMUL V7, V0, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	ADD $64, R2
@@ -14158,10 +14158,10 @@ storePart:
 done:
 	RET
 
-TEXT ·mishNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
+TEXT ·mishNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $8, R4
 	BLT rest
@@ -14362,12 +14362,12 @@ block:
 	WORD $0x6e64dc67 // FMUL V4, V3, V7
 	WORD $0x6e64dc04 // FMUL V4, V0, V4
 	VBSL V1.B16, V5.B16, V18.B16
-	FMOVQ F18, 0(R0)
 	VBSL V2.B16, V6.B16, V19.B16
-	FMOVQ F19, 16(R0)
 	VBSL V3.B16, V7.B16, V20.B16
-	FMOVQ F20, 32(R0)
 	VBSL V0.B16, V4.B16, V17.B16
+	FMOVQ F18, 0(R0)
+	FMOVQ F19, 16(R0)
+	FMOVQ F20, 32(R0)
 	FMOVQ F17, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -14461,11 +14461,11 @@ storePart:
 done:
 	RET
 
-TEXT ·mishGradNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
+TEXT ·mishGradNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $8, R4
 	BLT rest
@@ -14722,15 +14722,15 @@ block:
 	VBSL V5.B16, V12.B16, V0.B16
 	FMOVQ 0(R2), F4
 	WORD $0x6e61dc81 // FMUL V1, V4, V1
+	FMOVQ 16(R2), F4
+	WORD $0x6e62dc82 // FMUL V2, V4, V2
+	FMOVQ 32(R2), F4
+	WORD $0x6e63dc83 // FMUL V3, V4, V3
+	FMOVQ 48(R2), F4
+	WORD $0x6e60dc80 // FMUL V0, V4, V0
 	FMOVQ F1, 0(R0)
-	FMOVQ 16(R2), F1
-	WORD $0x6e62dc21 // FMUL V2, V1, V1
-	FMOVQ F1, 16(R0)
-	FMOVQ 32(R2), F1
-	WORD $0x6e63dc21 // FMUL V3, V1, V1
-	FMOVQ F1, 32(R0)
-	FMOVQ 48(R2), F1
-	WORD $0x6e60dc20 // FMUL V0, V1, V0
+	FMOVQ F2, 16(R0)
+	FMOVQ F3, 32(R0)
 	FMOVQ F0, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -14845,10 +14845,10 @@ storePart:
 done:
 	RET
 
-TEXT ·geluNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
+TEXT ·geluNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $8, R4
 	BLT rest
@@ -15241,12 +15241,12 @@ block:
 	WORD $0x4e68f400 // FMAX V8, V0, V0
 	FMOVQ 1536(R6), F8
 	VFMLS V8.D2, V2.D2, V1.D2
-	FMOVQ F1, 0(R0)
 	VFMLS V8.D2, V4.D2, V3.D2
-	FMOVQ F3, 16(R0)
 	VFMLS V8.D2, V5.D2, V7.D2
-	FMOVQ F7, 32(R0)
 	VFMLS V8.D2, V6.D2, V0.D2
+	FMOVQ F1, 0(R0)
+	FMOVQ F3, 16(R0)
+	FMOVQ F7, 32(R0)
 	FMOVQ F0, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -15389,11 +15389,11 @@ storePart:
 done:
 	RET
 
-TEXT ·geluGradNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
+TEXT ·geluGradNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $8, R4
 	BLT rest
@@ -15808,15 +15808,15 @@ block:
 	VFMLA V4.D2, V11.D2, V0.D2
 	FMOVQ 0(R2), F4
 	WORD $0x6e61dc81 // FMUL V1, V4, V1
+	FMOVQ 16(R2), F4
+	WORD $0x6e62dc82 // FMUL V2, V4, V2
+	FMOVQ 32(R2), F4
+	WORD $0x6e63dc83 // FMUL V3, V4, V3
+	FMOVQ 48(R2), F4
+	WORD $0x6e60dc80 // FMUL V0, V4, V0
 	FMOVQ F1, 0(R0)
-	FMOVQ 16(R2), F1
-	WORD $0x6e62dc21 // FMUL V2, V1, V1
-	FMOVQ F1, 16(R0)
-	FMOVQ 32(R2), F1
-	WORD $0x6e63dc21 // FMUL V3, V1, V1
-	FMOVQ F1, 32(R0)
-	FMOVQ 48(R2), F1
-	WORD $0x6e60dc20 // FMUL V0, V1, V0
+	FMOVQ F2, 16(R0)
+	FMOVQ F3, 32(R0)
 	FMOVQ F0, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
@@ -15972,10 +15972,10 @@ storePart:
 done:
 	RET
 
-TEXT ·geluTanhNEONF64(SB), 0, $224-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD dst_len+8(FP), R4
+TEXT ·geluTanhNEONF64(SB), 0, $224-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	ADD $16, RSP, R7
 	CMP $8, R4
@@ -16246,13 +16246,13 @@ block:
 	FMOVQ 0(R7), F7
 	WORD $0x6e6bdce7 // FMUL V11, V7, V7
 	WORD $0x6e60fc80 // FDIV V0, V4, V0
+	WORD $0x6e61fca1 // FDIV V1, V5, V1
+	WORD $0x6e62fcc2 // FDIV V2, V6, V2
+	WORD $0x6e63fce3 // FDIV V3, V7, V3
 	FMOVQ F0, 0(R0)
-	WORD $0x6e61fca0 // FDIV V1, V5, V0
-	FMOVQ F0, 16(R0)
-	WORD $0x6e62fcc0 // FDIV V2, V6, V0
-	FMOVQ F0, 32(R0)
-	WORD $0x6e63fce0 // FDIV V3, V7, V0
-	FMOVQ F0, 48(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
 	ADD $64, R0
 	ADD $64, R1
 	SUB $8, R4
@@ -16358,11 +16358,11 @@ storePart:
 done:
 	RET
 
-TEXT ·geluTanhGradNEONF64(SB), 0, $0-120
-	MOVD dst_base+0(FP), R0
-	MOVD x_base+24(FP), R1
-	MOVD g_base+48(FP), R2
-	MOVD dst_len+8(FP), R4
+TEXT ·geluTanhGradNEONF64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
 	MOVD $constants<>(SB), R6
 	CMP $8, R4
 	BLT rest
@@ -16658,15 +16658,15 @@ block:
 	VFMLA V10.D2, V9.D2, V0.D2
 	FMOVQ 0(R2), F2
 	WORD $0x6e61dc41 // FMUL V1, V2, V1
+	FMOVQ 16(R2), F2
+	WORD $0x6e63dc42 // FMUL V3, V2, V2
+	FMOVQ 32(R2), F3
+	WORD $0x6e65dc63 // FMUL V5, V3, V3
+	FMOVQ 48(R2), F4
+	WORD $0x6e60dc80 // FMUL V0, V4, V0
 	FMOVQ F1, 0(R0)
-	FMOVQ 16(R2), F1
-	WORD $0x6e63dc21 // FMUL V3, V1, V1
-	FMOVQ F1, 16(R0)
-	FMOVQ 32(R2), F1
-	WORD $0x6e65dc21 // FMUL V5, V1, V1
-	FMOVQ F1, 32(R0)
-	FMOVQ 48(R2), F1
-	WORD $0x6e60dc20 // FMUL V0, V1, V0
+	FMOVQ F2, 16(R0)
+	FMOVQ F3, 32(R0)
 	FMOVQ F0, 48(R0)
 	ADD $64, R0
 	ADD $64, R1

@@ -14,17 +14,24 @@ import (
 // Float is the set of element types.
 type Float interface{ float32 | float64 }
 
-// A loop computes dst[i] from x[i], g[i], a[i] and params, for each i in dst.
+// A loop computes dst[i] from x[i], g[i], a[i] and param, for each i in dst.
 // It may ignore any of its inputs. An input may be dst itself.
-type loop[D, T Float] func(dst []D, x, g, a, params []T)
+type loop[D, T Float] func(dst []D, x, g, a []T, param T)
+
+// An assembly is a loop over n elements, with a pointer for each slice. Calls
+// are many and short, and this way their arguments fit in registers.
+//
+// stream says that the data does not fit the cache. A map may then write past the
+// cache, so its dst must start on a cache line, and a storeFence must follow.
+type assembly[D, T Float] func(dst *D, x, g, a, params *T, n int, stream bool)
 
 // A formula indexes the assembly loops of a Path.
 type formula int
 
 // loops is the assembly for one element type.
 type loops[T Float] struct {
-	maps []loop[T, T]
-	sums []loop[float64, T] // these add to dst
+	maps []assembly[T, T]
+	sums []assembly[float64, T] // these add to dst
 
 	// spread writes each value of src run times to dst, and may overshoot by
 	// spreadSlack elements. src is not empty.
@@ -73,15 +80,23 @@ func activeLoops[T Float]() *loops[T] {
 // code is one computation in both of its forms.
 type code[D, T Float] struct {
 	formula  formula // noFormula if there is only portable Go
-	portable loop[D, T]
+	portable assembly[D, T]
 }
 
-// from returns the assembly for c among the given loops, or else its portable Go.
-func (c code[D, T]) from(assembly []loop[D, T]) loop[D, T] {
-	if c.formula == noFormula || assembly == nil {
+// from returns c's entry in table or, if it has none, its portable Go.
+func (c *code[D, T]) from(table []assembly[D, T]) assembly[D, T] {
+	if c.formula == noFormula || table == nil {
 		return c.portable
 	}
-	return assembly[c.formula]
+	return table[c.formula]
+}
+
+// newCode gives a portable loop the form of assembly, so that callers need not
+// tell them apart. The loop gets the first parameter, and closes over any others.
+func newCode[D, T Float](f formula, portable loop[D, T]) code[D, T] {
+	return code[D, T]{f, func(dst *D, x, g, a, params *T, n int, _ bool) {
+		portable(unsafe.Slice(dst, n), unsafe.Slice(x, n), unsafe.Slice(g, n), unsafe.Slice(a, n), *params)
+	}}
 }
 
 // scratch is one goroutine's working memory.

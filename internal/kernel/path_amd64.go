@@ -13,3 +13,6 @@ func vectorPaths() (paths []*Path) {
 	}
 	return paths
 }
+
+// storeFence orders non-temporal stores before all later ones.
+func storeFence()

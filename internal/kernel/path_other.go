@@ -3,3 +3,5 @@
 package kernel
 
 func vectorPaths() []*Path { return nil }
+
+func storeFence() {}

@@ -7,24 +7,24 @@ func Leaky[T Float](alpha T) Curve[T] {
 
 // PReLU is [Leaky]'s value, with Side for alpha.
 func PReLU[T Float]() *Map[T] {
-	return &Map[T]{one: code[T, T]{fLeaky, leaky[T]}, each: code[T, T]{fLeakyEach, leakyEach[T]}}
+	return &Map[T]{one: newCode(fLeaky, leaky[T]), each: newCode(fLeakyEach, leakyEach[T])}
 }
 
 // PReLUGrad is [Leaky]'s gradient, with Side for alpha.
 func PReLUGrad[T Float]() *Map[T] {
-	return &Map[T]{one: code[T, T]{fLeakyGrad, leakyGrad[T]}, each: code[T, T]{fLeakyGradEach, leakyGradEach[T]}}
+	return &Map[T]{one: newCode(fLeakyGrad, leakyGrad[T]), each: newCode(fLeakyGradEach, leakyGradEach[T])}
 }
 
-func leaky[T Float](dst, x, _, _, params []T) { leakyGrad(dst, x, x, nil, params) }
-func leakyEach[T Float](dst, x, _, a, _ []T)  { leakyGradEach(dst, x, x, a, nil) }
+func leaky[T Float](dst, x, _, _ []T, alpha T) { leakyGrad(dst, x, x, nil, alpha) }
+func leakyEach[T Float](dst, x, _, a []T, _ T) { leakyGradEach(dst, x, x, a, 0) }
 
-func leakyGrad[T Float](dst, x, g, _, params []T) {
-	for i, alpha := 0, params[0]; i < len(dst); i++ {
+func leakyGrad[T Float](dst, x, g, _ []T, alpha T) {
+	for i := range dst {
 		dst[i] = choose(x[i] > 0, g[i], alpha*g[i])
 	}
 }
 
-func leakyGradEach[T Float](dst, x, g, a, _ []T) {
+func leakyGradEach[T Float](dst, x, g, a []T, _ T) {
 	for i := range dst {
 		dst[i] = choose(x[i] > 0, g[i], a[i]*g[i])
 	}
@@ -32,13 +32,13 @@ func leakyGradEach[T Float](dst, x, g, a, _ []T) {
 
 // SlopeSum is the Sum of G·X over the X that are not > 0.
 func SlopeSum[T Float]() *Sum[T] {
-	return &Sum[T]{code[float64, T]{fSlopeSum, func(dst []float64, x, g, _, _ []T) { leftSum(dst, x, g, x, nil) }}}
+	return &Sum[T]{newCode(fSlopeSum, func(dst []float64, x, g, _ []T, _ T) { leftSum(dst, x, g, x, 0) })}
 }
 
 // LeftSum is the Sum of G·A over the X that are not > 0.
-func LeftSum[T Float]() *Sum[T] { return &Sum[T]{code[float64, T]{portable: leftSum[T]}} }
+func LeftSum[T Float]() *Sum[T] { return &Sum[T]{newCode(noFormula, leftSum[T])} }
 
-func leftSum[T Float](dst []float64, x, g, a, _ []T) {
+func leftSum[T Float](dst []float64, x, g, a []T, _ T) {
 	for i := range dst {
 		// The outer conversion keeps the compiler from fusing the product into the sum.
 		dst[i] += choose(x[i] > 0, 0, float64(float64(g[i])*float64(a[i])))
@@ -48,27 +48,27 @@ func leftSum[T Float](dst []float64, x, g, a, _ []T) {
 // LeftProduct is 0 for X > 0, and G·Side elsewhere.
 func LeftProduct[T Float]() *Map[T] {
 	return &Map[T]{
-		one: code[T, T]{portable: func(dst, x, g, _, params []T) {
+		one: newCode(noFormula, func(dst, x, g, _ []T, w T) {
 			for i := range dst {
-				dst[i] = choose(x[i] > 0, 0, params[0]*g[i])
+				dst[i] = choose(x[i] > 0, 0, w*g[i])
 			}
-		}},
-		each: code[T, T]{portable: func(dst, x, g, a, _ []T) {
+		}),
+		each: newCode(noFormula, func(dst, x, g, a []T, _ T) {
 			for i := range dst {
 				dst[i] = choose(x[i] > 0, 0, a[i]*g[i])
 			}
-		}},
+		}),
 	}
 }
 
 // Threshold is 0 for x ≤ theta, and x elsewhere.
 func Threshold[T Float](theta T) Curve[T] {
-	grad := func(dst, x, g, _, _ []T) {
+	grad := func(dst, x, g, _ []T, _ T) {
 		for i := range dst {
 			dst[i] = choose(x[i] <= theta, 0, g[i])
 		}
 	}
-	value := func(dst, x, _, _, _ []T) { grad(dst, x, x, nil, nil) }
+	value := func(dst, x, _, _ []T, _ T) { grad(dst, x, x, nil, 0) }
 	return Curve[T]{Value: newMap(fThreshold, value, theta), First: newMap(fThresholdGrad, grad, theta)}
 }
 

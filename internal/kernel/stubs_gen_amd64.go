@@ -7,7 +7,7 @@ package kernel
 var avx512 = Path{
 	name: "avx512",
 	f32: loops[float32]{
-		maps: []loop[float32, float32]{
+		maps: []assembly[float32, float32]{
 			fLeaky:            leakyAVX512F32,
 			fLeakyGrad:        leakyGradAVX512F32,
 			fLeakyEach:        leakyEachAVX512F32,
@@ -47,14 +47,14 @@ var avx512 = Path{
 			fGeluTanh:         geluTanhAVX512F32,
 			fGeluTanhGrad:     geluTanhGradAVX512F32,
 		},
-		sums: []loop[float64, float32]{
+		sums: []assembly[float64, float32]{
 			fSlopeSum: slopeSumAVX512F32,
 			fPlainSum: plainSumAVX512F32,
 		},
 		spread: spreadAVX512F32,
 	},
 	f64: loops[float64]{
-		maps: []loop[float64, float64]{
+		maps: []assembly[float64, float64]{
 			fLeaky:            leakyAVX512F64,
 			fLeakyGrad:        leakyGradAVX512F64,
 			fLeakyEach:        leakyEachAVX512F64,
@@ -94,7 +94,7 @@ var avx512 = Path{
 			fGeluTanh:         geluTanhAVX512F64,
 			fGeluTanhGrad:     geluTanhGradAVX512F64,
 		},
-		sums: []loop[float64, float64]{
+		sums: []assembly[float64, float64]{
 			fSlopeSum: slopeSumAVX512F64,
 			fPlainSum: plainSumAVX512F64,
 		},
@@ -103,247 +103,247 @@ var avx512 = Path{
 }
 
 //go:noescape
-func leakyAVX512F32(dst, x, g, a, params []float32)
+func leakyAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func leakyGradAVX512F32(dst, x, g, a, params []float32)
+func leakyGradAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func leakyEachAVX512F32(dst, x, g, a, params []float32)
+func leakyEachAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func leakyGradEachAVX512F32(dst, x, g, a, params []float32)
+func leakyGradEachAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func shiftAVX512F32(dst, x, g, a, params []float32)
+func shiftAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func shiftEachAVX512F32(dst, x, g, a, params []float32)
+func shiftEachAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func slopeSumAVX512F32(dst []float64, x, g, a, params []float32)
+func slopeSumAVX512F32(dst *float64, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func plainSumAVX512F32(dst []float64, x, g, a, params []float32)
+func plainSumAVX512F32(dst *float64, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func thresholdAVX512F32(dst, x, g, a, params []float32)
+func thresholdAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func thresholdGradAVX512F32(dst, x, g, a, params []float32)
+func thresholdGradAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func clampAVX512F32(dst, x, g, a, params []float32)
+func clampAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func windowAVX512F32(dst, x, g, a, params []float32)
+func windowAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func hardSigmoidAVX512F32(dst, x, g, a, params []float32)
+func hardSigmoidAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func hardSigmoidGradAVX512F32(dst, x, g, a, params []float32)
+func hardSigmoidGradAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func hardSwishAVX512F32(dst, x, g, a, params []float32)
+func hardSwishAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func hardSwishGradAVX512F32(dst, x, g, a, params []float32)
+func hardSwishGradAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func softplusAVX512F32(dst, x, g, a, params []float32)
+func softplusAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func softplusGradAVX512F32(dst, x, g, a, params []float32)
+func softplusGradAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func softplusBetaAVX512F32(dst, x, g, a, params []float32)
+func softplusBetaAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func softplusBetaGradAVX512F32(dst, x, g, a, params []float32)
+func softplusBetaGradAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func logSigmoidAVX512F32(dst, x, g, a, params []float32)
+func logSigmoidAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func logSigmoidGradAVX512F32(dst, x, g, a, params []float32)
+func logSigmoidGradAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func sigmoidAVX512F32(dst, x, g, a, params []float32)
+func sigmoidAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func sigmoidGradAVX512F32(dst, x, g, a, params []float32)
+func sigmoidGradAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func tanhAVX512F32(dst, x, g, a, params []float32)
+func tanhAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func tanhGradAVX512F32(dst, x, g, a, params []float32)
+func tanhGradAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func softsignAVX512F32(dst, x, g, a, params []float32)
+func softsignAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func softsignGradAVX512F32(dst, x, g, a, params []float32)
+func softsignGradAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func eluAVX512F32(dst, x, g, a, params []float32)
+func eluAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func eluGradAVX512F32(dst, x, g, a, params []float32)
+func eluGradAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func celuAVX512F32(dst, x, g, a, params []float32)
+func celuAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func celuGradAVX512F32(dst, x, g, a, params []float32)
+func celuGradAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func siluAVX512F32(dst, x, g, a, params []float32)
+func siluAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func siluGradAVX512F32(dst, x, g, a, params []float32)
+func siluGradAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func mishAVX512F32(dst, x, g, a, params []float32)
+func mishAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func mishGradAVX512F32(dst, x, g, a, params []float32)
+func mishGradAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func geluAVX512F32(dst, x, g, a, params []float32)
+func geluAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func geluGradAVX512F32(dst, x, g, a, params []float32)
+func geluGradAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func geluTanhAVX512F32(dst, x, g, a, params []float32)
+func geluTanhAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func geluTanhGradAVX512F32(dst, x, g, a, params []float32)
+func geluTanhGradAVX512F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
 func spreadAVX512F32(dst, src []float32, run int)
 
 //go:noescape
-func leakyAVX512F64(dst, x, g, a, params []float64)
+func leakyAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func leakyGradAVX512F64(dst, x, g, a, params []float64)
+func leakyGradAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func leakyEachAVX512F64(dst, x, g, a, params []float64)
+func leakyEachAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func leakyGradEachAVX512F64(dst, x, g, a, params []float64)
+func leakyGradEachAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func shiftAVX512F64(dst, x, g, a, params []float64)
+func shiftAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func shiftEachAVX512F64(dst, x, g, a, params []float64)
+func shiftEachAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func slopeSumAVX512F64(dst []float64, x, g, a, params []float64)
+func slopeSumAVX512F64(dst *float64, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func plainSumAVX512F64(dst []float64, x, g, a, params []float64)
+func plainSumAVX512F64(dst *float64, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func thresholdAVX512F64(dst, x, g, a, params []float64)
+func thresholdAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func thresholdGradAVX512F64(dst, x, g, a, params []float64)
+func thresholdGradAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func clampAVX512F64(dst, x, g, a, params []float64)
+func clampAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func windowAVX512F64(dst, x, g, a, params []float64)
+func windowAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func hardSigmoidAVX512F64(dst, x, g, a, params []float64)
+func hardSigmoidAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func hardSigmoidGradAVX512F64(dst, x, g, a, params []float64)
+func hardSigmoidGradAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func hardSwishAVX512F64(dst, x, g, a, params []float64)
+func hardSwishAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func hardSwishGradAVX512F64(dst, x, g, a, params []float64)
+func hardSwishGradAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func softplusAVX512F64(dst, x, g, a, params []float64)
+func softplusAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func softplusGradAVX512F64(dst, x, g, a, params []float64)
+func softplusGradAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func softplusBetaAVX512F64(dst, x, g, a, params []float64)
+func softplusBetaAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func softplusBetaGradAVX512F64(dst, x, g, a, params []float64)
+func softplusBetaGradAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func logSigmoidAVX512F64(dst, x, g, a, params []float64)
+func logSigmoidAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func logSigmoidGradAVX512F64(dst, x, g, a, params []float64)
+func logSigmoidGradAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func sigmoidAVX512F64(dst, x, g, a, params []float64)
+func sigmoidAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func sigmoidGradAVX512F64(dst, x, g, a, params []float64)
+func sigmoidGradAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func tanhAVX512F64(dst, x, g, a, params []float64)
+func tanhAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func tanhGradAVX512F64(dst, x, g, a, params []float64)
+func tanhGradAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func softsignAVX512F64(dst, x, g, a, params []float64)
+func softsignAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func softsignGradAVX512F64(dst, x, g, a, params []float64)
+func softsignGradAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func eluAVX512F64(dst, x, g, a, params []float64)
+func eluAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func eluGradAVX512F64(dst, x, g, a, params []float64)
+func eluGradAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func celuAVX512F64(dst, x, g, a, params []float64)
+func celuAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func celuGradAVX512F64(dst, x, g, a, params []float64)
+func celuGradAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func siluAVX512F64(dst, x, g, a, params []float64)
+func siluAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func siluGradAVX512F64(dst, x, g, a, params []float64)
+func siluGradAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func mishAVX512F64(dst, x, g, a, params []float64)
+func mishAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func mishGradAVX512F64(dst, x, g, a, params []float64)
+func mishGradAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func geluAVX512F64(dst, x, g, a, params []float64)
+func geluAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func geluGradAVX512F64(dst, x, g, a, params []float64)
+func geluGradAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func geluTanhAVX512F64(dst, x, g, a, params []float64)
+func geluTanhAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func geluTanhGradAVX512F64(dst, x, g, a, params []float64)
+func geluTanhGradAVX512F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
 func spreadAVX512F64(dst, src []float64, run int)
@@ -351,7 +351,7 @@ func spreadAVX512F64(dst, src []float64, run int)
 var avx2 = Path{
 	name: "avx2",
 	f32: loops[float32]{
-		maps: []loop[float32, float32]{
+		maps: []assembly[float32, float32]{
 			fLeaky:            leakyAVX2F32,
 			fLeakyGrad:        leakyGradAVX2F32,
 			fLeakyEach:        leakyEachAVX2F32,
@@ -391,14 +391,14 @@ var avx2 = Path{
 			fGeluTanh:         geluTanhAVX2F32,
 			fGeluTanhGrad:     geluTanhGradAVX2F32,
 		},
-		sums: []loop[float64, float32]{
+		sums: []assembly[float64, float32]{
 			fSlopeSum: slopeSumAVX2F32,
 			fPlainSum: plainSumAVX2F32,
 		},
 		spread: spreadAVX2F32,
 	},
 	f64: loops[float64]{
-		maps: []loop[float64, float64]{
+		maps: []assembly[float64, float64]{
 			fLeaky:            leakyAVX2F64,
 			fLeakyGrad:        leakyGradAVX2F64,
 			fLeakyEach:        leakyEachAVX2F64,
@@ -438,7 +438,7 @@ var avx2 = Path{
 			fGeluTanh:         geluTanhAVX2F64,
 			fGeluTanhGrad:     geluTanhGradAVX2F64,
 		},
-		sums: []loop[float64, float64]{
+		sums: []assembly[float64, float64]{
 			fSlopeSum: slopeSumAVX2F64,
 			fPlainSum: plainSumAVX2F64,
 		},
@@ -447,247 +447,247 @@ var avx2 = Path{
 }
 
 //go:noescape
-func leakyAVX2F32(dst, x, g, a, params []float32)
+func leakyAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func leakyGradAVX2F32(dst, x, g, a, params []float32)
+func leakyGradAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func leakyEachAVX2F32(dst, x, g, a, params []float32)
+func leakyEachAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func leakyGradEachAVX2F32(dst, x, g, a, params []float32)
+func leakyGradEachAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func shiftAVX2F32(dst, x, g, a, params []float32)
+func shiftAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func shiftEachAVX2F32(dst, x, g, a, params []float32)
+func shiftEachAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func slopeSumAVX2F32(dst []float64, x, g, a, params []float32)
+func slopeSumAVX2F32(dst *float64, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func plainSumAVX2F32(dst []float64, x, g, a, params []float32)
+func plainSumAVX2F32(dst *float64, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func thresholdAVX2F32(dst, x, g, a, params []float32)
+func thresholdAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func thresholdGradAVX2F32(dst, x, g, a, params []float32)
+func thresholdGradAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func clampAVX2F32(dst, x, g, a, params []float32)
+func clampAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func windowAVX2F32(dst, x, g, a, params []float32)
+func windowAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func hardSigmoidAVX2F32(dst, x, g, a, params []float32)
+func hardSigmoidAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func hardSigmoidGradAVX2F32(dst, x, g, a, params []float32)
+func hardSigmoidGradAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func hardSwishAVX2F32(dst, x, g, a, params []float32)
+func hardSwishAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func hardSwishGradAVX2F32(dst, x, g, a, params []float32)
+func hardSwishGradAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func softplusAVX2F32(dst, x, g, a, params []float32)
+func softplusAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func softplusGradAVX2F32(dst, x, g, a, params []float32)
+func softplusGradAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func softplusBetaAVX2F32(dst, x, g, a, params []float32)
+func softplusBetaAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func softplusBetaGradAVX2F32(dst, x, g, a, params []float32)
+func softplusBetaGradAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func logSigmoidAVX2F32(dst, x, g, a, params []float32)
+func logSigmoidAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func logSigmoidGradAVX2F32(dst, x, g, a, params []float32)
+func logSigmoidGradAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func sigmoidAVX2F32(dst, x, g, a, params []float32)
+func sigmoidAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func sigmoidGradAVX2F32(dst, x, g, a, params []float32)
+func sigmoidGradAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func tanhAVX2F32(dst, x, g, a, params []float32)
+func tanhAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func tanhGradAVX2F32(dst, x, g, a, params []float32)
+func tanhGradAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func softsignAVX2F32(dst, x, g, a, params []float32)
+func softsignAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func softsignGradAVX2F32(dst, x, g, a, params []float32)
+func softsignGradAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func eluAVX2F32(dst, x, g, a, params []float32)
+func eluAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func eluGradAVX2F32(dst, x, g, a, params []float32)
+func eluGradAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func celuAVX2F32(dst, x, g, a, params []float32)
+func celuAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func celuGradAVX2F32(dst, x, g, a, params []float32)
+func celuGradAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func siluAVX2F32(dst, x, g, a, params []float32)
+func siluAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func siluGradAVX2F32(dst, x, g, a, params []float32)
+func siluGradAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func mishAVX2F32(dst, x, g, a, params []float32)
+func mishAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func mishGradAVX2F32(dst, x, g, a, params []float32)
+func mishGradAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func geluAVX2F32(dst, x, g, a, params []float32)
+func geluAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func geluGradAVX2F32(dst, x, g, a, params []float32)
+func geluGradAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func geluTanhAVX2F32(dst, x, g, a, params []float32)
+func geluTanhAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func geluTanhGradAVX2F32(dst, x, g, a, params []float32)
+func geluTanhGradAVX2F32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
 func spreadAVX2F32(dst, src []float32, run int)
 
 //go:noescape
-func leakyAVX2F64(dst, x, g, a, params []float64)
+func leakyAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func leakyGradAVX2F64(dst, x, g, a, params []float64)
+func leakyGradAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func leakyEachAVX2F64(dst, x, g, a, params []float64)
+func leakyEachAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func leakyGradEachAVX2F64(dst, x, g, a, params []float64)
+func leakyGradEachAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func shiftAVX2F64(dst, x, g, a, params []float64)
+func shiftAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func shiftEachAVX2F64(dst, x, g, a, params []float64)
+func shiftEachAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func slopeSumAVX2F64(dst []float64, x, g, a, params []float64)
+func slopeSumAVX2F64(dst *float64, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func plainSumAVX2F64(dst []float64, x, g, a, params []float64)
+func plainSumAVX2F64(dst *float64, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func thresholdAVX2F64(dst, x, g, a, params []float64)
+func thresholdAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func thresholdGradAVX2F64(dst, x, g, a, params []float64)
+func thresholdGradAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func clampAVX2F64(dst, x, g, a, params []float64)
+func clampAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func windowAVX2F64(dst, x, g, a, params []float64)
+func windowAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func hardSigmoidAVX2F64(dst, x, g, a, params []float64)
+func hardSigmoidAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func hardSigmoidGradAVX2F64(dst, x, g, a, params []float64)
+func hardSigmoidGradAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func hardSwishAVX2F64(dst, x, g, a, params []float64)
+func hardSwishAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func hardSwishGradAVX2F64(dst, x, g, a, params []float64)
+func hardSwishGradAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func softplusAVX2F64(dst, x, g, a, params []float64)
+func softplusAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func softplusGradAVX2F64(dst, x, g, a, params []float64)
+func softplusGradAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func softplusBetaAVX2F64(dst, x, g, a, params []float64)
+func softplusBetaAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func softplusBetaGradAVX2F64(dst, x, g, a, params []float64)
+func softplusBetaGradAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func logSigmoidAVX2F64(dst, x, g, a, params []float64)
+func logSigmoidAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func logSigmoidGradAVX2F64(dst, x, g, a, params []float64)
+func logSigmoidGradAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func sigmoidAVX2F64(dst, x, g, a, params []float64)
+func sigmoidAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func sigmoidGradAVX2F64(dst, x, g, a, params []float64)
+func sigmoidGradAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func tanhAVX2F64(dst, x, g, a, params []float64)
+func tanhAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func tanhGradAVX2F64(dst, x, g, a, params []float64)
+func tanhGradAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func softsignAVX2F64(dst, x, g, a, params []float64)
+func softsignAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func softsignGradAVX2F64(dst, x, g, a, params []float64)
+func softsignGradAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func eluAVX2F64(dst, x, g, a, params []float64)
+func eluAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func eluGradAVX2F64(dst, x, g, a, params []float64)
+func eluGradAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func celuAVX2F64(dst, x, g, a, params []float64)
+func celuAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func celuGradAVX2F64(dst, x, g, a, params []float64)
+func celuGradAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func siluAVX2F64(dst, x, g, a, params []float64)
+func siluAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func siluGradAVX2F64(dst, x, g, a, params []float64)
+func siluGradAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func mishAVX2F64(dst, x, g, a, params []float64)
+func mishAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func mishGradAVX2F64(dst, x, g, a, params []float64)
+func mishGradAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func geluAVX2F64(dst, x, g, a, params []float64)
+func geluAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func geluGradAVX2F64(dst, x, g, a, params []float64)
+func geluGradAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func geluTanhAVX2F64(dst, x, g, a, params []float64)
+func geluTanhAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func geluTanhGradAVX2F64(dst, x, g, a, params []float64)
+func geluTanhGradAVX2F64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
 func spreadAVX2F64(dst, src []float64, run int)

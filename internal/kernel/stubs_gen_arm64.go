@@ -7,7 +7,7 @@ package kernel
 var neon = Path{
 	name: "neon",
 	f32: loops[float32]{
-		maps: []loop[float32, float32]{
+		maps: []assembly[float32, float32]{
 			fLeaky:            leakyNEONF32,
 			fLeakyGrad:        leakyGradNEONF32,
 			fLeakyEach:        leakyEachNEONF32,
@@ -47,14 +47,14 @@ var neon = Path{
 			fGeluTanh:         geluTanhNEONF32,
 			fGeluTanhGrad:     geluTanhGradNEONF32,
 		},
-		sums: []loop[float64, float32]{
+		sums: []assembly[float64, float32]{
 			fSlopeSum: slopeSumNEONF32,
 			fPlainSum: plainSumNEONF32,
 		},
 		spread: spreadNEONF32,
 	},
 	f64: loops[float64]{
-		maps: []loop[float64, float64]{
+		maps: []assembly[float64, float64]{
 			fLeaky:            leakyNEONF64,
 			fLeakyGrad:        leakyGradNEONF64,
 			fLeakyEach:        leakyEachNEONF64,
@@ -94,7 +94,7 @@ var neon = Path{
 			fGeluTanh:         geluTanhNEONF64,
 			fGeluTanhGrad:     geluTanhGradNEONF64,
 		},
-		sums: []loop[float64, float64]{
+		sums: []assembly[float64, float64]{
 			fSlopeSum: slopeSumNEONF64,
 			fPlainSum: plainSumNEONF64,
 		},
@@ -103,247 +103,247 @@ var neon = Path{
 }
 
 //go:noescape
-func leakyNEONF32(dst, x, g, a, params []float32)
+func leakyNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func leakyGradNEONF32(dst, x, g, a, params []float32)
+func leakyGradNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func leakyEachNEONF32(dst, x, g, a, params []float32)
+func leakyEachNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func leakyGradEachNEONF32(dst, x, g, a, params []float32)
+func leakyGradEachNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func shiftNEONF32(dst, x, g, a, params []float32)
+func shiftNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func shiftEachNEONF32(dst, x, g, a, params []float32)
+func shiftEachNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func slopeSumNEONF32(dst []float64, x, g, a, params []float32)
+func slopeSumNEONF32(dst *float64, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func plainSumNEONF32(dst []float64, x, g, a, params []float32)
+func plainSumNEONF32(dst *float64, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func thresholdNEONF32(dst, x, g, a, params []float32)
+func thresholdNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func thresholdGradNEONF32(dst, x, g, a, params []float32)
+func thresholdGradNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func clampNEONF32(dst, x, g, a, params []float32)
+func clampNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func windowNEONF32(dst, x, g, a, params []float32)
+func windowNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func hardSigmoidNEONF32(dst, x, g, a, params []float32)
+func hardSigmoidNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func hardSigmoidGradNEONF32(dst, x, g, a, params []float32)
+func hardSigmoidGradNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func hardSwishNEONF32(dst, x, g, a, params []float32)
+func hardSwishNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func hardSwishGradNEONF32(dst, x, g, a, params []float32)
+func hardSwishGradNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func softplusNEONF32(dst, x, g, a, params []float32)
+func softplusNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func softplusGradNEONF32(dst, x, g, a, params []float32)
+func softplusGradNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func softplusBetaNEONF32(dst, x, g, a, params []float32)
+func softplusBetaNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func softplusBetaGradNEONF32(dst, x, g, a, params []float32)
+func softplusBetaGradNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func logSigmoidNEONF32(dst, x, g, a, params []float32)
+func logSigmoidNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func logSigmoidGradNEONF32(dst, x, g, a, params []float32)
+func logSigmoidGradNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func sigmoidNEONF32(dst, x, g, a, params []float32)
+func sigmoidNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func sigmoidGradNEONF32(dst, x, g, a, params []float32)
+func sigmoidGradNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func tanhNEONF32(dst, x, g, a, params []float32)
+func tanhNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func tanhGradNEONF32(dst, x, g, a, params []float32)
+func tanhGradNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func softsignNEONF32(dst, x, g, a, params []float32)
+func softsignNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func softsignGradNEONF32(dst, x, g, a, params []float32)
+func softsignGradNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func eluNEONF32(dst, x, g, a, params []float32)
+func eluNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func eluGradNEONF32(dst, x, g, a, params []float32)
+func eluGradNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func celuNEONF32(dst, x, g, a, params []float32)
+func celuNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func celuGradNEONF32(dst, x, g, a, params []float32)
+func celuGradNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func siluNEONF32(dst, x, g, a, params []float32)
+func siluNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func siluGradNEONF32(dst, x, g, a, params []float32)
+func siluGradNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func mishNEONF32(dst, x, g, a, params []float32)
+func mishNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func mishGradNEONF32(dst, x, g, a, params []float32)
+func mishGradNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func geluNEONF32(dst, x, g, a, params []float32)
+func geluNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func geluGradNEONF32(dst, x, g, a, params []float32)
+func geluGradNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func geluTanhNEONF32(dst, x, g, a, params []float32)
+func geluTanhNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
-func geluTanhGradNEONF32(dst, x, g, a, params []float32)
+func geluTanhGradNEONF32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
 func spreadNEONF32(dst, src []float32, run int)
 
 //go:noescape
-func leakyNEONF64(dst, x, g, a, params []float64)
+func leakyNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func leakyGradNEONF64(dst, x, g, a, params []float64)
+func leakyGradNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func leakyEachNEONF64(dst, x, g, a, params []float64)
+func leakyEachNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func leakyGradEachNEONF64(dst, x, g, a, params []float64)
+func leakyGradEachNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func shiftNEONF64(dst, x, g, a, params []float64)
+func shiftNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func shiftEachNEONF64(dst, x, g, a, params []float64)
+func shiftEachNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func slopeSumNEONF64(dst []float64, x, g, a, params []float64)
+func slopeSumNEONF64(dst *float64, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func plainSumNEONF64(dst []float64, x, g, a, params []float64)
+func plainSumNEONF64(dst *float64, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func thresholdNEONF64(dst, x, g, a, params []float64)
+func thresholdNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func thresholdGradNEONF64(dst, x, g, a, params []float64)
+func thresholdGradNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func clampNEONF64(dst, x, g, a, params []float64)
+func clampNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func windowNEONF64(dst, x, g, a, params []float64)
+func windowNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func hardSigmoidNEONF64(dst, x, g, a, params []float64)
+func hardSigmoidNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func hardSigmoidGradNEONF64(dst, x, g, a, params []float64)
+func hardSigmoidGradNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func hardSwishNEONF64(dst, x, g, a, params []float64)
+func hardSwishNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func hardSwishGradNEONF64(dst, x, g, a, params []float64)
+func hardSwishGradNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func softplusNEONF64(dst, x, g, a, params []float64)
+func softplusNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func softplusGradNEONF64(dst, x, g, a, params []float64)
+func softplusGradNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func softplusBetaNEONF64(dst, x, g, a, params []float64)
+func softplusBetaNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func softplusBetaGradNEONF64(dst, x, g, a, params []float64)
+func softplusBetaGradNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func logSigmoidNEONF64(dst, x, g, a, params []float64)
+func logSigmoidNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func logSigmoidGradNEONF64(dst, x, g, a, params []float64)
+func logSigmoidGradNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func sigmoidNEONF64(dst, x, g, a, params []float64)
+func sigmoidNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func sigmoidGradNEONF64(dst, x, g, a, params []float64)
+func sigmoidGradNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func tanhNEONF64(dst, x, g, a, params []float64)
+func tanhNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func tanhGradNEONF64(dst, x, g, a, params []float64)
+func tanhGradNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func softsignNEONF64(dst, x, g, a, params []float64)
+func softsignNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func softsignGradNEONF64(dst, x, g, a, params []float64)
+func softsignGradNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func eluNEONF64(dst, x, g, a, params []float64)
+func eluNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func eluGradNEONF64(dst, x, g, a, params []float64)
+func eluGradNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func celuNEONF64(dst, x, g, a, params []float64)
+func celuNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func celuGradNEONF64(dst, x, g, a, params []float64)
+func celuGradNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func siluNEONF64(dst, x, g, a, params []float64)
+func siluNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func siluGradNEONF64(dst, x, g, a, params []float64)
+func siluGradNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func mishNEONF64(dst, x, g, a, params []float64)
+func mishNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func mishGradNEONF64(dst, x, g, a, params []float64)
+func mishGradNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func geluNEONF64(dst, x, g, a, params []float64)
+func geluNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func geluGradNEONF64(dst, x, g, a, params []float64)
+func geluGradNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func geluTanhNEONF64(dst, x, g, a, params []float64)
+func geluTanhNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
-func geluTanhGradNEONF64(dst, x, g, a, params []float64)
+func geluTanhGradNEONF64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
 func spreadNEONF64(dst, src []float64, run int)

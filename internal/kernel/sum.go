@@ -9,9 +9,9 @@ package kernel
 type Sum[T Float] struct{ term code[float64, T] }
 
 // Total returns the Sum of X.
-func Total[T Float]() *Sum[T] { return &Sum[T]{code[float64, T]{fPlainSum, addTo[T]}} }
+func Total[T Float]() *Sum[T] { return &Sum[T]{newCode(fPlainSum, addTo[T])} }
 
-func addTo[T Float](dst []float64, x, _, _, _ []T) {
+func addTo[T Float](dst []float64, x, _, _ []T, _ T) {
 	for i := range dst {
 		dst[i] += float64(x[i])
 	}
@@ -20,8 +20,15 @@ func addTo[T Float](dst []float64, x, _, _, _ []T) {
 // RunSum fills dst with the totals. It writes dst last, so dst may overlap anything.
 func RunSum[D, T Float](sum *Sum[T], dst []D, args *Args[T]) {
 	size, n := len(args.X), len(dst)
-	if size == 0 {
-		clear(dst)
+	s := getScratch[T]()
+	defer s.release()
+
+	if size == 0 || args.Layout.fewRows(size) {
+		totals, term := s.totals(n), sum.term.from(activeLoops[T]().sums)
+		for lo := 0; lo < size; lo += n {
+			term(&totals[0], &args.X[lo], &args.G[lo], &args.A[lo], &args.X[0], n, false)
+		}
+		convert(dst, totals)
 		return
 	}
 
@@ -31,14 +38,7 @@ func RunSum[D, T Float](sum *Sum[T], dst []D, args *Args[T]) {
 	step := shareOf(size, max(1, min(maxParts, size/minPart, size/n/8)))
 	parts := ceilDiv(size, step)
 
-	s := getScratch[T]()
-	defer s.release()
-	if cap(s.sums) < parts*n {
-		s.sums = make([]float64, parts*n)
-	}
-	sums := s.sums[:parts*n]
-	clear(sums)
-
+	sums := s.totals(parts * n)
 	if threads := min(parts, threads(size*sizeOf[T](), false)); threads > 1 {
 		sum.runParallel(sums, *args, n, step, threads)
 	} else {
@@ -46,8 +46,21 @@ func RunSum[D, T Float](sum *Sum[T], dst []D, args *Args[T]) {
 			sum.runPart(sums[i*n:][:n], args, s, i*step, step)
 		}
 	}
-	for i, total := range collapse(sums, n) {
-		dst[i] = D(total)
+	convert(dst, collapse(sums, n))
+}
+
+// totals returns n zeros.
+func (s *scratch[T]) totals(n int) []float64 {
+	if cap(s.sums) < n {
+		s.sums = make([]float64, n)
+	}
+	clear(s.sums[:n])
+	return s.sums[:n]
+}
+
+func convert[D Float](dst []D, src []float64) {
+	for i, v := range src {
+		dst[i] = D(v)
 	}
 }
 
@@ -63,7 +76,7 @@ func (sum *Sum[T]) runParallel(sums []float64, args Args[T], n, step, threads in
 // runPart adds the terms of up to count elements from first on to totals.
 func (sum *Sum[T]) runPart(totals []float64, args *Args[T], s *scratch[T], first, count int) {
 	l, term := &args.Layout, sum.term.from(activeLoops[T]().sums)
-	long := l.run >= longRun
+	long, stream := l.run >= longRun, len(args.X)*sizeOf[T]() >= streamBytes
 	var acc []float64
 	l.tiling(len(args.X)).walk(first, min(first+count, len(args.X)),
 		func(_, n int) {
@@ -78,8 +91,7 @@ func (sum *Sum[T]) runPart(totals []float64, args *Args[T], s *scratch[T], first
 				p.offset = 0
 			}
 			for lo := p.lo; lo < p.hi; lo += len(acc) {
-				hi := min(p.hi, lo+len(acc))
-				term(acc[p.offset:][:hi-lo], args.X[lo:hi], args.G[lo:hi], args.A[lo:hi], nil)
+				term(&acc[p.offset], &args.X[lo], &args.G[lo], &args.A[lo], &args.X[0], min(p.hi-lo, len(acc)), stream)
 			}
 		},
 		func(start, n int) {
@@ -92,14 +104,16 @@ func (sum *Sum[T]) runPart(totals []float64, args *Args[T], s *scratch[T], first
 		})
 }
 
+var doubleTotal = Total[float64]()
+
 // collapse adds the rows of v, n wide, in pairs until one is left, and returns it.
 func collapse(v []float64, n int) []float64 {
-	add := code[float64, float64]{fPlainSum, addTo[float64]}.from(active.f64.sums)
+	add := doubleTotal.term.from(active.f64.sums)
 	for rows := len(v) / n; rows > 1; rows -= rows / 2 {
 		upper := v[(rows-rows/2)*n : rows*n]
 		for lo := 0; lo < len(upper); lo += chunkBytes / 8 {
-			hi := min(len(upper), lo+chunkBytes/8)
-			add(v[lo:hi], upper[lo:hi], nil, nil, nil)
+			x := &upper[lo]
+			add(&v[lo], x, x, x, x, min(len(upper)-lo, chunkBytes/8), false)
 		}
 	}
 	return v[:n]
@@ -111,7 +125,7 @@ func fold(totals, acc []float64, l *Layout, start int) {
 		index, left := l.locate(start)
 		into := totals[index : index+min(left, len(acc)/l.run)]
 		if l.run == 1 {
-			addTo(into, acc, nil, nil, nil)
+			addTo(into, acc, nil, nil, 0)
 		} else {
 			for i := range into {
 				into[i] += total(acc[i*l.run:][:l.run])

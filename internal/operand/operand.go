@@ -13,27 +13,26 @@ import (
 
 // An Operand is a value that has been checked, and is safe to index.
 type Operand struct {
-	Shape   tensor.Shape
-	Double  bool // float64, not float32
-	size    int
-	strides []int          // nil if the elements are contiguous and row-major
+	dense   *tensor.Dense  // nil for a scalar of Gorgonia's
 	base    unsafe.Pointer // the first element
-	extent  int            // elements from the first to the last, gaps included
+	size    int
+	extent  int  // elements from the first to the last, gaps included
+	strided bool // the elements are not contiguous and row-major
+	Double  bool // float64, not float32
 }
 
-// Set makes o describe v. An error is a predicate for the value's name: "is nil".
+// Set makes a zero Operand describe v. An error is a predicate for the value's
+// name: "is nil".
 func (o *Operand) Set(v G.Value) error {
-	*o = Operand{size: 1, extent: 1}
+	if t, ok := v.(*tensor.Dense); ok && t != nil {
+		return o.setDense(t)
+	}
 	switch v := v.(type) {
-	case *tensor.Dense:
-		if v != nil {
-			return o.setDense(v)
-		}
 	case *G.F32:
 		o.base = unsafe.Pointer(v)
 	case *G.F64:
 		o.base, o.Double = unsafe.Pointer(v), true
-	case nil:
+	case nil, *tensor.Dense:
 	case *tensor.CS:
 		return errors.New("is sparse, want a dense tensor")
 	default:
@@ -42,6 +41,7 @@ func (o *Operand) Set(v G.Value) error {
 	if o.base == nil {
 		return errors.New("is nil")
 	}
+	o.size, o.extent = 1, 1
 	return nil
 }
 
@@ -71,30 +71,30 @@ func (o *Operand) setDense(t *tensor.Dense) (err error) {
 	}
 
 	// Only strides tell the layout: the tensor's flags are wrong for some views.
-	o.Shape, o.base = t.Shape(), unsafe.Pointer(unsafe.SliceData(t.Raw))
-	strides, plain := t.Strides(), true
-	for axis := len(o.Shape) - 1; axis >= 0; axis-- {
-		n := o.Shape[axis]
+	o.dense, o.base = t, unsafe.Pointer(unsafe.SliceData(t.Raw))
+	shape, strides := t.Shape(), t.Strides()
+	size, extent := 1, 1
+	for axis := len(shape) - 1; axis >= 0; axis-- {
+		n := shape[axis]
 		if n == 0 {
-			o.size, o.extent = 0, 0
+			o.strided = false
 			return nil
 		}
 		if n == 1 {
 			continue
 		}
-		step := stride(strides, o.Shape, axis)
+		step := stride(strides, shape, axis)
 		if step < 1 || n < 0 {
-			return errors.Errorf("has strides %v, which do not fit its shape %v", strides, o.Shape)
+			return errors.Errorf("has strides %v, which do not fit its shape %v", strides, shape)
 		}
-		plain = plain && step == o.size
-		o.extent += (n - 1) * step
-		o.size *= n
+		if step != size {
+			o.strided = true
+		}
+		extent += (n - 1) * step
+		size *= n
 	}
-	if o.bytes() > len(t.Raw) {
-		return errors.Errorf("has too little data for its shape %v and strides %v", o.Shape, strides)
-	}
-	if !plain {
-		o.strides = strides
+	if o.size, o.extent = size, extent; o.bytes() > len(t.Raw) {
+		return errors.Errorf("has too little data for its shape %v and strides %v", shape, strides)
 	}
 	return nil
 }
@@ -119,6 +119,14 @@ func (o *Operand) bytes() int {
 	return 4 * o.extent
 }
 
+// Shape returns the value's own shape, not a copy.
+func (o *Operand) Shape() tensor.Shape {
+	if o.dense == nil {
+		return nil
+	}
+	return o.dense.Shape()
+}
+
 // Size returns the number of elements.
 func (o *Operand) Size() int { return o.size }
 
@@ -130,15 +138,15 @@ func Dtype(double bool) tensor.Dtype {
 	return tensor.Float32
 }
 
-// NewLike returns a new value of the kind, shape and dtype of v, which o describes.
-func (o *Operand) NewLike(v G.Value) G.Value {
-	switch v.(type) {
-	case *G.F32:
-		return G.NewF32(0)
-	case *G.F64:
+// NewLike returns a new value of o's kind, shape and dtype.
+func (o *Operand) NewLike() G.Value {
+	switch {
+	case o.dense != nil:
+		return tensor.NewDense(Dtype(o.Double), o.Shape())
+	case o.Double:
 		return G.NewF64(0)
 	default:
-		return tensor.NewDense(Dtype(o.Double), o.Shape)
+		return G.NewF32(0)
 	}
 }
 
@@ -150,7 +158,7 @@ func (o *Operand) Overlaps(p *Operand) bool {
 
 // Coincides reports whether o and p are plain, and the same elements in memory.
 func (o *Operand) Coincides(p *Operand) bool {
-	return o.base == p.base && o.size == p.size && o.Double == p.Double && o.strides == nil && p.strides == nil
+	return o.base == p.base && o.size == p.size && o.Double == p.Double && !o.strided && !p.strided
 }
 
 // memory returns everything from o's first element to its last. T is o's dtype.
@@ -158,7 +166,7 @@ func memory[T kernel.Float](o *Operand) []T { return unsafe.Slice((*T)(o.base), 
 
 // Plain returns o's own memory, if that is its elements as T in row-major order.
 func Plain[T kernel.Float](o *Operand) (elements []T, ok bool) {
-	if o.strides != nil || o.Double != (unsafe.Sizeof(T(0)) == 8) {
+	if o.strided || o.Double != (unsafe.Sizeof(T(0)) == 8) {
 		return nil, false
 	}
 	return memory[T](o), true

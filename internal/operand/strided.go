@@ -58,18 +58,19 @@ func add[T kernel.Float](o, p *Operand) {
 // rows calls visit for each row of o: the n elements from number first on, which
 // lie step apart in memory from offset at.
 func (o *Operand) rows(visit func(first, at, n, step int)) {
-	if o.strides == nil {
+	if !o.strided {
 		visit(0, 0, o.size, 1)
 		return
 	}
-	last := len(o.Shape) - 1
-	for o.Shape[last] == 1 {
+	shape := o.Shape()
+	last := len(shape) - 1
+	for shape[last] == 1 {
 		last--
 	}
 	first := 0
 	var walk func(axis, at int)
 	walk = func(axis, at int) {
-		n, step := o.Shape[axis], stride(o.strides, o.Shape, axis)
+		n, step := shape[axis], stride(o.dense.Strides(), shape, axis)
 		if axis == last {
 			visit(first, at, n, step)
 			first += n
