@@ -138,9 +138,7 @@ func TestEveryFloat32(t *testing.T) {
 	}
 	t.Log("kernels:", Kernels())
 	for _, r := range table[float32]() {
-		if r.graph != nil || r.worst != nil {
-			t.Run(r.op.def.name, func(t *testing.T) { judge[float32](t, r, sweep32(t, r, 1, nil)) })
-		}
+		t.Run(r.op.String(), func(t *testing.T) { judge[float32](t, r, sweep32(t, r, 1, nil)) })
 	}
 }
 

@@ -61,10 +61,12 @@ func testThreads[T kernel.Float](t *testing.T) {
 
 		for i, p := range append(kernel.Paths(), kernel.Active()) {
 			runtime.GOMAXPROCS(2 + 3*i)
+			restore := kernel.Eager()
 			wantSame(t, "Softplus", do(t, NewSoftplusOp(1), x), smooth)
 			previous := kernel.Use(p)
 			got := all()
 			kernel.Use(previous)
+			restore()
 			for j := range got {
 				wantSame(t, fmt.Sprint(l, " on ", p), got[j], want[j])
 			}
@@ -76,6 +78,35 @@ func testThreads[T kernel.Float](t *testing.T) {
 			t.Fatalf("%d goroutines are left, of %d before", runtime.NumGoroutine(), goroutines)
 		}
 	}
+}
+
+// Large results take other stores, which need whole cache lines.
+func TestStreamingAtEveryAlignment(t *testing.T) {
+	inBothDtypes(t, testStreaming[float32], testStreaming[float64])
+}
+
+func testStreaming[T kernel.Float](t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))
+	biased := op{NewSiLUOp().curve.define(1, &sideRule{"bias", alongAxis, []int{1}})}
+	onEachPath(t, func(t *testing.T) {
+		for _, shape := range [][]int{{401, 3, 1}, {5, 3, 49}, {2, 3, 1025}, {3, 1025, 1}} {
+			grad, x, side := slopeInputs[T](shape, []int{2})
+			size := product(shape)
+			for o, inputs := range map[op][]G.Value{
+				NewSoftplusOp(1).op: {x}, NewPReLUOp(2).op: {x, side}, biased: {grad, x, side},
+			} {
+				inside, restore := do(t, o, inputs...), kernel.Eager()
+				for offset := 0; offset < 16; offset++ {
+					memory := make([]T, offset+size+16)
+					_, err := o.UsePreallocDo(dense(memory[offset:offset+size], shape...), inputs...)
+					check(t, err)
+					want := append(append(make([]float64, offset), inside...), make([]float64, 16)...)
+					wantSame(t, fmt.Sprint(o, shape, offset), convert[float64](memory), want)
+				}
+				restore()
+			}
+		}
+	})
 }
 
 func skipUnderRace(t *testing.T) {

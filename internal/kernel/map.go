@@ -25,10 +25,6 @@ type Map[T Float] struct {
 // chunkBytes bounds one call of a loop, since assembly cannot be preempted.
 const chunkBytes = 64 << 10
 
-// streamBytes is the size from which a result would only push itself and its
-// inputs out of the cache. Tests lower it.
-var streamBytes = 8 << 20
-
 // Run fills dst, which may be X, G or A but must not overlap an input otherwise.
 func (m *Map[T]) Run(dst []T, args *Args[T]) {
 	switch threads := threads(len(dst)*sizeOf[T](), m.heavy); {

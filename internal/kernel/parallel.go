@@ -6,9 +6,22 @@ import (
 	"sync/atomic"
 )
 
-// A thread pays for its start once it has this many bytes of results to make.
-// BenchmarkThreads measures where that is.
-var lightShare, heavyShare = 512 << 10, 128 << 10
+var (
+	// A thread pays for its start once it has this many bytes of results to make,
+	// about 100 µs of work. BenchmarkThreads measures where that is.
+	lightShare, heavyShare = 2 << 20, 512 << 10
+
+	// From this size, a result would only push itself and its inputs out of the cache.
+	streamBytes = 8 << 20
+)
+
+// Eager makes all but tiny tensors use threads and write past the cache, until
+// restore is called. Like [Use], it is for tests.
+func Eager() (restore func()) {
+	light, heavy, stream := lightShare, heavyShare, streamBytes
+	lightShare, heavyShare, streamBytes = 256, 256, 256
+	return func() { lightShare, heavyShare, streamBytes = light, heavy, stream }
+}
 
 // threads returns how many threads a result of the given size deserves.
 func threads(bytes int, heavy bool) int {
