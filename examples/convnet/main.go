@@ -1,0 +1,83 @@
+// Command convnet fits a small convolutional network to handwritten digits.
+//
+//	go run ./examples/convnet [-activation NAME] [-data DIR] [-plot FILE.png]
+//
+// With -activation prelu it learns a slope for each channel. Any other activation
+// comes with a fused bias for each channel.
+//
+// The embedded digits are by E. Alpaydin and C. Kaynak, under CC BY 4.0.
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/activation/activation"
+	"github.com/activation/activation/examples/internal/fit"
+)
+
+// network returns two stages of a 3×3 convolution, activate and 2×2 pooling, and
+// then a dense layer.
+func network(activate fit.Layer) fit.Network {
+	return func(p *fit.Params, h *G.Node, classes int) (*G.Node, error) {
+		if height, width := h.Shape()[2], h.Shape()[3]; min(height, width) < 4 {
+			return nil, fmt.Errorf("images are %d×%d, want at least 4×4", height, width)
+		}
+		for i, outputs := range []int{16, 32} {
+			name, inputs := fmt.Sprint("conv", i), h.Shape()[1]
+			filter := p.Weights(name, inputs*3*3, outputs, inputs, 3, 3)
+			x, err := G.Conv2d(h, filter, tensor.Shape{3, 3}, []int{1, 1}, []int{1, 1}, []int{1, 1})
+			if err != nil {
+				return nil, err
+			}
+			if x, err = activate(p, name, x); err != nil {
+				return nil, err
+			}
+			if h, err = G.MaxPool2D(x, tensor.Shape{2, 2}, []int{0, 0}, []int{2, 2}); err != nil {
+				return nil, err
+			}
+		}
+		batch := h.Shape()[0]
+		features := h.Shape().TotalSize() / batch
+		return G.Mul(G.Must(G.Reshape(h, tensor.Shape{batch, features})), p.Weights("output", features, features, classes))
+	}
+}
+
+// fused adds a bias for each channel and applies op, in one node.
+func fused(op activation.Op) fit.Layer {
+	return func(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
+		return op.ApplyBias(x, p.Bias(name+".bias", x.Shape()[1]), 1)
+	}
+}
+
+// prelu learns a slope for each channel, which axes 2 and 3 of (N, C, H, W) share.
+func prelu(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
+	slope, err := p.Slope(name+".slope", x, 2, 3)
+	if err != nil {
+		return nil, err
+	}
+	return activation.PReLU(x, slope, 2, 3)
+}
+
+func run(args []string, out io.Writer) error {
+	options := fit.ParseFlags("convnet", args)
+	if options.PReLU() {
+		return fit.Run(network(prelu), options, out)
+	}
+	op, err := activation.ByName(options.Activation)
+	if err != nil {
+		return err
+	}
+	return fit.Run(network(fused(op)), options, out)
+}
+
+func main() {
+	if err := run(os.Args[1:], os.Stdout); err != nil {
+		fmt.Fprintln(os.Stderr, "convnet:", err)
+		os.Exit(1)
+	}
+}

@@ -1,0 +1,114 @@
+// Command curves draws every activation and its gradient, from the ops themselves.
+//
+//	go run ./examples/curves FILE.png
+package main
+
+import (
+	"fmt"
+	"image/color"
+	"os"
+	"strings"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/vg"
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/activation/activation"
+	"github.com/activation/activation/examples/internal/figure"
+)
+
+var names = [][]string{
+	{"LeakyReLU", "ReLU6", "PReLU", "Softplus", "ReLU"},
+	{"ThresholdedReLU", "HardTanh", "HardSigmoid", "HardSwish", "ELU"},
+	{"CELU", "SELU", "Sigmoid", "LogSigmoid", "Tanh"},
+	{"Softsign", "SiLU", "Mish", "GELU", "GELUTanh"},
+}
+
+// curve returns the named activation's value and gradient on x.
+func curve(name string, x *tensor.Dense) (y, dy G.Value, err error) {
+	var op, grad G.Op
+	inputs := []G.Value{tensor.Ones(tensor.Float64, x.Size()), x}
+	if name == "PReLU" {
+		prelu := activation.NewPReLUOp()
+		op, grad, inputs = prelu, prelu.Grad(), append(inputs, G.NewF64(0.25))
+	} else {
+		named, err := activation.ByName(name)
+		if err != nil {
+			return nil, nil, err
+		}
+		op, grad = named, named.Grad()
+	}
+	if y, err = op.Do(inputs[1:]...); err != nil {
+		return nil, nil, err
+	}
+	dy, err = grad.Do(inputs...)
+	return y, dy, err
+}
+
+func panel(name string, legend bool) (*plot.Plot, error) {
+	lo, hi := -4.0, 4.0
+	if name == "ReLU6" {
+		hi = 8
+	}
+	xs := make([]float64, 801)
+	for i := range xs {
+		xs[i] = lo + (hi-lo)*float64(i)/float64(len(xs)-1)
+	}
+	y, dy, err := curve(name, tensor.New(tensor.WithBacking(xs)))
+	if err != nil {
+		return nil, err
+	}
+	p := plot.New()
+	p.Title.Text, p.Legend.Top, p.Legend.Left = name, true, true
+	p.Add(plotter.NewGrid())
+	for _, series := range []struct {
+		label  string
+		values G.Value
+		color  color.Color
+		dashes []vg.Length
+	}{
+		{"value", y, color.RGBA{0x00, 0x72, 0xb2, 0xff}, nil},
+		{"gradient", dy, color.RGBA{0xd5, 0x5e, 0x00, 0xff}, []vg.Length{4, 2}},
+	} {
+		points := make(plotter.XYs, len(xs))
+		for i, v := range series.values.(*tensor.Dense).Float64s() {
+			points[i] = plotter.XY{X: xs[i], Y: v}
+		}
+		line, err := plotter.NewLine(points)
+		if err != nil {
+			return nil, err
+		}
+		line.Color, line.Dashes, line.Width = series.color, series.dashes, 1.5
+		if p.Add(line); legend {
+			p.Legend.Add(series.label, line)
+		}
+	}
+	return p, nil
+}
+
+func draw(path string) error {
+	rows := make([][]*plot.Plot, len(names))
+	for i := range names {
+		for j, name := range names[i] {
+			p, err := panel(name, i+j == 0)
+			if err != nil {
+				return err
+			}
+			rows[i] = append(rows[i], p)
+		}
+	}
+	return figure.Save(path, rows, 170, 135)
+}
+
+func main() {
+	if len(os.Args) != 2 || strings.HasPrefix(os.Args[1], "-") {
+		fmt.Fprintln(os.Stderr, "usage: curves FILE.png")
+		os.Exit(2)
+	}
+	if err := draw(os.Args[1]); err != nil {
+		fmt.Fprintln(os.Stderr, "curves:", err)
+		os.Exit(1)
+	}
+}

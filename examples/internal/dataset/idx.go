@@ -1,0 +1,148 @@
+package dataset
+
+import (
+	"bufio"
+	"compress/gzip"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// IDX reads the four files of a data set in MNIST's format from dir. They have
+// their usual names, such as train-images-idx3-ubyte, and may be gzipped.
+func IDX(dir string) (Data, error) {
+	var files [4]idxFile
+	for i, f := range []struct {
+		stem string
+		rank int
+	}{{"train-images", 3}, {"train-labels", 1}, {"t10k-images", 3}, {"t10k-labels", 1}} {
+		var err error
+		if files[i], err = openIDX(dir, f.stem, f.rank); err != nil {
+			return Data{}, err
+		}
+	}
+	trainImages, trainLabels, testImages, testLabels := files[0], files[1], files[2], files[3]
+
+	train, err := join(trainImages, trainLabels)
+	if err != nil {
+		return Data{}, err
+	}
+	test, err := join(testImages, testLabels)
+	if err != nil {
+		return Data{}, err
+	}
+	if test.Height != train.Height || test.Width != train.Width {
+		return Data{}, fmt.Errorf("%s: images are %d×%d, but those of %s are %d×%d",
+			testImages.path, test.Height, test.Width, trainImages.path, train.Height, train.Width)
+	}
+	last := slices.Max(train.Labels)
+	if last == 0 {
+		return Data{}, fmt.Errorf("%s: every label is 0, want two classes or more", trainLabels.path)
+	}
+	if label := slices.Max(test.Labels); label > last {
+		return Data{}, fmt.Errorf("%s: has label %d, but those of %s end at %d", testLabels.path, label, trainLabels.path, last)
+	}
+	return Data{Train: train, Test: test, Classes: int(last) + 1}, nil
+}
+
+func join(images, labels idxFile) (Set, error) {
+	if images.shape[0] != labels.shape[0] {
+		return Set{}, fmt.Errorf("%s: has %d labels, but %s has %d images", labels.path, labels.shape[0], images.path, images.shape[0])
+	}
+	pixels := make([]float32, len(images.values))
+	for i, v := range images.values {
+		pixels[i] = float32(v) / math.MaxUint8
+	}
+	return Set{Height: images.shape[1], Width: images.shape[2], Pixels: pixels, Labels: labels.values}, nil
+}
+
+type idxFile struct {
+	path   string
+	shape  []int
+	values []uint8
+}
+
+func openIDX(dir, stem string, rank int) (idxFile, error) {
+	stem = filepath.Join(dir, stem)
+	for _, ending := range []string{"-idx%d-ubyte", "-idx%d-ubyte.gz", ".idx%d-ubyte", ".idx%d-ubyte.gz"} {
+		path := stem + fmt.Sprintf(ending, rank)
+		file, err := os.Open(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return idxFile{}, err
+		}
+		shape, values, err := readIDX(file, rank)
+		if err = errors.Join(err, file.Close()); err != nil {
+			return idxFile{}, fmt.Errorf("%s: %w", path, err)
+		}
+		return idxFile{path, shape, values}, nil
+	}
+	return idxFile{}, fmt.Errorf("%s-idx%d-ubyte: no such file, with or without .gz", stem, rank)
+}
+
+// readIDX reads an array of bytes with rank axes, none of them empty.
+func readIDX(file io.Reader, rank int) (shape []int, values []uint8, err error) {
+	r, err := gunzip(file)
+	if err != nil {
+		return nil, nil, fmt.Errorf("bad gzip header: %w", err)
+	}
+	shape, size, err := readHeader(r, rank)
+	if err != nil {
+		return nil, nil, err
+	}
+	// Memory grows with what arrives, not with what the header claims. Asking for one
+	// more byte finds excess data, and makes gzip verify its checksum.
+	values, err = io.ReadAll(io.LimitReader(r, size+1))
+	switch held := int64(len(values)); {
+	case err != nil && !errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, nil, err
+	case held < size:
+		return nil, nil, fmt.Errorf("truncated: the header claims %d values, of shape %v, and the file holds %d", size, shape, held)
+	case held > size:
+		return nil, nil, fmt.Errorf("the file holds more than the %d values that its header claims", size)
+	case err != nil:
+		return nil, nil, errors.New("truncated: the gzip checksum is missing")
+	}
+	return shape, values, nil
+}
+
+// gunzip goes by the content, since browsers unpack downloads and keep the name.
+func gunzip(file io.Reader) (io.Reader, error) {
+	r := bufio.NewReader(file)
+	if start, _ := r.Peek(2); string(start) == "\x1f\x8b" { // an error comes again on the next read
+		return gzip.NewReader(r)
+	}
+	return r, nil
+}
+
+func readHeader(r io.Reader, rank int) (shape []int, size int64, err error) {
+	const unsignedBytes = 0x0800
+	words := make([]uint32, 1+rank)
+	if err := binary.Read(r, binary.BigEndian, words); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, 0, errors.New("truncated: the header is incomplete")
+	} else if err != nil {
+		return nil, 0, err
+	}
+	if want := uint32(unsignedBytes + rank); words[0] != want {
+		return nil, 0, fmt.Errorf("the magic number is %#08x, want %#08x for an IDX array of bytes with rank %d", words[0], want, rank)
+	}
+	size = 1
+	for _, n := range words[1:] {
+		if n == 0 {
+			return nil, 0, fmt.Errorf("the header claims the empty shape %v", words[1:])
+		}
+		if int64(n) > (math.MaxInt-1)/size {
+			return nil, 0, fmt.Errorf("the header claims shape %v, which is more than a file can hold", words[1:])
+		}
+		shape, size = append(shape, int(n)), size*int64(n)
+	}
+	return shape, size, nil
+}

@@ -1,0 +1,122 @@
+// Package fit trains and scores the examples' image classifiers.
+package fit
+
+import (
+	"errors"
+	"math/rand/v2"
+	"slices"
+
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/activation/activation"
+	"github.com/activation/activation/examples/internal/dataset"
+)
+
+// BatchSize is the number of images in a step.
+const BatchSize = 64
+
+// A Network maps images of shape (N, 1, H, W) to scores of shape (N, classes).
+type Network func(p *Params, images *G.Node, classes int) (*G.Node, error)
+
+// A Layer is the part of a network that follows a product or a convolution. The
+// names of its learnable nodes start with name.
+type Layer func(p *Params, name string, x *G.Node) (*G.Node, error)
+
+// A Classifier is a network with the machines that train and run it.
+type Classifier struct {
+	classes        int
+	images, signs  []float32 // the memory of the two input nodes
+	scores, loss   *G.Node
+	learnables     []G.ValueGrad
+	learn, predict G.VM
+	solver         G.Solver
+}
+
+// NewClassifier builds network for the images of data, with weights from rng.
+func NewClassifier(network Network, data dataset.Data, rate float64, rng *rand.Rand) (*Classifier, error) {
+	g := G.NewGraph()
+	input := func(name string, shape ...int) (*G.Node, []float32) {
+		t := tensor.New(tensor.WithShape(shape...), tensor.Of(tensor.Float32))
+		return G.NodeFromAny(g, t, G.WithName(name)), t.Float32s()
+	}
+	c := &Classifier{classes: data.Classes, solver: G.NewAdamSolver(G.WithLearnRate(rate))}
+	var images, signs *G.Node
+	images, c.images = input("images", BatchSize, 1, data.Train.Height, data.Train.Width)
+	signs, c.signs = input("signs", BatchSize, data.Classes)
+
+	p := &Params{graph: g, rng: rng}
+	var err error
+	if c.scores, err = network(p, images, data.Classes); err != nil {
+		return nil, err
+	}
+	// The logistic loss of each class against the rest: log(1 + e^(sign·score)), with
+	// a sign of −1 for the right class. Stock SoftMax gives NaN if rows differ widely.
+	c.loss = G.Must(G.Mean(G.Must(activation.Softplus(G.Must(G.HadamardProd(signs, c.scores))))))
+	grads, err := G.Grad(c.loss, p.Nodes...)
+	if err != nil {
+		return nil, err
+	}
+	c.learnables = G.NodesToValueGrads(p.Nodes)
+
+	// A machine on the whole graph would also compute the gradient of the images.
+	c.learn = G.NewTapeMachine(g.SubgraphRoots(append(grads, c.loss)...), G.BindDualValues(p.Nodes...))
+	c.predict = G.NewTapeMachine(g.SubgraphRoots(c.scores))
+	return c, nil
+}
+
+// Close releases the machines.
+func (c *Classifier) Close() error { return errors.Join(c.learn.Close(), c.predict.Close()) }
+
+// load puts the chosen images in the input nodes, and repeats them to fill a batch.
+func (c *Classifier) load(set dataset.Set, batch []int) {
+	for row := range BatchSize {
+		i := batch[row%len(batch)]
+		copy(c.images[row*set.Height*set.Width:], set.Image(i))
+		signs := c.signs[row*c.classes:][:c.classes]
+		for class := range signs {
+			signs[class] = 1
+		}
+		signs[set.Labels[i]] = -1
+	}
+}
+
+// Step learns from up to BatchSize images of set, and returns the loss on them.
+func (c *Classifier) Step(set dataset.Set, batch []int) (float64, error) {
+	c.load(set, batch)
+	defer c.learn.Reset()
+	if err := c.learn.RunAll(); err != nil {
+		return 0, err
+	}
+	return float64(c.loss.Value().Data().(float32)), c.solver.Step(c.learnables)
+}
+
+// Accuracy returns the percentage of set that gets the right class.
+func (c *Classifier) Accuracy(set dataset.Set) (float64, error) {
+	order := make([]int, set.Len())
+	for i := range order {
+		order[i] = i
+	}
+	right := 0
+	for _, batch := range batches(order) {
+		c.load(set, batch)
+		c.predict.Reset()
+		if err := c.predict.RunAll(); err != nil {
+			return 0, err
+		}
+		all := c.scores.Value().(*tensor.Dense).Float32s()
+		for row, i := range batch {
+			if scores := all[row*c.classes:][:c.classes]; slices.Index(scores, slices.Max(scores)) == int(set.Labels[i]) {
+				right++
+			}
+		}
+	}
+	return 100 * float64(right) / float64(set.Len()), nil
+}
+
+func batches(order []int) (all [][]int) {
+	for start := 0; start < len(order); start += BatchSize {
+		all = append(all, order[start:min(start+BatchSize, len(order))])
+	}
+	return all
+}

@@ -1,0 +1,48 @@
+package fit
+
+import (
+	"math"
+	"math/rand/v2"
+
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/activation/activation"
+)
+
+// Params makes a network's learnable nodes, and lists them. Gorgonia's own
+// initializers seed themselves from the clock, so runs with them never repeat.
+type Params struct {
+	Nodes G.Nodes
+	graph *G.ExprGraph
+	rng   *rand.Rand
+}
+
+// Weights returns normal weights with a variance of 2/fanIn.
+func (p *Params) Weights(name string, fanIn int, shape ...int) *G.Node {
+	values := make([]float32, tensor.Shape(shape).TotalSize())
+	for i := range values {
+		values[i] = float32(p.rng.NormFloat64() * math.Sqrt(2/float64(fanIn)))
+	}
+	return p.add(name, tensor.New(tensor.WithShape(shape...), tensor.WithBacking(values)))
+}
+
+// Bias returns zeros.
+func (p *Params) Bias(name string, shape ...int) *G.Node {
+	return p.add(name, tensor.New(tensor.WithShape(shape...), tensor.Of(tensor.Float32)))
+}
+
+// Slope returns a slope for PReLU on x, which starts at 0.25.
+func (p *Params) Slope(name string, x *G.Node, sharedAxes ...int) (*G.Node, error) {
+	slope, err := activation.NewSlope(x, name, 0.25, sharedAxes...)
+	if err == nil {
+		p.Nodes = append(p.Nodes, slope)
+	}
+	return slope, err
+}
+
+func (p *Params) add(name string, value *tensor.Dense) *G.Node {
+	n := G.NodeFromAny(p.graph, value, G.WithName(name))
+	p.Nodes = append(p.Nodes, n)
+	return n
+}

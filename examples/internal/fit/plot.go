@@ -1,0 +1,47 @@
+package fit
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/plotutil"
+
+	"github.com/activation/activation/examples/internal/figure"
+)
+
+// checkPlotPath finds the likely mistakes before the training, not after it.
+func checkPlotPath(path string) error {
+	if path == "" {
+		return nil
+	}
+	if !strings.EqualFold(filepath.Ext(path), ".png") {
+		return fmt.Errorf("-plot %s: want a name that ends in .png", path)
+	}
+	if _, err := os.Stat(filepath.Dir(path)); err != nil {
+		return fmt.Errorf("-plot %s: %w", path, err)
+	}
+	return nil
+}
+
+func drawHistory(path, name string, history []epoch) error {
+	var loss, accuracy plotter.XYs
+	for i, e := range history {
+		loss = append(loss, plotter.XY{X: float64(i + 1), Y: e.loss})
+		accuracy = append(accuracy, plotter.XY{X: float64(i + 1), Y: e.accuracy})
+	}
+	panels := []*plot.Plot{plot.New(), plot.New()}
+	for i, points := range []plotter.XYs{loss, accuracy} {
+		p := panels[i]
+		p.Title.Text = name + ": " + [...]string{"training loss", "held-out accuracy, %"}[i]
+		p.X.Label.Text = "epoch"
+		p.Add(plotter.NewGrid())
+		if err := plotutil.AddLinePoints(p, points); err != nil {
+			return err
+		}
+	}
+	return figure.Save(path, [][]*plot.Plot{panels}, 360, 270)
+}

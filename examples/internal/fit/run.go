@@ -1,0 +1,132 @@
+package fit
+
+import (
+	"cmp"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"math"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
+
+	"github.com/activation/activation"
+	"github.com/activation/activation/examples/internal/dataset"
+)
+
+// Options are the flags that the classifier examples share.
+type Options struct {
+	Activation string
+	data, plot string
+	epochs     int
+	rate       float64
+	seed       uint64
+}
+
+// ParseFlags reads a command line, and exits if it cannot.
+func ParseFlags(command string, args []string) Options {
+	var o Options
+	flags := flag.NewFlagSet(command, flag.ExitOnError)
+	flags.StringVar(&o.Activation, "activation", "leakyrelu", "prelu, or any `name` that activation.ByName knows")
+	flags.StringVar(&o.data, "data", "", "a `directory` of MNIST-format IDX files (default: the embedded digits)")
+	flags.StringVar(&o.plot, "plot", "", "draw the learning curve in this `file.png`")
+	flags.IntVar(&o.epochs, "epochs", 0, "passes over the data (default: 30 for the digits, 3 with -data)")
+	flags.Float64Var(&o.rate, "rate", 0.003, "Adam's learning rate")
+	flags.Uint64Var(&o.seed, "seed", 1, "seeds the weights and the order of the images")
+	_ = flags.Parse(args) // exits on an error
+	if flags.NArg() > 0 {
+		fmt.Fprintf(os.Stderr, "unexpected argument %q\n", flags.Arg(0))
+		flags.Usage()
+		os.Exit(2)
+	}
+	return o
+}
+
+// PReLU reports whether -activation names PReLU, in any spelling.
+func (o Options) PReLU() bool {
+	return strings.EqualFold(strings.NewReplacer("_", "", "-", "").Replace(o.Activation), "prelu")
+}
+
+// load checks the options, and returns the data and the number of epochs.
+func (o Options) load() (data dataset.Data, epochs int, err error) {
+	if o.epochs < 0 {
+		return data, 0, fmt.Errorf("-epochs is %d, want a positive number", o.epochs)
+	}
+	if !(o.rate > 0) || math.IsInf(o.rate, 0) {
+		return data, 0, fmt.Errorf("-rate is %v, want a positive number", o.rate)
+	}
+	if err := checkPlotPath(o.plot); err != nil {
+		return data, 0, err
+	}
+	if o.data == "" {
+		data, err = dataset.Digits()
+		return data, cmp.Or(o.epochs, 30), err
+	}
+	data, err = dataset.IDX(o.data)
+	return data, cmp.Or(o.epochs, 3), err
+}
+
+// An epoch is the result of one pass over the data.
+type epoch struct{ loss, accuracy float64 }
+
+// Run trains network, and reports to out. The last line gives the test accuracy.
+func Run(network Network, o Options, out io.Writer) (err error) {
+	data, epochs, err := o.load()
+	if err != nil {
+		return err
+	}
+	rng := rand.New(rand.NewPCG(o.seed, 0))
+	c, err := NewClassifier(network, data, o.rate, rng)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, c.Close()) }()
+
+	fmt.Fprintf(out, "%s on %s kernels: %d images to train on, %d held out\n",
+		o.Activation, activation.Kernels(), data.Train.Len(), data.Test.Len())
+	history := make([]epoch, epochs)
+	for i := range history {
+		e, title := &history[i], fmt.Sprintf("epoch %d/%d", i+1, epochs)
+		if e.loss, err = trainOnce(c, data.Train, rng, title); err != nil {
+			return err
+		}
+		if e.accuracy, err = c.Accuracy(data.Test); err != nil {
+			return err
+		}
+		fmt.Fprintf(out, "%s: loss %.4f, held out %.1f%%\n", title, e.loss, e.accuracy)
+	}
+	fmt.Fprintf(out, "test accuracy: %.1f%%\n", history[epochs-1].accuracy)
+	if o.plot == "" {
+		return nil
+	}
+	return drawHistory(o.plot, o.Activation, history)
+}
+
+// trainOnce takes the images in a random order, and returns the mean loss.
+func trainOnce(c *Classifier, set dataset.Set, rng *rand.Rand, title string) (mean float64, err error) {
+	const longEpoch = 100 // steps; a bar on a shorter one would only flicker
+	steps := batches(rng.Perm(set.Len()))
+	bar := progressbar.NewOptions(len(steps),
+		progressbar.OptionSetVisibility(len(steps) >= longEpoch && term.IsTerminal(int(os.Stderr.Fd()))),
+		progressbar.OptionSetWriter(os.Stderr),
+		progressbar.OptionSetDescription(title),
+		progressbar.OptionThrottle(100*time.Millisecond),
+		progressbar.OptionClearOnFinish())
+	for _, batch := range steps {
+		loss, err := c.Step(set, batch)
+		if err != nil {
+			return 0, err
+		}
+		if math.IsNaN(loss) || math.IsInf(loss, 0) {
+			return 0, fmt.Errorf("%s: the loss is %v; try a lower -rate", title, loss)
+		}
+		mean += loss / float64(len(steps))
+		_ = bar.Add(1) // training goes on without a bar
+	}
+	return mean, nil
+}

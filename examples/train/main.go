@@ -1,0 +1,77 @@
+// Command train fits a dense network to handwritten digits.
+//
+//	go run ./examples/train [-activation NAME] [-data DIR] [-plot FILE.png]
+//
+// The embedded digits are by E. Alpaydin and C. Kaynak, under CC BY 4.0.
+package main
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/activation/activation"
+	"github.com/activation/activation/examples/internal/fit"
+)
+
+// network returns a perceptron with two hidden layers, each of which ends in activate.
+func network(activate fit.Layer) fit.Network {
+	return func(p *fit.Params, images *G.Node, classes int) (*G.Node, error) {
+		batch := images.Shape()[0]
+		inputs := images.Shape().TotalSize() / batch
+		h, err := G.Reshape(images, tensor.Shape{batch, inputs})
+		if err != nil {
+			return nil, err
+		}
+		for i, outputs := range []int{256, 128} {
+			name := fmt.Sprint("hidden", i)
+			if h, err = activate(p, name, G.Must(G.Mul(h, p.Weights(name, inputs, inputs, outputs)))); err != nil {
+				return nil, err
+			}
+			inputs = outputs
+		}
+		return G.Mul(h, p.Weights("output", inputs, inputs, classes))
+	}
+}
+
+// fused adds a bias for each column and applies op, in one node.
+func fused(op activation.Op) fit.Layer {
+	return func(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
+		return op.ApplyBias(x, p.Bias(name+".bias", x.Shape()[1]), 1)
+	}
+}
+
+// prelu adds a bias, and learns a slope, for each column.
+func prelu(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
+	x, err := G.BroadcastAdd(x, p.Bias(name+".bias", 1, x.Shape()[1]), nil, []byte{0})
+	if err != nil {
+		return nil, err
+	}
+	slope, err := p.Slope(name+".slope", x)
+	if err != nil {
+		return nil, err
+	}
+	return activation.PReLU(x, slope)
+}
+
+func run(args []string, out io.Writer) error {
+	options := fit.ParseFlags("train", args)
+	if options.PReLU() {
+		return fit.Run(network(prelu), options, out)
+	}
+	op, err := activation.ByName(options.Activation)
+	if err != nil {
+		return err
+	}
+	return fit.Run(network(fused(op)), options, out)
+}
+
+func main() {
+	if err := run(os.Args[1:], os.Stdout); err != nil {
+		fmt.Fprintln(os.Stderr, "train:", err)
+		os.Exit(1)
+	}
+}

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"io"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/activation/activation"
+	"github.com/activation/activation/examples/internal/fit/fittest"
+)
+
+var train = fittest.Command(run)
+
+func TestDigits(t *testing.T) {
+	for _, name := range []string{"leakyrelu", "relu6", "prelu", "softplus"} {
+		train.Reaches(t, 95, "-activation", name)
+	}
+}
+
+func TestFashionMNIST(t *testing.T) {
+	train.Reaches(t, 85, "-data", fittest.FashionMNIST(t))
+}
+
+func TestEveryActivationLearns(t *testing.T) {
+	for _, name := range append(fittest.Activations(t), "PReLU", "swish", "Leaky-ReLU") {
+		train.Reaches(t, 40, "-activation", name, "-epochs", "6")
+	}
+}
+
+func TestTheSeedDecidesTheRun(t *testing.T) {
+	first := train.Output(t, "-epochs", "2")
+	if again := train.Output(t, "-epochs", "2"); again != first {
+		t.Errorf("two runs differ:\n%s%s", first, again)
+	}
+	if train.Output(t, "-epochs", "2", "-seed", "2") == first {
+		t.Error("another seed gives the same run")
+	}
+}
+
+func TestPlot(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "curve.png")
+	train.Output(t, "-epochs", "3", "-plot", path)
+	fittest.CheckPicture(t, path)
+}
+
+func TestBadFlags(t *testing.T) {
+	for args, want := range map[string]string{
+		"-activation rleu":       `unknown activation "rleu"`,
+		"-epochs -1":             "-epochs is -1",
+		"-rate NaN":              "-rate is NaN",
+		"-rate 1e30":             "try a lower -rate",
+		"-plot curve.txt":        "ends in .png",
+		"-plot absent/curve.png": "-plot absent/curve.png",
+		"-data absent":           "train-images-idx3-ubyte: no such file",
+	} {
+		if err := run(strings.Fields(args), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want an error with %q", args, err, want)
+		}
+	}
+}
+
+func BenchmarkStep(b *testing.B) {
+	fittest.Steps(b, network, fused(activation.NewLeakyReLUOp(activation.DefaultAlpha)))
+}
