@@ -47,10 +47,17 @@ func curve(name string, x *tensor.Dense) (y, dy G.Value, err error) {
 	return y, dy, err
 }
 
+var even = plot.TickerFunc(func(lo, hi float64) (ticks []plot.Tick) {
+	for v := lo; v <= hi; v += 2 {
+		ticks = append(ticks, plot.Tick{Value: v, Label: fmt.Sprint(v)})
+	}
+	return ticks
+})
+
 func panel(name string, legend bool) (*plot.Plot, error) {
-	lo, hi := -4.0, 4.0
+	lo, hi, top := -4.0, 4.0, 4.0
 	if name == "ReLU6" {
-		hi = 8
+		hi, top = 8, 7
 	}
 	xs := make([]float64, 801)
 	for i := range xs {
@@ -85,6 +92,8 @@ func panel(name string, legend bool) (*plot.Plot, error) {
 			p.Legend.Add(series.label, line)
 		}
 	}
+	p.Y.Min, p.Y.Max = -2, top
+	p.X.Tick.Marker, p.Y.Tick.Marker = even, even
 	return p, nil
 }
 

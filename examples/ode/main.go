@@ -1,0 +1,104 @@
+// Command ode solves u′ = −2·t·u with u(0) = 1, for t from 0 to 2, by training a
+// Softplus network on the equation alone. It prints the error against the known
+// solution, e^(−t²).
+//
+// The loss has the network's derivative in it, so training takes second derivatives.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"os"
+
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/activation/activation"
+)
+
+const points, hidden, end = 41, 32, 2.0
+
+// solve returns u at the given times.
+func solve(times []float64) (_ []float64, err error) {
+	g, rng := G.NewGraph(), rand.New(rand.NewPCG(1, 0))
+	matrix := func(name string, rows, columns int, scale float64) *G.Node {
+		values := make([]float64, rows*columns)
+		for i := range values {
+			values[i] = scale * rng.NormFloat64()
+		}
+		return G.NodeFromAny(g, tensor.New(tensor.WithShape(rows, columns), tensor.WithBacking(values)), G.WithName(name))
+	}
+	t := matrix("t", points, 1, 0)
+	weights := G.Nodes{matrix("w", 1, hidden, 2), matrix("b", 1, hidden, 2), matrix("v", hidden, 1, 0.01)}
+
+	// u = 1 + t·network(t) meets the initial condition whatever the weights.
+	h, err := activation.NewSoftplusOp(1).ApplyBias(G.Must(G.Mul(t, weights[0])), weights[1], 1)
+	if err != nil {
+		return nil, err
+	}
+	u := G.Must(G.Add(G.Must(G.HadamardProd(t, G.Must(G.Mul(h, weights[2])))), G.NewConstant(1.0)))
+
+	// Each u depends on its own t alone, so the gradient of their sum is u′.
+	slope, err := activation.InputGrad(G.Must(G.Sum(u)), t)
+	if err != nil {
+		return nil, err
+	}
+	residual := G.Must(G.Add(slope, G.Must(G.Mul(G.Must(G.HadamardProd(t, u)), G.NewConstant(2.0)))))
+	grads, err := G.Grad(G.Must(G.Mean(G.Must(G.Square(residual)))), weights...)
+	if err != nil {
+		return nil, err
+	}
+
+	learn := G.NewTapeMachine(g.SubgraphRoots(grads...), G.BindDualValues(weights...))
+	predict := G.NewTapeMachine(g.SubgraphRoots(u))
+	defer func() { err = errors.Join(err, learn.Close(), predict.Close()) }()
+
+	input := t.Value().(*tensor.Dense).Float64s()
+	for _, rate := range []float64{1e-2, 1e-3, 1e-4} {
+		solver := G.NewAdamSolver(G.WithLearnRate(rate))
+		for range 1500 {
+			for i := range input {
+				input[i] = end * (float64(i) + rng.Float64()) / points
+			}
+			if err := learn.RunAll(); err != nil {
+				return nil, err
+			}
+			if err := solver.Step(G.NodesToValueGrads(weights)); err != nil {
+				return nil, err
+			}
+			learn.Reset()
+		}
+	}
+	copy(input, times)
+	if err := predict.RunAll(); err != nil {
+		return nil, err
+	}
+	return u.Value().(*tensor.Dense).Float64s(), nil
+}
+
+func grid() []float64 {
+	times := make([]float64, points)
+	for i := range times {
+		times[i] = end * float64(i) / (points - 1)
+	}
+	return times
+}
+
+func main() {
+	times := grid()
+	u, err := solve(times)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "ode:", err)
+		os.Exit(1)
+	}
+	largest := 0.0
+	for i, t := range times {
+		exact := math.Exp(-t * t)
+		if largest = max(largest, math.Abs(u[i]-exact)); i%5 == 0 {
+			fmt.Printf("u(%.2f) = %.5f, exactly %.5f\n", t, u[i], exact)
+		}
+	}
+	fmt.Printf("largest error: %.1e\n", largest)
+}
