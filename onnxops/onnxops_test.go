@@ -1,0 +1,192 @@
+package onnxops
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/advancedclimatesystems/gonnx"
+	"github.com/advancedclimatesystems/gonnx/onnx"
+	"github.com/advancedclimatesystems/gonnx/ops/opset13"
+	"gorgonia.org/tensor"
+)
+
+var inf, nan = math.Inf(1), math.NaN()
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func dense[T float32 | float64 | int32](values []T, shape ...int) *tensor.Dense {
+	return tensor.New(tensor.WithShape(shape...), tensor.WithBacking(values))
+}
+
+func vector(values ...float64) *tensor.Dense { return dense(values, len(values)) }
+func scalar(v float64) *tensor.Dense         { return tensor.New(tensor.FromScalar(v)) }
+
+func wantClose(t *testing.T, got, want tensor.Tensor, tolerance float64) {
+	t.Helper()
+	if got.Dtype() != want.Dtype() || !slices.Equal(got.Shape(), want.Shape()) {
+		t.Fatalf("got %v %v, want %v %v", got.Dtype(), got.Shape(), want.Dtype(), want.Shape())
+	}
+	at := func(from tensor.Tensor, i int) float64 { return reflect.ValueOf(from.(*tensor.Dense).Get(i)).Float() }
+	for i := 0; i < want.Size(); i++ {
+		g, w := at(got, i), at(want, i)
+		if g != w && !(math.IsNaN(g) && math.IsNaN(w)) && !(math.Abs(g-w)/(1+math.Abs(w)) <= tolerance) {
+			t.Errorf("element %d is %v, want %v", i, g, w)
+		}
+	}
+}
+
+func float(name string, v float64) *onnx.AttributeProto {
+	return &onnx.AttributeProto{Name: name, Type: onnx.AttributeProto_FLOAT, F: float32(v)}
+}
+
+type (
+	attrs   = []*onnx.AttributeProto
+	tensors = []tensor.Tensor
+)
+
+// run runs a model of one node, named "act".
+func run(t *testing.T, op string, attributes attrs, inputs tensors) (tensor.Tensor, error) {
+	t.Helper()
+	node := &onnx.NodeProto{Name: "act", OpType: op, Attribute: attributes, Input: make([]string, len(inputs)), Output: []string{"y"}}
+	named := gonnx.Tensors{}
+	for i, input := range inputs {
+		if input != nil {
+			node.Input[i] = fmt.Sprint("x", i)
+			named[node.Input[i]] = input
+		}
+	}
+	m, err := gonnx.NewModel(&onnx.ModelProto{
+		OpsetImport: []*onnx.OperatorSetIdProto{{Version: 13}},
+		Graph:       &onnx.GraphProto{Node: []*onnx.NodeProto{node}, Output: []*onnx.ValueInfoProto{{Name: "y"}}},
+	})
+	check(t, err)
+	Install(m)
+	outputs, err := m.Run(named)
+	return outputs["y"], err
+}
+
+func TestTheSpecificationsSpecialCases(t *testing.T) {
+	const largest32 = math.MaxFloat32
+	transposed := dense([]float64{-1, 0, -3, 4}, 2, 2)
+	check(t, transposed.T())
+	for name, c := range map[string]struct {
+		attributes attrs
+		inputs     tensors
+		want       *tensor.Dense
+	}{
+		"Clip without bounds":     {nil, tensors{vector(-inf, inf, nan, 1)}, vector(-math.MaxFloat64, math.MaxFloat64, nan, 1)},
+		"Clip float32":            {nil, tensors{dense([]float32{float32(inf), 1}, 2)}, dense([]float32{largest32, 1}, 2)},
+		"Clip with max alone":     {nil, tensors{vector(-9, 9), nil, scalar(2)}, vector(-9, 2)},
+		"Clip with min alone":     {nil, tensors{vector(-9, 9), vector(2)}, vector(2, 9)},
+		"Clip with min above max": {nil, tensors{vector(-9, 2, 9), scalar(3), scalar(1)}, vector(1, 1, 1)},
+		"ThresholdedRelu":         {nil, tensors{vector(nan, 1, 2)}, vector(0, 0, 2)},
+		"ThresholdedRelu float32": {nil, tensors{dense([]float32{float32(nan), 2}, 2)}, dense([]float32{0, 2}, 2)},
+		"LeakyRelu default":       {nil, tensors{vector(-1)}, vector(-float64(float32(0.01)))},
+		"LeakyRelu infinite":      {attrs{float("alpha", inf)}, tensors{vector(-1, 0, 1)}, vector(-inf, 0, 1)},
+		"LeakyRelu untyped":       {attrs{{Name: "alpha", F: 2}}, tensors{vector(-1, 1)}, vector(-2, 1)},
+		"PRelu along the batch":   {nil, tensors{dense([]float64{-1, -2, -3, 4}, 2, 2), dense([]float64{2, 3}, 2, 1)}, dense([]float64{-2, -4, -9, 4}, 2, 2)},
+		"PRelu infinite":          {nil, tensors{transposed, vector(inf, 2)}, dense([]float64{-inf, -6, 0, 4}, 2, 2)},
+		"PRelu scalar":            {nil, tensors{scalar(-2), scalar(3)}, scalar(-6)},
+		"Celu negative":           {attrs{float("alpha", -1)}, tensors{vector(-1, 1)}, vector(1-math.E, 1)},
+		"Selu default":            {nil, tensors{vector(1)}, vector(1.05070102214813232421875)},
+		"Softplus":                {nil, tensors{vector(17, 1e10, -1e10)}, vector(17.000000041399375, 1e10, 0)},
+		"Relu":                    {nil, tensors{vector(-inf, nan)}, vector(0, nan)},
+	} {
+		c := c
+		t.Run(name, func(t *testing.T) {
+			got, err := run(t, strings.Fields(name)[0], c.attributes, c.inputs)
+			check(t, err)
+			wantClose(t, got, c.want, 1e-15)
+		})
+	}
+}
+
+func TestEveryOperatorKeepsShapesAndInputs(t *testing.T) {
+	for op, s := range schemas {
+		for _, x := range []*tensor.Dense{vector(-7, 0.5, 7), scalar(-7), tensor.NewDense(tensor.Float64, tensor.Shape{0, 4})} {
+			before := slices.Clone(x.Raw)
+			y, err := run(t, op, nil, tensors{x, scalar(2), scalar(3)}[:len(s.inputs)])
+			check(t, err)
+			if !slices.Equal(y.Shape(), x.Shape()) {
+				t.Errorf("%s: got shape %v from %v", op, y.Shape(), x.Shape())
+			}
+			clear(y.(*tensor.Dense).Raw) // would reach x, if they shared memory
+			if !slices.Equal(x.Raw, before) {
+				t.Errorf("%s changed its input", op)
+			}
+		}
+	}
+}
+
+func TestErrorsNameTheNode(t *testing.T) {
+	x := vector(1, 2)
+	for _, c := range []struct {
+		op         string
+		attributes attrs
+		inputs     tensors
+		cause      string
+	}{
+		{"Relu", attrs{float("alpha", 1)}, tensors{x}, `unknown attribute "alpha"`},
+		{"Clip", attrs{float("min", 1)}, tensors{x}, `unknown attribute "min"`},
+		{"Elu", attrs{float("alpha", 1), float("alpha", 2)}, tensors{x}, "given twice"},
+		{"Elu", attrs{{Name: "alpha", Type: onnx.AttributeProto_INT, I: 1}}, tensors{x}, "has type INT, want FLOAT"},
+		{"Elu", attrs{{Name: "alpha", I: 1}}, tensors{x}, "want FLOAT"},
+		{"LeakyRelu", attrs{float("alpha", nan)}, tensors{x}, "alpha is NaN"},
+		{"Celu", attrs{float("alpha", 0)}, tensors{x}, "alpha is 0"},
+		{"Tanh", nil, nil, "input X is missing"},
+		{"Tanh", nil, tensors{(*tensor.Dense)(nil)}, "input X is missing"},
+		{"Tanh", nil, tensors{x, x}, "got 2 inputs"},
+		{"Tanh", nil, tensors{tensor.CSRFromCoord(tensor.Shape{2, 2}, []int{0}, []int{1}, []float64{1})}, "want a *tensor.Dense"},
+		{"PRelu", nil, tensors{x, nil}, "input slope is missing"},
+		{"PRelu", nil, tensors{x, vector(1, 2, 3)}, "has shape (3)"},
+		{"PRelu", nil, tensors{x, dense([]float32{1}, 1)}, "slope has dtype float32, want float64"},
+		{"Clip", nil, tensors{x, x}, "min has shape (2), want a scalar"},
+		{"Clip", nil, tensors{x, nil, scalar(nan)}, "max is NaN"},
+		{"Softplus", nil, tensors{dense([]int32{1}, 1)}, "has dtype int32, want float32 or float64"},
+		{"Relu", nil, tensors{dense([]int32{1}, 1)}, "int32"},
+	} {
+		_, err := run(t, c.op, c.attributes, c.inputs)
+		if err == nil || !strings.HasPrefix(err.Error(), "onnxops: "+c.op+` node "act": `) || !strings.Contains(err.Error(), c.cause) {
+			t.Errorf("%s: got %v, want an error with %q", c.op, err, c.cause)
+		}
+	}
+	unnamed := &onnx.NodeProto{Output: []string{"h1"}, Attribute: attrs{float("beta", 1)}}
+	if err := newOperator("Elu", schemas["Elu"], nil).Init(unnamed); err == nil || !strings.Contains(err.Error(), `output "h1"`) {
+		t.Errorf("got %v, want an error that names the output", err)
+	}
+}
+
+func TestIntegersGoToGonnx(t *testing.T) {
+	y, err := run(t, "PRelu", nil, tensors{dense([]int32{-2, 5}, 2), dense([]int32{3, 3}, 2)})
+	check(t, err)
+	if got := y.(*tensor.Dense).Int32s(); !slices.Equal(got, []int32{-6, 5}) {
+		t.Errorf("got %v, want [-6 5]", got)
+	}
+}
+
+func TestOtherOperatorsAreUntouched(t *testing.T) {
+	Install(nil)
+	m := &gonnx.Model{GetOperator: opset13.GetOperator}
+	Install(m)
+	Install(m)
+	for _, name := range append(opset13.GetOpNames(), "Absent") {
+		got, gotErr := m.GetOperator(name)
+		want, wantErr := opset13.GetOperator(name)
+		replaced := slices.Contains([]string{"PRelu", "Relu", "Sigmoid", "Tanh"}, name)
+		if same := reflect.TypeOf(got) == reflect.TypeOf(want); same == replaced || (gotErr == nil) != (wantErr == nil) {
+			t.Errorf("%s: got %T and %v, and gonnx has %T and %v", name, got, gotErr, want, wantErr)
+		}
+		if replaced && !reflect.DeepEqual(got.GetInputTypeConstraints(), want.GetInputTypeConstraints()) {
+			t.Errorf("%s takes %v, want %v", name, got.GetInputTypeConstraints(), want.GetInputTypeConstraints())
+		}
+	}
+}

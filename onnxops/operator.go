@@ -1,0 +1,147 @@
+package onnxops
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/advancedclimatesystems/gonnx"
+	"github.com/advancedclimatesystems/gonnx/onnx"
+	"github.com/advancedclimatesystems/gonnx/ops"
+	"github.com/pkg/errors"
+	"google.golang.org/protobuf/proto"
+	"gorgonia.org/tensor"
+)
+
+// An operator implements gonnx's interface from a schema. gonnx asks for a new one
+// each time that it runs a node.
+type operator struct {
+	schema
+	node       *onnx.NodeProto
+	name       string
+	attributes attributes
+	previous   gonnx.OpGetter // for the dtypes that we lack
+}
+
+var floats = []tensor.Dtype{tensor.Float32, tensor.Float64}
+
+func newOperator(name string, s schema, previous gonnx.OpGetter) *operator {
+	return &operator{schema: s, name: name, attributes: s.defaults, previous: previous}
+}
+
+// String names the node, by its output if it has no name of its own.
+func (o *operator) String() string {
+	switch {
+	case o.node.GetName() != "":
+		return fmt.Sprintf("%s node %q", o.name, o.node.GetName())
+	case len(o.node.GetOutput()) > 0:
+		return fmt.Sprintf("%s node with output %q", o.name, o.node.GetOutput()[0])
+	default:
+		return o.name + " node"
+	}
+}
+
+func (o *operator) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.WithMessagef(err, "onnxops: %v", o)
+}
+
+func (o *operator) GetMinInputs() int { return len(o.inputs) - o.optional }
+func (o *operator) GetMaxInputs() int { return len(o.inputs) }
+
+func (o *operator) GetInputTypeConstraints() [][]tensor.Dtype {
+	if other, err := o.previous(o.name); err == nil {
+		return other.GetInputTypeConstraints() // gonnx's own all take both floats
+	}
+	constraints := make([][]tensor.Dtype, len(o.inputs))
+	for i := range constraints {
+		constraints[i] = slices.Clone(floats)
+	}
+	return constraints
+}
+
+// Init reads the node's attributes, and checks them.
+func (o *operator) Init(node *onnx.NodeProto) error {
+	o.node, o.attributes = node, maps.Clone(o.defaults)
+	seen := map[string]bool{}
+	for _, a := range node.GetAttribute() {
+		name := a.GetName()
+		switch _, known := o.defaults[name]; {
+		case !known:
+			return o.blame(errors.Errorf("unknown attribute %q", name))
+		case seen[name]:
+			return o.blame(errors.Errorf("attribute %q is given twice", name))
+		case !isFloat(a):
+			return o.blame(errors.Errorf("attribute %q has type %v, want FLOAT", name, a.GetType()))
+		}
+		o.attributes[name], seen[name] = a.GetF(), true
+	}
+	if len(seen) == 0 {
+		return nil
+	}
+	// An op reports a bad parameter on its first use.
+	_, err := o.compute(o.attributes, []tensor.Tensor{tensor.New(tensor.FromScalar(float32(0)))})
+	return o.blame(err)
+}
+
+// isFloat also accepts a lone float with no type, as nodes built in Go often have.
+func isFloat(a *onnx.AttributeProto) bool {
+	return a.GetType() == onnx.AttributeProto_FLOAT || proto.Equal(a, &onnx.AttributeProto{Name: a.GetName(), F: a.GetF()})
+}
+
+// ValidateInputs returns the inputs, with nil for each that is left out.
+func (o *operator) ValidateInputs(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
+	if len(inputs) > len(o.inputs) {
+		return nil, o.blame(errors.Errorf("got %d inputs, want at most %d", len(inputs), len(o.inputs)))
+	}
+	all := make([]tensor.Tensor, len(o.inputs))
+	copy(all, inputs)
+	for i, t := range all {
+		dense, isDense := t.(*tensor.Dense)
+		switch {
+		case t == nil && i >= o.GetMinInputs():
+		case t == nil || isDense && dense == nil:
+			return nil, o.blame(errors.Errorf("input %s is missing", o.inputs[i]))
+		case !isDense:
+			return nil, o.blame(errors.Errorf("input %s is a %T, want a *tensor.Dense", o.inputs[i], t))
+		case t.Dtype() != all[0].Dtype():
+			return nil, o.blame(errors.Errorf("input %s has dtype %v, want %v like %s", o.inputs[i], t.Dtype(), all[0].Dtype(), o.inputs[0]))
+		}
+	}
+	return all, nil
+}
+
+// Apply returns the result in a new tensor.
+func (o *operator) Apply(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
+	inputs, err := o.ValidateInputs(inputs)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.Contains(floats, inputs[0].Dtype()) {
+		outputs, err := o.delegate(inputs)
+		return outputs, o.blame(err)
+	}
+	y, err := o.compute(o.attributes, inputs)
+	if err != nil {
+		return nil, o.blame(err)
+	}
+	return []tensor.Tensor{y.(*tensor.Dense)}, nil
+}
+
+func (o *operator) delegate(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
+	other, err := o.previous(o.name)
+	if err != nil {
+		return nil, errors.Errorf("input %s has dtype %v, want float32 or float64", o.inputs[0], inputs[0].Dtype())
+	}
+	if err := other.Init(o.node); err != nil {
+		return nil, err
+	}
+	if inputs, err = other.ValidateInputs(inputs); err != nil {
+		return nil, err
+	}
+	return other.Apply(inputs)
+}
+
+var _ ops.Operator = (*operator)(nil)
