@@ -203,7 +203,7 @@ func spreadOver[T kernel.Float](r row, rng *rand.Rand, n int) []T {
 	for i := range xs {
 		widths := [...]float64{0.1, 1, 1, 4, 4, 16, 40, when(isDouble[T](), 800, 120), math.Exp2(-60 * rng.Float64())}
 		xs[i] = T((2*rng.Float64() - 1) * widths[rng.Intn(len(widths))] * when(r.scale != 0, r.scale, 1))
-		if x := T(math.Float64frombits(rng.Uint64())); i%10 == 0 && x-x == 0 {
+		if x := T(math.Float64frombits(rng.Uint64())); i%10 == 0 && math.Abs(float64(x)) < inf {
 			xs[i] = x
 		}
 	}

@@ -13,7 +13,7 @@ func init() {
 	register(NewGELUTanhOp())
 }
 
-// SiLU, also called Swish, returns x·sigmoid(x), within 4 ULP. SiLU(−Inf) is 0.
+// SiLU returns x·sigmoid(x), within 4 ULP. It is also called Swish. SiLU(−Inf) is 0.
 func SiLU(x *G.Node) (*G.Node, error) { return NewSiLUOp().Apply(x) }
 
 // NewSiLUOp returns [SiLU] as an op.

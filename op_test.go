@@ -249,8 +249,9 @@ func TestByName(t *testing.T) {
 	want := map[string]Op{
 		"leaky_relu": NewLeakyReLUOp(0.01), "LEAKY-RELU": NewLeakyReLUOp(0.01), "lrelu": NewLeakyReLUOp(0.01),
 		"swish": NewSiLUOp(), "hard_silu": NewHardSwishOp(), "log_sigmoid": NewLogSigmoidOp(),
-		"Clip": NewHardTanhOp(-1, 1), " gelu_tanh\n": NewGELUTanhOp(), "precise_gelu": NewGELUTanhOp(),
+		"Clip": NewHardTanhOp(-1, 1), "precise_gelu": NewGELUTanhOp(),
 	}
+	want[" gelu_tanh\n"] = NewGELUTanhOp() // as read from a file
 	_, unknown := ByName("rleu")
 	wantError(t, unknown, `unknown activation "rleu"`)
 	for _, r := range defaults[float64]() {

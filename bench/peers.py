@@ -39,7 +39,7 @@ def normal(k: Kernel, shape: tuple[int, ...]) -> torch.Tensor:
 
 
 def torch_call(k: Kernel) -> Call:
-    """Use the out= form, and the binding with the least overhead, where there is one."""
+    """Use the out= form where there is one, and the fastest binding."""
     torch.set_num_threads(k.threads)
     x, g, y, dx, saved = (normal(k, k.shape) for _ in range(5))
     slope = normal(k, k.slope)
@@ -71,7 +71,7 @@ def torch_call(k: Kernel) -> Call:
     def gelu(form: str) -> tuple[Call, Call]:
         return forward(nn.gelu, approximate=form), backward("gelu", x, approximate=form)
 
-    value, gradient = {
+    passes: dict[str, tuple[Call, Call]] = {
         "LeakyReLU": (
             forward(nn.leaky_relu, 0.01),
             backward("leaky_relu", x, 0.01, False),
@@ -107,7 +107,8 @@ def torch_call(k: Kernel) -> Call:
         ),
         "GELU": gelu("none"),
         "GELUTanh": gelu("tanh"),
-    }[k.op]
+    }
+    value, gradient = passes[k.op]
     value()  # some gradients read what it saves
     return {
         "value": value,

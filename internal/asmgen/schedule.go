@@ -47,10 +47,10 @@ func newBody(r *routine, copies int) *body {
 	return b
 }
 
-// operand returns the value that stands for e in the given copy.
-func (r *routine) operand(e *expr, copy int) value {
+// operand returns the value that stands for e in the nth copy.
+func (r *routine) operand(e *expr, nth int) value {
 	if !e.fixed() {
-		return value{e, copy}
+		return value{e, nth}
 	}
 	i := slices.IndexFunc(r.nodes, func(n *expr) bool {
 		return n.op == e.op && n.index == e.index && r.format.encode(n.num) == r.format.encode(e.num)

@@ -87,7 +87,8 @@ func checkAssembly[D, T Float](t *testing.T, table []assembly[D, T]) {
 			place := func(region int, v []T) *T {
 				return unsafe.SliceData(append(guard.Slice[T](regions[region], n, atEnd)[:0], v[from:from+n]...))
 			}
-			dst := append(guard.Slice[D](regions[0], n, atEnd)[:0], before[from:from+n]...)
+			dst := guard.Slice[D](regions[0], n, atEnd)
+			copy(dst, before[from:])
 			run(unsafe.SliceData(dst), place(1, x), place(2, g), place(3, a), &params[0], n, stream)
 			storeFence()
 			for i, got := range dst {
@@ -115,7 +116,8 @@ func TestSpread(t *testing.T) {
 
 func checkSpread[T Float](t *testing.T) {
 	from, to := guard.New(t, 64), guard.New(t, 8*(3*longRun+spreadSlack))
-	src := append(guard.Slice[T](from, 3, true)[:0], 1, 2, 3)
+	src := guard.Slice[T](from, 3, true)
+	copy(src, []T{1, 2, 3})
 	for run := 1; run < longRun; run++ {
 		got, want := guard.Slice[T](to, 3*run+spreadSlack, true), make([]T, 3*run)
 		for i := range want {
