@@ -98,7 +98,7 @@ func NewSlope(x *G.Node, name string, init float64, sharedAxes ...int) (*G.Node,
 	}
 	shape := rule.appendShape(nil, x.Shape())
 	if len(shape) == 0 {
-		shape = tensor.Shape{1} // some solvers mishandle scalar nodes
+		shape = tensor.Shape{1} // the Momentum and AdaGrad solvers forget their state for a scalar
 	}
 	value, err := op{filled(init)}.Do(tensor.NewDense(operand.Dtype(double), shape))
 	if err != nil {

@@ -1,0 +1,57 @@
+package activation
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+)
+
+func readAll(t *testing.T, patterns ...string) map[string]string {
+	t.Helper()
+	files := map[string]string{}
+	for _, pattern := range patterns {
+		paths, err := filepath.Glob(pattern)
+		check(t, err)
+		for _, path := range paths {
+			text, err := os.ReadFile(path)
+			check(t, err)
+			files[path] = string(text)
+		}
+	}
+	return files
+}
+
+// Each Go block of the manual is a quotation from a file that compiles.
+func TestManualQuotesRealCode(t *testing.T) {
+	if _, err := os.Stat("go.work"); err != nil {
+		t.Skip("needs the nested modules, which only a checkout has")
+	}
+	squeeze := func(s string) string { return strings.Join(strings.Fields(s), " ") }
+	var code string
+	for _, source := range readAll(t, "*.go", "onnxops/*.go", "internal/asmgen/formulas.go", "examples/internal/fit/*.go") {
+		code += squeeze(source)
+	}
+	blocks := 0
+	for path, page := range readAll(t, "README.md", "docs/*.md") {
+		for _, block := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(page, -1) {
+			if blocks++; !strings.Contains(code, squeeze(block[1])) {
+				t.Errorf("%s has code that no Go file has:\n%s", path, block[1])
+			}
+		}
+	}
+	if blocks == 0 {
+		t.Error("found no Go blocks")
+	}
+}
+
+func TestManualListsEveryActivation(t *testing.T) {
+	for path, page := range readAll(t, "README.md", "docs/accuracy.md") {
+		for _, o := range catalogue {
+			if !regexp.MustCompile("(?m)^\\| `?" + o.def.name + `\b`).MatchString(page) {
+				t.Errorf("%s has no table row for %s", path, o.def.name)
+			}
+		}
+	}
+}
