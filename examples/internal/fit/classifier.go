@@ -34,13 +34,13 @@ type Classifier struct {
 }
 
 // NewClassifier builds network for the images of data, with weights from rng.
-func NewClassifier(network Network, data dataset.Data, rate float64, rng *rand.Rand) (*Classifier, error) {
+func NewClassifier(network Network, data dataset.Data, rng *rand.Rand) (*Classifier, error) {
 	g := G.NewGraph()
 	input := func(name string, shape ...int) (*G.Node, []float32) {
 		t := tensor.New(tensor.WithShape(shape...), tensor.Of(tensor.Float32))
 		return G.NodeFromAny(g, t, G.WithName(name)), t.Float32s()
 	}
-	c := &Classifier{classes: data.Classes, solver: G.NewAdamSolver(G.WithLearnRate(rate))}
+	c := &Classifier{classes: data.Classes, solver: G.NewAdamSolver()}
 	var images, signs *G.Node
 	images, c.images = input("images", BatchSize, 1, data.Train.Height, data.Train.Width)
 	signs, c.signs = input("signs", BatchSize, data.Classes)
@@ -67,6 +67,9 @@ func NewClassifier(network Network, data dataset.Data, rate float64, rng *rand.R
 
 // Close releases the machines.
 func (c *Classifier) Close() error { return errors.Join(c.learn.Close(), c.predict.Close()) }
+
+// SetRate sets the learning rate of the steps to come.
+func (c *Classifier) SetRate(rate float64) { G.WithLearnRate(rate)(c.solver) }
 
 // load puts the chosen images in the input nodes, and repeats them to fill a batch.
 func (c *Classifier) load(set dataset.Set, batch []int) {

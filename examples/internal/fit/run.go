@@ -36,7 +36,7 @@ func ParseFlags(command string, args []string) Options {
 	flags.StringVar(&o.data, "data", "", "a `directory` of MNIST-format IDX files (default: the embedded digits)")
 	flags.StringVar(&o.plot, "plot", "", "draw the learning curve in this `file.png`")
 	flags.IntVar(&o.epochs, "epochs", 0, "passes over the data (default: 30 for the digits, 3 with -data)")
-	flags.Float64Var(&o.rate, "rate", 0.003, "Adam's learning rate")
+	flags.Float64Var(&o.rate, "rate", 0.005, "Adam's first learning rate, which falls to a tenth")
 	flags.Uint64Var(&o.seed, "seed", 1, "seeds the weights and the order of the images")
 	_ = flags.Parse(args) // exits on an error
 	if flags.NArg() > 0 {
@@ -81,7 +81,7 @@ func Run(network Network, o Options, out io.Writer) (err error) {
 		return err
 	}
 	rng := rand.New(rand.NewPCG(o.seed, 0))
-	c, err := NewClassifier(network, data, o.rate, rng)
+	c, err := NewClassifier(network, data, rng)
 	if err != nil {
 		return err
 	}
@@ -89,9 +89,10 @@ func Run(network Network, o Options, out io.Writer) (err error) {
 
 	fmt.Fprintf(out, "%s on %s kernels: %d images to train on, %d held out\n",
 		o.Activation, activation.Kernels(), data.Train.Len(), data.Test.Len())
-	history := make([]epoch, epochs)
-	for i := range history {
-		e, title := &history[i], fmt.Sprintf("epoch %d/%d", i+1, epochs)
+	var history []epoch
+	for i := range epochs {
+		c.SetRate(o.rate * math.Pow(0.1, float64(i)/float64(max(1, epochs-1))))
+		e, title := epoch{}, fmt.Sprintf("epoch %d/%d", i+1, epochs)
 		if e.loss, err = trainOnce(c, data.Train, rng, title); err != nil {
 			return err
 		}
@@ -99,6 +100,7 @@ func Run(network Network, o Options, out io.Writer) (err error) {
 			return err
 		}
 		fmt.Fprintf(out, "%s: loss %.4f, held out %.1f%%\n", title, e.loss, e.accuracy)
+		history = append(history, e)
 	}
 	fmt.Fprintf(out, "test accuracy: %.1f%%\n", history[epochs-1].accuracy)
 	if o.plot == "" {

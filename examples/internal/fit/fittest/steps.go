@@ -40,11 +40,11 @@ func Steps(b *testing.B, network func(fit.Layer) fit.Network, ours fit.Layer) {
 
 	var classifiers []*fit.Classifier
 	for _, layer := range []fit.Layer{stock, ours, none} {
-		// At this rate nothing is learnt, so gradients never fade to slow subnormals.
-		c, err := fit.NewClassifier(network(layer), dataset.Data{Train: set, Classes: 10}, 1e-9, rng)
+		c, err := fit.NewClassifier(network(layer), dataset.Data{Train: set, Classes: 10}, rng)
 		if err != nil {
 			b.Fatal(err)
 		}
+		c.SetRate(1e-9) // nothing is learnt, so gradients never fade to slow subnormals
 		classifiers = append(classifiers, c)
 	}
 	var floor, stockOverOurs, oursOverNone []float64
