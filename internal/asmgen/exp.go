@@ -55,8 +55,12 @@ func (f format) lifted(z exponent) *expr {
 // decay returns −|x|, but at least floor.
 func (f format) decay(x *expr) exponent { return exactly(x.negAbs().atLeast(num(f.floor()))) }
 
+// shrink returns v·scale where that may well underflow. It adds −0, because AMD's
+// multiplier and divider are slow to underflow and its fused multiply-add is not.
+func shrink(v, scale *expr) *expr { return fma(v, scale, signBit()) }
+
 // lower divides 2^lift out of a result.
-func (f format) lower(e *expr) *expr { return e.mul(pow2(-f.lift)) }
+func (f format) lower(e *expr) *expr { return shrink(e, pow2(-f.lift)) }
 
 // addend divides 2^lift out of a value that only matters beside 1. The result
 // is too large by 2^−lift, which keeps it from being subnormal.
@@ -91,15 +95,17 @@ func (f format) log1pExp(z exponent) *expr {
 	return fma(k, num(hi), u.add(rest))
 }
 
-// logisticShift is the power of 2 that logistic takes out of a large e^z.
-func (f format) logisticShift() int { return (f.bias + 1) / 2 }
+// logisticShift is the power of 2 that logistic takes out of a large e^z. It is
+// enough to keep the quotient from underflowing, up to the ceiling.
+func (f format) logisticShift() int { return (f.bias + 1) * 3 / 4 }
 
-// ceiling is the largest argument of logistic.
-func (f format) ceiling() float64 { return float64(f.bias+f.logisticShift()) * math.Ln2 }
+// ceiling is the largest argument of logistic: e^ceiling is about the largest
+// number to the power 1.5.
+func (f format) ceiling() float64 { return float64(f.bias+(f.bias+1)/2) * math.Ln2 }
 
 // logistic returns n/(1 + e^z) for −saturated ≤ z ≤ ceiling.
 //
-// Where e^z nears overflow, numerator and denominator are scaled down together.
+// Where e^z nears overflow, the denominator is scaled down, and then the quotient.
 // The smaller of 1 and s joins s·p first, so that the denominator has only one
 // rounding that matters.
 func (f format) logistic(n *expr, z exponent) *expr {
@@ -107,5 +113,5 @@ func (f format) logistic(n *expr, z exponent) *expr {
 	rounder := choose(large, f.rounder(-f.logisticShift()), f.rounder(0))
 	one := node(opPow2, rounder)
 	s, p := f.exp(z, rounder)
-	return n.mul(one).div(fma(p, s, s.atMost(one)).add(s.atLeast(one)))
+	return shrink(n.div(fma(p, s, s.atMost(one)).add(s.atLeast(one))), one)
 }

@@ -36,9 +36,9 @@ var formulas = []formula{
 	{name: "logSigmoid", body: func(f format, x, _ *expr) *expr { return softplus(f, x.neg(), nil).neg() }},
 	{name: "logSigmoidGrad", body: func(f format, x, g *expr) *expr { return timesSigmoid(f, g, x) }},
 	{name: "sigmoid", body: sigmoid},
-	{name: "sigmoidGrad", body: func(f format, x, g *expr) *expr { return g.mul(bell(f, x, 0)) }},
+	{name: "sigmoidGrad", body: func(f format, x, g *expr) *expr { return shrink(g, bell(f, x, 0)) }},
 	{name: "tanh", body: tanh},
-	{name: "tanhGrad", body: func(f format, x, g *expr) *expr { return g.mul(bell(f, x.add(x), 2)) }},
+	{name: "tanhGrad", body: func(f format, x, g *expr) *expr { return shrink(g, bell(f, x.add(x), 2)) }},
 	{name: "softsign", body: softsign},
 	{name: "softsignGrad", body: softsignGrad},
 
@@ -125,8 +125,8 @@ func timesSigmoid(f format, g, z *expr) *expr {
 
 // sigmoid is s/(1 + e), where e is e^−|x|, and s is e for x < 0 and 1 elsewhere.
 func sigmoid(f format, x, _ *expr) *expr {
-	e, one := f.lifted(f.decay(x)), pow2(f.lift)
-	return choose(negative(x), e, one).div(e.add(one))
+	e := f.lifted(f.decay(x))
+	return f.lower(choose(negative(x), e, pow2(f.lift)).div(fma(e, pow2(-f.lift), num(1))))
 }
 
 // onePlusSquared returns (1 + e)².
@@ -135,7 +135,7 @@ func onePlusSquared(e *expr) *expr { return fma(e, e.add(num(2)), num(1)) }
 // bell returns 2^n times the sigmoid's derivative e/(1 + e)², with e = e^−|x|.
 func bell(f format, x *expr, n int) *expr {
 	e := f.lifted(f.decay(x))
-	return e.div(onePlusSquared(f.addend(e))).mul(pow2(n - f.lift))
+	return shrink(e.div(onePlusSquared(f.addend(e))), pow2(n-f.lift))
 }
 
 // tanh is ±m/(m + 2), with m = e^−2|x| − 1.
@@ -160,7 +160,7 @@ func elu(f format, x, _ *expr) *expr {
 }
 
 func eluGrad(f format, x, g *expr) *expr {
-	return g.mul(choose(positive(x), param(0), f.lower(f.lifted(f.decay(x)).mul(param(1)))))
+	return shrink(g, choose(positive(x), param(0), f.lower(f.lifted(f.decay(x)).mul(param(1)))))
 }
 
 // celu takes the parameters alpha and 1/alpha. Close to 0 it returns x, since
@@ -174,7 +174,7 @@ func celuGrad(f format, x, g *expr) *expr {
 	x = x.atMost(num(0)).atLeast(param(0).mul(num(f.floor())))
 	z := x.mul(param(1))
 	excess := fnma(z, param(0), x).mul(param(1).neg())
-	return g.mul(f.lower(f.lifted(exponent{z, excess})))
+	return shrink(g, f.lower(f.lifted(exponent{z, excess})))
 }
 
 func silu(f format, x, _ *expr) *expr {
