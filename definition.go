@@ -99,10 +99,10 @@ func (d *definition) checkParams(double bool) error {
 
 // checkShape checks the shape of the input in role r against that of x. For the
 // side input, it sets layout.
-func (d *definition) checkShape(r role, shape, x tensor.Shape, layout *kernel.Layout) (err error) {
+func (d *definition) checkShape(r role, shape, x tensor.Shape, layout *kernel.Layout) error {
 	switch {
 	case r == roleSide:
-		if *layout, err = d.side.layout(x, shape); err != nil {
+		if err := d.side.layout(layout, x, shape); err != nil {
 			return d.errorf("%v", err)
 		}
 	case !sameShape(shape, x):

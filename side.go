@@ -65,37 +65,38 @@ func (r *sideRule) appendShape(shape, x tensor.Shape) tensor.Shape {
 	return shape
 }
 
-// layout checks the side operand's shape, and pairs its values with x.
-func (r *sideRule) layout(x, side tensor.Shape) (kernel.Layout, error) {
+// layout checks the side operand's shape, and sets l to pair its values with x.
+func (r *sideRule) layout(l *kernel.Layout, x, side tensor.Shape) error {
 	if r.kind == broadcasted {
-		return r.broadcastLayout(x, side)
+		return r.broadcastLayout(l, x, side)
 	}
 	if err := r.checkAxes(x); err != nil {
-		return kernel.Layout{}, err
+		return err
 	}
 	if r.kind == exceptAxes && side.IsScalarEquiv() {
-		return kernel.NewLayout(x, func(int) bool { return false }), nil
+		l.Set(x, func(int) bool { return false })
+		return nil
 	}
 	var buffer [6]int
 	want := r.appendShape(buffer[:0], x)
 	if !sameShape(side, want) && !sameShape(side, tensor.Shape{product(want)}) {
-		return kernel.Layout{}, errors.Errorf("%s has shape %v, want %v for x of shape %v",
-			r.operand, side, r.appendShape(nil, x), x)
+		return errors.Errorf("%s has shape %v, want %v for x of shape %v", r.operand, side, r.appendShape(nil, x), x)
 	}
-	return kernel.NewLayout(x, func(axis int) bool { return r.varies(axis, len(x)) }), nil
+	l.Set(x, func(axis int) bool { return r.varies(axis, len(x)) })
+	return nil
 }
 
-func (r *sideRule) broadcastLayout(x, side tensor.Shape) (kernel.Layout, error) {
+func (r *sideRule) broadcastLayout(l *kernel.Layout, x, side tensor.Shape) error {
 	skipped := len(x) - len(side)
 	fits := skipped >= 0
 	for i := 0; fits && i < len(side); i++ {
 		fits = side[i] == 1 || side[i] == x[skipped+i]
 	}
 	if !fits {
-		return kernel.Layout{}, errors.Errorf("%s has shape %v, want the last axes of x's shape %v, or 1 for any of them",
-			r.operand, side, x)
+		return errors.Errorf("%s has shape %v, want the last axes of x's shape %v, or 1 for any of them", r.operand, side, x)
 	}
-	return kernel.NewLayout(x, func(axis int) bool { return axis >= skipped && side[axis-skipped] != 1 }), nil
+	l.Set(x, func(axis int) bool { return axis >= skipped && side[axis-skipped] != 1 })
+	return nil
 }
 
 func product(shape tensor.Shape) int {

@@ -13,10 +13,12 @@ type Layout struct {
 	period int    // elements after which the pairing repeats
 }
 
-// NewLayout returns the layout in which the side operand holds, in row-major
-// order, a value for each index of the axes where varies is true. It keeps shape.
-func NewLayout(shape []int, varies func(axis int) bool) Layout {
-	l := Layout{shape: shape, run: 1, span: 1}
+// Set makes l the layout in which the side operand holds, in row-major order, a
+// value for each index of the axes where varies is true. It keeps shape.
+//
+// It works in place because a small call would feel each copy of a Layout.
+func (l *Layout) Set(shape []int, varies func(axis int) bool) {
+	l.shape, l.varies, l.run, l.span = shape, 0, 1, 1
 	size, bit := 1, uint64(1)
 	for axis := len(shape) - 1; axis >= 0; axis-- {
 		n := shape[axis]
@@ -39,7 +41,6 @@ func NewLayout(shape []int, varies func(axis int) bool) Layout {
 	if l.varies == 0 {
 		l.period = size
 	}
-	return l
 }
 
 // locate returns the index of the value for element pos, and the number of
