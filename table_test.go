@@ -80,10 +80,10 @@ func table[T kernel.Float]() []row {
 		{NewHardSigmoidOp(1.0/6, 0.5), nil, hardSigmoidRef(p(1.0/6), 0.5, -3, 3), 0.5, 0, 0, nil},
 		{NewHardSigmoidOp(-0.5, 0.25), nil, hardSigmoidRef(-0.5, 0.25, -1.5, 0.5), 0.5, 0, 0, nil},
 		{NewHardSigmoidOp(0, 0.25), nil, clampRef(0.25, 0.25), 0, 0, 0, nil},
-		{NewELUOp(-1.7), nil, eluRef(p(-1.7), 1, 1), 4, 8, 0, nil},
+		{NewELUOp(-1.7), nil, eluRef(p(-1.7), 1, 1), 4, 8, 0, []float32{-0.346957, -2.6117055}},
 		{NewELUOp(1e30), nil, eluRef(p(1e30), 1, 1), 4, 8, 0, nil},
-		{NewCELUOp(0.7), nil, eluRef(p(0.7), 1, p(0.7)), 4, 8, 0, nil},
-		{NewCELUOp(1e6), nil, eluRef(1e6, 1, 1e6), 4, 8, 0, nil},
+		{NewCELUOp(0.7), nil, eluRef(p(0.7), 1, p(0.7)), 4, 8, 0, []float32{-0.25848106, -7.4919524}},
+		{NewCELUOp(1e6), nil, eluRef(1e6, 1, 1e6), 4, 8, 0, []float32{-300562.22, -312284.8}},
 		{NewCELUOp(-3), nil, eluRef(-3, 1, -3), 4, 8, 0, nil},
 	}
 }
