@@ -47,13 +47,6 @@ func network(activate fit.Layer) fit.Network {
 	}
 }
 
-// fused adds a bias for each channel and applies op, in one node.
-func fused(op activation.Op) fit.Layer {
-	return func(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
-		return op.ApplyBias(x, p.Bias(name+".bias", x.Shape()[1]), 1)
-	}
-}
-
 // prelu learns a slope for each channel, which axes 2 and 3 of (N, C, H, W) share.
 func prelu(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
 	slope, err := p.Slope(name+".slope", x, 2, 3)
@@ -65,14 +58,11 @@ func prelu(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
 
 func run(args []string, out io.Writer) error {
 	options := fit.ParseFlags("convnet", args)
-	if options.PReLU() {
-		return fit.Run(network(prelu), options, out)
-	}
-	op, err := activation.ByName(options.Activation)
+	layer, err := options.Layer(prelu)
 	if err != nil {
 		return err
 	}
-	return fit.Run(network(fused(op)), options, out)
+	return fit.Run(network(layer), options, out)
 }
 
 func main() {

@@ -35,7 +35,7 @@ func TestImagesOfAnySize(t *testing.T) {
 
 func BenchmarkStep(b *testing.B) {
 	b.Run("bias", func(b *testing.B) {
-		fittest.Steps(b, network, fused(activation.NewLeakyReLUOp(activation.DefaultAlpha)))
+		fittest.Steps(b, network, fit.Fused(activation.NewLeakyReLUOp(activation.DefaultAlpha)))
 	})
 	b.Run("prelu", func(b *testing.B) { fittest.Steps(b, network, prelu) })
 }

@@ -37,13 +37,6 @@ func network(activate fit.Layer) fit.Network {
 	}
 }
 
-// fused adds a bias for each column and applies op, in one node.
-func fused(op activation.Op) fit.Layer {
-	return func(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
-		return op.ApplyBias(x, p.Bias(name+".bias", x.Shape()[1]), 1)
-	}
-}
-
 // prelu adds a bias, and learns a slope, for each column.
 func prelu(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
 	x, err := G.BroadcastAdd(x, p.Bias(name+".bias", 1, x.Shape()[1]), nil, []byte{0})
@@ -59,14 +52,11 @@ func prelu(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
 
 func run(args []string, out io.Writer) error {
 	options := fit.ParseFlags("train", args)
-	if options.PReLU() {
-		return fit.Run(network(prelu), options, out)
-	}
-	op, err := activation.ByName(options.Activation)
+	layer, err := options.Layer(prelu)
 	if err != nil {
 		return err
 	}
-	return fit.Run(network(fused(op)), options, out)
+	return fit.Run(network(layer), options, out)
 }
 
 func main() {

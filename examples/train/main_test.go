@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/activation/activation"
+	"github.com/activation/activation/examples/internal/fit"
 	"github.com/activation/activation/examples/internal/fit/fittest"
 )
 
@@ -61,5 +62,5 @@ func TestBadFlags(t *testing.T) {
 }
 
 func BenchmarkStep(b *testing.B) {
-	fittest.Steps(b, network, fused(activation.NewLeakyReLUOp(activation.DefaultAlpha)))
+	fittest.Steps(b, network, fit.Fused(activation.NewLeakyReLUOp(activation.DefaultAlpha)))
 }

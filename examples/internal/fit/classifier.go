@@ -23,6 +23,13 @@ type Network func(p *Params, images *G.Node, classes int) (*G.Node, error)
 // names of its learnable nodes start with name.
 type Layer func(p *Params, name string, x *G.Node) (*G.Node, error)
 
+// Fused adds a bias for each column or channel and applies op, in one node.
+func Fused(op activation.Op) Layer {
+	return func(p *Params, name string, x *G.Node) (*G.Node, error) {
+		return op.ApplyBias(x, p.Bias(name+".bias", x.Shape()[1]), 1)
+	}
+}
+
 // A Classifier is a network with the machines that train and run it.
 type Classifier struct {
 	classes        int

@@ -47,9 +47,17 @@ func ParseFlags(command string, args []string) Options {
 	return o
 }
 
-// PReLU reports whether -activation names PReLU, in any spelling.
-func (o Options) PReLU() bool {
-	return strings.EqualFold(strings.NewReplacer("_", "", "-", "").Replace(o.Activation), "prelu")
+// Layer returns the layer that -activation names: prelu for any spelling of PReLU,
+// whose shared axes depend on the network, or else an op with a fused bias.
+func (o Options) Layer(prelu Layer) (Layer, error) {
+	if strings.EqualFold(strings.NewReplacer("_", "", "-", "").Replace(o.Activation), "prelu") {
+		return prelu, nil
+	}
+	op, err := activation.ByName(o.Activation)
+	if err != nil {
+		return nil, err
+	}
+	return Fused(op), nil
 }
 
 // load checks the options, and returns the data and the number of epochs.
