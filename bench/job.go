@@ -10,9 +10,8 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/activation/activation"
+	"github.com/activation/activation/internal/kernel"
 )
-
-type float interface{ float32 | float64 }
 
 // A job is one computation on one shape. The peers receive it as JSON.
 type job struct {
@@ -56,7 +55,7 @@ func (j job) dtype() tensor.Dtype {
 
 // random fills v with normal numbers. They repeat, but too slowly for a branch
 // predictor to learn them.
-func random[T float](v []T, saturated bool) {
+func random[T kernel.Float](v []T, saturated bool) {
 	rng := rand.New(rand.NewSource(int64(len(v))))
 	head := v[:min(len(v), 1<<18)]
 	for i := range head {
@@ -69,7 +68,7 @@ func random[T float](v []T, saturated bool) {
 	}
 }
 
-func prepare[T float](j job, data func(*tensor.Dense) []T) (goSide, error) {
+func prepare[T kernel.Float](j job, data func(*tensor.Dense) []T) (goSide, error) {
 	fresh := func(shape []int, saturated bool) *tensor.Dense {
 		t := tensor.NewDense(j.dtype(), shape)
 		random(data(t), saturated)
@@ -121,7 +120,7 @@ func inTurn(first, second func() error) func() error {
 }
 
 // onThreads splits a loop evenly, where the size makes that faster.
-func onThreads[T float](threads int, loop func(dst, x, g []T), dst, x, g []T) func() error {
+func onThreads[T kernel.Float](threads int, loop func(dst, x, g []T), dst, x, g []T) func() error {
 	if threads == 1 || len(dst) < 1<<20 {
 		return func() error { loop(dst, x, g); return nil }
 	}

@@ -4,11 +4,13 @@ import (
 	"crypto/subtle"
 	"math"
 	"unsafe"
+
+	"github.com/activation/activation/internal/kernel"
 )
 
 // twoReadsOneWrite is the memory traffic of a gradient and no more, by the
 // standard library's vectorized XOR.
-func twoReadsOneWrite[T float](dst, x, g []T) {
+func twoReadsOneWrite[T kernel.Float](dst, x, g []T) {
 	bytes := func(v []T) []byte {
 		return unsafe.Slice((*byte)(unsafe.Pointer(&v[0])), len(v)*int(unsafe.Sizeof(v[0])))
 	}
@@ -17,7 +19,7 @@ func twoReadsOneWrite[T float](dst, x, g []T) {
 
 // plainLoop returns what a user would write by hand, for the first four
 // activations. PReLU's slope is along the last axis.
-func plainLoop[T float](j job, slope, dslope []T) func(dst, x, g []T) {
+func plainLoop[T kernel.Float](j job, slope, dslope []T) func(dst, x, g []T) {
 	switch j.Op + " " + j.Passes {
 	case "LeakyReLU value":
 		return func(dst, x, _ []T) { leaky(dst, x, x) }
@@ -76,7 +78,7 @@ func plainLoop[T float](j job, slope, dslope []T) func(dst, x, g []T) {
 	}
 }
 
-func leaky[T float](dst, x, g []T) {
+func leaky[T kernel.Float](dst, x, g []T) {
 	for i, v := range x {
 		if dst[i] = g[i]; v <= 0 {
 			dst[i] *= 0.01

@@ -41,12 +41,8 @@ func (o *operator) String() string {
 	}
 }
 
-func (o *operator) blame(err error) error {
-	if err == nil {
-		return nil
-	}
-	return errors.WithMessagef(err, "onnxops: %v", o)
-}
+// blame names the node in err, unless that is nil.
+func (o *operator) blame(err error) error { return errors.WithMessagef(err, "onnxops: %v", o) }
 
 func (o *operator) GetMinInputs() int { return len(o.inputs) - o.optional }
 func (o *operator) GetMaxInputs() int { return len(o.inputs) }
