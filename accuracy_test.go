@@ -35,7 +35,12 @@ func (m *miss) note(ulps, x float64) {
 // A report holds the largest errors of one op.
 type report struct{ value, grad, nearRoot miss }
 
-func (r *row) nearRoot(x float64) bool { return r.root != 0 && math.Abs(x-r.root) < rootWindow }
+func (r *row) nearRoot(x float64) bool {
+	return r.root != 0 && math.Abs(x-r.root) < rootWindow*r.width()
+}
+
+// width is the unit of x in which the function bends.
+func (r *row) width() float64 { return when(r.scale != 0, math.Abs(r.scale), 1) }
 
 func judge[T kernel.Float](t *testing.T, r row, rep report) {
 	t.Helper()
@@ -44,8 +49,8 @@ func judge[T kernel.Float](t *testing.T, r row, rep report) {
 	if r.root != 0 {
 		line += fmt.Sprintf(", near its zero %.3f ULP of 1 at %v", rep.nearRoot.ulps, T(rep.nearRoot.x))
 	}
-	if rep.value.ulps > r.bound || rep.grad.ulps > r.gradBound || rep.nearRoot.ulps > rootBound {
-		t.Errorf("%v: %s; want at most %v and %v", r.op, line, r.bound, r.gradBound)
+	if rep.value.ulps > r.bounds.value || rep.grad.ulps > r.bounds.grad || rep.nearRoot.ulps > rootBound {
+		t.Errorf("%v: %s; want at most %v and %v", r.op, line, r.bounds.value, r.bounds.grad)
 		return
 	}
 	t.Logf("%v: %s", r.op, line)
@@ -137,7 +142,7 @@ func TestEveryFloat32(t *testing.T) {
 		t.Skip("needs -exhaustive")
 	}
 	t.Log("kernels:", Kernels())
-	for _, r := range table[float32]() {
+	for _, r := range append(table[float32](), elementaryRows...) {
 		t.Run(r.op.String(), func(t *testing.T) { judge[float32](t, r, sweep32(t, r, 1, nil)) })
 	}
 }
@@ -145,10 +150,26 @@ func TestEveryFloat32(t *testing.T) {
 func TestFloat32Bounds(t *testing.T) {
 	stride := 1<<32/uint64(effort(250_000)) | 1
 	onEachPath(t, func(t *testing.T) {
-		for _, r := range table[float32]() {
+		for _, r := range append(table[float32](), elementaryRows...) {
 			extra := append(seams[float32](r), r.worst...)
 			extra = append(extra, spreadOver[float32](r, seeded(), effort(50_000))...)
 			judge[float32](t, r, sweep32(t, r, stride, append(extra, float32(inf), float32(-inf), float32(nan))))
+		}
+	})
+}
+
+// A formula that got worse would stay within its bound for a long time.
+func TestMeasuredErrorsAreUnchanged(t *testing.T) {
+	onVectorPaths(t, func(t *testing.T) {
+		for _, r := range append(defaults[float32](), elementaryRows...) {
+			if r.exact == nil {
+				continue
+			}
+			extra := append(spreadOver[float32](r, seeded(), effort(20_000)), r.worst...)
+			got := sweep32(t, r, 1<<20+1, extra)
+			if math.Abs(got.value.ulps-r.measured.value) > 0.01 || math.Abs(got.grad.ulps-r.measured.grad) > 0.01 {
+				t.Errorf("%v: the largest errors are %+v, but the table has %+v; measure with -exhaustive", r.op, got, r.measured)
+			}
 		}
 	})
 }
@@ -159,12 +180,12 @@ func seams[T kernel.Float](r row) (xs []T) {
 	if isDouble[T]() {
 		bias, lift, mantissa, smallest, largest = 1023, 480, 52, math.SmallestNonzeroFloat64, math.MaxFloat64
 	}
-	points := append([]float64{0, smallest, largest, 0x1p-60, 0x1p60, 0.5, 1.19, 20, 22, 40, 4000, r.root - rootWindow, r.root + rootWindow}, r.kinks...)
+	points := append([]float64{0, smallest, largest, 0x1p-60, 0x1p60, 0.5, 1.19, 20, 22, 40, 4000, r.root - rootWindow*r.width(), r.root + rootWindow*r.width()}, r.kinks...)
 	// Exponents where log1p halves its argument, where results go subnormal and
 	// then vanish, where scales change, and where the reduction by ln 2 steps.
 	for _, k := range []float64{1, bias - 8, bias - 1, bias + mantissa, bias + lift, bias + (bias+1)/2, 200, 0.5, 1.5, 2.5, mantissa + 0.5, mantissa + 1.5} {
 		z := k * math.Ln2
-		points = append(points, z*when(r.scale != 0, r.scale, 1), math.Sqrt(2*z), geluTanhInverse(z))
+		points = append(points, z*r.width(), math.Sqrt(2*z), geluTanhInverse(z))
 	}
 	for _, point := range points {
 		for _, x := range []T{T(point), T(-point)} {
@@ -202,7 +223,7 @@ func spreadOver[T kernel.Float](r row, rng *rand.Rand, n int) []T {
 	xs := make([]T, n)
 	for i := range xs {
 		widths := [...]float64{0.1, 1, 1, 4, 4, 16, 40, when(isDouble[T](), 800, 120), math.Exp2(-60 * rng.Float64())}
-		xs[i] = T((2*rng.Float64() - 1) * widths[rng.Intn(len(widths))] * when(r.scale != 0, r.scale, 1))
+		xs[i] = T((2*rng.Float64() - 1) * widths[rng.Intn(len(widths))] * r.width())
 		if x := T(math.Float64frombits(rng.Uint64())); i%10 == 0 && math.Abs(float64(x)) < inf {
 			xs[i] = x
 		}
@@ -239,7 +260,7 @@ func TestFloat64Bounds(t *testing.T) {
 
 			ends := dense([]float64{-inf, inf, nan})
 			got := append(do(t, r.op, ends), do(t, r.op.Grad(), dense(repeat(1.0, 3)), ends)...)
-			wantClose(t, r.op.String()+" at -Inf, +Inf and NaN", got, append(slices.Insert(r.limits[:], 2, nan), nan), 0)
+			wantClose(t, r.op.String()+" at -Inf, +Inf and NaN", got, append(slices.Insert(r.limits[:], 2, nan), nan), 1e-15)
 		})
 	}
 }

@@ -46,8 +46,20 @@ func BenchmarkKernels(b *testing.B) {
 func benchKernels[T kernel.Float](b *testing.B) {
 	in := vectors[T](2, benchSize)
 	for _, r := range defaults[T]() {
-		benchOp(b, r.op.def.name, r.op, in[0])
-		benchOp(b, r.op.grad.name, r.op.Grad(), in...)
+		benchOp(b, name(r.op), r.op, in[0])
+		benchOp(b, name(r.op.Grad()), r.op.Grad(), in...)
+		for order := 2; order <= 3; order++ {
+			if o := derivativeOp(r.op, order); o != nil {
+				benchOp(b, name(o), o, in[0], in[0], in[1])
+			}
+		}
+	}
+	for _, shape := range [][]int{{16384, 2}, {3276, 10}, {512, 64}, {256, 128}, {128, 256}, {109, 300}, {32, 1024}, {1, 50000}, {2, 16, 32, 32}, {10, 64, 7, 7}, {32, 256, 2, 2}} {
+		x := dense(normals[T](seeded(), product(shape)), shape...)
+		for _, o := range []Op{NewSoftmaxOp(1), NewLogSoftmaxOp(1)} {
+			benchOp(b, fmt.Sprint(name(o), shape), o, x)
+			benchOp(b, fmt.Sprint(name(o.Grad()), shape), o.Grad(), x, x)
+		}
 	}
 	for _, l := range []struct{ x, shared []int }{
 		{[]int{32, 1024}, nil},

@@ -30,7 +30,7 @@ func TestManualQuotesRealCode(t *testing.T) {
 	}
 	squeeze := func(s string) string { return strings.Join(strings.Fields(s), " ") }
 	var code string
-	for _, source := range readAll(t, "*.go", "onnxops/*.go", "internal/asmgen/formulas.go", "examples/internal/fit/*.go") {
+	for _, source := range readAll(t, "*.go", "onnxops/*.go", "internal/asmgen/family*.go", "internal/calculus/*.go", "internal/kernel/logistic.go", "internal/backprop/*_test.go", "examples/internal/*/*.go") {
 		code += squeeze(source)
 	}
 	blocks := 0
@@ -48,9 +48,9 @@ func TestManualQuotesRealCode(t *testing.T) {
 
 func TestManualListsEveryActivation(t *testing.T) {
 	for path, page := range readAll(t, "README.md", "docs/accuracy.md") {
-		for _, o := range catalogue {
-			if !regexp.MustCompile("(?m)^\\| `?" + o.def.name + `\b`).MatchString(page) {
-				t.Errorf("%s has no table row for %s", path, o.def.name)
+		for _, name := range Known() {
+			if !regexp.MustCompile("(?m)^\\| `?" + name + `\b`).MatchString(page) {
+				t.Errorf("%s has no table row for %s", path, name)
 			}
 		}
 	}

@@ -3,13 +3,14 @@ package activation
 import (
 	G "gorgonia.org/gorgonia"
 
-	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/calculus"
+	"github.com/activation/activation/internal/engine"
 )
 
 func init() {
-	register(NewELUOp(1))
-	register(NewCELUOp(1))
-	register(NewSELUOp(seluAlpha, seluGamma))
+	register1(NewELUOp, 1)
+	register1(NewCELUOp, 1)
+	register2(NewSELUOp, seluAlpha, seluGamma)
 }
 
 // ELU returns x where x > 0, and alpha·(e^x − 1) elsewhere, within 4 ULP. At 0 its
@@ -18,13 +19,12 @@ func ELU(x *G.Node, alpha float64) (*G.Node, error) { return NewELUOp(alpha).App
 
 // NewELUOp returns [ELU] as an op. The usual alpha is 1.
 func NewELUOp(alpha float64) Op {
-	return newOp(curve{
-		name:      "ELU",
-		names:     Names{ND4J: "elu", ONNX: "Elu", TensorFlow: "Elu"},
-		gradNames: Names{ND4J: "elu_bp", TensorFlow: "EluGrad"},
-		params:    []parameter{{"alpha", alpha, finite}},
-		f32:       kernel.ELU(float32(alpha), 1),
-		f64:       kernel.ELU(alpha, 1),
+	return describe(engine.Description{
+		Name:      "ELU",
+		Names:     engine.Names{ND4J: "elu", ONNX: "Elu", TensorFlow: nameIf(alpha == 1, "Elu")},
+		GradNames: engine.Names{ND4J: "elu_bp", TensorFlow: nameIf(alpha == 1, "EluGrad")},
+		Params:    []engine.Parameter{engine.Finite.Of("alpha", alpha)},
+		Function:  calculus.ELU(alpha, 1),
 	})
 }
 
@@ -34,12 +34,11 @@ func CELU(x *G.Node, alpha float64) (*G.Node, error) { return NewCELUOp(alpha).A
 
 // NewCELUOp returns [CELU] as an op. The usual alpha is 1.
 func NewCELUOp(alpha float64) Op {
-	return newOp(curve{
-		name:   "CELU",
-		names:  Names{ONNX: "Celu"},
-		params: []parameter{{"alpha", alpha, nonzero}},
-		f32:    kernel.CELU(float32(alpha)),
-		f64:    kernel.CELU(alpha),
+	return describe(engine.Description{
+		Name:     "CELU",
+		Names:    engine.Names{ONNX: "Celu"},
+		Params:   []engine.Parameter{engine.Nonzero.Of("alpha", alpha)},
+		Function: calculus.CELU(alpha),
 	})
 }
 
@@ -56,12 +55,12 @@ func SELU(x *G.Node) (*G.Node, error) { return NewSELUOp(seluAlpha, seluGamma).A
 // NewSELUOp returns [SELU] as an op, with any finite constants, as ONNX allows.
 // ByName("selu") has the usual ones.
 func NewSELUOp(alpha, gamma float64) Op {
-	return newOp(curve{
-		name:      "SELU",
-		names:     Names{ND4J: "selu", ONNX: "Selu", TensorFlow: "Selu"},
-		gradNames: Names{ND4J: "selu_bp", TensorFlow: "SeluGrad"},
-		params:    []parameter{{"alpha", alpha, finite}, {"gamma", gamma, finite}},
-		f32:       kernel.ELU(float32(alpha), float32(gamma)),
-		f64:       kernel.ELU(alpha, gamma),
+	usual := float32(alpha) == seluAlpha && float32(gamma) == seluGamma
+	return describe(engine.Description{
+		Name:      "SELU",
+		Names:     engine.Names{ND4J: nameIf(usual, "selu"), ONNX: "Selu", TensorFlow: nameIf(usual, "Selu")},
+		GradNames: namesIf(usual, engine.Names{ND4J: "selu_bp", TensorFlow: "SeluGrad"}),
+		Params:    []engine.Parameter{engine.Finite.Of("alpha", alpha), engine.Finite.Of("gamma", gamma)},
+		Function:  calculus.ELU(alpha, gamma),
 	})
 }

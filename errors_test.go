@@ -1,6 +1,8 @@
 package activation
 
 import (
+	"regexp"
+	"strings"
 	"testing"
 
 	G "gorgonia.org/gorgonia"
@@ -25,14 +27,15 @@ func TestBadValues(t *testing.T) {
 		{truncated, "has too little data"},
 	}
 	for _, o := range everyOp[float64]() {
-		d, out := o.definition(), dense(repeat(7.0, 4))
-		prefix := "activation: " + d.name + ": "
+		out, prefix := dense(repeat(7.0, 4)), "activation: "+name(o)+": "
+		_, err := o.Do()
+		names := strings.Split(regexp.MustCompile(`\((.*)\)$`).FindStringSubmatch(err.Error())[1], ", ")
 		for _, c := range bad {
-			for i, r := range d.inputs {
+			for i, input := range names {
 				inputs := vectors[float64](o.Arity(), 4)
 				inputs[i] = c.value
 				_, err := o.Do(inputs...)
-				wantError(t, err, prefix+d.roleName(r)+" "+c.says)
+				wantError(t, err, prefix+input+" "+c.says)
 				_, err = o.UsePreallocDo(out, inputs...)
 				wantError(t, err, prefix, c.says)
 				_, err = o.UnsafeDo(inputs...)
@@ -45,7 +48,7 @@ func TestBadValues(t *testing.T) {
 			_, err := o.UnsafeDo(vectors[float64](count, 4)...)
 			wantError(t, err, prefix, "inputs, want")
 		}
-		_, err := o.UsePreallocDo(out, vectors[float64](o.Arity(), 5)...)
+		_, err = o.UsePreallocDo(out, vectors[float64](o.Arity(), 5)...)
 		wantError(t, err, prefix+"the output has shape (4), want (5)")
 		_, err = o.UsePreallocDo(out, vectors[float32](o.Arity(), 4)...)
 		wantError(t, err, prefix+"the output has dtype float64, want float32")
@@ -75,8 +78,6 @@ func TestBadShapes(t *testing.T) {
 		for i, v := range c.inputs {
 			nodes[i] = input(g, string(rune('a'+i)), v)
 		}
-		_, err = apply(c.op, nodes...)
-		wantError(t, err, c.says)
 		_, err = G.ApplyOp(c.op, nodes...)
 		wantError(t, err, c.says)
 	}
@@ -117,6 +118,16 @@ func TestBadNodes(t *testing.T) {
 		_, err = NewReLUOp().SymDiff(G.Nodes{x}, nil, n)
 		wantError(t, err, "grad "+says)
 		wantError(t, NewReLUOp().DoDiff(G.ExecutionContext{}, G.Nodes{n}, x), "x "+says)
+		_, err = NewReLUOp().ApplyGate(x, n)
+		wantError(t, err, "activation: ReLUGate: value "+says)
+		_, err = SoftmaxCrossEntropy(n, x, 0)
+		wantError(t, err, "activation: SoftmaxCrossEntropy: logits "+says)
+		_, err = SigmoidCrossEntropy(x, n)
+		wantError(t, err, "activation: SigmoidCrossEntropy: target "+says)
+		_, err = GLU(n, 0)
+		wantError(t, err, "activation: GLU: x "+says)
+		_, err = RReLU(n, 0, 1, 0)
+		wantError(t, err, "activation: RReLU: x "+says)
 		_, err = NewSlope(n, "slope", 0)
 		wantError(t, err, "activation: NewSlope: x "+says)
 		_, err = InputGrad(n, x)
@@ -155,6 +166,10 @@ func TestBadParameters(t *testing.T) {
 		{NewHardSigmoidOp(inf, 0), "slope is +Inf", false},
 		{NewCELUOp(0), "alpha is 0", false},
 		{NewSELUOp(1, -inf), "gamma is -Inf", false},
+		{NewSwishOp(inf), "beta is +Inf", false},
+		{NewHardShrinkOp(nan), "lambda is NaN", false},
+		{NewSoftShrinkOp(-1), "lambda is -1, want it to be finite and at least 0", false},
+		{Define("f", func(x Expr) Expr { return x.Apply(NewSoftplusOp(1e39)) }), "which is +Inf in float32", true},
 		{Op{}, "ops come from a constructor", false},
 	} {
 		v := dense([]float32{1})
@@ -162,6 +177,8 @@ func TestBadParameters(t *testing.T) {
 		_, err := c.op.Apply(x)
 		wantError(t, err, c.says)
 		_, err = c.op.ApplyBias(x, x, 0)
+		wantError(t, err, c.says)
+		_, err = c.op.ApplyGate(x, x)
 		wantError(t, err, c.says)
 		_, err = c.op.Do(v)
 		wantError(t, err, c.says)

@@ -111,7 +111,51 @@ func checkGradients(t *testing.T, name string, n net, shapes ...[]int) {
 	}
 }
 
-func netOf(o anyOp) net { return func(in G.Nodes) (*G.Node, error) { return apply(o, in...) } }
+func netOf(o G.Op) net {
+	return func(in G.Nodes) (*G.Node, error) { return G.ApplyOp(o, slices.Clone(in)...) }
+}
+
+// inner returns the net whose result is the gradient of a weighted sum of n's, by one input.
+func (n net) inner(by int) net {
+	return func(in G.Nodes) (*G.Node, error) {
+		y, err := n(in)
+		if err != nil {
+			return nil, err
+		}
+		// Squaring makes the incoming gradient depend on the inputs too.
+		return InputGrad(G.Must(G.Sum(G.Must(G.Square(G.Must(G.Sin(y)))))), in[by])
+	}
+}
+
+// checkOrders is checkGradients for the first three orders, mixed ones included.
+func checkOrders(t *testing.T, name string, n net, shapes ...[]int) {
+	t.Helper()
+	checkGradients(t, name, n, shapes...)
+	for by := range shapes {
+		for order, deeper := range []net{n.inner(by), n.inner(by).inner(len(shapes) - 1 - by)}[:int(when(testing.Short(), 1, 2))] {
+			values := randomValues(shapes...)
+			tape := deeper.gradients(t, values, false)
+			for i, want := range deeper.differences(t, values) {
+				wantClose(t, fmt.Sprint(name, ", order ", order+2, " by input ", by, ", input ", i), tape[i], want, 2e-5)
+			}
+		}
+	}
+}
+
+// checkGradientOps holds the op of each input's gradient to finite differences, on both machines.
+func checkGradientOps(t *testing.T, n net, shapes ...[]int) {
+	t.Helper()
+	in := placeholders(shapes...)
+	y := G.Must(n(in))
+	for i := range in {
+		grad, children := gradOf(y, in, i)
+		var shapes [][]int
+		for _, child := range children {
+			shapes = append(shapes, child.Shape())
+		}
+		checkGradients(t, grad.Op().String(), netOf(grad.Op()), shapes...)
+	}
+}
 
 func TestGradients(t *testing.T) {
 	x := []int{2, 3, 2}
@@ -144,13 +188,23 @@ func TestBiasGradients(t *testing.T) {
 				return r.op.ApplyBias(in[0], in[1], axis)
 			}, x, bias)
 		}
-		grad := op{r.op.curve.define(1, &sideRule{"bias", alongAxis, []int{1}})}
-		checkGradients(t, grad.String(), netOf(grad), []int{2, 3}, []int{2, 3}, []int{3})
+		withBias := func(in G.Nodes) (*G.Node, error) { return r.op.ApplyBias(in[0], in[1], 1) }
+		checkGradientOps(t, withBias, []int{2, 3}, []int{3})
+		if r.bounds == usual && r.limits[3] != inf && i%3 == 0 {
+			checkOrders(t, fmt.Sprint(r.op, " with a bias"), withBias, []int{2, 2}, []int{2})
+		}
 	}
-	rule := &sideRule{"bias", alongAxis, []int{2}}
-	checkGradients(t, "BiasGrad", netOf(op{biasGrad(rule)}), x, []int{3})
-	checkGradients(t, "BiasBroadcast", netOf(op{broadcast(rule)}), x, []int{3})
-	checkGradients(t, "Conform", netOf(op{conform()}), []int{3, 1}, []int{3})
+}
+
+func TestGateGradients(t *testing.T) {
+	x := []int{2, 2}
+	for _, r := range defaults[float64]() {
+		gate := net(func(in G.Nodes) (*G.Node, error) { return r.op.ApplyGate(in[0], in[1]) })
+		checkGradients(t, fmt.Sprint(r.op, " as a gate"), gate, x, x)
+		checkGradientOps(t, gate, x, x)
+		checkGradients(t, fmt.Sprint(r.op, " as its own gate"), func(in G.Nodes) (*G.Node, error) { return gate(G.Nodes{in[0], in[0]}) }, x)
+	}
+	checkOrders(t, "SwiGLU", func(in G.Nodes) (*G.Node, error) { return NewSiLUOp().ApplyGate(in[0], in[1]) }, x, x)
 }
 
 func TestPReLUGradients(t *testing.T) {
@@ -167,13 +221,14 @@ func TestPReLUGradients(t *testing.T) {
 		{NewPReLUOp(2), x, []int{4}},
 		{NewBroadcastPReLUOp(), x, []int{2, 1, 3, 1}},
 	} {
-		name, rule := fmt.Sprint(c.op, " on ", c.x), c.op.def.side
+		name := fmt.Sprint(c.op, " on ", c.x)
 		checkGradients(t, name, netOf(c.op), c.x, c.slope)
 		checkGradients(t, "dx of "+name, netOf(c.op.Grad()), c.x, c.x, c.slope)
 		checkGradients(t, "dalpha of "+name, netOf(c.op.SlopeGrad()), c.x, c.x, c.slope)
-		checkGradients(t, "left sum of "+name, netOf(op{leftSum(rule)}), c.x, c.x, c.x, c.slope)
-		checkGradients(t, "left product of "+name, netOf(op{leftProduct(rule)}), c.x, c.x, c.slope)
+		checkGradientOps(t, netOf(c.op.Grad()), c.x, c.x, c.slope)
+		checkGradientOps(t, netOf(c.op.SlopeGrad()), c.x, c.x, c.slope)
 	}
+	checkOrders(t, "PReLU", netOf(NewPReLUOp()), []int{3, 2}, []int{2})
 	checkGradients(t, "PReLU(x, x)", func(in G.Nodes) (*G.Node, error) { return PReLU(in[0], in[0]) }, []int{7})
 }
 
@@ -203,20 +258,6 @@ func TestDoDiffAddsByStrides(t *testing.T) {
 	wantSame(t, "dx, in x's memory order", elements(grad), []float64{2, 5, 5, 5, 2, 5})
 }
 
-func TestThirdDerivativeSaysSo(t *testing.T) {
-	g := G.NewGraph()
-	x := input(g, "x", G.NewF64(0.5))
-	second := G.Must(InputGrad(G.Must(InputGrad(G.Must(Softplus(x)), x)), x))
-	const says = "the third derivative of Softplus is not offered"
-	_, err := InputGrad(second, x)
-	wantError(t, err, says)
-	runAll(t, G.NewTapeMachine(g.SubgraphRoots(second)))
-	_, up, down := logistic(0.5)
-	wantClose(t, "the second derivative", elements(second.Value()), []float64{up * down}, 1e-15)
-	_, err = G.Grad(second, x)
-	wantError(t, err, says)
-}
-
 // The net is x → layer(x·w1, b1) → ·w2 + b2, and the cost is the squared norm of
 // its gradient in x.
 func TestGradientPenalty(t *testing.T) {
@@ -239,7 +280,11 @@ func TestGradientPenalty(t *testing.T) {
 		}
 	}
 	add := func(xw, b *G.Node) *G.Node { return G.Must(G.BroadcastAdd(xw, b, nil, []byte{0})) }
-	for _, r := range defaults[float64]()[:max(3, effort(19))] {
+	rows := defaults[float64]()
+	for _, r := range rows[:max(3, effort(len(rows)))] {
+		if r.limits[3] == inf { // too steep for differences, through two layers
+			continue
+		}
 		run(r.op.String(), penalty(func(xw, b *G.Node, _ G.Nodes) (*G.Node, error) { return r.graph(add(xw, b)) }))
 		run("fused "+r.op.String(), penalty(func(xw, b *G.Node, _ G.Nodes) (*G.Node, error) { return r.op.ApplyBias(xw, b, 1) }))
 	}
@@ -300,6 +345,11 @@ func TestNewSlope(t *testing.T) {
 	} {
 		_, err := NewSlope(x, c.name, c.init, c.axis)
 		wantError(t, err, "activation: NewSlope: "+c.says)
+	}
+	const huge = math.MaxInt/4 + 1
+	for _, shape := range [][]int{{2, huge}, {2, 1 << 20, 1 << 20}, {2, huge, huge}, {2, 0, huge, huge}} {
+		_, err := NewSlope(G.NewTensor(g, tensor.Float32, len(shape), G.WithShape(shape...), G.WithName("huge")), "new", 0)
+		wantError(t, err, "activation: NewSlope: the slope would have shape")
 	}
 }
 

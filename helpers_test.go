@@ -1,6 +1,7 @@
 package activation
 
 import (
+	"fmt"
 	"math"
 	"math/rand"
 	"runtime"
@@ -22,6 +23,15 @@ func onEachPath(t *testing.T, test func(t *testing.T)) {
 			test(t)
 		})
 	}
+}
+
+func onVectorPaths(t *testing.T, test func(t *testing.T)) {
+	onEachPath(t, func(t *testing.T) {
+		if Kernels() == "go" {
+			t.Skip("portable Go has other bits")
+		}
+		test(t)
+	})
 }
 
 // inBothDtypes runs the two instances of a generic test.
@@ -148,6 +158,80 @@ func wantError(t *testing.T, err error, parts ...string) {
 			t.Errorf("got the error %v, want one with %q", err, part)
 		}
 	}
+}
+
+func product(shape []int) int {
+	size := 1
+	for _, n := range shape {
+		size *= n
+	}
+	return size
+}
+
+// name returns an op's name without its parameters.
+func name(o G.Op) string { return strings.Split(o.String(), "(")[0] }
+
+// runner is the method set that all ops share.
+type runner interface {
+	G.SDOp
+	G.ADOp
+	G.UsePreallocDoer
+	G.UnsafeDoer
+}
+
+// placeholders returns inputs of the given shapes, in a graph of their own.
+func placeholders(shapes ...[]int) (nodes G.Nodes) {
+	g := G.NewGraph()
+	for i, shape := range shapes {
+		nodes = append(nodes, input(g, fmt.Sprint("in", i), zeros(shape...)))
+	}
+	return nodes
+}
+
+// opOf returns the op of a node, for the ops that have no constructor.
+func opOf(n *G.Node, err error) runner { return G.Must(n, err).Op().(runner) }
+
+// gradOf returns the op that gives the gradient of one input of a node.
+func gradOf(n *G.Node, inputs G.Nodes, i int) (*G.Node, G.Nodes) {
+	seed := input(n.Graph(), fmt.Sprint("seed", n.ID()), zeros(n.Shape()...))
+	grads, err := n.Op().(G.SDOp).SymDiff(inputs, n, seed)
+	if err != nil {
+		panic(err)
+	}
+	var children G.Nodes
+	for it := n.Graph().From(grads[i].ID()); it.Next(); {
+		children = append(children, it.Node().(*G.Node))
+	}
+	return grads[i], children
+}
+
+// biased returns the ops (x, bias) → y, (grad, x, bias) → dx and (dx, bias) → dbias.
+func biased(o Op, axis int) (value, grad, total runner) {
+	in := placeholders([]int{1, 1, 1, 1, 1, 1}, []int{1})
+	y := G.Must(o.ApplyBias(in[0], in[1], axis))
+	dx, _ := gradOf(y, in, 0)
+	dbias, _ := gradOf(y, in, 1)
+	return opOf(y, nil), opOf(dx, nil), opOf(dbias, nil)
+}
+
+// gated returns the ops (gate, value) → y and (grad, value, gate) → dgate.
+func gated(o Op) (value, grad runner) {
+	in := placeholders([]int{1}, []int{1})
+	y := G.Must(o.ApplyGate(in[0], in[1]))
+	dgate, _ := gradOf(y, in, 0)
+	return opOf(y, nil), opOf(dgate, nil)
+}
+
+// derivativeOp returns the op (a, b, x) → a·b·y⁽ⁿ⁾(x) for n ≥ 2, or nil if that is 0 throughout.
+func derivativeOp(o Op, n int) runner {
+	in := placeholders([]int{1})
+	y := G.Must(o.Apply(in[0]))
+	for order := 1; order <= n; order++ {
+		if y, in = gradOf(y, in, len(in)-1); name(y.Op()) == "Fill" {
+			return nil
+		}
+	}
+	return opOf(y, nil)
 }
 
 // input adds a named input that holds v.

@@ -88,10 +88,14 @@ func newView[T kernel.Float](values []float64, shape, order, steps []int) view {
 }
 
 func drawView(t *rapid.T, values []float64, shape []int, double bool) view {
+	columns := rapid.IntRange(-1, len(shape)-1).Draw(t, "the axis before a gap")
 	order, steps := make([]int, len(shape)), make([]int, len(shape))
 	plain := rapid.Bool().Draw(t, "plain")
 	for i := range order {
 		order[i], steps[i] = len(shape)-1-i, 1
+		if i == columns {
+			steps[i] = 2
+		}
 		if !plain {
 			steps[i] = rapid.IntRange(1, 2).Draw(t, "step")
 		}
@@ -162,13 +166,13 @@ func drawSlope(t *rapid.T, shape []int) (o PReLUOp, slope []int, varies []bool) 
 	return NewPReLUOp(shared...), rapid.SampledFrom([][]int{slope, squeezed, {product(slope)}}).Draw(t, "slope"), varies
 }
 
-// checkRun runs o in one of the three ways, and checks every buffer.
-func checkRun(t *rapid.T, o runner, want []float64, agree func(got, want float64) bool, views ...view) {
+// checkRun runs o in one of the three ways, and checks every buffer. The result is like one of the views.
+func checkRun(t *rapid.T, o runner, result int, want []float64, agree func(got, want float64) bool, views ...view) {
 	inputs, before := make([]G.Value, len(views)), make([][]float64, len(views))
 	for i, v := range views {
 		inputs[i], before[i] = v.Dense, elements(v.buffer)
 	}
-	like := views[o.definition().resultInput()]
+	like := views[result]
 	switch way := rapid.IntRange(0, 2).Draw(t, "way"); {
 	case way == 0:
 		out, err := o.Do(inputs...)
@@ -209,9 +213,9 @@ func TestPReLUMatchesNaiveModel(t *testing.T) {
 			y[i], dx[i] = when(x[i] > 0, x[i], alpha[j]*x[i]), when(x[i] > 0, g[i], alpha[j]*g[i])
 			dalpha[j] += when(x[i] > 0, 0, g[i]*x[i])
 		}
-		checkRun(t, o, y, same, anyView(t, x, shape), anyView(t, alpha, slopeShape))
-		checkRun(t, o.Grad(), dx, same, anyView(t, g, shape), anyView(t, x, shape), anyView(t, alpha, slopeShape))
-		checkRun(t, o.SlopeGrad(), dalpha, same, anyView(t, g, shape), anyView(t, x, shape), anyView(t, alpha, slopeShape))
+		checkRun(t, o, 0, y, same, anyView(t, x, shape), anyView(t, alpha, slopeShape))
+		checkRun(t, o.Grad(), 1, dx, same, anyView(t, g, shape), anyView(t, x, shape), anyView(t, alpha, slopeShape))
+		checkRun(t, o.SlopeGrad(), 2, dalpha, same, anyView(t, g, shape), anyView(t, x, shape), anyView(t, alpha, slopeShape))
 	}))
 }
 
@@ -228,7 +232,7 @@ func TestActivationsMatchNaiveModel(t *testing.T) {
 
 		if len(shape) > 0 && rapid.Bool().Draw(t, "bias") {
 			axis := rapid.IntRange(-len(shape), len(shape)-1).Draw(t, "axis")
-			rule, varies := &sideRule{"bias", alongAxis, []int{axis}}, make([]bool, len(shape))
+			varies := make([]bool, len(shape))
 			varies[(axis+len(shape))%len(shape)] = true
 			at, count := sideIndexes(shape, varies)
 			b, sums := drawValues(t, count), make([]float64, count)
@@ -237,9 +241,10 @@ func TestActivationsMatchNaiveModel(t *testing.T) {
 				shifted[i] = x[i] + b[j]
 				sums[j] += g[i]
 			}
-			value, grad = op{r.op.curve.define(0, rule)}, op{r.op.curve.define(1, rule)}
+			var total runner
+			value, grad, total = biased(r.op, axis)
 			bias = []view{anyView(t, b, rapid.SampledFrom([][]int{{count}, {1, count, 1}}).Draw(t, "bias shape"))}
-			checkRun(t, op{biasGrad(rule)}, sums, same, anyView(t, g, shape), anyView(t, b, []int{count}))
+			checkRun(t, total, 1, sums, same, anyView(t, g, shape), anyView(t, b, []int{count}))
 		}
 
 		y, dx := make([]float64, len(x)), make([]float64, len(x))
@@ -248,8 +253,16 @@ func TestActivationsMatchNaiveModel(t *testing.T) {
 			g[i] = when(math.IsInf(g[i], 0) || math.IsNaN(g[i]), 1, g[i]) // TestKnownValues has those
 			dx[i] *= g[i]
 		}
-		checkRun(t, value, y, near, append([]view{anyView(t, x, shape)}, bias...)...)
-		checkRun(t, grad, dx, near, append([]view{anyView(t, g, shape), anyView(t, x, shape)}, bias...)...)
+		if bias == nil {
+			gate, _ := gated(r.op)
+			times := make([]float64, len(x))
+			for i := range times {
+				times[i] = y[i] * g[i]
+			}
+			checkRun(t, gate, 0, times, near, anyView(t, x, shape), anyView(t, g, shape))
+		}
+		checkRun(t, value, 0, y, near, append([]view{anyView(t, x, shape)}, bias...)...)
+		checkRun(t, grad, 1, dx, near, append([]view{anyView(t, g, shape), anyView(t, x, shape)}, bias...)...)
 	}))
 }
 

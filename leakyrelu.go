@@ -3,10 +3,11 @@ package activation
 import (
 	G "gorgonia.org/gorgonia"
 
-	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/calculus"
+	"github.com/activation/activation/internal/engine"
 )
 
-func init() { register(NewLeakyReLUOp(DefaultAlpha), "lrelu") }
+func init() { register1(NewLeakyReLUOp, DefaultAlpha, "lrelu") }
 
 // DefaultAlpha is the usual slope of [LeakyReLU], as in ONNX, ND4J and PyTorch.
 const DefaultAlpha = 0.01
@@ -19,12 +20,11 @@ func LeakyReLU(x *G.Node, alpha float64) (*G.Node, error) { return NewLeakyReLUO
 
 // NewLeakyReLUOp returns [LeakyReLU] as an op.
 func NewLeakyReLUOp(alpha float64) Op {
-	return newOp(curve{
-		name:      "LeakyReLU",
-		names:     Names{ND4J: "leakyrelu", ONNX: "LeakyRelu", TensorFlow: "LeakyRelu"},
-		gradNames: Names{ND4J: "lrelu_bp", TensorFlow: "LeakyReluGrad"},
-		params:    []parameter{{"alpha", alpha, number}},
-		f32:       kernel.Leaky(float32(alpha)),
-		f64:       kernel.Leaky(alpha),
+	return describe(engine.Description{
+		Name:      "LeakyReLU",
+		Names:     engine.Names{ND4J: "leakyrelu", ONNX: "LeakyRelu", TensorFlow: "LeakyRelu"},
+		GradNames: engine.Names{ND4J: "lrelu_bp", TensorFlow: "LeakyReluGrad"},
+		Params:    []engine.Parameter{engine.Number.Of("alpha", alpha)},
+		Function:  calculus.Leaky(alpha),
 	})
 }

@@ -2,17 +2,67 @@ package activation
 
 import (
 	"hash"
-	"hash/fnv"
 
 	"github.com/chewxy/hm"
 	"github.com/pkg/errors"
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/engine"
 )
 
-// op implements Gorgonia's interfaces for every op of the package, from its
-// definition.
-type op struct{ def *definition }
+// An Op is an activation of one input, x. It is immutable, and safe to share
+// between graphs and goroutines.
+//
+// A constructor cannot fail: the first use reports a bad parameter. Any use of
+// the zero value is an error.
+type Op struct {
+	op
+	grad       *engine.Definition
+	activation engine.Activation
+}
+
+func newOp(a engine.Activation) Op { return Op{op{a.Value(nil)}, a.Grad(), a} }
+
+// describe returns an elementwise activation.
+func describe(d engine.Description) Op { return newOp(engine.NewElementwise(d)) }
+
+// Apply adds the node op(x). As a method value, it is the function that layers hold.
+func (o Op) Apply(x *G.Node) (*G.Node, error) { return o.definition().Apply(o, x) }
+
+// Grad returns the op (grad, x) → dx.
+func (o Op) Grad() GradOp { return GradOp{op{o.grad}} }
+
+// ApplyBias adds op(x + bias) as one node, with no broadcast copy of the bias.
+//
+// The bias has one value for each index of the given axis of x, and is flat or
+// padded with axes of length 1. A negative axis counts from the end.
+func (o Op) ApplyBias(x, bias *G.Node, axis int) (*G.Node, error) {
+	if o.activation == nil {
+		return o.Apply(x)
+	}
+	return apply(o.activation.Value(engine.BiasAlong(axis)), x, bias)
+}
+
+// ApplyGate adds op(gate)·value as one node, for an elementwise op and two nodes of
+// one shape. With SiLU that is SwiGLU, with GELU it is GEGLU, and with Sigmoid it is
+// a gate of an LSTM.
+func (o Op) ApplyGate(gate, value *G.Node) (*G.Node, error) {
+	if o.activation == nil {
+		return o.Apply(gate)
+	}
+	return apply(o.activation.Gate(), gate, value)
+}
+
+// Names are an op's names in other frameworks. A name is empty where there is no
+// such op, or where it cannot take this op's parameters.
+type Names struct {
+	ND4J, ONNX, TensorFlow string
+}
+
+// op gives the exported types their methods, from a definition. It lives here
+// because go doc shows promoted methods only from the same package.
+type op struct{ def *engine.Definition }
 
 var _ interface {
 	G.SDOp
@@ -21,64 +71,53 @@ var _ interface {
 	G.UnsafeDoer
 } = op{}
 
-// undefined stands behind a zero value.
-var undefined = &definition{
-	name:  "zero op",
-	err32: errZero,
-	err64: errZero,
+func apply(d *engine.Definition, inputs ...*G.Node) (*G.Node, error) {
+	return d.Apply(op{d}, inputs...)
 }
 
-var errZero = errors.New("ops come from a constructor, such as NewLeakyReLUOp")
+// undefined stands behind a zero value.
+var undefined = engine.Invalid("zero op", errors.New("ops come from a constructor, such as NewLeakyReLUOp"))
 
-func (o op) definition() *definition {
+func (o op) definition() *engine.Definition {
 	if o.def == nil {
 		return undefined
 	}
 	return o.def
 }
 
-// Names are an op's names in other frameworks, empty where there is none.
-type Names struct {
-	ND4J, ONNX, TensorFlow string
-}
-
 // Names returns the op's names in other frameworks.
-func (o op) Names() Names { return o.definition().names }
+func (o op) Names() Names { return Names(o.definition().Names()) }
 
 // String returns the op's name and parameters.
-func (o op) String() string { return o.definition().name + o.definition().params }
+func (o op) String() string { return o.definition().String() }
 
 // Do returns the result as a new value.
-func (o op) Do(inputs ...G.Value) (G.Value, error) { return o.definition().run(nil, inputs) }
+func (o op) Do(inputs ...G.Value) (G.Value, error) { return o.definition().Do(inputs...) }
 
 // UsePreallocDo writes the result to out, and returns out. It must have the
 // result's dtype and shape, axes of length 1 aside, and may be a view or overlap
-// an input. On one thread, a call on contiguous tensors allocates nothing.
+// an input.
+//
+// On one thread, a call on contiguous tensors of one dtype allocates nothing, unless
+// out overlaps an input without being that input. An elementwise op does as well on
+// views of some columns.
 func (o op) UsePreallocDo(out G.Value, inputs ...G.Value) (G.Value, error) {
-	if out == nil {
-		return nil, o.definition().errorf("the output is nil")
-	}
-	return o.definition().run(out, inputs)
+	return o.definition().DoInto(out, inputs)
 }
 
 // UnsafeDo writes the result over the first input, and returns that. It is an
 // error if the result has another shape or dtype.
-func (o op) UnsafeDo(inputs ...G.Value) (G.Value, error) {
-	if len(inputs) == 0 {
-		return o.Do() // which reports the count
-	}
-	return o.definition().run(inputs[0], inputs)
-}
+func (o op) UnsafeDo(inputs ...G.Value) (G.Value, error) { return o.definition().DoInPlace(inputs) }
 
 // Arity returns the number of inputs.
-func (o op) Arity() int { return max(1, len(o.definition().inputs)) }
+func (o op) Arity() int { return o.definition().Arity() }
 
 // Type returns the op's type, in which inputs may mix float32 and float64.
-func (o op) Type() hm.Type { return functionType(o.Arity(), o.definition().resultInput()) }
+func (o op) Type() hm.Type { return o.definition().Type() }
 
 // InferShape checks the shapes of the inputs, and returns that of the result.
 func (o op) InferShape(inputs ...G.DimSizer) (tensor.Shape, error) {
-	return o.definition().inferShape(inputs)
+	return o.definition().InferShape(inputs...)
 }
 
 // ReturnsPtr returns false: in a graph, the result is always a new value.
@@ -91,34 +130,21 @@ func (op) CallsExtern() bool { return false }
 // compiler does not see that a reshaped tensor shares its input's memory.
 func (op) OverwritesInput() int { return -1 }
 
-// WriteHash writes the op's name and every parameter.
-func (o op) WriteHash(h hash.Hash) {
-	// Parameters print with all their digits, so different bits hash differently.
-	h.Write([]byte("activation." + o.String() + ";"))
-}
+// WriteHash writes the op's name and every parameter, or the formula of an op from [Define].
+func (o op) WriteHash(h hash.Hash) { o.definition().WriteHash(h) }
 
 // Hashcode returns the hash of what WriteHash writes.
-func (o op) Hashcode() uint32 {
-	h := fnv.New32a()
-	o.WriteHash(h)
-	return h.Sum32()
-}
+func (o op) Hashcode() uint32 { return o.definition().Hashcode() }
 
-// DiffWRT reports that the op is differentiable in all its inputs.
-func (op) DiffWRT(inputs int) []bool {
-	all := make([]bool, max(inputs, 0))
-	for i := range all {
-		all[i] = true
-	}
-	return all
-}
+// DiffWRT reports that the op is differentiable in all its inputs but integer classes.
+func (o op) DiffWRT(inputs int) []bool { return o.definition().DiffWRT(inputs) }
 
 // SymDiff returns a node for the gradient of each input, given that of the output.
 func (o op) SymDiff(inputs G.Nodes, _, grad *G.Node) (G.Nodes, error) {
-	return o.definition().symDiff(inputs, grad)
+	return o.definition().Differentiate(inputs, grad, func(d *engine.Definition) G.Op { return GradOp{op{d}} })
 }
 
 // DoDiff adds to the gradient of each input, from that of the output.
-func (o op) DoDiff(_ G.ExecutionContext, inputs G.Nodes, output *G.Node) error {
-	return o.definition().doDiff(inputs, output)
+func (o op) DoDiff(ctx G.ExecutionContext, inputs G.Nodes, output *G.Node) error {
+	return o.definition().DoDiff(ctx, inputs, output)
 }

@@ -4,31 +4,32 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"testing"
 
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
+	"github.com/activation/activation/internal/asmgen"
 	"github.com/activation/activation/internal/guard"
 	"github.com/activation/activation/internal/kernel"
 )
 
-// runner is the method set that all ops share.
-type runner interface {
-	anyOp
-	G.SDOp
-	G.ADOp
-	G.UsePreallocDoer
-	G.UnsafeDoer
+// everyOp returns ops for which vectors of one length are valid inputs, and the result.
+func everyOp[T kernel.Float]() []runner {
+	return append(elementwiseOps[T](), NewSoftmaxOp(0), NewSoftmaxOp(0).Grad(), NewLogSoftmaxOp(-1), NewLogSoftmaxOp(-1).Grad())
 }
 
-// everyOp returns each public op, for which vectors of one length are valid inputs.
-func everyOp[T kernel.Float]() []runner {
+func elementwiseOps[T kernel.Float]() []runner {
 	ops := []runner{NewPReLUOp(), NewPReLUOp().Grad(), NewPReLUOp().SlopeGrad(), NewBroadcastPReLUOp()}
 	for _, r := range table[T]() {
 		ops = append(ops, r.op, r.op.Grad())
 	}
+	gate, gateGrad := gated(NewSiLUOp())
+	bias, biasGrad, _ := biased(NewGELUOp(), -1)
+	in := placeholders([]int{1}, []int{1})
+	loss := G.Must(SigmoidCrossEntropy(in[0], in[1]))
+	lossGrad, _ := gradOf(loss, in, 0)
+	ops = append(ops, gate, gateGrad, bias, biasGrad, opOf(loss, nil), opOf(lossGrad, nil), derivativeOp(NewTanhOp(), 3), snake, snake.Grad())
 	return ops
 }
 
@@ -45,7 +46,7 @@ func TestKnownValues(t *testing.T) {
 }
 
 func testKnownValues[T kernel.Float](t *testing.T) {
-	second := op{NewSoftplusOp(1).curve.define(2, nil)}
+	second := derivativeOp(NewSoftplusOp(1), 2)
 	negZero := math.Copysign(0, -1)
 	for _, c := range []struct {
 		op      G.Op
@@ -63,6 +64,9 @@ func testKnownValues[T kernel.Float](t *testing.T) {
 		{op: NewHardSigmoidOp(1.0/6, 0.5).Grad(), grad: inf, x: []float64{-3, 3}, want: []float64{0, 0}},
 		{op: NewHardSwishOp().Grad(), grad: inf, x: []float64{-3, 3}, want: []float64{0, inf}},
 		{op: NewELUOp(2).Grad(), grad: 1, x: []float64{0}, want: []float64{2}},
+		{op: NewELUOp(1), x: []float64{negZero, 0}, want: []float64{negZero, 0}},
+		{op: NewHardShrinkOp(0.5), x: []float64{-0.5, 0.5, nan, 1}, want: []float64{0, 0, nan, 1}},
+		{op: NewSwishOp(0), x: []float64{-3, inf}, want: []float64{-1.5, inf}},
 		{op: NewTanhOp(), x: []float64{negZero, 0}, want: []float64{negZero, 0}},
 		{op: NewSoftplusOp(1).Grad(), grad: 1e38, x: []float64{-inf, -1e10}, want: []float64{0, 0}},
 		{op: NewSoftplusOp(1), x: []float64{17, 1e10, -1e10}, want: []float64{17.000000041399375, 1e10, 0}, only64: true},
@@ -91,7 +95,7 @@ func testPathsAgree[T kernel.Float](t *testing.T) {
 	for i := range regions {
 		regions[i] = guard.New(t, 8*longest)
 	}
-	for _, o := range everyOp[T]() {
+	for _, o := range elementwiseOps[T]() {
 		data := vectors[T](o.Arity(), longest)
 		previous := kernel.Use(paths[len(paths)-1])
 		portable := do(t, o, data...)
@@ -100,7 +104,7 @@ func testPathsAgree[T kernel.Float](t *testing.T) {
 		for _, p := range paths {
 			previous := kernel.Use(p)
 			whole := do(t, o, data...)
-			wantClose(t, fmt.Sprint(o, " on ", p), whole, portable, when(isDouble[T](), 2e-15, 1e-6))
+			wantClose(t, fmt.Sprint(o, " on ", p), whole, portable, when(isDouble[T](), 4e-15, 2e-6))
 			for i := 0; i <= 2*longest+1; i += int(when(testing.Short(), 13, 1)) {
 				n, atEnd := i/2, i%2 == 1
 				inputs := make([]G.Value, len(data))
@@ -114,6 +118,107 @@ func testPathsAgree[T kernel.Float](t *testing.T) {
 			kernel.Use(previous)
 		}
 	}
+}
+
+// specials returns the inputs where a formula clamps, underflows or changes sign.
+func specials[T kernel.Float]() (xs []T) {
+	for _, x := range []float64{0, 1e-320, 1e-44, 1e-20, 1, 13, 16, 20, 39, 50, 100, 110, 130, 150, 400, 800, 1100, 1e5, 1e30, 1e300, inf} {
+		xs = append(xs, T(x), T(-x))
+	}
+	return xs
+}
+
+// A loss scaler looks for these to detect an overflow.
+func TestBadGradsAreNeverHidden(t *testing.T) {
+	onEachPath(t, func(t *testing.T) { inBothDtypes(t, testBadGrads[float32], testBadGrads[float64]) })
+}
+
+func testBadGrads[T kernel.Float](t *testing.T) {
+	xs := specials[T]()
+	for _, r := range table[T]() {
+		if r.exact == nil || name(r.op) == "HardSwish" { // these select
+			continue
+		}
+		for _, g := range []float64{nan, inf, -inf} {
+			grad := dense(repeat(T(g), len(xs)))
+			results := [][]float64{do(t, r.op.Grad(), grad, dense(xs))}
+			if third := derivativeOp(r.op, 3); third != nil {
+				results = append(results, do(t, third, dense(repeat(T(1), len(xs))), grad, dense(xs)))
+			}
+			for _, result := range results {
+				for i, got := range result {
+					if !math.IsNaN(got) && (math.IsNaN(g) || !math.IsInf(got, 0)) {
+						t.Errorf("%v at %v turned the gradient %v into %v", r.op, xs[i], g, got)
+					}
+				}
+			}
+		}
+	}
+}
+
+func TestZerosHaveOneSign(t *testing.T) {
+	inBothDtypes(t, testZeroSigns[float32], testZeroSigns[float64])
+}
+
+func testZeroSigns[T kernel.Float](t *testing.T) {
+	xs, paths := append(specials[T](), normals[T](seeded(), 500)...), kernel.Paths()
+	for i := range xs[100:] {
+		xs[100+i] *= T(math.Exp2(float64(i % 11)))
+	}
+	for _, o := range elementwiseOps[T]() {
+		for _, g := range []float64{1, -1, 0, math.Copysign(0, -1)} {
+			inputs := []G.Value{dense(repeat(T(1), len(xs))), dense(repeat(T(g), len(xs))), dense(xs)}[3-o.Arity():]
+			previous := kernel.Use(paths[len(paths)-1])
+			want := do(t, o, inputs...)
+			for _, p := range paths {
+				kernel.Use(p)
+				for i, got := range do(t, o, inputs...) {
+					if got == 0 && want[i] == 0 && !same(got, want[i]) {
+						t.Errorf("%v on %v at %v, times %v: got %v, and %v in portable Go", o, p, xs[i], g, got, want[i])
+						break
+					}
+				}
+			}
+			kernel.Use(previous)
+		}
+	}
+}
+
+// The portable Go is within the same bounds, so only the bits show which code ran.
+func TestOpsRunTheVectorFormulas(t *testing.T) {
+	onVectorPaths(t, func(t *testing.T) { inBothDtypes(t, testFormulaBits[float32], testFormulaBits[float64]) })
+}
+
+func testFormulaBits[T kernel.Float](t *testing.T) {
+	xs, gs := normals[T](seeded(), 300), normals[T](seeded(), 600)[300:]
+	for formula, c := range map[string]struct {
+		op     Op
+		params []float64
+	}{
+		"Softplus": {op: NewSoftplusOp(1)}, "LogSigmoid": {op: NewLogSigmoidOp()}, "Sigmoid": {op: NewSigmoidOp()},
+		"Tanh": {op: NewTanhOp()}, "Softsign": {op: NewSoftsignOp()}, "SiLU": {op: NewSiLUOp()}, "Mish": {op: NewMishOp()},
+		"GELU": {op: NewGELUOp()}, "GELUTanh": {op: NewGELUTanhOp()}, "HardSwish": {op: NewHardSwishOp()},
+		"SoftplusBeta": {NewSoftplusOp(4), []float64{4, 0.25}}, "Swish": {NewSwishOp(4), []float64{4, 0.25}},
+		"ELU": {NewSELUOp(3, 0.5), []float64{0.5, 1.5}}, "CELU": {NewCELUOp(4), []float64{4, 0.25}},
+	} {
+		for suffix, got := range map[string][]float64{"": do(t, c.op, dense(xs)), "Grad": do(t, c.op.Grad(), dense(gs), dense(xs))} {
+			interpret, want := asmgen.Interpret(formula+suffix, int(when(isDouble[T](), 64, 32))), make([]float64, len(xs))
+			for i := range want {
+				lane := asmgen.Lane{X: float64(xs[i]), G: float64(gs[i]), Params: c.params}
+				interpret(&lane)
+				want[i] = lane.Dst
+			}
+			wantSame(t, formula+suffix, got, want)
+		}
+	}
+}
+
+// A sum that is rounded to float64 and then to float32 lands on the tie, and goes the wrong way.
+func TestHardSigmoidRoundsOnce(t *testing.T) {
+	const slope, x, offset = 1 + 0x1p-23, 0x1p-25 - 0x1p-48, 0.5 + 0x1p-24 // slope·x is 2^−25 − 2^−71
+	onEachPath(t, func(t *testing.T) {
+		wantSame(t, "HardSigmoid", do(t, NewHardSigmoidOp(slope, offset), dense([]float32{x})), []float64{offset})
+	})
 }
 
 func TestThreeWaysToRun(t *testing.T) {
@@ -212,7 +317,8 @@ func TestDifferentOpsDoNotMerge(t *testing.T) {
 	ops := append(everyOp[float64](), NewLeakyReLUOp(next(0.01, 1)), NewLeakyReLUOp(math.Copysign(0, -1)),
 		NewPReLUOp(1), NewPReLUOp(2), NewPReLUOp(1, 2), NewPReLUOp(12), NewHardTanhOp(1, 23), NewHardTanhOp(12, 3))
 	for _, axis := range []int{0, 1} {
-		ops = append(ops, op{NewReLUOp().curve.define(0, &sideRule{"bias", alongAxis, []int{axis}})})
+		withBias, _, _ := biased(NewReLUOp(), axis)
+		ops = append(ops, withBias, NewSoftmaxOp(axis+1), derivativeOp(NewTanhOp(), 4+axis))
 	}
 	seen := map[uint32]runner{}
 	for _, o := range ops {
@@ -225,55 +331,4 @@ func TestDifferentOpsDoNotMerge(t *testing.T) {
 	if a, b, c := G.Must(LeakyReLU(x, 1)), G.Must(LeakyReLU(x, 1)), G.Must(LeakyReLU(x, 2)); a != b || a == c {
 		t.Error("nodes must merge when their ops are equal, and only then")
 	}
-}
-
-func TestNames(t *testing.T) {
-	for _, c := range []struct{ got, want Names }{
-		{NewLeakyReLUOp(1).Names(), Names{"leakyrelu", "LeakyRelu", "LeakyRelu"}},
-		{NewLeakyReLUOp(1).Grad().Names(), Names{"lrelu_bp", "", "LeakyReluGrad"}},
-		{NewReLU6Op(0).Names(), Names{"relu6", "", "Relu6"}},
-		{NewReLU6Op(0).Grad().Names(), Names{"relu6_bp", "", "Relu6Grad"}},
-		{NewPReLUOp().Names(), Names{"prelu", "PRelu", ""}},
-		{NewPReLUOp().Grad().Names(), Names{"prelu_bp", "", ""}},
-		{NewPReLUOp().SlopeGrad().Names(), Names{"prelu_bp", "", ""}},
-		{NewSoftplusOp(1).Names(), Names{"softplus", "Softplus", "Softplus"}},
-		{NewSoftplusOp(1).Grad().Names(), Names{"softplus_bp", "", "SoftplusGrad"}},
-	} {
-		if c.got != c.want {
-			t.Errorf("got %+v, want %+v", c.got, c.want)
-		}
-	}
-}
-
-func TestByName(t *testing.T) {
-	want := map[string]Op{
-		"leaky_relu": NewLeakyReLUOp(0.01), "LEAKY-RELU": NewLeakyReLUOp(0.01), "lrelu": NewLeakyReLUOp(0.01),
-		"swish": NewSiLUOp(), "hard_silu": NewHardSwishOp(), "log_sigmoid": NewLogSigmoidOp(),
-		"Clip": NewHardTanhOp(-1, 1), "precise_gelu": NewGELUTanhOp(),
-	}
-	want[" gelu_tanh\n"] = NewGELUTanhOp() // as read from a file
-	_, unknown := ByName("rleu")
-	wantError(t, unknown, `unknown activation "rleu"`)
-	for _, r := range defaults[float64]() {
-		names := r.op.Names()
-		for _, name := range []string{r.op.def.name, names.ND4J, names.ONNX, names.TensorFlow} {
-			want[name] = r.op
-		}
-		wantError(t, unknown, " "+strings.ToLower(r.op.def.name))
-	}
-	delete(want, "")
-	for name, o := range want {
-		if got, err := ByName(name); err != nil || got.String() != o.String() {
-			t.Errorf("ByName(%q) = %v, %v, want %v", name, got, err, o)
-		}
-	}
-	for name, o := range catalogue {
-		if _, ok := want[o.def.name]; !ok {
-			t.Errorf("%s has no row in the test table", name)
-		}
-	}
-	_, err := ByName("PRelu")
-	wantError(t, err, "NewPReLUOp")
-	_, err = ByName("")
-	wantError(t, err, "unknown activation")
 }

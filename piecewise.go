@@ -3,15 +3,17 @@ package activation
 import (
 	G "gorgonia.org/gorgonia"
 
-	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/calculus"
+	"github.com/activation/activation/internal/engine"
 )
 
 func init() {
 	register(NewReLUOp())
-	register(NewThresholdedReLUOp(1), "threshold")
-	register(NewHardTanhOp(-1, 1))
-	register(NewHardSigmoidOp(0.2, 0.5))
+	register1(NewThresholdedReLUOp, 1)
+	register2(NewHardTanhOp, -1, 1, "clip")
+	register2(NewHardSigmoidOp, 0.2, 0.5)
 	register(NewHardSwishOp(), "hard_silu")
+	register(NewIdentityOp(), "linear")
 }
 
 // ReLU returns max(x, 0). At 0 its slope is 0.
@@ -19,12 +21,11 @@ func ReLU(x *G.Node) (*G.Node, error) { return NewReLUOp().Apply(x) }
 
 // NewReLUOp returns [ReLU] as an op.
 func NewReLUOp() Op {
-	return newOp(curve{
-		name:      "ReLU",
-		names:     Names{ND4J: "relu", ONNX: "Relu", TensorFlow: "Relu"},
-		gradNames: Names{ND4J: "relu_bp", TensorFlow: "ReluGrad"},
-		f32:       kernel.Threshold[float32](0),
-		f64:       kernel.Threshold[float64](0),
+	return describe(engine.Description{
+		Name:      "ReLU",
+		Names:     engine.Names{ND4J: "relu", ONNX: "Relu", TensorFlow: "Relu"},
+		GradNames: engine.Names{ND4J: "relu_bp", TensorFlow: "ReluGrad"},
+		Function:  calculus.ThresholdedReLU(0),
 	})
 }
 
@@ -35,13 +36,12 @@ func ThresholdedReLU(x *G.Node, theta float64) (*G.Node, error) {
 
 // NewThresholdedReLUOp returns [ThresholdedReLU] as an op. ONNX's default theta is 1.
 func NewThresholdedReLUOp(theta float64) Op {
-	return newOp(curve{
-		name:      "ThresholdedReLU",
-		names:     Names{ND4J: "thresholdedrelu", ONNX: "ThresholdedRelu"},
-		gradNames: Names{ND4J: "thresholdedrelu_bp"},
-		params:    []parameter{{"theta", theta, number}},
-		f32:       kernel.Threshold(float32(theta)),
-		f64:       kernel.Threshold(theta),
+	return describe(engine.Description{
+		Name:      "ThresholdedReLU",
+		Names:     engine.Names{ND4J: "thresholdedrelu", ONNX: "ThresholdedRelu"},
+		GradNames: engine.Names{ND4J: "thresholdedrelu_bp"},
+		Params:    []engine.Parameter{engine.Number.Of("theta", theta)},
+		Function:  calculus.ThresholdedReLU(theta),
 	})
 }
 
@@ -51,13 +51,13 @@ func HardTanh(x *G.Node, lo, hi float64) (*G.Node, error) { return NewHardTanhOp
 
 // NewHardTanhOp returns [HardTanh] as an op. The usual bounds are −1 and 1.
 func NewHardTanhOp(lo, hi float64) Op {
-	return newOp(curve{
-		name:      "HardTanh",
-		names:     Names{ND4J: "hardtanh", ONNX: "Clip"},
-		gradNames: Names{ND4J: "hardtanh_bp"},
-		params:    []parameter{{"lo", lo, number}, {"hi", hi, number}},
-		f32:       kernel.Clamp(float32(lo), float32(hi)),
-		f64:       kernel.Clamp(lo, hi),
+	usual := lo == -1 && hi == 1
+	return describe(engine.Description{
+		Name:      "HardTanh",
+		Names:     engine.Names{ND4J: nameIf(usual, "hardtanh"), ONNX: "Clip"},
+		GradNames: engine.Names{ND4J: nameIf(usual, "hardtanh_bp")},
+		Params:    []engine.Parameter{engine.Number.Of("lo", lo), engine.Number.Of("hi", hi)},
+		Function:  calculus.Clamp(lo, hi),
 	})
 }
 
@@ -70,13 +70,13 @@ func HardSigmoid(x *G.Node, slope, offset float64) (*G.Node, error) {
 // NewHardSigmoidOp returns [HardSigmoid] as an op. The usual offset is 0.5, with a
 // slope of 0.2 in ONNX and 1/6 in PyTorch.
 func NewHardSigmoidOp(slope, offset float64) Op {
-	return newOp(curve{
-		name:      "HardSigmoid",
-		names:     Names{ND4J: "hardsigmoid", ONNX: "HardSigmoid"},
-		gradNames: Names{ND4J: "hardsigmoid_bp"},
-		params:    []parameter{{"slope", slope, finite}, {"offset", offset, finite}},
-		f32:       kernel.HardSigmoid(float32(slope), float32(offset)),
-		f64:       kernel.HardSigmoid(slope, offset),
+	usual := float32(slope) == 0.2 && offset == 0.5
+	return describe(engine.Description{
+		Name:      "HardSigmoid",
+		Names:     engine.Names{ND4J: nameIf(usual, "hardsigmoid"), ONNX: "HardSigmoid"},
+		GradNames: engine.Names{ND4J: nameIf(usual, "hardsigmoid_bp")},
+		Params:    []engine.Parameter{engine.Finite.Of("slope", slope), engine.Finite.Of("offset", offset)},
+		Function:  calculus.HardSigmoid(slope, offset),
 	})
 }
 
@@ -86,10 +86,18 @@ func HardSwish(x *G.Node) (*G.Node, error) { return NewHardSwishOp().Apply(x) }
 
 // NewHardSwishOp returns [HardSwish] as an op.
 func NewHardSwishOp() Op {
-	return newOp(curve{
-		name:  "HardSwish",
-		names: Names{ONNX: "HardSwish"},
-		f32:   kernel.HardSwish[float32](),
-		f64:   kernel.HardSwish[float64](),
+	return describe(engine.Description{
+		Name:     "HardSwish",
+		Names:    engine.Names{ONNX: "HardSwish"},
+		Function: calculus.HardSwish,
+	})
+}
+
+// NewIdentityOp returns the op whose value is x. Its ApplyBias adds a bias alone.
+func NewIdentityOp() Op {
+	return describe(engine.Description{
+		Name:     "Identity",
+		Names:    engine.Names{ND4J: "identity", ONNX: "Identity", TensorFlow: "Identity"},
+		Function: calculus.Identity,
 	})
 }

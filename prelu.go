@@ -2,13 +2,12 @@ package activation
 
 import (
 	"math"
-	"slices"
 
 	"github.com/pkg/errors"
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
-	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/engine"
 	"github.com/activation/activation/internal/operand"
 )
 
@@ -35,35 +34,24 @@ func PReLU(x, alpha *G.Node, sharedAxes ...int) (*G.Node, error) {
 // any use of its zero value is an error.
 type PReLUOp struct {
 	op
-	grad, slopeGrad *definition
+	grad, slopeGrad *engine.Definition
 }
 
 // NewPReLUOp returns [PReLU] as an op.
-func NewPReLUOp(sharedAxes ...int) PReLUOp { return newPReLUOp(sharing(sharedAxes)) }
+func NewPReLUOp(sharedAxes ...int) PReLUOp { return newPReLUOp(engine.SharedAxes(sharedAxes)) }
 
 // NewBroadcastPReLUOp returns [PReLU] with ONNX's rule for the slope's shape. The
 // slope lines up with the last axes of x, and is shared where its length is 1.
 // So it can also vary along the batch.
-func NewBroadcastPReLUOp() PReLUOp { return newPReLUOp(&sideRule{operand: "alpha", kind: broadcasted}) }
+func NewBroadcastPReLUOp() PReLUOp { return newPReLUOp(engine.Broadcasting()) }
 
-func sharing(axes []int) *sideRule {
-	axes = slices.Clone(axes)
-	slices.Sort(axes)
-	return &sideRule{"alpha", exceptAxes, slices.Compact(axes)}
-}
-
-func newPReLUOp(rule *sideRule) PReLUOp {
-	o := PReLUOp{op{sided("PReLU", rule, roleX)}, preluGrad(rule), slopeGrad(rule)}
-	o.def.names = Names{ND4J: "prelu", ONNX: "PRelu"}
-	o.def.maps = pair(kernel.PReLU[float32](), kernel.PReLU[float64]())
-	o.def.derive = derivative(func() []term {
-		return []term{{o.Grad(), []int{seed, 0, 1}}, {o.SlopeGrad(), []int{seed, 0, 1}}}
-	})
-	return o
+func newPReLUOp(rule *engine.Sharing) PReLUOp {
+	value, grad, slopeGrad := rule.PReLU()
+	return PReLUOp{op{value}, grad, slopeGrad}
 }
 
 // Apply adds the node op(x, alpha).
-func (o PReLUOp) Apply(x, alpha *G.Node) (*G.Node, error) { return apply(o, x, alpha) }
+func (o PReLUOp) Apply(x, alpha *G.Node) (*G.Node, error) { return o.definition().Apply(o, x, alpha) }
 
 // Grad returns the op (grad, x, alpha) → dx.
 func (o PReLUOp) Grad() GradOp { return GradOp{op{o.grad}} }
@@ -72,14 +60,16 @@ func (o PReLUOp) Grad() GradOp { return GradOp{op{o.grad}} }
 // order that depends only on the shapes.
 func (o PReLUOp) SlopeGrad() GradOp { return GradOp{op{o.slopeGrad}} }
 
+const maxSlopes = 1 << 28
+
 // NewSlope returns a learnable slope for [PReLU] on x with the same shared axes.
 // It has the dtype of x, and is filled with init. PyTorch starts from 0.25.
 //
 // The name must be new to the graph, because Gorgonia would silently make two
-// slopes of one name the same node.
+// slopes of one name the same node. A slope has at most 2²⁸ values.
 func NewSlope(x *G.Node, name string, init float64, sharedAxes ...int) (*G.Node, error) {
 	fail := func(err error) (*G.Node, error) { return nil, errors.WithMessage(err, "activation: NewSlope") }
-	double, err := checkNode(x)
+	double, err := engine.CheckNode(x)
 	switch {
 	case err != nil:
 		return fail(errors.Errorf("x %v", err))
@@ -92,15 +82,21 @@ func NewSlope(x *G.Node, name string, init float64, sharedAxes ...int) (*G.Node,
 	case math.IsNaN(init):
 		return fail(errors.New("init is NaN"))
 	}
-	rule := sharing(sharedAxes)
-	if err := rule.checkAxes(x.Shape()); err != nil {
+	shape, err := engine.SharedAxes(sharedAxes).Shape(x.Shape())
+	if err != nil {
 		return fail(err)
 	}
-	shape := rule.appendShape(nil, x.Shape())
+	size := 1.0 // an int could overflow
+	for _, n := range shape {
+		size *= float64(max(n, 1))
+	}
+	if size > maxSlopes {
+		return fail(errors.Errorf("the slope would have shape %v, want at most %d values; share more axes", shape, maxSlopes))
+	}
 	if len(shape) == 0 {
 		shape = tensor.Shape{1} // the Momentum and AdaGrad solvers forget their state for a scalar
 	}
-	value, err := op{filled(init)}.Do(tensor.NewDense(operand.Dtype(double), shape))
+	value, err := engine.Fill(init).DoInPlace([]G.Value{operand.New(double, shape)})
 	if err != nil {
 		return fail(err)
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
 
 	"github.com/activation/activation/internal/kernel"
 )
@@ -25,9 +26,14 @@ var slopeLayouts = []struct{ x, shared []int }{
 }
 
 func slopeInputs[T kernel.Float](shape, shared []int) (grad, x, alpha G.Value) {
-	rng, size := seeded(), product(shape)
+	rng, size, count := seeded(), product(shape), 1
+	for axis, n := range shape {
+		if axis > 0 && !slices.Contains(shared, axis) {
+			count *= n
+		}
+	}
 	return dense(normals[T](rng, size), shape...), dense(normals[T](rng, size), shape...),
-		dense(normals[T](rng, product(sharing(shared).appendShape(nil, shape))))
+		dense(normals[T](rng, count))
 }
 
 func TestThreadsAndPathsDoNotChangeBits(t *testing.T) {
@@ -87,13 +93,13 @@ func TestStreamingAtEveryAlignment(t *testing.T) {
 
 func testStreaming[T kernel.Float](t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))
-	biased := op{NewSiLUOp().curve.define(1, &sideRule{"bias", alongAxis, []int{1}})}
+	_, withBias, _ := biased(NewSiLUOp(), 1)
 	onEachPath(t, func(t *testing.T) {
 		for _, shape := range [][]int{{401, 3, 1}, {5, 3, 49}, {2, 3, 1025}, {3, 1025, 1}} {
-			grad, x, side := slopeInputs[T](shape, []int{2})
+			grad, x, shared := slopeInputs[T](shape, []int{2})
 			size := product(shape)
-			for o, inputs := range map[op][]G.Value{
-				NewSoftplusOp(1).op: {x}, NewPReLUOp(2).op: {x, side}, biased: {grad, x, side},
+			for o, inputs := range map[runner][]G.Value{
+				NewSoftplusOp(1): {x}, snake: {x}, NewPReLUOp(2): {x, shared}, withBias: {grad, x, shared},
 			} {
 				inside, restore := do(t, o, inputs...), kernel.Eager()
 				for offset := 0; offset < 16; offset++ {
@@ -127,6 +133,25 @@ func TestUsePreallocDoDoesNotAllocate(t *testing.T) {
 	for _, r := range table[float32]() {
 		wantNone(r.op.String(), func() (G.Value, error) { return r.op.UsePreallocDo(out, x) })
 		wantNone(r.op.String(), func() (G.Value, error) { return r.op.Grad().UnsafeDo(out, x) })
+	}
+	for _, o := range everyOp[float32]() {
+		inputs, out := vectors[float32](o.Arity(), 1000), dense(make([]float32, 1000))
+		wantNone(o.String(), func() (G.Value, error) { return o.UsePreallocDo(out, inputs...) })
+	}
+	deep := zeros(2, 2, 2, 2, 2, 2, 2, 2)
+	deepOp, deepOut, deepSlope := NewPReLUOp(), zeros(deep.Shape()...), zeros(deep.Shape()[1:]...)
+	wantNone("rank 8", func() (G.Value, error) { return deepOp.UsePreallocDo(deepOut, deep, deepSlope) })
+	for _, width := range []int{3, 128, 1000} {
+		gates, sigmoid := zeros(5, 4*width), NewSigmoidOp()
+		columns := func(i int) G.Value {
+			v, err := gates.Slice(nil, G.S(i*width, (i+1)*width))
+			check(t, err)
+			return v.(*tensor.Dense)
+		}
+		first, second, plain := columns(0), columns(1), zeros(5, width)
+		wantNone("from columns", func() (G.Value, error) { return sigmoid.UsePreallocDo(plain, first) })
+		wantNone("between columns", func() (G.Value, error) { return snake.UsePreallocDo(second, first) })
+		wantNone("on columns", func() (G.Value, error) { return sigmoid.UnsafeDo(second) })
 	}
 	for _, l := range slopeLayouts[:max(3, effort(len(slopeLayouts)))] {
 		grad, x, alpha := slopeInputs[float64](l.x, l.shared)

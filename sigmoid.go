@@ -3,7 +3,8 @@ package activation
 import (
 	G "gorgonia.org/gorgonia"
 
-	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/calculus"
+	"github.com/activation/activation/internal/engine"
 )
 
 func init() {
@@ -19,12 +20,11 @@ func Sigmoid(x *G.Node) (*G.Node, error) { return NewSigmoidOp().Apply(x) }
 
 // NewSigmoidOp returns [Sigmoid] as an op.
 func NewSigmoidOp() Op {
-	return newOp(curve{
-		name:      "Sigmoid",
-		names:     Names{ND4J: "sigmoid", ONNX: "Sigmoid", TensorFlow: "Sigmoid"},
-		gradNames: Names{ND4J: "sigmoid_bp", TensorFlow: "SigmoidGrad"},
-		f32:       kernel.Sigmoid[float32](),
-		f64:       kernel.Sigmoid[float64](),
+	return describe(engine.Description{
+		Name:      "Sigmoid",
+		Names:     engine.Names{ND4J: "sigmoid", ONNX: "Sigmoid", TensorFlow: "Sigmoid"},
+		GradNames: engine.Names{ND4J: "sigmoid_bp", TensorFlow: "SigmoidGrad"},
+		Function:  calculus.Sigmoid,
 	})
 }
 
@@ -33,11 +33,10 @@ func LogSigmoid(x *G.Node) (*G.Node, error) { return NewLogSigmoidOp().Apply(x) 
 
 // NewLogSigmoidOp returns [LogSigmoid] as an op.
 func NewLogSigmoidOp() Op {
-	return newOp(curve{
-		name:  "LogSigmoid",
-		names: Names{ND4J: "logsigmoid"},
-		f32:   kernel.LogSigmoid[float32](),
-		f64:   kernel.LogSigmoid[float64](),
+	return describe(engine.Description{
+		Name:     "LogSigmoid",
+		Names:    engine.Names{ND4J: "logsigmoid"},
+		Function: calculus.LogSigmoid,
 	})
 }
 
@@ -46,12 +45,11 @@ func Tanh(x *G.Node) (*G.Node, error) { return NewTanhOp().Apply(x) }
 
 // NewTanhOp returns [Tanh] as an op.
 func NewTanhOp() Op {
-	return newOp(curve{
-		name:      "Tanh",
-		names:     Names{ND4J: "tanh", ONNX: "Tanh", TensorFlow: "Tanh"},
-		gradNames: Names{ND4J: "tanh_bp", TensorFlow: "TanhGrad"},
-		f32:       kernel.Tanh[float32](),
-		f64:       kernel.Tanh[float64](),
+	return describe(engine.Description{
+		Name:      "Tanh",
+		Names:     engine.Names{ND4J: "tanh", ONNX: "Tanh", TensorFlow: "Tanh"},
+		GradNames: engine.Names{ND4J: "tanh_bp", TensorFlow: "TanhGrad"},
+		Function:  calculus.Tanh,
 	})
 }
 
@@ -60,11 +58,10 @@ func Softsign(x *G.Node) (*G.Node, error) { return NewSoftsignOp().Apply(x) }
 
 // NewSoftsignOp returns [Softsign] as an op.
 func NewSoftsignOp() Op {
-	return newOp(curve{
-		name:      "Softsign",
-		names:     Names{ND4J: "softsign", ONNX: "Softsign", TensorFlow: "Softsign"},
-		gradNames: Names{ND4J: "softsign_bp", TensorFlow: "SoftsignGrad"},
-		f32:       kernel.Softsign[float32](),
-		f64:       kernel.Softsign[float64](),
+	return describe(engine.Description{
+		Name:      "Softsign",
+		Names:     engine.Names{ND4J: "softsign", ONNX: "Softsign", TensorFlow: "Softsign"},
+		GradNames: engine.Names{ND4J: "softsign_bp", TensorFlow: "SoftsignGrad"},
+		Function:  calculus.Softsign,
 	})
 }

@@ -3,10 +3,11 @@ package activation
 import (
 	G "gorgonia.org/gorgonia"
 
-	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/calculus"
+	"github.com/activation/activation/internal/engine"
 )
 
-func init() { register(NewSoftplusOp(1)) }
+func init() { register1(NewSoftplusOp, 1) }
 
 // Softplus returns log(1 + e^x). Its derivative is sigmoid(x).
 //
@@ -25,12 +26,11 @@ func Softplus(x *G.Node) (*G.Node, error) { return NewSoftplusOp(1).Apply(x) }
 //
 // For a beta other than 1, the value is within 3.5 ULP and the gradient within 2.5.
 func NewSoftplusOp(beta float64) Op {
-	return newOp(curve{
-		name:      "Softplus",
-		names:     Names{ND4J: "softplus", ONNX: "Softplus", TensorFlow: "Softplus"},
-		gradNames: Names{ND4J: "softplus_bp", TensorFlow: "SoftplusGrad"},
-		params:    []parameter{{"beta", beta, positive}},
-		f32:       kernel.Softplus(float32(beta)),
-		f64:       kernel.Softplus(beta),
+	return describe(engine.Description{
+		Name:      "Softplus",
+		Names:     namesIf(beta == 1, engine.Names{ND4J: "softplus", ONNX: "Softplus", TensorFlow: "Softplus"}),
+		GradNames: namesIf(beta == 1, engine.Names{ND4J: "softplus_bp", TensorFlow: "SoftplusGrad"}),
+		Params:    []engine.Parameter{engine.Positive.Of("beta", beta)},
+		Function:  calculus.Softplus(beta),
 	})
 }

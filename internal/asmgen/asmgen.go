@@ -1,9 +1,12 @@
 // Package asmgen generates the assembly of package kernel.
 //
-// Each formula is written once, in formulas.go, in the vector vocabulary of
-// expr.go. A routine wraps it in loops, a body gives it registers, and an arch
+// Each formula is written once, in its family's file, in the vector vocabulary
+// of expr.go. A routine wraps it in loops, a body gives it registers, and an arch
 // spells it for one instruction set. [Interpret] runs a formula one element at
 // a time, so that tests can hold every instruction set to the same bits.
+//
+// A routine has its own constants and a family its own files, so a new formula
+// changes no other's code.
 package asmgen
 
 import (
@@ -25,16 +28,22 @@ var ports = []struct {
 // Files returns the generated files of package kernel, by name.
 func Files() (map[string][]byte, error) {
 	files := map[string][]byte{}
-	sources := map[string]string{"formulas_gen.go": formulaNames()}
+	sources := map[string]string{"gen_constants.go": sharedConstants()}
 	for _, port := range ports {
-		const top = header + "//go:build !purego\n\n"
-		stubs := top + "package kernel\n"
-		for _, a := range port.archs {
-			name := fmt.Sprintf("%s_gen_%s.s", strings.ToLower(a.name()), port.goarch)
-			files[name] = []byte(top + "#include \"textflag.h\"\n" + assembly(a))
-			stubs += declarations(a)
+		add := func(name string, write func(u *unit, a arch)) {
+			const top = header + "//go:build !purego\n\n"
+			var u unit
+			for _, a := range port.archs {
+				write(&u, a)
+			}
+			name = fmt.Sprintf("gen_%s_%s", name, port.goarch)
+			files[name+".s"] = []byte(top + "#include \"textflag.h\"\n" + u.assembly.String())
+			sources[name+".go"] = fmt.Sprintf("%spackage kernel\n\nfunc init() {\n%s}\n%s", top, &u.bindings, &u.stubs)
 		}
-		sources["stubs_gen_"+port.goarch+".go"] = stubs
+		for _, fam := range families {
+			add(fam.name, fam.write)
+		}
+		add("moves", writeMoves)
 	}
 	for name, source := range sources {
 		text, err := gofmt.Source([]byte(source))
@@ -46,68 +55,70 @@ func Files() (map[string][]byte, error) {
 	return files, nil
 }
 
-func symbol(name string, a arch, f format) string { return fmt.Sprint(name, a.name(), "F", f.bits) }
+// A unit is an assembly file, and the Go that declares and binds its functions.
+type unit struct{ assembly, stubs, bindings strings.Builder }
 
-func (fm formula) constant() string { return "f" + strings.ToUpper(fm.name[:1]) + fm.name[1:] }
-
-func assembly(a arch) string {
-	var text strings.Builder
-	constants := new(pool)
-	for _, in := range []format{single, double} {
-		for _, fm := range formulas {
-			f, result := fm.build(in)
-			r := &routine{arch: a, format: f, in: in, nodes: order(result), pool: constants}
-			r.loops()
-			text.WriteString(r.finish(symbol(fm.name, a, in)))
-		}
-		r := &routine{arch: a, format: in}
-		a.spread(r)
-		fmt.Fprintf(&text, "\nTEXT ·%s(SB), 0, $0-56\n%s", symbol("spread", a, in), &r.text)
-	}
-	return text.String() + a.data(constants)
-}
-
-// declarations returns the Go stubs of a's functions, and their table.
-func declarations(a arch) string {
-	var stubs, table strings.Builder
-	fmt.Fprintf(&table, "\nvar %s = Path{\nname: %[1]q,\n", strings.ToLower(a.name()))
+// add writes both dtypes of one kernel, whose code comes from emit.
+func (u *unit) add(name string, a arch, signature string, argBytes int, emit func(r *routine)) {
+	var symbols []string
 	for _, f := range []format{single, double} {
-		var maps, sums strings.Builder
-		for _, fm := range formulas {
-			list, args := &maps, "dst, x, grad, a, params"
-			if fm.sum {
-				list, args = &sums, "dst *float64, x, grad, a, params"
-			}
-			fmt.Fprintf(list, "%s: %s,\n", fm.constant(), symbol(fm.name, a, f))
-			fmt.Fprintf(&stubs, "\n//go:noescape\nfunc %s(%s *float%d, n int, stream bool)\n", symbol(fm.name, a, f), args, f.bits)
-		}
-		spread := symbol("spread", a, f)
-		fmt.Fprintf(&stubs, "\n//go:noescape\nfunc %s(dst, src []float%d, run int)\n", spread, f.bits)
-		fmt.Fprintf(&table, `f%d: loops[float%[1]d]{
-			maps: []assembly[float%[1]d, float%[1]d]{
-			%s},
-			sums: []assembly[float64, float%[1]d]{
-			%[3]s},
-			spread: %s,
-			},
-			`, f.bits, &maps, &sums, spread)
+		r := &routine{symbol: fmt.Sprint(strings.ToLower(a.name()), name, f.bits), arch: a, format: f, in: f}
+		emit(r)
+		u.assembly.WriteString(r.finish(argBytes))
+		fmt.Fprintf(&u.stubs, "\n//go:noescape\nfunc %s(%s)\n", r.symbol, strings.ReplaceAll(signature, "T", fmt.Sprint("float", f.bits)))
+		symbols = append(symbols, r.symbol)
 	}
-	return table.String() + "}\n" + stubs.String()
+	fmt.Fprintf(&u.bindings, "%s.bind(%[1]q, %s, %s)\n", name, strings.ToLower(a.name()), strings.Join(symbols, ", "))
 }
 
-func formulaNames() string {
-	var constants, names strings.Builder
-	for _, fm := range formulas {
-		fmt.Fprintln(&constants, fm.constant())
-		fmt.Fprintf(&names, "%s: %q,\n", fm.constant(), fm.name)
+func (fam family) write(u *unit, a arch) {
+	for _, fm := range fam.formulas {
+		u.add(fm.name, a, pick(fm.sum, sumSignature, mapSignature), mapArgBytes, func(r *routine) {
+			f, result := fm.build(r.in)
+			r.format, r.nodes = f, order(result)
+			r.mapLoops()
+		})
 	}
-	return fmt.Sprintf(`%spackage kernel
+	if len(fam.formulas) > 0 {
+		u.assembly.WriteString(a.shared())
+	}
+	for _, fd := range fam.folds {
+		u.add(fd.name, a, foldSignature, foldArgBytes, func(r *routine) {
+			r.nodes = order(fd.body(r.format, input(inX), input(inG))...)
+			r.foldLoops(a.copies(), a.copies()*a.vectorBytes())
+		})
+	}
+	for _, m := range fam.merges {
+		u.add(m.name, a, foldSignature, foldArgBytes, func(r *routine) {
+			r.nodes = order(m.build(r.format, a.vectorBytes())...)
+			r.foldLoops(1, groupBytes)
+		})
+	}
+}
 
-		const (
-		noFormula formula = iota
-		%s)
+func writeMoves(u *unit, a arch) {
+	u.add("spread", a, spreadSignature, moveArgBytes, a.spread)
+	u.add("transposeBlocks", a, transposeSignature, moveArgBytes, a.transpose)
+}
 
-		var formulaNames = [...]string{
-		%s}
-		`, header, &constants, &names)
+// sharedConstants returns what the Go of package kernel must know of the assembly.
+func sharedConstants() string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "%spackage kernel\n\nconst (\ngroupBytes = %d\nslotBytes = %d\n)\n\nconst (\n", header, groupBytes, slotBytes)
+	for i, name := range slotNames {
+		fmt.Fprintf(&b, "slot%s slot = %d\n", name, i)
+	}
+	fmt.Fprintf(&b, "slots = %d\n)\n\nconst lift32, lift64 = 0x1p%d, 0x1p%d\n", slots, single.lift, double.lift)
+	fmt.Fprintf(&b, "\nconst millsPivot = %d\n", millsPivot)
+	for _, p := range []struct {
+		name         string
+		coefficients []float64
+	}{{"expPoly64", expPoly64}, {"millsPoly32", millsPoly32}, {"millsPoly64", millsPoly64}, {"sinPoly64", sinPoly64}, {"cosPoly64", cosPoly64}} {
+		fmt.Fprintf(&b, "\nvar %s = [...]float64{\n", p.name)
+		for _, c := range p.coefficients {
+			fmt.Fprintf(&b, "%v,\n", c)
+		}
+		b.WriteString("}\n")
+	}
+	return b.String()
 }

@@ -15,6 +15,15 @@ func TestGeneratedFilesAreCurrent(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	present, err := filepath.Glob(filepath.Join("..", "kernel", "gen_*"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, path := range present {
+		if files[filepath.Base(path)] == nil {
+			t.Errorf("%s belongs to no family: remove it", path)
+		}
+	}
 	for name, want := range files {
 		path := filepath.Join("..", "kernel", name)
 		if *generate {

@@ -43,6 +43,23 @@ var millsPoly32 = []float64{
 	1.5303714275360107,
 }
 
+// sinPoly32 is P in sin r = r + r³·P(r²),
+// fitted on [0, 0.64] to a relative error of 2^-27.6.
+var sinPoly32 = []float64{
+	-0.16666652262210846,
+	0.008332029916346073,
+	-0.00019498838810250163,
+}
+
+// cosPoly32 is P in cos r = 1 + r²·P(r²),
+// fitted on [0, 0.64] to a relative error of 2^-32.6.
+var cosPoly32 = []float64{
+	-0.5,
+	0.04166664183139801,
+	-0.0013887141831219196,
+	2.4414253857685253e-05,
+}
+
 // expPoly64 is P in e^r - 1 = r + r²·P(r),
 // fitted on [-0.3467, 0.3467] to a relative error of 2^-61.5.
 var expPoly64 = []float64{
@@ -112,4 +129,27 @@ var millsPoly64 = []float64{
 	-35.955438395913326,
 	4.044448011020307,
 	-0.12082083601379943,
+}
+
+// sinPoly64 is P in sin r = r + r³·P(r²),
+// fitted on [0, 0.64] to a relative error of 2^-57.5.
+var sinPoly64 = []float64{
+	-0.1666666666666662,
+	0.008333333333319757,
+	-0.00019841269827676413,
+	2.7557312950203164e-06,
+	-2.5050641636191404e-08,
+	1.5890026917978748e-10,
+}
+
+// cosPoly64 is P in cos r = 1 + r²·P(r²),
+// fitted on [0, 0.64] to a relative error of 2^-63.3.
+var cosPoly64 = []float64{
+	-0.5,
+	0.04166666666666657,
+	-0.001388888888886881,
+	2.480158728628522e-05,
+	-2.755731345548452e-07,
+	2.0875604266470646e-09,
+	-1.1353610644992426e-11,
 }

@@ -31,16 +31,54 @@ func (f format) rounder(n int) *expr {
 //
 // It is Cody and Waite's reduction z = k·ln 2 + r, with a polynomial for e^r − 1.
 func (f format) exp(z exponent, rounder *expr) (s, p *expr) {
-	hi, lo := f.split(ln2, 0)
 	sum := fma(z.hi, num(math.Log2E), rounder)
-	k := sum.sub(rounder)
+	return f.exponentField(sum), f.reduced(z, sum.sub(rounder))
+}
+
+// exponentField turns a sum with a rounder into its power of 2.
+func (f format) exponentField(sum *expr) *expr { return sum.shl(f.mantissa) }
+
+// reduced returns e^(z − k·ln 2) − 1, for the integer k that is nearest to z/ln 2.
+func (f format) reduced(z exponent, k *expr) *expr {
+	hi, lo := f.split(ln2, 0)
 	r := fnma(k, num(hi), z.hi) // exact
 	if z.excess == nil {
 		r = fnma(k, num(lo), r)
 	} else {
 		r = r.sub(fma(k, num(lo), z.excess))
 	}
-	return node(opPow2, sum), fma(poly(r, f.expPoly).mul(r), r, r)
+	return fma(poly(r, f.expPoly).mul(r), r, r)
+}
+
+// wideExp returns the integer k and the m near 1 with e^z = m·2^k, for any z. It
+// stops at e^±16384, which no factor brings back into range.
+func (f format) wideExp(z exponent) (k, m *expr) {
+	const limit = 16384
+	z = exponent{z.hi.atLeast(num(-limit)).atMost(num(limit)), keep(z.hi.abs().less(num(limit)), z.excess)}
+	k = fma(z.hi, num(math.Log2E), f.rounder(0)).sub(f.rounder(0))
+	return k, f.reduced(z, k).add(num(1))
+}
+
+// ldexp returns v·2^n for an integer n, as two factors that end at 0 and at Inf.
+func (f format) ldexp(v, n *expr) *expr {
+	n = n.atLeast(num(float64(-2 * f.bias))).atMost(num(float64(2*f.bias + 2)))
+	half := fma(n, num(0.5), f.rounder(0))
+	rest := n.sub(half.sub(f.rounder(0))).add(f.rounder(0))
+	return shrink(shrink(v, f.exponentField(half)), f.exponentField(rest))
+}
+
+// log returns log(x) + small, for a positive and normal x.
+//
+// It writes x as 2^k·(1 + u), with u exact and in [−1/4, 1/2).
+func (f format) log(x, small *expr) *expr {
+	m := node(opOr, node(opAndNot, num(math.Inf(-1)), x), num(1))
+	large := num(1.5).lessEq(m)
+	u := fma(m, choose(large, num(0.5), num(1)), num(-1))
+	biased := node(opOr, x.shr(f.mantissa), pow2(f.mantissa))
+	k := biased.sub(num(math.Ldexp(1, f.mantissa) + float64(f.bias))).add(keep(large, num(1)))
+	hi, lo := f.split(ln2, 0)
+	rest := fma(u, poly(u, f.logPoly).mul(u), fma(k, num(lo), small))
+	return fma(k, num(hi), u.add(rest))
 }
 
 // floor is the argument at which a lifted exponential becomes exactly 0.
@@ -111,7 +149,7 @@ func (f format) ceiling() float64 { return float64(f.bias+(f.bias+1)/2) * math.L
 func (f format) logistic(n *expr, z exponent) *expr {
 	large := num(float64(f.bias-8) * math.Ln2).less(z.hi)
 	rounder := choose(large, f.rounder(-f.logisticShift()), f.rounder(0))
-	one := node(opPow2, rounder)
+	one := f.exponentField(rounder)
 	s, p := f.exp(z, rounder)
 	return shrink(n.div(fma(p, s, s.atMost(one)).add(s.atLeast(one))), one)
 }

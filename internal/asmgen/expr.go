@@ -17,6 +17,7 @@ const (
 	opSub
 	opMul
 	opDiv
+	opSqrt
 	opFMA    // a·b + c, rounded once
 	opFNMA   // c − a·b, rounded once
 	opMin    // see atMost
@@ -25,22 +26,26 @@ const (
 	opAndNot // b &^ a
 	opOr     // a | b
 	opXor    // a ^ b
-	opPow2   // a's bits, shifted up into the exponent field
+	opShl    // a's bits, shifted up by index places
+	opShr    // a's bits, shifted down by index places
+	opSwap   // a, with each lane exchanged for the one index bytes away
 	opLess   // the mask a < b, false for NaN
 	opLessEq // the mask a ≤ b, false for NaN
 	opChoose // b where the mask a holds, else c
 	opKeep   // b where the mask a holds, else 0
 	opDrop   // 0 where the mask a holds, else b
+	opStore  // writes a to one of the kernel's slices
 )
 
 // An expr is a node of a formula. A formula that uses a node twice computes it
 // once.
 type expr struct {
-	op    opcode
-	args  []*expr
-	slice slice   // for opInput
-	index int     // for opParam
-	num   float64 // for opConst; rounded to the kernel's format
+	op     opcode
+	args   []*expr
+	slice  slice   // for opInput and opStore
+	offset int     // in bytes, from that slice's pointer
+	index  int     // for opParam, the shifts and opSwap
+	num    float64 // for opConst; rounded to the kernel's format
 }
 
 // A slice names one of the four slices that every kernel receives.
@@ -50,7 +55,7 @@ const (
 	dst slice = iota
 	inX       // the activation's argument
 	inG       // the incoming gradient
-	inA       // a slope or a bias for each element
+	inA       // a third operand, or the state of a fold
 )
 
 func input(s slice) *expr   { return &expr{op: opInput, slice: s} }
@@ -67,11 +72,19 @@ func (e *expr) add(b *expr) *expr    { return node(opAdd, e, b) }
 func (e *expr) sub(b *expr) *expr    { return node(opSub, e, b) }
 func (e *expr) mul(b *expr) *expr    { return node(opMul, e, b) }
 func (e *expr) div(b *expr) *expr    { return node(opDiv, e, b) }
+func (e *expr) sqrt() *expr          { return node(opSqrt, e) }
 func (e *expr) less(b *expr) *expr   { return node(opLess, e, b) }
 func (e *expr) lessEq(b *expr) *expr { return node(opLessEq, e, b) }
 func (e *expr) neg() *expr           { return node(opXor, signBit(), e) }
 func (e *expr) abs() *expr           { return node(opAndNot, signBit(), e) }
 func (e *expr) negAbs() *expr        { return node(opOr, signBit(), e) }
+
+func (e *expr) shl(n int) *expr { return &expr{op: opShl, args: []*expr{e}, index: n} }
+func (e *expr) shr(n int) *expr { return &expr{op: opShr, args: []*expr{e}, index: n} }
+
+func positive(x *expr) *expr { return num(0).less(x) }
+func negative(x *expr) *expr { return x.less(num(0)) }
+func finite(x *expr) *expr   { return x.abs().less(num(math.Inf(1))) }
 
 // withSign returns e with the sign of b.
 func (e *expr) withSign(b *expr) *expr {
@@ -97,9 +110,10 @@ func poly(x *expr, c []float64) *expr {
 	return fma(poly(x, c[1:]), x, num(c[0]))
 }
 
-// order lists the nodes that e needs, each after its arguments. The deepest
-// argument goes first, which keeps few values alive at once.
-func order(e *expr) []*expr {
+// order lists the nodes that the roots need, each after its arguments. The
+// deepest argument goes first, which keeps few values alive at once. The roots
+// come last, so that a store follows every load.
+func order(roots ...*expr) []*expr {
 	depths := map[*expr]int{}
 	var depth func(*expr) int
 	depth = func(e *expr) int {
@@ -126,6 +140,8 @@ func order(e *expr) []*expr {
 		}
 		list = append(list, e)
 	}
-	visit(e)
-	return list
+	for _, root := range roots {
+		visit(root)
+	}
+	return append(slices.DeleteFunc(list, func(e *expr) bool { return slices.Contains(roots, e) }), roots...)
 }

@@ -16,12 +16,12 @@ type format struct {
 	// and, on Intel, take 30 to 45 times as long.
 	lift int
 
-	expPoly, logPoly, millsPoly []float64
+	expPoly, logPoly, millsPoly, sinPoly, cosPoly []float64
 }
 
 var (
-	single = format{32, 23, 127, 60, expPoly32, logPoly32, millsPoly32}
-	double = format{64, 52, 1023, 480, expPoly64, logPoly64, millsPoly64}
+	single = format{32, 23, 127, 60, expPoly32, logPoly32, millsPoly32, sinPoly32, cosPoly32}
+	double = format{64, 52, 1023, 480, expPoly64, logPoly64, millsPoly64, sinPoly64, cosPoly64}
 )
 
 func (f format) bytes() int { return f.bits / 8 }
@@ -40,13 +40,29 @@ func (f format) decode(b uint64) float64 {
 	return math.Float64frombits(b)
 }
 
-// split returns the decimal constant c as hi + lo, where hi is a multiple of
-// 2^spare times its last place in f.
-func (f format) split(c string, spare int) (hi, lo float64) {
+// pieces returns the decimal constant c as a sum of n numbers of the format.
+func (f format) pieces(c string, n int) (parts []float64) {
+	for rest := parse(c); len(parts) < n; {
+		head := new(big.Float).SetPrec(uint(f.mantissa + 1)).Set(rest)
+		part, _ := head.Float64()
+		parts = append(parts, part)
+		rest.Sub(rest, head)
+	}
+	return parts
+}
+
+func parse(c string) *big.Float {
 	exact, _, err := big.ParseFloat(c, 10, 200, big.ToNearestEven)
 	if err != nil {
 		panic(err)
 	}
+	return exact
+}
+
+// split returns the decimal constant c as hi + lo, where hi is a multiple of
+// 2^spare times its last place in f.
+func (f format) split(c string, spare int) (hi, lo float64) {
+	exact := parse(c)
 	head := new(big.Float).SetPrec(uint(f.mantissa + 1 - spare)).Set(exact)
 	hi, _ = head.Float64()
 	lo, _ = exact.Sub(exact, head).Float64()

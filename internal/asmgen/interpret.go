@@ -6,41 +6,65 @@ import (
 	"slices"
 )
 
-// Interpret returns a function that computes one element of the named formula
-// for inputs of the given size in bits. It shares nothing with the back ends.
-// The elements of dst, x, g and a come in that order.
-func Interpret(name string, bits int) func(elements [4]float64, params []float64) float64 {
+// A Lane is what a formula reads and writes for one element.
+type Lane struct {
+	Dst, X, G, A float64
+	Params       []float64
+	State        [slots]float64 // of a fold
+}
+
+// Interpret returns a function that computes one element of the named formula or
+// fold, for inputs of the given size in bits. It shares nothing with the back ends.
+func Interpret(name string, bits int) func(*Lane) {
 	in := single
 	if bits == 64 {
 		in = double
 	}
-	f, result := formulas[slices.IndexFunc(formulas, func(fm formula) bool { return fm.name == name })].build(in)
-	nodes := order(result)
-	return func(elements [4]float64, params []float64) float64 {
-		lane := make(map[*expr]uint64, len(nodes))
+	for _, fam := range families {
+		if i := slices.IndexFunc(fam.formulas, func(fm formula) bool { return fm.name == name }); i >= 0 {
+			f, result := fam.formulas[i].build(in)
+			return f.interpreter(order(output(result)), false)
+		}
+		if i := slices.IndexFunc(fam.folds, func(fd fold) bool { return fd.name == name }); i >= 0 {
+			return in.interpreter(order(fam.folds[i].body(in, input(inX), input(inG))...), true)
+		}
+	}
+	panic("asmgen: no formula is named " + name)
+}
+
+func (f format) interpreter(nodes []*expr, hasState bool) func(*Lane) {
+	return func(l *Lane) {
+		place := func(e *expr) *float64 {
+			if e.slice == inA && hasState {
+				return &l.State[e.offset/slotBytes]
+			}
+			return [...]*float64{dst: &l.Dst, inX: &l.X, inG: &l.G, inA: &l.A}[e.slice]
+		}
+		values := make(map[*expr]uint64, len(nodes))
 		for _, e := range nodes {
+			var args [3]uint64
+			for i, arg := range e.args {
+				args[i] = values[arg]
+			}
 			switch e.op {
 			case opInput:
-				lane[e] = f.encode(elements[e.slice])
+				values[e] = f.encode(*place(e))
 			case opParam:
-				lane[e] = f.encode(params[e.index])
+				values[e] = f.encode(l.Params[e.index])
 			case opConst:
-				lane[e] = f.encode(e.num)
+				values[e] = f.encode(e.num)
+			case opStore:
+				*place(e) = f.decode(args[0])
 			default:
-				var args [3]uint64
-				for i, arg := range e.args {
-					args[i] = lane[arg]
-				}
-				lane[e] = f.apply(e.op, args[0], args[1], args[2])
+				values[e] = f.apply(e, args[0], args[1], args[2])
 			}
 		}
-		return f.decode(lane[result])
 	}
 }
 
 // apply defines the vocabulary on the bits of one lane. Float32 arithmetic by
 // way of float64 is correctly rounded, except for the fused operations.
-func (f format) apply(op opcode, a, b, c uint64) uint64 {
+func (f format) apply(e *expr, a, b, c uint64) uint64 {
 	x, y, z := f.decode(a), f.decode(b), f.decode(c)
 	when := func(holds bool, yes, no uint64) uint64 {
 		if holds {
@@ -48,7 +72,7 @@ func (f format) apply(op opcode, a, b, c uint64) uint64 {
 		}
 		return no
 	}
-	switch op {
+	switch e.op {
 	case opAdd:
 		return f.encode(x + y)
 	case opSub:
@@ -57,6 +81,8 @@ func (f format) apply(op opcode, a, b, c uint64) uint64 {
 		return f.encode(x * y)
 	case opDiv:
 		return f.encode(x / y)
+	case opSqrt:
+		return f.encode(math.Sqrt(x))
 	case opFMA:
 		return f.encode(f.fma(x, y, z))
 	case opFNMA:
@@ -73,8 +99,10 @@ func (f format) apply(op opcode, a, b, c uint64) uint64 {
 		return a | b
 	case opXor:
 		return a ^ b
-	case opPow2:
-		return a << f.mantissa & (math.MaxUint64 >> (64 - f.bits))
+	case opShl:
+		return a << e.index & (math.MaxUint64 >> (64 - f.bits))
+	case opShr:
+		return a >> e.index
 	case opLess:
 		return when(x < y, 1, 0)
 	case opLessEq:

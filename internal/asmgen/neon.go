@@ -37,16 +37,41 @@ func (neon) enter(r *routine) {
 	for _, s := range r.slices() {
 		r.emit("MOVD", s.base(), neonPointer(s))
 	}
-	r.emit("MOVD", countArg, "R4")
 	if r.uses(opParam) {
 		r.emit("MOVD", paramsArg, "R5")
 	}
 	if r.uses(opConst) {
-		r.emit("MOVD", "$constants<>(SB)", "R6")
+		r.emit("MOVD", "$"+r.constants()+"<>(SB)", "R6")
 	}
 	if r.frame > 0 {
 		r.emit("ADD", "$16", "RSP", "R7") // past the saved link register
 	}
+}
+
+var neonCounters = [...]string{"R4", "R9", "R10", "R11", "R12"}
+
+func (neon) beginMap(*routine) {}
+
+func (neon) argument(r *routine, to counter, name string) { r.emit("MOVD", name, neonCounters[to]) }
+
+func (neon) copyCounter(r *routine, to, from counter) {
+	r.emit("MOVD", neonCounters[from], neonCounters[to])
+}
+
+func (neon) countDown(r *routine, c counter, by int, whilePositive string) {
+	r.emit("SUBS", imm(by), neonCounters[c])
+	if whilePositive != "" {
+		r.emit("BGT", whilePositive)
+	}
+}
+
+func (neon) movePointer(r *routine, s slice, bytes int) { r.emit("ADD", imm(bytes), neonPointer(s)) }
+func (neon) addCounter(r *routine, s slice, c counter) {
+	r.emit("ADD", neonCounters[c], neonPointer(s))
+}
+
+func (neon) subtractCounter(r *routine, s slice, c counter) {
+	r.emit("SUB", neonCounters[c], neonPointer(s))
 }
 
 func (neon) leave(r *routine)              { r.emit("RET") }
@@ -62,34 +87,29 @@ func (neon) jumpUnlessFewer(r *routine, elements int, label string) {
 	r.emit("BGE", label)
 }
 
-func (neon) advance(r *routine, elements int) {
-	for _, s := range r.slices() {
-		r.emit("ADD", imm(elements*r.elementBytes(s)), neonPointer(s))
-	}
-	r.emit("SUB", imm(elements), "R4")
-}
-
 // neonMoves are the loads and stores, by their size in bytes.
 var neonMoves = map[int]string{4: "FMOVS", 8: "FMOVD", 16: "FMOVQ"}
 
 func neonLoad(r *routine, to reg, s slice, elements, offset int) {
 	size := elements * r.elementBytes(s)
-	r.emit(neonMoves[size], mem(offset*size, neonPointer(s)), neonScalar(to))
+	r.emit(neonMoves[size], mem(offset, neonPointer(s)), neonScalar(to))
 	if r.widens(s) {
 		r.emit(fmt.Sprintf("WORD $0x%08x // FCVTL V%d.S2, V%[2]d.D2", 0x0e617800|to.n<<5|to.n, to.n))
 	}
 }
 
-func (neon) load(r *routine, to reg, s slice, vector int) { neonLoad(r, to, s, r.lanes(), vector) }
+func (neon) load(r *routine, to reg, place *expr, vector int) {
+	neonLoad(r, to, place.slice, r.lanes(), r.offset(place, vector))
+}
 
-func (neon) store(r *routine, from reg, vector int) {
-	r.emit("FMOVQ", neonScalar(from), mem(16*vector, "R0"))
+func (neon) store(r *routine, from reg, place *expr, vector int) {
+	r.emit("FMOVQ", neonScalar(from), mem(r.offset(place, vector), neonPointer(place.slice)))
 }
 
 // storeBlock ignores the stream flag: Arm's cores notice streaming writes themselves.
 func (a neon) storeBlock(r *routine, from []reg) {
 	for i, v := range from {
-		a.store(r, v, i)
+		a.store(r, v, input(dst), i)
 	}
 }
 
@@ -97,10 +117,9 @@ func (neon) beginPart(*routine) {}
 
 func (neon) loadPart(r *routine, to reg, s slice) { neonLoad(r, to, s, 1, 0) }
 
-func (a neon) storePart(r *routine, from reg, again string) {
+func (neon) storePart(r *routine, from reg, again string) {
 	r.emit(neonMoves[r.format.bytes()], neonScalar(from), "(R0)")
-	a.advance(r, 1)
-	a.jump(r, again)
+	r.advance(1, again)
 }
 
 func (neon) broadcast(r *routine, to reg, fixed *expr) {
@@ -146,14 +165,23 @@ var neonMnemonics = map[opcode]string{
 	opFMA: "VFMLA", opFNMA: "VFMLS", opAnd: "VAND", opKeep: "VAND", opOr: "VORR", opXor: "VEOR",
 }
 
-func (neon) compute(r *routine, op opcode, out reg, args []reg) {
-	switch op {
+func (neon) compute(r *routine, e *expr, out reg, args []reg) {
+	switch op := e.op; op {
 	case opFMA, opFNMA:
 		r.emit(neonMnemonics[op], neonLanes(r, args[1]), neonLanes(r, args[0]), neonLanes(r, out))
 	case opAnd, opKeep, opOr, opXor:
 		r.emit(neonMnemonics[op], neonBytes(args[1]), neonBytes(args[0]), neonBytes(out))
-	case opPow2:
-		r.emit("VSHL", imm(r.format.mantissa), neonLanes(r, args[0]), neonLanes(r, out))
+	case opShl, opShr:
+		r.emit(pick(op == opShl, "VSHL", "VUSHR"), imm(e.index), neonLanes(r, args[0]), neonLanes(r, out))
+	case opSwap:
+		if e.index == 8 {
+			r.emit("VEXT", "$8", neonBytes(args[0]), neonBytes(args[0]), neonBytes(out))
+		} else {
+			r.emit("VREV64", neonLanes(r, args[0]), neonLanes(r, out))
+		}
+	case opSqrt:
+		word := pick(r.format.bits == 32, "0x6ea1", "0x6ee1") + fmt.Sprintf("%04x", 0xf800|args[0].n<<5|out.n)
+		r.emit(fmt.Sprintf("WORD $%s // FSQRT V%d, V%d", word, args[0].n, out.n))
 	case opChoose:
 		mask, yes, no := neonBytes(args[0]), neonBytes(args[1]), neonBytes(args[2])
 		switch out {
@@ -178,23 +206,5 @@ func (neon) compute(r *routine, op opcode, out reg, args []reg) {
 	}
 }
 
-func (neon) data(p *pool) string { return table("constants", p.words, 2) }
-
-func (a neon) spread(r *routine) {
-	size := r.format.bytes()
-	r.emit("MOVD", "dst_base+0(FP)", "R0")
-	r.emit("MOVD", "src_base+24(FP)", "R1")
-	r.emit("MOVD", "src_len+32(FP)", "R4")
-	r.emit("MOVD", "run+48(FP)", "R2")
-	r.label("value")
-	r.emit("VLD1R.P", mem(size, "R1"), "["+neonLanes(r, reg{})+"]")
-	r.emit("MOVD", "R0", "R3")
-	r.emit("ADD", pick(size == 4, "R2<<2", "R2<<3"), "R0")
-	r.label("fill")
-	r.emit("FSTPQ.P", "(F0, F0)", "32(R3)")
-	r.emit("CMP", "R0", "R3")
-	r.emit("BLO", "fill")
-	r.emit("SUB", "$1", "R4")
-	r.emit("CBNZ", "R4", "value")
-	a.leave(r)
-}
+func (neon) data(r *routine) string { return table(r.constants(), r.pool.words, 2) }
+func (neon) shared() string         { return "" }

@@ -15,14 +15,20 @@ type arch interface {
 	overwrites(op opcode) []int // the operands, any one of which op may write over
 
 	enter(r *routine)
+	beginMap(r *routine)
+	argument(r *routine, to counter, name string)
+	copyCounter(r *routine, to, from counter)
+	countDown(r *routine, c counter, by int, whilePositive string)
+	movePointer(r *routine, s slice, bytes int)
+	addCounter(r *routine, s slice, c counter)
+	subtractCounter(r *routine, s slice, c counter)
 	leave(r *routine)
 	jump(r *routine, label string)
 	jumpIfFewer(r *routine, elements int, label string)
 	jumpUnlessFewer(r *routine, elements int, label string)
-	advance(r *routine, elements int)
 
-	load(r *routine, to reg, s slice, vector int)
-	store(r *routine, from reg, vector int)
+	load(r *routine, to reg, place *expr, vector int)
+	store(r *routine, from reg, place *expr, vector int)
 	storeBlock(r *routine, from []reg) // past the cache, if stream is set and that helps
 
 	// These three handle less than a vector, and touch no memory past it.
@@ -35,24 +41,32 @@ type arch interface {
 	move(r *routine, to, from reg)
 	spill(r *routine, from reg, slot int)
 	unspill(r *routine, to reg, slot int)
-	compute(r *routine, op opcode, out reg, args []reg)
+	compute(r *routine, e *expr, out reg, args []reg)
 
-	// data returns the definitions of the file's constants.
-	data(p *pool) string
+	// data returns the definition of a routine's constants, and shared that of
+	// what all the routines of a file need.
+	data(r *routine) string
+	shared() string
 
-	// spread emits the one kernel that is not a formula.
+	// These two kernels only move elements, and are not formulas.
 	spread(r *routine)
+	transpose(r *routine)
 }
 
-// A routine is one assembly function in the making. Its Go signature is
-//
-//	func(dst, x, grad, a, params *T, n int, stream bool)
+// A counter is one of the integer registers that loops may use.
+type counter int
+
+// remaining counts the elements that a map has left.
+const remaining counter = 0
+
+// A routine is one assembly function in the making.
 type routine struct {
+	symbol  string
 	arch    arch
 	format  format // of dst, and of the arithmetic
 	in      format // of x, g and a
 	nodes   []*expr
-	pool    *pool
+	pool    pool
 	pinned  map[value]reg // constants that stay in registers throughout
 	partial bool          // inputs may be short of a vector, so they load only once
 	frame   int           // vectors on the stack
@@ -83,7 +97,28 @@ func (r *routine) elementBytes(s slice) int {
 
 // slices lists the slices that the routine touches.
 func (r *routine) slices() []slice {
-	return append([]slice{dst}, slices.DeleteFunc([]slice{inX, inG, inA}, func(s slice) bool { return !r.reads(s) })...)
+	return slices.DeleteFunc([]slice{dst, inX, inG, inA}, func(s slice) bool { return !r.reads(s) && !r.writes(s) })
+}
+
+// writes reports whether the routine stores to s. A map has no opStore, and writes dst.
+func (r *routine) writes(s slice) bool {
+	if !r.uses(opStore) {
+		return s == dst && r.nodes != nil
+	}
+	return slices.ContainsFunc(r.nodes, func(e *expr) bool { return e.op == opStore && e.slice == s })
+}
+
+// offset is the distance of one vector of an input or a store from its slice's pointer.
+func (r *routine) offset(place *expr, vector int) int {
+	return place.offset + vector*r.lanes()*r.elementBytes(place.slice)
+}
+
+// advance steps past some elements. If any remain, it jumps to again, unless that is empty.
+func (r *routine) advance(elements int, again string) {
+	for _, s := range r.slices() {
+		r.arch.movePointer(r, s, elements*r.elementBytes(s))
+	}
+	r.arch.countDown(r, remaining, elements, again)
 }
 
 // base is the assembler's name for the slice's pointer.
@@ -101,18 +136,27 @@ func (r *routine) uses(op opcode) bool {
 	return slices.ContainsFunc(r.nodes, func(e *expr) bool { return e.op == op })
 }
 
-// loops emits the skeleton under all formulas: a main loop of several vectors,
+// mapSignature and sumSignature are the Go parameters of what mapLoops emits.
+const (
+	mapSignature = "dst, x, grad, a, params *T, n int, stream bool"
+	sumSignature = "dst *float64, x, grad, a, params *T, n int, stream bool"
+	mapArgBytes  = 49
+)
+
+// mapLoops emits the skeleton under all formulas: a main loop of several vectors,
 // and a loop for the rest that takes a vector, or what is left of one, at a
 // time. Both run the same formula, so an element's place cannot change its result.
-func (r *routine) loops() {
+func (r *routine) mapLoops() {
 	a, lanes := r.arch, r.lanes()
 	block := lanes * a.copies()
+	a.argument(r, remaining, countArg)
+	a.beginMap(r)
 	r.pin()
 	a.jumpIfFewer(r, block, "rest")
 
 	r.label("block")
 	a.storeBlock(r, newBody(r, a.copies()).emit())
-	a.advance(r, block)
+	r.advance(block, "")
 	a.jumpUnlessFewer(r, block, "block")
 
 	r.label("rest")
@@ -140,9 +184,9 @@ func (r *routine) loops() {
 	r.label("one")
 	result := b.emit()[0]
 	a.jumpIfFewer(r, lanes, "storePart")
-	a.store(r, result, 0)
-	a.advance(r, lanes)
-	a.jump(r, "rest")
+	a.store(r, result, input(dst), 0)
+	r.advance(lanes, "rest")
+	a.jump(r, "done")
 
 	r.label("storePart")
 	a.storePart(r, result, "rest")
@@ -173,7 +217,7 @@ func (r *routine) pin() {
 
 // finish returns the function's text. The entry code is written last, since
 // only then is the frame's size known.
-func (r *routine) finish(symbol string) string {
+func (r *routine) finish(argBytes int) string {
 	loops := r.text.String()
 	r.text.Reset()
 	r.arch.enter(r)
@@ -181,10 +225,10 @@ func (r *routine) finish(symbol string) string {
 	if r.frame > 0 {
 		frame = (r.frame + 1) * r.arch.vectorBytes() // one more, for alignment
 	}
-	return fmt.Sprintf("\nTEXT ·%s(SB), 0, $%d-49\n%s%s", symbol, frame, &r.text, loops)
+	return fmt.Sprintf("\nTEXT ·%s(SB), 0, $%d-%d\n%s%s%s", r.symbol, frame, argBytes, &r.text, loops, r.arch.data(r))
 }
 
-// A pool is the table of constants of one assembly file.
+// A pool is the table of constants of one routine.
 type pool struct{ words []uint64 }
 
 // index returns the place of an 8-byte word that is filled with v.
@@ -201,8 +245,13 @@ func (p *pool) index(f format, v float64) int {
 	return i
 }
 
+func (r *routine) constants() string { return r.symbol + "Constants" }
+
 // table defines the symbol name as the words, each repeated the given number of times.
 func table(name string, words []uint64, repeat int) string {
+	if len(words) == 0 {
+		return ""
+	}
 	var b strings.Builder
 	b.WriteString("\n")
 	for i := 0; i < len(words)*repeat; i++ {

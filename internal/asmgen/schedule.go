@@ -137,7 +137,7 @@ func (b *body) fetch(to reg, v value) {
 	case v.e.fixed():
 		b.arch.broadcast(b.routine, to, v.e)
 	default:
-		b.arch.load(b.routine, to, v.e.slice, v.copy)
+		b.arch.load(b.routine, to, v.e, v.copy)
 	}
 }
 
@@ -153,12 +153,15 @@ func (b *body) hold(v value) reg {
 	return r
 }
 
-// emit writes the steps, and returns the register of each copy's result.
+// emit writes the steps. Unless the formula ends in stores, it returns the
+// register of each copy's result.
 func (b *body) emit() (results []reg) {
 	for b.at = 0; b.at < len(b.steps); b.at++ {
 		b.busy = slices.Clone(results)
 		v := b.steps[b.at]
-		if out := b.compute(v); v.e == b.nodes[len(b.nodes)-1] {
+		if v.e.op == opStore {
+			b.arch.store(b.routine, b.hold(b.operand(v.e.args[0], v.copy)), v.e, v.copy)
+		} else if out := b.compute(v); v.e == b.nodes[len(b.nodes)-1] {
 			results = append(results, out)
 		}
 	}
@@ -203,7 +206,7 @@ func (b *body) compute(v value) reg {
 		}
 		out = b.take(v.e)
 	}
-	b.arch.compute(b.routine, v.e.op, out, regs)
+	b.arch.compute(b.routine, v.e, out, regs)
 	b.holds[out] = v
 	return out
 }

@@ -9,10 +9,14 @@ import (
 //
 // DI, SI, DX and BX point into the slices, CX counts the elements left, R8
 // points to the parameters, R9 to the constants and R10 to the spilled vectors.
-// R12 holds the stream flag.
+// R12 holds the stream flag. A fold has no parameters, tail or flag, and counts
+// in their registers.
 type x86 struct{ wide bool }
 
-var x86Pointers = [...]string{dst: "DI", inX: "SI", inG: "DX", inA: "BX"}
+var (
+	x86Pointers = [...]string{dst: "DI", inX: "SI", inG: "DX", inA: "BX"}
+	x86Counters = [...]string{"CX", "AX", "R8", "R11", "R12"}
+)
 
 func pick[T string | int](first bool, a, b T) T {
 	if first {
@@ -57,18 +61,38 @@ func (a x86) enter(r *routine) {
 	for _, s := range r.slices() {
 		r.emit("MOVQ", s.base(), x86Pointers[s])
 	}
-	r.emit("MOVQ", countArg, "CX")
-	r.emit("MOVBLZX", streamArg, "R12")
 	if r.uses(opParam) {
 		r.emit("MOVQ", paramsArg, "R8")
 	}
 	if r.uses(opConst) {
-		r.emit("LEAQ", "constants<>(SB)", "R9")
+		r.emit("LEAQ", r.constants()+"<>(SB)", "R9")
 	}
 	if r.frame > 0 {
 		r.emit("LEAQ", mem(a.vectorBytes()-1, "SP"), "R10")
 		r.emit("ANDQ", imm(-a.vectorBytes()), "R10")
 	}
+}
+
+func (x86) beginMap(r *routine) { r.emit("MOVBLZX", streamArg, "R12") }
+
+func (x86) argument(r *routine, to counter, name string) { r.emit("MOVQ", name, x86Counters[to]) }
+
+func (x86) copyCounter(r *routine, to, from counter) {
+	r.emit("MOVQ", x86Counters[from], x86Counters[to])
+}
+
+func (x86) countDown(r *routine, c counter, by int, whilePositive string) {
+	r.emit("SUBQ", imm(by), x86Counters[c])
+	if whilePositive != "" {
+		r.emit("JGT", whilePositive)
+	}
+}
+
+func (x86) movePointer(r *routine, s slice, bytes int) { r.emit("ADDQ", imm(bytes), x86Pointers[s]) }
+func (x86) addCounter(r *routine, s slice, c counter)  { r.emit("ADDQ", x86Counters[c], x86Pointers[s]) }
+
+func (x86) subtractCounter(r *routine, s slice, c counter) {
+	r.emit("SUBQ", x86Counters[c], x86Pointers[s])
 }
 
 func (x86) leave(r *routine) {
@@ -88,25 +112,18 @@ func (x86) jumpUnlessFewer(r *routine, elements int, label string) {
 	r.emit("JGE", label)
 }
 
-func (x86) advance(r *routine, elements int) {
-	for _, s := range r.slices() {
-		r.emit("ADDQ", imm(elements*r.elementBytes(s)), x86Pointers[s])
-	}
-	r.emit("SUBQ", imm(elements), "CX")
-}
-
-func x86Address(r *routine, s slice, vector int) string {
-	return mem(vector*r.lanes()*r.elementBytes(s), x86Pointers[s])
+func x86Address(r *routine, place *expr, vector int) string {
+	return mem(r.offset(place, vector), x86Pointers[place.slice])
 }
 
 func x86Load(r *routine, s slice) string { return pick(r.widens(s), "VCVTPS2PD", packed(r, "MOVU")) }
 
-func (a x86) load(r *routine, to reg, s slice, vector int) {
-	r.emit(x86Load(r, s), x86Address(r, s, vector), a.reg(to))
+func (a x86) load(r *routine, to reg, place *expr, vector int) {
+	r.emit(x86Load(r, place.slice), x86Address(r, place, vector), a.reg(to))
 }
 
-func (a x86) store(r *routine, from reg, vector int) {
-	r.emit(packed(r, "MOVU"), a.reg(from), x86Address(r, dst, vector))
+func (a x86) store(r *routine, from reg, place *expr, vector int) {
+	r.emit(packed(r, "MOVU"), a.reg(from), x86Address(r, place, vector))
 }
 
 // prefetchBytes is how far a streaming loop reads ahead. The CPU's own prefetcher
@@ -125,13 +142,13 @@ func (a x86) storeBlock(r *routine, from []reg) {
 	}
 	if !r.reads(dst) {
 		for i, v := range from {
-			r.emit(packed(r, "MOVNT"), a.reg(v), x86Address(r, dst, i))
+			r.emit(packed(r, "MOVNT"), a.reg(v), x86Address(r, input(dst), i))
 		}
 		a.jump(r, "stored")
 	}
 	r.label("cached")
 	for i, v := range from {
-		a.store(r, v, i)
+		a.store(r, v, input(dst), i)
 	}
 	if !r.reads(dst) {
 		r.label("stored")
@@ -158,7 +175,7 @@ func avx2TailMask(r *routine, s slice) string {
 }
 
 func (a x86) loadPart(r *routine, to reg, s slice) {
-	from := x86Address(r, s, 0)
+	from := x86Address(r, input(s), 0)
 	switch {
 	case a.wide:
 		r.emit(x86Load(r, s)+".Z", from, "K7", a.reg(to))
@@ -211,8 +228,8 @@ var x86Stems = map[opcode]string{
 	opAnd: "AND", opAndNot: "ANDN", opOr: "OR", opXor: "XOR", opKeep: "AND", opDrop: "ANDN",
 }
 
-func (a x86) compute(r *routine, op opcode, out reg, args []reg) {
-	d, stem := a.reg(out), x86Stems[op]
+func (a x86) compute(r *routine, e *expr, out reg, args []reg) {
+	op, d, stem := e.op, a.reg(out), x86Stems[e.op]
 	in := make([]string, len(args))
 	for i, arg := range args {
 		in[i] = a.reg(arg)
@@ -227,8 +244,12 @@ func (a x86) compute(r *routine, op opcode, out reg, args []reg) {
 		default:
 			r.emit(packed(r, stem+"213"), in[2], in[1], d)
 		}
-	case opPow2:
-		r.emit(pick(r.format.bits == 32, "VPSLLD", "VPSLLQ"), imm(r.format.mantissa), in[0], d)
+	case opSqrt:
+		r.emit(packed(r, "SQRT"), in[0], d)
+	case opShl, opShr:
+		r.emit(pick(op == opShl, "VPSLL", "VPSRL")+pick(r.format.bits == 32, "D", "Q"), imm(e.index), in[0], d)
+	case opSwap:
+		a.swap(r, e.index, in[0], d)
 	case opLess, opLessEq:
 		r.emit(packed(r, "CMP"), pick(op == opLess, "$0x11", "$0x12"), in[1], in[0], d)
 	case opChoose:
@@ -256,32 +277,20 @@ func (a x86) compute(r *routine, op opcode, out reg, args []reg) {
 	}
 }
 
-func (a x86) data(p *pool) string {
-	text := table("constants", p.words, 1)
-	if !a.wide {
-		text += table("tailMask", []uint64{math.MaxUint64, 0}, 4)
+func (a x86) swap(r *routine, bytes int, from, to string) {
+	const halves, neighbours = "$0x4e", "$0xb1" // of four parts
+	switch {
+	case bytes <= 8:
+		r.emit("VPERMILPS", pick(bytes == 8, halves, neighbours), from, to)
+	case a.wide:
+		r.emit("VSHUFF64X2", pick(bytes == 32, halves, neighbours), from, from, to)
+	default:
+		r.emit("VPERM2F128", "$1", from, from, to)
 	}
-	return text
 }
 
-func (a x86) spread(r *routine) {
-	v, size := a.reg(reg{}), r.format.bytes()
-	r.emit("MOVQ", "dst_base+0(FP)", "DI")
-	r.emit("MOVQ", "src_base+24(FP)", "SI")
-	r.emit("MOVQ", "src_len+32(FP)", "CX")
-	r.emit("MOVQ", "run+48(FP)", "DX")
-	r.label("value")
-	r.emit(x86Broadcast(r), "(SI)", v)
-	r.emit("MOVQ", "DI", "AX")
-	r.emit("LEAQ", fmt.Sprintf("(DI)(DX*%d)", size), "DI")
-	r.label("fill")
-	r.emit("VMOVUPS", v, "(AX)")
-	r.emit("VMOVUPS", v, mem(a.vectorBytes(), "AX"))
-	r.emit("ADDQ", imm(2*a.vectorBytes()), "AX")
-	r.emit("CMPQ", "AX", "DI")
-	r.emit("JCS", "fill")
-	r.emit("ADDQ", imm(size), "SI")
-	r.emit("DECQ", "CX")
-	r.emit("JNE", "value")
-	a.leave(r)
+func (x86) data(r *routine) string { return table(r.constants(), r.pool.words, 1) }
+
+func (a x86) shared() string {
+	return pick(a.wide, "", table("tailMask", []uint64{math.MaxUint64, 0}, 4))
 }

@@ -2,58 +2,52 @@ package kernel
 
 import "math"
 
-// ELU is gamma·x for x > 0, and gamma·alpha·(e^x − 1) elsewhere.
-func ELU[T Float](alpha, gamma T) Curve[T] {
-	a, c := float64(alpha), float64(gamma)
-	slope := func(right float64) scalar {
-		return func(x float64) scaled {
-			if x > 0 {
-				return plain(right)
-			}
-			m, k := exp(exact(x))
-			return scaled{m.hi, k}.times(a).times(c)
+// The loops of the exponential linear units. A Grad is g times the slope.
+var (
+	// ELU is gamma·alpha·(e^x − 1) for x < 0 and gamma·x elsewhere, given gamma,
+	// gamma·alpha and alpha.
+	ELU = valueLoop(func(x float64, p scalarParams) scaled {
+		gamma, alpha := p.first, p.third
+		if x >= 0 {
+			return plain(gamma * x)
 		}
-	}
-	value := func(x float64) scaled {
+		return plain(1).times(alpha).times(gamma).times(math.Expm1(x))
+	})
+	ELUGrad = gradLoop(func(x float64, p scalarParams) scaled {
+		gamma, alpha := p.first, p.third
 		if x > 0 {
-			return plain(c * x)
+			return plain(gamma)
 		}
-		return plain(1).times(a).times(c).times(math.Expm1(x))
-	}
-	product := gamma * alpha
-	return smooth(fElu, fEluGrad, value, slope(c), slope(0), gamma, product).within(max(product, -product))
-}
+		m, k := exp(exact(x))
+		return scaled{m.hi, k}.times(alpha).times(gamma)
+	})
 
-// CELU is x for x > 0, and alpha·(e^(x/alpha) − 1) elsewhere.
-func CELU[T Float](alpha T) Curve[T] {
-	a := float64(alpha)
-	am, ak := math.Frexp(a)
-	ratio := func(x float64) dd { return exact(ldexp(x, -ak)).div(exact(am)) }
-	value := func(x float64) scaled {
-		z := ratio(x)
-		switch {
-		case x > 0 || math.Abs(z.hi) < 0x1p-60:
-			return plain(x)
-		case z.hi > 0.5: // alpha is negative
-			m, k := exp(z)
-			return scaled{m.plus(-ldexp(1, -k)).hi * am, k + ak}
-		default:
-			return plain(a * math.Expm1(z.hi))
-		}
-	}
-	first := func(x float64) scaled {
+	// CELU is x for x > 0 and alpha·(e^(x/alpha) − 1) elsewhere, given alpha and 1/alpha.
+	CELU     = valueLoop(func(x float64, p scalarParams) scaled { return celu(x, p.first) })
+	CELUGrad = gradLoop(func(x float64, p scalarParams) scaled {
 		if x > 0 {
 			return plain(1)
 		}
-		m, k := exp(ratio(x))
+		m, k := exp(quotient(x, p.first))
 		return scaled{m.hi, k}
+	})
+)
+
+func celu(x, alpha float64) scaled {
+	z := quotient(x, alpha)
+	switch {
+	case x > 0 || math.Abs(z.hi) < 0x1p-60:
+		return plain(x)
+	case z.hi > 0.5: // alpha is negative
+		m, k := exp(z)
+		return scaled{m.plus(-ldexp(1, -k)).hi, k}.times(alpha)
+	default:
+		return plain(alpha * math.Expm1(z.hi))
 	}
-	second := func(x float64) scaled {
-		if x > 0 {
-			return plain(0)
-		}
-		s := first(x)
-		return scaled{s.m / am, s.k - ak}
-	}
-	return smooth(fCelu, fCeluGrad, value, first, second, alpha, 1/alpha).within(alpha)
+}
+
+// quotient returns a/b, with no underflow on the way.
+func quotient(a, b float64) dd {
+	m, k := math.Frexp(b)
+	return exact(ldexp(a, -k)).div(exact(m))
 }

@@ -74,7 +74,7 @@ func (s scaled) times(x float64) scaled {
 
 // expLimit is an argument whose exponential no product of factors brings back
 // into range.
-const expLimit = 4000
+const expLimit = 16384
 
 // bounded limits x to ±expLimit, and keeps a NaN.
 func bounded(x float64) float64 { return min(max(x, -expLimit), expLimit) }

@@ -1,6 +1,6 @@
 package kernel
 
-// A Layout pairs each element of a row-major tensor with one value of a side
+// A Layout pairs each element of a row-major tensor with one value of a shared
 // operand, a slope or a bias, that varies along some of the tensor's axes.
 //
 // Adjacent axes of the same kind act as one. For NCHW with a value for each
@@ -13,7 +13,7 @@ type Layout struct {
 	period int    // elements after which the pairing repeats
 }
 
-// Set makes l the layout in which the side operand holds, in row-major order, a
+// Set makes l the layout in which the shared operand holds, in row-major order, a
 // value for each index of the axes where varies is true. It keeps shape.
 //
 // It works in place because a small call would feel each copy of a Layout.
@@ -163,35 +163,20 @@ func (t tiling) walk(lo, hi int, begin func(start, n int), visit func(piece), en
 
 // expand fills tile[:n] with the value for each element from start on. Both
 // start and n are whole runs.
-func expand[T Float](tile, side []T, l *Layout, start, n int) {
-	spread := activeLoops[T]().spread
-	if spread == nil {
-		spread = spreadPortable[T]
-	}
+func expand[T Float](tile, shared []T, l *Layout, start, n int) {
+	repeat := onPaths[T, spreadRoutine[T]](spread)[active]
 	done := 0
 	for first := min(n, l.period); done < first; {
 		index, left := l.locate(start + done)
-		values := side[index : index+min(left, (first-done)/l.run)]
+		values := shared[index : index+min(left, (first-done)/l.run)]
 		if l.run == 1 {
 			copy(tile[done:], values)
 		} else {
-			spread(tile[done:done+len(values)*l.run+spreadSlack], values, l.run)
+			repeat(tile[done:done+len(values)*l.run+spreadSlack], values, l.run)
 		}
 		done += len(values) * l.run
 	}
 	for done < n {
 		done += copy(tile[done:n], tile[:done])
-	}
-}
-
-func spreadPortable[T Float](dst, src []T, run int) {
-	for i, v := range src {
-		fill(dst[i*run:][:run], v)
-	}
-}
-
-func fill[T Float](dst []T, v T) {
-	for i := range dst {
-		dst[i] = v
 	}
 }

@@ -2,58 +2,44 @@ package kernel
 
 import "math"
 
-// Softplus is log(1 + e^(beta·x))/beta, for a positive and finite beta.
-func Softplus[T Float](beta T) Curve[T] {
-	value, first := fSoftplus, fSoftplusGrad
-	if beta != 1 {
-		value, first = fSoftplusBeta, fSoftplusBetaGrad
-	}
-	b := exact(float64(beta))
-	return smooth(value, first,
-		func(x float64) scaled { return softplus(x, b.hi) },
-		func(x float64) scaled { return sigmoid(b.mul(exact(x))) },
-		func(x float64) scaled { return bell(b.mul(exact(x))).times(b.hi) },
-		beta, 1/beta).within(beta)
-}
+// The loops of the sigmoid, its integral and its likes. A Grad is g times the slope.
+var (
+	// Softplus is log(1 + e^x).
+	Softplus     = valueLoop(func(x float64, _ scalarParams) scaled { return softplus(x, 1) })
+	SoftplusGrad = gradLoop(func(x float64, _ scalarParams) scaled { return sigmoid(exact(x)) })
 
-// LogSigmoid is −log(1 + e^−x).
-func LogSigmoid[T Float]() Curve[T] {
-	return smooth[T](fLogSigmoid, fLogSigmoidGrad,
-		func(x float64) scaled { return softplus(-x, 1).times(-1) },
-		func(x float64) scaled { return sigmoid(exact(-x)) },
-		func(x float64) scaled { return bell(exact(x)).times(-1) })
-}
+	// SoftplusBeta is Softplus(beta·x)/beta, given beta and 1/beta.
+	SoftplusBeta     = valueLoop(func(x float64, p scalarParams) scaled { return softplus(x, p.first) })
+	SoftplusBetaGrad = gradLoop(func(x float64, p scalarParams) scaled { return sigmoid(exact(p.first).mul(exact(x))) })
 
-// Sigmoid is 1/(1 + e^−x).
-func Sigmoid[T Float]() Curve[T] {
-	return smooth[T](fSigmoid, fSigmoidGrad,
-		func(x float64) scaled { return sigmoid(exact(x)) },
-		func(x float64) scaled { return bell(exact(x)) },
-		func(x float64) scaled { return bell(exact(x)).times(-tanh(x / 2)) })
-}
+	// LogSigmoid is −log(1 + e^−x).
+	LogSigmoid     = valueLoop(func(x float64, _ scalarParams) scaled { return softplus(-x, 1).times(-1) })
+	LogSigmoidGrad = gradLoop(func(x float64, _ scalarParams) scaled { return sigmoid(exact(-x)) })
 
-// Tanh is the hyperbolic tangent.
-func Tanh[T Float]() Curve[T] {
-	return smooth[T](fTanh, fTanhGrad,
-		func(x float64) scaled { return plain(tanh(x)) },
-		func(x float64) scaled { return bell(exact(2 * x)).times(4) },
-		func(x float64) scaled { return bell(exact(2 * x)).times(-8 * tanh(x)) })
-}
+	// Sigmoid is 1/(1 + e^−x).
+	Sigmoid     = valueLoop(func(x float64, _ scalarParams) scaled { return sigmoid(exact(x)) })
+	SigmoidGrad = gradLoop(func(x float64, _ scalarParams) scaled { return sigmoidSlope(exact(x)) })
 
-// Softsign is x/(1 + |x|).
-func Softsign[T Float]() Curve[T] {
-	inverse := func(x float64) float64 { return 1 / (1 + math.Abs(x)) }
-	return smooth[T](fSoftsign, fSoftsignGrad,
-		func(x float64) scaled {
-			x = min(max(x, -0x1p60), 0x1p60)
-			return plain(x / (1 + math.Abs(x)))
-		},
-		func(x float64) scaled { return plain(1).times(inverse(x)).times(inverse(x)) },
-		func(x float64) scaled {
-			r := inverse(x)
-			return plain(choose(x == 0, 0, math.Copysign(2, -x))).times(r).times(r).times(r)
-		})
-}
+	// ScaledSigmoidGrad is g·2^n·sigmoid′(c·x), given c > 0 and n. Only the result can underflow.
+	ScaledSigmoidGrad = gradLoop(func(x float64, p scalarParams) scaled {
+		s := sigmoidSlope(exact(p.first).mul(exact(x)))
+		return scaled{s.m, s.k + int(p.second)}
+	})
+
+	// Tanh is the hyperbolic tangent.
+	Tanh     = valueLoop(func(x float64, _ scalarParams) scaled { return plain(tanh(x)) })
+	TanhGrad = gradLoop(func(x float64, _ scalarParams) scaled { return sigmoidSlope(exact(2 * x)).times(4) })
+
+	// Softsign is x/(1 + |x|).
+	Softsign = valueLoop(func(x float64, _ scalarParams) scaled {
+		x = min(max(x, -0x1p60), 0x1p60)
+		return plain(x / (1 + math.Abs(x)))
+	})
+	SoftsignGrad = gradLoop(func(x float64, _ scalarParams) scaled {
+		r := 1 / (1 + math.Abs(x))
+		return plain(1).times(r).times(r)
+	})
+)
 
 // softplus is max(x, 0) + log(1 + e)/beta, with e = e^−|beta·x|. The logarithm
 // is 2·atanh(t) for t = e/(2 + e) ≤ 1/3, by its Taylor series.
@@ -86,8 +72,7 @@ func sigmoid(z dd) scaled {
 	return scaled{m.div(onePlus).hi, k}
 }
 
-// bell is the sigmoid's derivative.
-func bell(z dd) scaled {
+func sigmoidSlope(z dd) scaled {
 	m, k, onePlus := decay(z)
 	return scaled{m.div(onePlus.mul(onePlus)).hi, k}
 }

@@ -1,166 +1,165 @@
 package kernel
 
-import "unsafe"
-
-// Args are the operands of a kernel. X, G and A have one length, and a kernel
-// reads only those that it needs.
-type Args[T Float] struct {
-	X      []T // the activation's argument
-	G, A   []T // factors: the incoming gradient, and a second one
-	Side   []T // a slope or a bias
-	Layout Layout
-}
+import (
+	"sync"
+	"unsafe"
+)
 
 // A Map computes each element of its result from the same element of its inputs.
-type Map[T Float] struct {
-	// one and each take in the side operand: one value in params, or a value for
-	// each element in a. Their result is the Map's, or else the x of main.
-	one, each code[T, T]
+type Map struct {
+	f32 func() *program[float32]
+	f64 func() *program[float64]
+}
 
-	main   code[T, T]
-	params [3]T
-	heavy  bool // arithmetic, not memory, sets its speed
+// NewMap returns the Map whose result is what build returns. It calls build when a
+// dtype is first used.
+func NewMap(build func(Inputs) *Term) *Map {
+	return &Map{
+		sync.OnceValue(func() *program[float32] { return compile[float32](build) }),
+		sync.OnceValue(func() *program[float64] { return compile[float64](build) }),
+	}
+}
+
+// IsZero reports whether m is a derivative that is 0 everywhere.
+func (m *Map) IsZero() bool { return m.f64().zero }
+
+func programOf[T Float](m *Map) *program[T] {
+	if isDouble[T]() {
+		return (*program[T])(unsafe.Pointer(m.f64()))
+	}
+	return (*program[T])(unsafe.Pointer(m.f32()))
 }
 
 // chunkBytes bounds one call of a loop, since assembly cannot be preempted.
 const chunkBytes = 64 << 10
 
-// Run fills dst, which may be X, G or A but must not overlap an input otherwise.
-func (m *Map[T]) Run(dst []T, args *Args[T]) {
-	switch threads := threads(len(dst)*sizeOf[T](), m.heavy); {
-	case len(dst) == 0:
+// RunMap fills dst, which may be X, Grad or Factor but must not overlap an input otherwise.
+func RunMap[T Float](m *Map, dst View[T], args *Args[T]) {
+	p := programOf[T](m)
+	switch threads := threads(args.Size*sizeOf[T](), p.heavy); {
+	case args.Size == 0:
 	case threads > 1:
-		m.runParallel(dst, *args, threads)
-	case m.main.portable == nil && args.Layout.fewRows(len(dst)):
-		each, side, n := m.each.from(activeLoops[T]().maps), &args.Side[0], len(args.Side)
-		for at := 0; at < len(dst); at += n {
-			each(&dst[at], &args.X[at], &args.G[at], side, side, n, false)
-		}
+		p.runParallel(dst, *args, threads)
+	case p.blocks == 0 && args.Width == 0 && !p.reads[inShared] && args.Size <= p.blockLen:
+		s := &p.steps[0]
+		at := [...]*T{inX: &args.X.Data[0], inGrad: &args.Grad.Data[0], inFactor: &args.Factor.Data[0]}
+		s.routines[active](&dst.Data[0], at[s.x], at[s.g], at[s.a], &s.params[0], args.Size, false)
 	default:
-		m.runRange(dst, args, 0, len(dst))
+		p.runRange(dst, args, 0, args.Size)
 	}
 }
 
 // runParallel takes args by value, so that they reach the heap only here.
-func (m *Map[T]) runParallel(dst []T, args Args[T], threads int) {
-	step := shareOf(len(dst), 8*threads)
-	parallel(threads, ceilDiv(len(dst), step), func(i int) {
-		m.runRange(dst, &args, i*step, min((i+1)*step, len(dst)))
+func (p *program[T]) runParallel(dst View[T], args Args[T], threads int) {
+	step := shareOf(args.Size, 8*threads)
+	parallel(threads, ceilDiv(args.Size, step), func(i int) {
+		p.runRange(dst, &args, i*step, min((i+1)*step, args.Size))
 	})
 }
 
-func (m *Map[T]) runRange(dst []T, args *Args[T], lo, hi int) {
+// A pass is one goroutine's run of a program.
+type pass[T Float] struct {
+	*program[T]
+	views   [inShared]View[T]
+	width   int
+	stream  bool
+	uniform bool // one shared value serves a whole call
+	memory  []T  // the blocks
+	staging []T  // a block for each view, where rows are too short to run in place
+}
+
+func (p *program[T]) runRange(dst View[T], args *Args[T], lo, hi int) {
+	r := pass[T]{program: p, width: args.Width}
+	r.views = [...]View[T]{inX: args.X, inGrad: args.Grad, inFactor: args.Factor, outDst: dst}
 	// In place, each line of dst is in the cache by the time that it is written.
-	stream := len(dst)*sizeOf[T]() >= streamBytes && &dst[0] != &args.X[0] && &dst[0] != &args.G[0]
-	if m.one.portable != nil {
-		m.runPaired(dst, args, lo, hi, stream)
-	} else {
-		main := m.main.from(activeLoops[T]().maps)
-		for chunk := chunkBytes / sizeOf[T](); lo < hi; lo += chunk {
-			write(main, &dst[lo], &args.X[lo], &args.G[lo], &args.A[lo], &m.params[0], min(hi-lo, chunk), stream)
+	r.stream = args.Size*sizeOf[T]() >= streamBytes && r.width == 0 &&
+		&dst.Data[0] != &args.X.Data[0] && &dst.Data[0] != &args.Grad.Data[0]
+
+	l, long := &args.Layout, min(longRun, args.Size/8)
+	tiled := p.reads[inShared] && !l.fewRows(args.Size) && l.run < long && (l.run > 1 || l.span < long)
+	staged := r.width > 0 && r.width*sizeOf[T]() < min(len(p.steps)*len(p.steps), 16)*cacheLine
+
+	var s *scratch[T]
+	if tiled || staged || p.blocks > 0 {
+		s = getScratch[T]()
+		defer s.release()
+		r.memory = s.reserve(p.blocks*p.blockLen + len(r.views)*stageLen)
+		if staged {
+			r.staging = r.memory[p.blocks*p.blockLen:]
 		}
 	}
-	if stream {
+	switch {
+	case !p.reads[inShared]:
+		r.run(lo, hi-lo, nil)
+	case tiled:
+		l.tiling(args.Size).walk(lo, hi,
+			func(start, n int) { expand(s.tile[:], args.Shared, l, start, n) },
+			func(p piece) { r.run(p.lo, p.hi-p.lo, s.tile[p.offset:]) },
+			func(int, int) {})
+	default:
+		r.uniform = l.run > 1
+		for c := l.cursor(lo); lo < hi; c.next(l) {
+			n := min(c.end, hi) - lo
+			r.run(lo, n, args.Shared[c.index:])
+			lo += n
+		}
+	}
+	if r.stream {
 		storeFence()
 	}
 }
 
-// runPaired is runRange for a Map with a side operand.
-func (m *Map[T]) runPaired(dst []T, args *Args[T], lo, hi int, stream bool) {
-	l, table, chunk := &args.Layout, activeLoops[T]().maps, chunkBytes/sizeOf[T]()
-	long := min(longRun, len(dst)/8)
-	direct := l.run >= long || l.run == 1 && l.span >= long
-
-	main, pair, each := m.main.from(table), m.each.from(table), !direct || l.run == 1
-	if !each {
-		pair = m.one.from(table)
-	}
-	var s *scratch[T]
-	if main != nil || !direct {
-		s, chunk = getScratch[T](), tileLen
-		defer s.release()
-	}
-	compute := func(at, n int, side *T) {
-		x, a := &args.X[at], &args.A[at]
-		if each {
-			a = side
-		}
-		if main == nil {
-			write(pair, &dst[at], x, &args.G[at], a, side, n, stream)
-			return
-		}
-		pair(&s.block[0], x, x, a, side, n, false)
-		write(main, &dst[at], &s.block[0], &args.G[at], &args.A[at], &m.params[0], n, stream)
-	}
-
-	if !direct {
-		l.tiling(len(dst)).walk(lo, hi,
-			func(start, n int) { expand(s.tile[:], args.Side, l, start, n) },
-			func(p piece) { compute(p.lo, p.hi-p.lo, &s.tile[p.offset]) },
-			func(int, int) {})
+// run computes n elements from first on, whose shared values start shared.
+func (r *pass[T]) run(first, n int, shared []T) {
+	if r.width > 0 {
+		r.runRows(first, n, shared)
 		return
 	}
-	for c := l.cursor(lo); lo < hi; c.next(l) {
-		for index := c.index; lo < min(c.end, hi); {
-			n := min(min(c.end, hi)-lo, chunk)
-			compute(lo, n, &args.Side[index])
-			if lo += n; each {
-				index += n
-			}
+	var at [firstBlock]*T
+	for done := 0; done < n; done += r.blockLen {
+		for o := range r.views {
+			at[o] = &r.views[o].Data[first+done]
+		}
+		at[inShared] = r.sharedAt(shared, done)
+		r.runBlock(&at, min(n-done, r.blockLen))
+	}
+}
+
+func (r *pass[T]) sharedAt(shared []T, i int) *T {
+	if r.uniform || shared == nil {
+		return unsafe.SliceData(shared)
+	}
+	return &shared[i]
+}
+
+func (r *pass[T]) runBlock(at *[firstBlock]*T, n int) {
+	address := func(o operand) *T {
+		if o < firstBlock {
+			return at[o]
+		}
+		return &r.memory[int(o-firstBlock)*r.blockLen]
+	}
+	for i := range r.steps {
+		s := &r.steps[i]
+		f, x, a, params := s.routines[active], address(s.x), address(s.a), &s.params[0]
+		if s.a == inShared && r.uniform {
+			f, a, params = s.uniform[active], x, a
+		}
+		if r.stream && s.dst == outDst {
+			writeStream(f, at[outDst], x, address(s.g), a, params, n)
+		} else {
+			f(address(s.dst), x, address(s.g), a, params, n, false)
 		}
 	}
 }
 
-// write calls f, and keeps to what streaming requires of dst.
-func write[T Float](f assembly[T, T], dst, x, g, a, params *T, n int, stream bool) {
-	const line = 64
-	if head := int(-uintptr(unsafe.Pointer(dst)) % line); stream && head != 0 {
-		if stream = n > line && head%sizeOf[T]() == 0; stream {
-			f(dst, x, g, a, params, head/sizeOf[T](), false)
-			past := func(p *T) *T { return (*T)(unsafe.Add(unsafe.Pointer(p), head)) }
-			dst, x, g, a, n = past(dst), past(x), past(g), past(a), n-head/sizeOf[T]()
-		}
+// writeStream calls f, and keeps to what streaming requires of dst.
+func writeStream[T Float](f mapRoutine[T, T], dst, x, g, a, params *T, n int) {
+	head := toCacheLine(dst)
+	stream := head == 0 || n > cacheLine && head%sizeOf[T]() == 0
+	if head /= sizeOf[T](); stream && head > 0 {
+		f(dst, x, g, a, params, head, false)
+		dst, x, g, a, n = past(dst, head), past(x, head), past(g, head), past(a, head), n-head
 	}
 	f(dst, x, g, a, params, n, stream)
-}
-
-// Biased returns m with Side added to X first. The sum only ever exists as a
-// block in the cache.
-func (m *Map[T]) Biased() *Map[T] {
-	biased := *m
-	biased.one = newCode(fShift, func(dst, x, _, _ []T, bias T) {
-		for i := range dst {
-			dst[i] = x[i] + bias
-		}
-	})
-	biased.each = newCode(fShiftEach, func(dst, x, _, a []T, _ T) {
-		for i := range dst {
-			dst[i] = x[i] + a[i]
-		}
-	})
-	return &biased
-}
-
-func newMap[T Float](f formula, portable loop[T, T], params ...T) *Map[T] {
-	m := &Map[T]{main: newCode(f, portable)}
-	copy(m.params[:], params)
-	return m
-}
-
-// Fill returns the Map whose result is v throughout.
-func Fill[T Float](v T) *Map[T] { return newMap(noFormula, fillWithParam[T], v) }
-
-func fillWithParam[T Float](dst, _, _, _ []T, v T) { fill(dst, v) }
-
-// Copy returns the Map whose result is G.
-func Copy[T Float]() *Map[T] {
-	return newMap(noFormula, func(dst, _, g, _ []T, _ T) { copy(dst, g) })
-}
-
-// Broadcast returns the Map whose result is each element's value of Side.
-func Broadcast[T Float]() *Map[T] {
-	return &Map[T]{
-		one:  newCode(noFormula, fillWithParam[T]),
-		each: newCode(noFormula, func(dst, _, _, a []T, _ T) { copy(dst, a) }),
-	}
 }

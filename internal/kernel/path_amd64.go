@@ -4,12 +4,12 @@ package kernel
 
 import "golang.org/x/sys/cpu"
 
-func vectorPaths() (paths []*Path) {
+func vectorPaths() (paths []Path) {
 	if cpu.X86.HasAVX512F {
-		paths = append(paths, &avx512)
+		paths = append(paths, avx512)
 	}
 	if cpu.X86.HasAVX2 && cpu.X86.HasFMA {
-		paths = append(paths, &avx2)
+		paths = append(paths, avx2)
 	}
 	return paths
 }

@@ -3,6 +3,6 @@
 package kernel
 
 // Go requires NEON of every arm64 CPU.
-func vectorPaths() []*Path { return []*Path{&neon} }
+func vectorPaths() []Path { return []Path{neon} }
 
 func storeFence() {}

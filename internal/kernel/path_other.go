@@ -2,6 +2,6 @@
 
 package kernel
 
-func vectorPaths() []*Path { return nil }
+func vectorPaths() []Path { return nil }
 
 func storeFence() {}

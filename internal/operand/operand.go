@@ -18,13 +18,18 @@ type Operand struct {
 	size    int
 	extent  int  // elements from the first to the last, gaps included
 	strided bool // the elements are not contiguous and row-major
-	Double  bool // float64, not float32
+	Double  bool // the elements have 64 bits, not 32
 }
 
 // Set makes a zero Operand describe v. An error is a predicate for the value's
 // name: "is nil".
 func (o *Operand) Set(v G.Value) error {
 	if t, ok := v.(*tensor.Dense); ok && t != nil {
+		double, err := IsDouble(t.Dtype())
+		if err != nil {
+			return err
+		}
+		o.Double = double
 		return o.setDense(t)
 	}
 	switch v := v.(type) {
@@ -38,6 +43,10 @@ func (o *Operand) Set(v G.Value) error {
 	default:
 		return errors.Errorf("is a %T, want a float32 or float64 scalar or *tensor.Dense", v)
 	}
+	return o.setScalar()
+}
+
+func (o *Operand) setScalar() error {
 	if o.base == nil {
 		return errors.New("is nil")
 	}
@@ -59,10 +68,7 @@ func IsDouble(dt tensor.Dtype) (bool, error) {
 	}
 }
 
-func (o *Operand) setDense(t *tensor.Dense) (err error) {
-	if o.Double, err = IsDouble(t.Dtype()); err != nil {
-		return err
-	}
+func (o *Operand) setDense(t *tensor.Dense) error {
 	if len(t.Mask()) > 0 { // IsMasked is also true of every empty tensor
 		return errors.New("is masked, want a tensor without a mask")
 	}
@@ -112,12 +118,14 @@ func stride(strides []int, shape tensor.Shape, axis int) int {
 	}
 }
 
-func (o *Operand) bytes() int {
+func (o *Operand) elementBytes() int {
 	if o.Double {
-		return 8 * o.extent
+		return 8
 	}
-	return 4 * o.extent
+	return 4
 }
+
+func (o *Operand) bytes() int { return o.extent * o.elementBytes() }
 
 // Shape returns the value's own shape, not a copy.
 func (o *Operand) Shape() tensor.Shape {
@@ -126,6 +134,9 @@ func (o *Operand) Shape() tensor.Shape {
 	}
 	return o.dense.Shape()
 }
+
+// Strided reports whether the elements are not contiguous and row-major.
+func (o *Operand) Strided() bool { return o.strided }
 
 // Size returns the number of elements.
 func (o *Operand) Size() int { return o.size }
@@ -140,10 +151,18 @@ func Dtype(double bool) tensor.Dtype {
 
 // NewLike returns a new value of o's kind, shape and dtype.
 func (o *Operand) NewLike() G.Value {
-	switch {
-	case o.dense != nil:
+	if o.dense != nil {
 		return tensor.NewDense(Dtype(o.Double), o.Shape())
-	case o.Double:
+	}
+	return New(o.Double, nil)
+}
+
+// New returns a tensor of zeros or, for the empty shape, one of Gorgonia's scalars.
+func New(double bool, shape tensor.Shape) G.Value {
+	switch {
+	case len(shape) > 0:
+		return tensor.NewDense(Dtype(double), shape)
+	case double:
 		return G.NewF64(0)
 	default:
 		return G.NewF32(0)
@@ -153,20 +172,42 @@ func (o *Operand) NewLike() G.Value {
 // Overlaps reports whether o and p may share memory.
 func (o *Operand) Overlaps(p *Operand) bool {
 	a, b := uintptr(o.base), uintptr(p.base)
-	return a < b+uintptr(p.bytes()) && b < a+uintptr(o.bytes())
+	if a >= b+uintptr(p.bytes()) || b >= a+uintptr(o.bytes()) {
+		return false
+	}
+	if a > b {
+		o, p, a, b = p, o, b, a
+	}
+	// Different columns of one matrix interleave, and share nothing.
+	width, pitch := o.Rows()
+	otherWidth, otherPitch := p.Rows()
+	if pitch == 0 || pitch != otherPitch || o.Double != p.Double || int(b-a)%o.elementBytes() != 0 {
+		return true
+	}
+	column := int(b-a) / o.elementBytes() % pitch
+	return column < width || column+otherWidth > pitch
 }
 
-// Coincides reports whether o and p are plain, and the same elements in memory.
+// Coincides reports whether o and p are the same elements in memory, in the same order.
 func (o *Operand) Coincides(p *Operand) bool {
-	return o.base == p.base && o.size == p.size && o.Double == p.Double && !o.strided && !p.strided
+	if o.base != p.base || o.size != p.size || o.Double != p.Double || o.strided != p.strided {
+		return false
+	}
+	width, pitch := o.Rows()
+	otherWidth, otherPitch := p.Rows()
+	return !o.strided || pitch != 0 && pitch == otherPitch && width == otherWidth
 }
+
+type element interface{ kernel.Float | int32 | int64 }
 
 // memory returns everything from o's first element to its last. T is o's dtype.
-func memory[T kernel.Float](o *Operand) []T { return unsafe.Slice((*T)(o.base), o.extent) }
+func memory[T element](o *Operand) []T { return unsafe.Slice((*T)(o.base), o.extent) }
+
+func holds[T kernel.Float](o *Operand) bool { return o.Double == (unsafe.Sizeof(T(0)) == 8) }
 
 // Plain returns o's own memory, if that is its elements as T in row-major order.
 func Plain[T kernel.Float](o *Operand) (elements []T, ok bool) {
-	if o.strided || o.Double != (unsafe.Sizeof(T(0)) == 8) {
+	if o.strided || !holds[T](o) {
 		return nil, false
 	}
 	return memory[T](o), true

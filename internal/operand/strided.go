@@ -13,8 +13,8 @@ func Gather[T kernel.Float](o *Operand) []T {
 	return dst
 }
 
-func gather[T, S kernel.Float](dst []T, src []S, o *Operand) {
-	o.rows(func(first, at, n, step int) {
+func gather[T, S element](dst []T, src []S, o *Operand) {
+	o.walk(func(first, at, n, step int) {
 		row := dst[first : first+n]
 		for i := range row {
 			row[i] = T(src[at+i*step])
@@ -26,38 +26,48 @@ func gather[T, S kernel.Float](dst []T, src []S, o *Operand) {
 // T is o's dtype.
 func Scatter[T kernel.Float](o *Operand, src []T) {
 	dst := memory[T](o)
-	o.rows(func(first, at, n, step int) {
+	o.walk(func(first, at, n, step int) {
 		for i, v := range src[first : first+n] {
 			dst[at+i*step] = v
 		}
 	})
 }
 
-// Add adds p's elements to o's, in place. They have as many, and share none.
-func (o *Operand) Add(p *Operand) {
-	if o.Double {
-		add[float64](o, p)
-	} else {
-		add[float32](o, p)
+// Rows returns the width and the pitch of a view of some columns: rows without
+// gaps, which start equally far apart. The pitch of any other operand is 0.
+func (o *Operand) Rows() (width, pitch int) {
+	if !o.strided {
+		return o.size, 0
 	}
-}
-
-func add[T kernel.Float](o, p *Operand) {
-	src, ok := Plain[T](p)
-	if !ok {
-		src = Gather[T](p)
-	}
-	dst := memory[T](o)
-	o.rows(func(first, at, n, step int) {
-		for i, v := range src[first : first+n] {
-			dst[at+i*step] += v
+	shape, strides, rows := o.Shape(), o.dense.Strides(), 1
+	width = 1
+	for axis := len(shape) - 1; axis >= 0; axis-- {
+		switch n, step := shape[axis], stride(strides, shape, axis); {
+		case n == 1:
+		case pitch == 0 && step == width:
+			width *= n
+		case pitch == 0 && step > width:
+			pitch, rows = step, n
+		case pitch != 0 && step == pitch*rows:
+			rows *= n
+		default:
+			return 0, 0
 		}
-	})
+	}
+	return width, pitch
 }
 
-// rows calls visit for each row of o: the n elements from number first on, which
+// InRows returns o's own memory, if that is its elements as T in rows of the given width.
+func InRows[T kernel.Float](o *Operand, width int) (v kernel.View[T], ok bool) {
+	if own, pitch := o.Rows(); pitch != 0 && own == width && holds[T](o) {
+		return kernel.View[T]{Data: memory[T](o), Pitch: pitch}, true
+	}
+	return v, false
+}
+
+// walk calls visit for each row of o: the n elements from number first on, which
 // lie step apart in memory from offset at.
-func (o *Operand) rows(visit func(first, at, n, step int)) {
+func (o *Operand) walk(visit func(first, at, n, step int)) {
 	if !o.strided {
 		visit(0, 0, o.size, 1)
 		return
@@ -68,8 +78,8 @@ func (o *Operand) rows(visit func(first, at, n, step int)) {
 		last--
 	}
 	first := 0
-	var walk func(axis, at int)
-	walk = func(axis, at int) {
+	var descend func(axis, at int)
+	descend = func(axis, at int) {
 		n, step := shape[axis], stride(o.dense.Strides(), shape, axis)
 		if axis == last {
 			visit(first, at, n, step)
@@ -77,8 +87,8 @@ func (o *Operand) rows(visit func(first, at, n, step int)) {
 			return
 		}
 		for i := 0; i < n; i++ {
-			walk(axis+1, at+i*step)
+			descend(axis+1, at+i*step)
 		}
 	}
-	walk(0, 0)
+	descend(0, 0)
 }

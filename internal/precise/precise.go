@@ -80,6 +80,21 @@ var ln2 = Of(1).Log1p()
 // Log1p returns log(1 + a), for 0 ≤ a ≤ 1.
 func (a Real) Log1p() Real { return oddSeries(a.Div(a.Plus(2)), 1).Times(2) }
 
+// Log returns the natural logarithm of a positive a.
+func (a Real) Log() Real {
+	m := fresh()
+	k := a.f.MantExp(m)
+	return Real{m}.Times(2).Plus(-1).Log1p().Add(ln2.Times(float64(k - 1)))
+}
+
+// Sin returns the sine of a, for |a| up to about 2^60.
+func (a Real) Sin() Real {
+	turns, _ := a.Div(Pi).f.Int64()
+	r := a.Sub(Pi.Mul(Real{fresh().SetInt64(turns)}))
+	sin := series(r, func(t Real, n float64) Real { return t.Mul(r).Mul(r).Over(-2 * n * (2*n + 1)) })
+	return sin.Times(float64(1 - 2*(turns&1)))
+}
+
 // Expm1 returns e^a − 1.
 func (a Real) Expm1() Real {
 	if math.Abs(a.Float()) > 0.5 {

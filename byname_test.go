@@ -1,0 +1,217 @@
+package activation
+
+import (
+	"encoding/json"
+	"flag"
+	"io"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+// The names are from each framework's list of ops.
+func TestNames(t *testing.T) {
+	type pair struct{ op, grad Names }
+	want := map[string]pair{
+		"LeakyReLU(0.3)":      {Names{"leakyrelu", "LeakyRelu", "LeakyRelu"}, Names{"lrelu_bp", "", "LeakyReluGrad"}},
+		"ReLU6":               {Names{"relu6", "", "Relu6"}, Names{"relu6_bp", "", "Relu6Grad"}},
+		"ReLU6(1)":            {op: Names{ND4J: "relu6"}},
+		"Softplus":            {Names{"softplus", "Softplus", "Softplus"}, Names{"softplus_bp", "", "SoftplusGrad"}},
+		"Softplus(2)":         {},
+		"ReLU":                {Names{"relu", "Relu", "Relu"}, Names{"relu_bp", "", "ReluGrad"}},
+		"ThresholdedReLU(2)":  {Names{"thresholdedrelu", "ThresholdedRelu", ""}, Names{ND4J: "thresholdedrelu_bp"}},
+		"Threshold":           {Names{"thresholdedrelu", "ThresholdedRelu", ""}, Names{ND4J: "thresholdedrelu_bp"}},
+		"Threshold(1, 5)":     {grad: Names{ND4J: "thresholdedrelu_bp"}},
+		"HardTanh":            {Names{"hardtanh", "Clip", ""}, Names{ND4J: "hardtanh_bp"}},
+		"HardTanh(-2, 2)":     {op: Names{ONNX: "Clip"}},
+		"HardSigmoid":         {Names{"hardsigmoid", "HardSigmoid", ""}, Names{ND4J: "hardsigmoid_bp"}},
+		"HardSigmoid(0.1667)": {op: Names{ONNX: "HardSigmoid"}},
+		"HardSwish":           {op: Names{ONNX: "HardSwish"}},
+		"ELU":                 {Names{"elu", "Elu", "Elu"}, Names{"elu_bp", "", "EluGrad"}},
+		"ELU(2)":              {Names{"elu", "Elu", ""}, Names{ND4J: "elu_bp"}},
+		"CELU(2)":             {op: Names{ONNX: "Celu"}},
+		"SELU":                {Names{"selu", "Selu", "Selu"}, Names{"selu_bp", "", "SeluGrad"}},
+		"SELU(1, 1)":          {op: Names{ONNX: "Selu"}},
+		"Sigmoid":             {Names{"sigmoid", "Sigmoid", "Sigmoid"}, Names{"sigmoid_bp", "", "SigmoidGrad"}},
+		"LogSigmoid":          {op: Names{ND4J: "logsigmoid"}},
+		"Tanh":                {Names{"tanh", "Tanh", "Tanh"}, Names{"tanh_bp", "", "TanhGrad"}},
+		"Softsign":            {Names{"softsign", "Softsign", "Softsign"}, Names{"softsign_bp", "", "SoftsignGrad"}},
+		"SiLU":                {op: Names{"swish", "Swish", ""}},
+		"Swish(2)":            {op: Names{ONNX: "Swish"}},
+		"Mish":                {op: Names{"mish", "Mish", ""}},
+		"GELU":                {op: Names{ONNX: "Gelu"}},
+		"QuickGELU":           {op: Names{ND4J: "gelu"}},
+		"Identity":            {op: Names{"identity", "Identity", "Identity"}},
+		"HardShrink":          {op: Names{ONNX: "Shrink"}},
+		"SoftShrink":          {op: Names{ONNX: "Shrink"}},
+		"Cube":                {op: Names{ND4J: "cube"}},
+		"RationalTanh":        {op: Names{ND4J: "rationaltanh"}},
+		"RectifiedTanh":       {op: Names{ND4J: "rectifiedtanh"}},
+		"Exponential":         {op: Names{"exp", "Exp", "Exp"}},
+		"Softmax":             {op: Names{"softmax", "Softmax", "Softmax"}},
+		"Softmax(0)":          {op: Names{"softmax", "Softmax", ""}},
+		"LogSoftmax":          {op: Names{"log_softmax", "LogSoftmax", "LogSoftmax"}},
+
+		"GELUTanh": {}, "TanhShrink": {}, "SquaredReLU": {}, "Squareplus": {}, "SparsePlus": {}, "SparseSigmoid": {},
+	}
+	var covered []string
+	for text, names := range want {
+		o := named(text)
+		if covered = append(covered, name(o)); o.Names() != names.op || o.Grad().Names() != names.grad {
+			t.Errorf("%s has the names %+v and %+v, want %+v", text, o.Names(), o.Grad().Names(), names)
+		}
+	}
+	if slices.Sort(covered); !slices.Equal(slices.Compact(covered), Known()) {
+		t.Errorf("this test has %v, want %v", covered, Known())
+	}
+	p := NewPReLUOp()
+	if got := [...]Names{p.Names(), p.Grad().Names(), p.SlopeGrad().Names()}; got != [...]Names{{"prelu", "PRelu", ""}, {ND4J: "prelu_bp"}, {ND4J: "prelu_bp"}} {
+		t.Errorf("PReLU has the names %+v", got)
+	}
+}
+
+func TestEveryActivationHasARow(t *testing.T) {
+	names := []string{"Softmax", "LogSoftmax"} // which have tests of their own
+	for _, r := range defaults[float64]() {
+		names = append(names, name(r.op))
+	}
+	if slices.Sort(names); !slices.Equal(names, Known()) {
+		t.Errorf("the table has %v, want %v", names, Known())
+	}
+}
+
+// Users have stored these texts. Lines may be added to the file, and never changed.
+// The values are from mpmath.
+func TestStoredTextsKeepTheirMeaning(t *testing.T) {
+	file, err := os.ReadFile("testdata/texts.json")
+	check(t, err)
+	var stored []struct {
+		Op     Op
+		Prints string
+		Values []float64
+	}
+	check(t, json.Unmarshal(file, &stored))
+	var covered []string
+	for _, s := range stored {
+		if covered = append(covered, name(s.Op)); s.Op.String() != s.Prints {
+			t.Errorf("got %v, want %s", s.Op, s.Prints)
+		}
+		wantClose(t, s.Prints, do(t, s.Op, dense([]float64{-2.5, 0.25, 1.5})), s.Values, 1e-14)
+	}
+	if slices.Sort(covered); !slices.Equal(slices.Compact(covered), Known()) {
+		t.Errorf("the file has %v, want %v", covered, Known())
+	}
+}
+
+func TestTextAsUsersTypeIt(t *testing.T) {
+	for _, text := range []string{
+		"hardtanh(-2,3)", " HARD_TANH ( -2 , HI = 3.0 )\r\n", "\ufeffhard-tanh(hi=+3e0,\tlo=-2)", "Hard\u00a0Tanh(lo=-2,\u00a0hi=3)\u200b",
+	} {
+		if o, err := ByName(text); err != nil || o.String() != "HardTanh(lo=-2, hi=3)" {
+			t.Errorf("ByName(%q) = %v, %v", text, o, err)
+		}
+	}
+	if named("relu") != named("ReLU()") {
+		t.Error("one name gives two ops")
+	}
+}
+
+func TestBadTexts(t *testing.T) {
+	const own = "its parameters and their defaults are (lo=-1, hi=1)"
+	for text, says := range map[string][]string{
+		"rleu":                    {`unknown activation "rleu"`, " leakyrelu,"},
+		"(1)":                     {"unknown activation"},
+		"PRelu":                   {"NewPReLUOp"},
+		"rrelu(0.1, 0.3)":         {"use the function RReLU"},
+		"relu(1)":                 {"ReLU has no parameters"},
+		"hardtanh(1":              {"closing parenthesis"},
+		"hardtanh(1) x":           {"closing parenthesis"},
+		"hardtanh(low=1)":         {`no parameter is named "low"`, own},
+		"hardtanh(1, lo=1)":       {"lo is given twice", own},
+		"hardtanh(hi=1, 0)":       {"has no name", own},
+		"hardtanh(1, 2, 3)":       {"got 3 parameters", own},
+		"hardtanh(1,)":            {`hi is ""`, own},
+		"hardtanh(nan)":           {"lo is NaN", own},
+		"hardtanh(1e999)":         {"want a float64", own},
+		"hardtanh(\u22121)":       {`"\u22121"`, own},
+		"softmax(0.5)":            {"whole number", "(axis=-1)"},
+		"squareplus(0)":           {"between 1e-12 and 1e12"},
+		strings.Repeat("x", 2000): {"at most 1024"},
+	} {
+		_, err := ByName(text)
+		wantError(t, err, append(says, "activation: ByName: ")...)
+		o := NewReLUOp()
+		if wantError(t, o.UnmarshalText([]byte(text)), says...); o.String() != "ReLU" {
+			t.Errorf("%q changed the op to %v", text, o)
+		}
+	}
+	_, err := ByName("")
+	wantError(t, err, "unknown activation")
+	_, err = json.Marshal(snake)
+	wantError(t, err, "activation: Snake: an op from Define has no text")
+	_, err = json.Marshal(Define("ReLU", nil))
+	wantError(t, err, "has no text")
+	_, err = NewELUOp(nan).MarshalText()
+	wantError(t, err, "alpha is NaN")
+}
+
+func TestTextRoundTrip(t *testing.T) {
+	number := rapid.OneOf(rapid.Float64(), rapid.SampledFrom([]float64{inf, -inf, math.Copysign(0, -1), 1.0 / 6, 5e-324, 1}))
+	rapid.Check(t, func(t *rapid.T) {
+		a, b := number.Draw(t, "a"), number.Draw(t, "b")
+		for _, o := range []Op{
+			NewLeakyReLUOp(a), NewReLU6Op(a), NewSoftplusOp(a), NewThresholdedReLUOp(a), NewHardTanhOp(a, b), NewHardSigmoidOp(a, b), NewELUOp(a),
+			NewCELUOp(a), NewSELUOp(a, b), NewSwishOp(a), NewHardShrinkOp(a), NewSoftShrinkOp(a), NewSoftmaxOp(-1), NewLogSoftmaxOp(0), NewSiLUOp(),
+		} {
+			x := dense([]float64{-2, 0, 0.3, a, b})
+			want, bad := o.Do(x)
+			text, err := json.Marshal(o)
+			if (err != nil) != (bad != nil) {
+				t.Fatalf("%v: running gives %v, and storing %v", o, bad, err)
+			}
+			if err != nil {
+				continue
+			}
+			var stored, flagged Op
+			check(t, json.Unmarshal(text, &stored))
+			flags := flag.NewFlagSet("", flag.ContinueOnError)
+			flags.SetOutput(io.Discard)
+			flags.TextVar(&flagged, "op", Op{}, "")
+			check(t, flags.Parse([]string{"-op", o.String()}))
+			for _, back := range []Op{stored, flagged} {
+				if wantSame(t, o.String(), do(t, back, x), elements(want)); back.Hashcode() != o.Hashcode() {
+					t.Fatalf("%v came back as %v", o, back)
+				}
+			}
+		}
+	})
+	o := NewReLUOp()
+	text, err := json.Marshal(Op{})
+	check(t, err)
+	if check(t, json.Unmarshal(text, &o)); string(text) != `""` || o != (Op{}) {
+		t.Errorf("the zero Op is %s, which gives %v", text, o)
+	}
+}
+
+// FuzzByName checks that whatever is accepted is stored as a text that means the same.
+func FuzzByName(f *testing.F) {
+	for _, text := range []string{"relu", "HardTanh(lo=-2, hi=3)", "leaky_relu(0.2)", "swish(beta=-0)", "softmax(-0)", "selu(,)", "elu(0x1p-3"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		o, err := ByName(text)
+		if err != nil {
+			wantError(t, err, "activation: ByName: ")
+			return
+		}
+		stored, err := o.MarshalText()
+		check(t, err)
+		if back := named(string(stored)); back.String() != o.String() {
+			t.Errorf("%q gives %v, and that gives %v", text, o, back)
+		}
+	})
+}

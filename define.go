@@ -1,0 +1,87 @@
+package activation
+
+import (
+	"github.com/pkg/errors"
+
+	"github.com/activation/activation/internal/calculus"
+	"github.com/activation/activation/internal/engine"
+)
+
+// Define returns the activation that a formula describes. It is an [Op] like any
+// other, with derivatives of every order, and runs on the vector kernels with no
+// temporary as large as x. The name is for errors and for String.
+//
+// Define calls the formula once. A formula has at most 1,000 steps, where a step is a
+// constant or an operation, and one that is used twice counts once. Any fault in it is
+// an error at the op's first use.
+//
+// Each step keeps its own error bound, and the formula as a whole has none: a
+// difference that cancels loses digits here as it does anywhere.
+func Define(name string, formula func(x Expr) Expr) Op {
+	if name == "" {
+		name = "Define"
+	}
+	if formula == nil {
+		return newOp(engine.Undefined(name, errors.New("the formula is nil")))
+	}
+	x := engine.Variable()
+	return newOp(engine.Define(name, x, formula(Expr{x}).step))
+}
+
+// An Expr is a value in the formula of [Define], with one number for each element of
+// x. It comes from that call's x or from [Const], and is immutable.
+type Expr struct{ step *engine.Step }
+
+// Const returns a constant, which is rounded to the dtype of x. It must not be NaN.
+func Const(v float64) Expr { return Expr{engine.Constant(v)} }
+
+// Add returns a + b.
+func (a Expr) Add(b Expr) Expr { return Expr{engine.Binary("Add", calculus.Jet.Add, a.step, b.step)} }
+
+// Sub returns a − b.
+func (a Expr) Sub(b Expr) Expr { return Expr{engine.Binary("Sub", calculus.Jet.Sub, a.step, b.step)} }
+
+// Mul returns a·b.
+func (a Expr) Mul(b Expr) Expr { return Expr{engine.Binary("Mul", calculus.Jet.Mul, a.step, b.step)} }
+
+// Div returns a/b.
+func (a Expr) Div(b Expr) Expr { return Expr{engine.Binary("Div", calculus.Jet.Div, a.step, b.step)} }
+
+// Scale returns a·c.
+func (a Expr) Scale(c float64) Expr { return a.Mul(Const(c)) }
+
+// Shift returns a + c.
+func (a Expr) Shift(c float64) Expr { return a.Add(Const(c)) }
+
+// Neg returns −a.
+func (a Expr) Neg() Expr { return a.Scale(-1) }
+
+// Abs returns |a|. At 0 its slope is 0.
+func (a Expr) Abs() Expr { return Expr{engine.Unary("Abs", calculus.Abs, a.step)} }
+
+// Square returns a².
+func (a Expr) Square() Expr { return a.Mul(a) }
+
+// Sqrt returns √a, correctly rounded.
+func (a Expr) Sqrt() Expr { return Expr{engine.Unary("Sqrt", calculus.Sqrt, a.step)} }
+
+// Exp returns e^a, within 2 ULP.
+func (a Expr) Exp() Expr { return Expr{engine.Unary("Exp", calculus.Exp, a.step)} }
+
+// Log returns the natural logarithm of a, within 2 ULP.
+func (a Expr) Log() Expr { return Expr{engine.Unary("Log", calculus.Log, a.step)} }
+
+// Sin returns the sine of a, within 2 ULP however large a is.
+func (a Expr) Sin() Expr { return Expr{engine.Unary("Sin", calculus.Sin, a.step)} }
+
+// Cos returns the cosine of a, within 2 ULP however large a is.
+func (a Expr) Cos() Expr { return Expr{engine.Unary("Cos", calculus.Cos, a.step)} }
+
+// Apply returns o(a), for any elementwise op, built in or defined.
+func (a Expr) Apply(o Op) Expr { return Expr{engine.Applied(o.activation, a.step)} }
+
+// IfPositive returns then where a > 0, and otherwise elsewhere, at NaN too. It
+// selects, so the branch that is not taken leaks no NaN into the value or any derivative.
+func (a Expr) IfPositive(then, otherwise Expr) Expr {
+	return Expr{engine.Choice(a.step, then.step, otherwise.step)}
+}

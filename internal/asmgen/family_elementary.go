@@ -1,0 +1,63 @@
+package asmgen
+
+import "math"
+
+// elementary holds the functions that a user's formula is written in.
+var elementary = family{name: "elementary", formulas: []formula{
+	{name: "Exp", body: exponential},
+	{name: "ScaledExp", body: scaledExp},
+	{name: "Log", body: logarithm},
+	{name: "Sqrt", body: func(_ format, x, _ *expr) *expr { return x.sqrt() }},
+	{name: "NearSin", body: sine},
+	{name: "NearCos", body: func(f format, x, _ *expr) *expr { return quarterTurns(f, x, 1) }},
+}}
+
+// exponential works at a scale that keeps 2^k normal at both ends of the range.
+func exponential(f format, x, _ *expr) *expr {
+	right := positive(x)
+	x = x.atLeast(num(f.floor())).atMost(num(float64(f.bias+2) * math.Ln2))
+	s, p := f.exp(exactly(x), choose(right, f.rounder(-2), f.rounder(f.lift)))
+	return shrink(fma(p, s, s), choose(right, num(4), pow2(-f.lift)))
+}
+
+// scaledExp takes c, d and n, and is g·2^n·e^((c + d)·x) for a d that is lost beside c.
+func scaledExp(f format, x, g *expr) *expr {
+	z := product(x, param(0))
+	k, m := f.wideExp(exponent{z.hi, fnma(x, param(1), z.excess)})
+	return f.ldexp(g.mul(m), k.add(param(2)))
+}
+
+func logarithm(f format, x, _ *expr) *expr {
+	tiny := x.less(pow2(1 - f.bias))
+	y := f.log(x.mul(choose(tiny, pow2(f.mantissa), num(1))), num(0))
+	y = y.sub(keep(tiny, num(float64(f.mantissa)*math.Ln2)))
+	y = choose(x.less(num(math.Inf(1))), y, x)
+	return choose(x.lessEq(num(0)), choose(negative(x), num(math.NaN()), num(math.Inf(-1))), y)
+}
+
+const halfPi = "1.57079632679489661923132169163975144209858469968755291048747229615"
+
+// sine works on |x|, which keeps the sign of a zero.
+func sine(f format, x, _ *expr) *expr {
+	return node(opXor, quarterTurns(f, x.abs(), 0), node(opAnd, signBit(), x))
+}
+
+// quarterTurns returns sin(x + turns·π/2), for |x| up to 2^(mantissa − 6).
+//
+// It is Cody and Waite's reduction x = k·π/2 + r + lo, with π/2 in three pieces.
+// The two lowest bits of k + turns choose between ±sin r and ±cos r.
+func quarterTurns(f format, x *expr, turns float64) *expr {
+	rounder := num(math.Ldexp(1.5, f.mantissa) + turns)
+	sum := fma(x, num(2/math.Pi), rounder)
+	k, pieces := sum.sub(rounder), f.pieces(halfPi, 3)
+	first := fnma(k, num(pieces[0]), x) // exact
+	second := product(k, num(pieces[1]))
+	r := first.sub(second.hi)
+	lo := fnma(k, num(pieces[2]), first.sub(r).sub(second.hi).add(second.excess))
+
+	r2 := r.mul(r)
+	sin := r.add(fma(poly(r2, f.sinPoly), r2.mul(r), lo))
+	cos := fma(poly(r2, f.cosPoly), r2, fnma(r, lo, num(0))).add(num(1))
+	odd := negative(node(opOr, sum.shl(f.bits-1), num(1)))
+	return node(opXor, choose(odd, cos, sin), node(opAnd, signBit(), sum.shl(f.bits-2)))
+}

@@ -1,0 +1,85 @@
+package asmgen
+
+// logisticFamily holds the sigmoid, its integral and its likes.
+var logisticFamily = family{name: "logistic", formulas: []formula{
+	{name: "Softplus", body: softplus},
+	{name: "SoftplusGrad", body: func(f format, x, g *expr) *expr { return timesSigmoid(f, g, x.neg()) }},
+	{name: "SoftplusBeta", body: softplusBeta},
+	{name: "SoftplusBetaGrad", body: softplusBetaGrad},
+	{name: "LogSigmoid", body: func(f format, x, _ *expr) *expr { return softplus(f, x.neg(), nil).neg() }},
+	{name: "LogSigmoidGrad", body: func(f format, x, g *expr) *expr { return timesSigmoid(f, g, x) }},
+	{name: "Sigmoid", body: sigmoid},
+	{name: "SigmoidGrad", body: func(f format, x, g *expr) *expr { return shrink(g, sigmoidSlope(f, x, 0)) }},
+	{name: "ScaledSigmoidGrad", body: scaledSigmoidGrad},
+	{name: "Tanh", body: tanh},
+	{name: "TanhGrad", body: func(f format, x, g *expr) *expr { return shrink(g, sigmoidSlope(f, x.add(x), 2)) }},
+	{name: "Softsign", body: softsign},
+	{name: "SoftsignGrad", body: softsignGrad},
+}}
+
+// softplus is max(x, 0) + log(1 + e^−|x|).
+func softplus(f format, x, _ *expr) *expr {
+	return fma(f.log1pExp(f.decay(x)), pow2(-f.lift), x.atLeast(num(0)))
+}
+
+// softplusBeta takes the parameters beta and 1/beta.
+func softplusBeta(f format, x, _ *expr) *expr {
+	beta := param(0)
+	z := product(x.negAbs().atLeast(param(1).mul(num(f.floor()))), beta)
+	return fma(f.log1pExp(z).div(beta), pow2(-f.lift), x.atLeast(num(0)))
+}
+
+func softplusBetaGrad(f format, x, g *expr) *expr {
+	w, top := x.neg(), param(1).mul(num(f.ceiling()))
+	z := product(w.atLeast(param(1).mul(num(-saturated))).atMost(top), param(0))
+	return f.logistic(g.mul(drop(top.less(w), num(1))), z)
+}
+
+// logisticRange bounds z to the arguments of logistic.
+func (f format) logisticRange(z *expr) *expr {
+	return z.atLeast(num(-saturated)).atMost(num(f.ceiling()))
+}
+
+// timesSigmoid returns g·sigmoid(−z). However large a finite g is, that reaches 0.
+// The 0 is a factor, so that an infinite or NaN g still shows.
+func timesSigmoid(f format, g, z *expr) *expr {
+	return f.logistic(g.mul(drop(num(f.ceiling()).less(z), num(1))), exactly(f.logisticRange(z)))
+}
+
+// sigmoid is s/(1 + e), where e is e^−|x|, and s is e for x < 0 and 1 elsewhere.
+func sigmoid(f format, x, _ *expr) *expr {
+	e := f.lifted(f.decay(x))
+	return f.lower(choose(negative(x), e, pow2(f.lift)).div(fma(e, pow2(-f.lift), num(1))))
+}
+
+// onePlusSquared returns (1 + e)².
+func onePlusSquared(e *expr) *expr { return fma(e, e.add(num(2)), num(1)) }
+
+// sigmoidSlope returns 2^n times the sigmoid's derivative e/(1 + e)², with e = e^−|x|.
+func sigmoidSlope(f format, x *expr, n int) *expr {
+	e := f.lifted(f.decay(x))
+	return shrink(e.div(onePlusSquared(f.addend(e))), pow2(n-f.lift))
+}
+
+// tanh is ±m/(m + 2), with m = e^−2|x| − 1.
+func tanh(f format, x, _ *expr) *expr {
+	m := f.expm1(x.add(x).negAbs())
+	return m.div(m.add(num(2))).withSign(x)
+}
+
+func softsign(_ format, x, _ *expr) *expr {
+	x = x.atLeast(num(-0x1p60)).atMost(num(0x1p60)) // Inf/Inf would be NaN
+	return x.div(x.abs().add(num(1)))
+}
+
+func softsignGrad(_ format, x, g *expr) *expr {
+	r := num(1).div(x.abs().add(num(1)))
+	return g.mul(r).mul(r)
+}
+
+// scaledSigmoidGrad takes c and n, and is g·2^n·sigmoid′(c·x) for c > 0.
+func scaledSigmoidGrad(f format, x, g *expr) *expr {
+	k, m := f.wideExp(product(x.negAbs(), param(0)))
+	e := m.mul(f.exponentField(k.atLeast(num(-float64(f.lift))).add(f.rounder(0))))
+	return f.ldexp(g.mul(m.div(onePlusSquared(e))), k.add(param(1)))
+}

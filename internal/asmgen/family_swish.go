@@ -1,0 +1,79 @@
+package asmgen
+
+import "math"
+
+// swishFamily holds x times a function that is built on the sigmoid.
+var swishFamily = family{name: "swish", formulas: []formula{
+	{name: "SiLU", body: silu},
+	{name: "SiLUGrad", body: siluGrad},
+	{name: "Swish", body: swish},
+	{name: "SwishGrad", body: swishGrad},
+	{name: "Mish", body: mish},
+	{name: "MishGrad", body: mishGrad},
+}}
+
+func silu(f format, x, _ *expr) *expr {
+	x = x.atLeast(num(-f.ceiling()))
+	return f.logistic(x, exactly(x.neg().atLeast(num(-saturated))))
+}
+
+// swishSlope returns the derivative of x·sigmoid(z(x)) for an odd z, given −|z|
+// and u = −|x|·z′. At −|x| it is e·(1 + u + e)/(1 + e)², with e = e^−|z|.
+func swishSlope(f format, x *expr, z exponent, u *expr) *expr {
+	lifted := f.lifted(z)
+	e := f.addend(lifted)
+	return mirror(f, x, lifted.mul(u.add(num(1)).add(e)).div(onePlusSquared(e)))
+}
+
+// mirror returns the derivative at x of a function with y(x) − y(−x) = x, given
+// the lifted derivative at −|x|.
+func mirror(f format, x, left *expr) *expr {
+	right := positive(x)
+	return fma(left, choose(right, num(-math.Ldexp(1, -f.lift)), pow2(-f.lift)), choose(right, num(1), signBit()))
+}
+
+func siluGrad(f format, x, g *expr) *expr {
+	z := f.decay(x)
+	return g.mul(swishSlope(f, x, z, z.hi))
+}
+
+// swish takes the parameters beta and 1/beta, as does its gradient.
+func swish(f format, x, _ *expr) *expr {
+	top := param(1).mul(num(f.ceiling()))
+	x = x.atLeast(top.neg())
+	return f.logistic(x, product(x.neg().atLeast(param(1).mul(num(-saturated))), param(0)))
+}
+
+func swishGrad(f format, x, g *expr) *expr {
+	z := product(x.negAbs().atLeast(param(1).mul(num(f.floor()))), param(0))
+	return g.mul(swishSlope(f, x, z, z.hi))
+}
+
+// mishLimit is where Mish's gate and derivative round to 1 in any format.
+const mishLimit = 22
+
+// mish is x·t, with t = tanh(softplus(x)). With e = e^x and d = e² + 2e + 2, t is
+// e − e·e·(e + 1)/d for x < 0, and 1 − 2/d elsewhere. What is subtracted is at
+// most 0.4 of the whole, which damps its rounding errors.
+func mish(f format, x, _ *expr) *expr {
+	x = x.atLeast(num(f.floor()))
+	lifted := f.lifted(exactly(x.atMost(num(mishLimit))))
+	e, left := f.addend(lifted), negative(x)
+	whole := choose(left, lifted, num(1))
+	part := choose(left, fma(e, e, e), num(2)).div(fma(e, e.add(num(2)), num(2)))
+	y := x.mul(fnma(whole, part, whole))
+	return choose(left, f.lower(y), y)
+}
+
+// mishGrad expands the derivative into polynomials in e = e^x, over d²/4. For
+// x > 0 it computes the derivative's distance from 1.
+func mishGrad(f format, x, g *expr) *expr {
+	x = x.atLeast(num(f.floor())).atMost(num(mishLimit))
+	lifted := f.lifted(exactly(x))
+	e, right := f.addend(lifted), positive(x)
+	h := fma(e, num(0.25), num(1))
+	whole := lifted.mul(fma(fma(h, e, x.add(num(1.5))), e, x.add(num(1))))
+	excess := fma(fma(x.sub(num(0.5)), e, x.sub(num(1))), e, num(-1))
+	q := choose(right, excess, whole).div(fma(fma(fma(h, e, num(2)), e, num(2)), e, num(1)))
+	return g.mul(choose(right, q.add(num(1)), f.lower(q)))
+}

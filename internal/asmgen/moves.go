@@ -1,0 +1,115 @@
+package asmgen
+
+import "fmt"
+
+// This file holds the kernels that only move elements. Package kernel says what they do.
+
+const (
+	spreadSignature    = "dst, src []T, run int"
+	transposeSignature = "dst, src *T, dstPitch, srcPitch, dstStep, srcStep, blocks int"
+	moveArgBytes       = 56
+)
+
+func (a x86) spread(r *routine) {
+	v, size := a.reg(reg{}), r.format.bytes()
+	r.emit("MOVQ", "dst_base+0(FP)", "DI")
+	r.emit("MOVQ", "src_base+24(FP)", "SI")
+	r.emit("MOVQ", "src_len+32(FP)", "CX")
+	r.emit("MOVQ", "run+48(FP)", "DX")
+	r.label("value")
+	r.emit(x86Broadcast(r), "(SI)", v)
+	r.emit("MOVQ", "DI", "AX")
+	r.emit("LEAQ", fmt.Sprintf("(DI)(DX*%d)", size), "DI")
+	r.label("fill")
+	r.emit("VMOVUPS", v, "(AX)")
+	r.emit("VMOVUPS", v, mem(a.vectorBytes(), "AX"))
+	r.emit("ADDQ", imm(2*a.vectorBytes()), "AX")
+	r.emit("CMPQ", "AX", "DI")
+	r.emit("JCS", "fill")
+	r.emit("ADDQ", imm(size), "SI")
+	r.emit("DECQ", "CX")
+	r.emit("JNE", "value")
+	a.leave(r)
+}
+
+func (a neon) spread(r *routine) {
+	size := r.format.bytes()
+	r.emit("MOVD", "dst_base+0(FP)", "R0")
+	r.emit("MOVD", "src_base+24(FP)", "R1")
+	r.emit("MOVD", "src_len+32(FP)", "R4")
+	r.emit("MOVD", "run+48(FP)", "R2")
+	r.label("value")
+	r.emit("VLD1R.P", mem(size, "R1"), "["+neonLanes(r, reg{})+"]")
+	r.emit("MOVD", "R0", "R3")
+	r.emit("ADD", pick(size == 4, "R2<<2", "R2<<3"), "R0")
+	r.label("fill")
+	r.emit("FSTPQ.P", "(F0, F0)", "32(R3)")
+	r.emit("CMP", "R0", "R3")
+	r.emit("BLO", "fill")
+	r.emit("SUB", "$1", "R4")
+	r.emit("CBNZ", "R4", "value")
+	a.leave(r)
+}
+
+var transposeArgs = [...]string{"dst+0", "src+8", "dstPitch+16", "srcPitch+24", "dstStep+32", "srcStep+40", "blocks+48"}
+
+func (a x86) transpose(r *routine) {
+	for i, to := range []string{"DI", "SI", "R8", "R9", "R10", "R11", "CX"} {
+		r.emit("MOVQ", transposeArgs[i]+"(FP)", to)
+	}
+	r.emit("LEAQ", "(R8)(R8*2)", "AX")
+	r.emit("LEAQ", "(R9)(R9*2)", "BX")
+	from := []string{"(SI)", "(SI)(R9*1)", "(SI)(R9*2)", "(SI)(BX*1)"}[:16/r.format.bytes()]
+	to := []string{"(DI)", "(DI)(R8*1)", "(DI)(R8*2)", "(DI)(AX*1)"}
+	r.label("block")
+	for i, address := range from {
+		r.emit("VMOVUPS", address, fmt.Sprint("X", i))
+	}
+	first := zipRounds(len(from), func(high bool, a, b, out int) {
+		r.emit(packed(r, pick(high, "UNPCKH", "UNPCKL")), fmt.Sprint("X", b), fmt.Sprint("X", a), fmt.Sprint("X", out))
+	})
+	for i := range from {
+		r.emit("VMOVUPS", fmt.Sprint("X", first+i), to[i])
+	}
+	r.emit("ADDQ", "R10", "DI")
+	r.emit("ADDQ", "R11", "SI")
+	r.emit("DECQ", "CX")
+	r.emit("JNE", "block")
+	a.leave(r)
+}
+
+func (a neon) transpose(r *routine) {
+	for i, name := range transposeArgs {
+		r.emit("MOVD", name+"(FP)", fmt.Sprint("R", i))
+	}
+	n := 16 / r.format.bytes()
+	r.label("block")
+	r.emit("MOVD", "R1", "R7")
+	r.emit("MOVD", "R0", "R8")
+	for i := 0; i < n; i++ {
+		r.emit("VLD1.P", "(R7)(R3)", "["+neonBytes(reg{n: i})+"]")
+	}
+	first := zipRounds(n, func(high bool, a, b, out int) {
+		r.emit(pick(high, "VZIP2", "VZIP1"), neonLanes(r, reg{n: b}), neonLanes(r, reg{n: a}), neonLanes(r, reg{n: out}))
+	})
+	for i := 0; i < n; i++ {
+		r.emit("VST1.P", "["+neonBytes(reg{n: first + i})+"]", "(R8)(R2)")
+	}
+	r.emit("ADD", "R4", "R0")
+	r.emit("ADD", "R5", "R1")
+	r.emit("SUB", "$1", "R6")
+	r.emit("CBNZ", "R6", "block")
+	a.leave(r)
+}
+
+// zipRounds transposes the n×n matrix in registers 0 to n−1, by log₂ n perfect
+// shuffles. It returns the register of the result's first row.
+func zipRounds(n int, zip func(high bool, a, b, out int)) (first int) {
+	for left := n; left > 1; left /= 2 {
+		for i := 0; i < n; i++ {
+			zip(i%2 == 1, first+i/2, first+i/2+n/2, first+n+i)
+		}
+		first += n
+	}
+	return first
+}

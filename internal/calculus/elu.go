@@ -1,0 +1,43 @@
+package calculus
+
+import (
+	"math"
+
+	"github.com/activation/activation/internal/kernel"
+)
+
+// ELU is gamma·x for x > 0, and gamma·alpha·(e^x − 1) elsewhere.
+func ELU(alpha, gamma float64) Function {
+	return func(n int, x *Term) *Term {
+		alpha, gamma := x.Round(alpha), x.Round(gamma)
+		product := x.Round(gamma * alpha)
+		switch n {
+		case 0:
+			return x.Through(kernel.ELU, gamma, product, alpha).Within(math.Abs(product))
+		case 1:
+			return x.Slope(kernel.ELUGrad, gamma, product, alpha).Within(math.Abs(product))
+		default:
+			return x.IfPositive(nil, decay(one.times(alpha, 1).times(gamma, 1), x.Const(1), x, 1))
+		}
+	}
+}
+
+// CELU is x for x > 0, and alpha·(e^(x/alpha) − 1) elsewhere.
+func CELU(alpha float64) Function {
+	return func(n int, x *Term) *Term {
+		alpha := x.Round(alpha)
+		switch n {
+		case 0:
+			return x.Through(kernel.CELU, alpha, 1/alpha).Within(alpha)
+		case 1:
+			return x.Slope(kernel.CELUGrad, alpha, 1/alpha).Within(alpha)
+		}
+		c, argument := one.times(alpha, 1-n), x
+		if parts := one.times(alpha, 1); math.Abs(parts.k) > 60 { // 1/alpha has no room for a low part
+			argument, alpha = x.Div(x.Const(math.Exp2(parts.k))), parts.m
+		}
+		rate := x.Round(1 / alpha)
+		low := math.FMA(-rate, alpha, 1) / alpha
+		return x.IfPositive(nil, argument.Step(kernel.ScaledExp, x.Const(c.m), nil, rate, low, c.k))
+	}
+}

@@ -1,0 +1,107 @@
+package calculus
+
+import "github.com/activation/activation/internal/kernel"
+
+// linear returns the piecewise-linear Function of a value and a slope.
+func linear(value, slope func(x *Term) *Term) Function {
+	return func(n int, x *Term) *Term {
+		switch n {
+		case 0:
+			return value(x)
+		case 1:
+			return slope(x)
+		default:
+			return nil
+		}
+	}
+}
+
+// Identity is x.
+var Identity = linear(func(x *Term) *Term { return x }, func(x *Term) *Term { return x.Const(1) })
+
+// Leaky is x for x > 0, and alpha·x elsewhere.
+func Leaky(alpha float64) Function {
+	return linear(
+		func(x *Term) *Term { return x.Through(kernel.Leaky, alpha) },
+		func(x *Term) *Term { return x.Slope(kernel.LeakyGrad, alpha) })
+}
+
+// ThresholdedReLU is 0 for x ≤ theta, and x elsewhere.
+func ThresholdedReLU(theta float64) Function {
+	return linear(
+		func(x *Term) *Term { return x.Through(kernel.Threshold, theta) },
+		func(x *Term) *Term { return x.Slope(kernel.ThresholdGrad, theta) })
+}
+
+// Threshold is value for x ≤ theta, and x elsewhere.
+func Threshold(theta, value float64) Function {
+	return linear(
+		func(x *Term) *Term { return x.Through(kernel.ThresholdTo, theta, value) },
+		func(x *Term) *Term { return x.Slope(kernel.ThresholdGrad, theta) })
+}
+
+// Clamp is min(max(x, lo), hi).
+func Clamp(lo, hi float64) Function {
+	return linear(
+		func(x *Term) *Term { return x.Clamp(lo, hi) },
+		func(x *Term) *Term { return x.Slope(kernel.Window, lo, hi) })
+}
+
+// HardShrink is 0 for |x| ≤ lambda, and x elsewhere.
+func HardShrink(lambda float64) Function {
+	return linear(
+		func(x *Term) *Term { return x.Step(kernel.Outside, x, nil, lambda) },
+		func(x *Term) *Term { return x.Slope(kernel.Outside, lambda) })
+}
+
+// SoftShrink is x, moved lambda towards 0 and no further.
+func SoftShrink(lambda float64) Function {
+	return linear(
+		func(x *Term) *Term { return x.Through(kernel.SoftShrink, lambda) },
+		func(x *Term) *Term { return x.Slope(kernel.Outside, lambda) })
+}
+
+// HardSigmoid is min(max(slope·x + offset, 0), 1). Its kinks are the numbers
+// nearest to where the line meets 0 and 1.
+func HardSigmoid(slope, offset float64) Function {
+	return func(n int, x *Term) *Term {
+		slope, offset := x.Round(slope), x.Round(offset)
+		switch {
+		case slope == 0: // 0·Inf would be NaN, and not the limit
+			level := min(max(offset, 0), 1)
+			return Clamp(level, level)(n, x)
+		case n == 0:
+			return x.Through(kernel.HardSigmoid, slope, offset)
+		case n == 1:
+			bottom, top := -offset/slope, (1-offset)/slope
+			return x.Slope(kernel.ScaledWindow, min(bottom, top), max(bottom, top), slope)
+		default:
+			return nil
+		}
+	}
+}
+
+// HardSwish is x·min(max(x + 3, 0), 6)/6.
+var HardSwish = smooth(kernel.HardSwish, kernel.HardSwishGrad, func(n int, x *Term) *Term {
+	if n > 2 {
+		return nil
+	}
+	return x.Slope(kernel.ScaledWindow, -3, 3, 1.0/3)
+})
+
+// SquaredReLU is max(x, 0)².
+func SquaredReLU(n int, x *Term) *Term {
+	if relu := ThresholdedReLU(0); n > 0 {
+		return relu(n-1, x).Scale(2)
+	}
+	return power(x.Through(kernel.Threshold, 0), 2)
+}
+
+// SparsePlus is 0 up to −1, then (x + 1)²/4 up to 1, and then x.
+func SparsePlus(n int, x *Term) *Term {
+	slope := HardSigmoid(0.5, 0.5)
+	if n > 0 {
+		return slope(n-1, x)
+	}
+	return x.Shift(-1).IfPositive(x, power(slope(0, x), 2))
+}

@@ -1,0 +1,86 @@
+package calculus
+
+import (
+	"math"
+	"slices"
+
+	"github.com/activation/activation/internal/kernel"
+)
+
+// Each function here is x·t(x), whose nth derivative is x·t⁽ⁿ⁾ + n·t⁽ⁿ⁻¹⁾. Inside a
+// factor, x stops where the envelope is 0, so that the infinities give 0 too.
+
+// Swish is x·sigmoid(beta·x).
+func Swish(beta float64) Function {
+	return func(n int, x *Term) *Term {
+		switch beta := x.Round(beta); {
+		case beta < 0:
+			return Swish(-beta)(n, x.Scale(-1)).Scale(alternating(n + 1))
+		case beta == 0:
+			return Identity(n, x).Scale(0.5)
+		case n >= 2:
+			half := x.Scale(beta / 2)
+			factor := half.Clamp(-8192, 8192).MulAdd(sigmoidFactor(n, half, 2), sigmoidFactor(n-1, half, float64(n)))
+			return timesSigmoidSlope(one.times(beta, n-1), factor, x, beta)
+		case beta == 1:
+			return smooth(kernel.SiLU, kernel.SiLUGrad, nil)(n, x)
+		case n == 0:
+			return x.Through(kernel.Swish, beta, 1/beta).Within(beta)
+		default:
+			return x.Slope(kernel.SwishGrad, beta, 1/beta).Within(beta)
+		}
+	}
+}
+
+// Mish is x·t, with t = tanh(softplus(x)).
+//
+// With e = e^x and d = e² + 2e + 2, t⁽ⁿ⁾ is e·Pₙ(e)/dⁿ⁺¹. For x > 0 the polynomials
+// are reversed, and take e^−x.
+var Mish = smooth(kernel.Mish, kernel.MishGrad, func(n int, x *Term) *Term {
+	d := polynomial{2, 2, 1}
+	var before polynomial
+	p := polynomial{4, 4}
+	for k := 1; k < n; k++ {
+		// (e·P/dᵏ⁺¹)′ = e·((e·P)′·d − (k + 1)·e·P·d′)/dᵏ⁺²
+		ep := append(polynomial{0}, p...)
+		before, p = p, polynomial{}.plus(1, ep.derivative(), d).plus(-float64(k+1), ep, d.derivative())
+	}
+
+	minus := x.Abs().Scale(-1)
+	e := minus.Through(kernel.Exp)
+	mirrored := func(p polynomial) *Term {
+		reversed := slices.Clone(p)
+		slices.Reverse(reversed)
+		return x.IfPositive(e.Poly(reversed...), e.Poly(p...))
+	}
+	top := x.Clamp(-2048, 2048).MulAdd(mirrored(p), mirrored(polynomial{}.plus(float64(n), before, d)))
+	return decay(one, top.Div(power(mirrored(d), n+1)), x.IfPositive(x.Scale(-2), x), 1)
+})
+
+// GELU is x·Φ(x). With Hermite's polynomials, its nth derivative is
+// (−1)ⁿ·(Heₙ₋₂ − Heₙ)·φ(x).
+var GELU = smooth(kernel.GELU, kernel.GELUGrad, func(n int, x *Term) *Term {
+	hermite := []polynomial{{1}, {0, 1}}
+	for k := 1; k < n; k++ {
+		hermite = append(hermite, polynomial{}.plus(1, hermite[k], hermite[1]).plus(-float64(k), hermite[k-1], hermite[0]))
+	}
+	c := alternating(n) / math.Sqrt(2*math.Pi)
+	p := polynomial{}.plus(c, hermite[n-2], hermite[0]).plus(-c, hermite[n], hermite[0])
+	x = x.Clamp(-64, 64)
+	return decay(one, p.withParity(x), x.Mul(x), -0.5)
+})
+
+// GELUTanh is x·sigmoid(z), where z is a cubic in x.
+var GELUTanh = smooth(kernel.GELUTanh, kernel.GELUTanhGrad, func(n int, x *Term) *Term {
+	limit := byDtype(x, 14, 30)
+	x = x.Clamp(-limit, limit)
+	z, outer := make(Jet, n+1), make(Jet, n+1)
+	for k, p := 0, (polynomial{0, kernel.GELULinear, 0, kernel.GELUCubic}); k <= min(n, 3); k, p = k+1, p.derivative() {
+		z[k] = p.withParity(x)
+	}
+	for k := 1; k <= n; k++ {
+		outer[k] = sigmoidFactor(k, z[0].Scale(0.5), 1)
+	}
+	t := z.chain(outer)
+	return timesSigmoidSlope(one, x.MulAdd(t[n], t[n-1].Scale(float64(n))), z[0], 1)
+})

@@ -1,0 +1,145 @@
+package engine
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"math"
+
+	"github.com/pkg/errors"
+
+	"github.com/activation/activation/internal/calculus"
+)
+
+// MaxSteps is the most steps in a user's formula, those of the formulas that it applies included.
+const MaxSteps = 1000
+
+// A Step is one operation in a user's formula. A nil Step is a zero Expr.
+type Step struct {
+	name     string // with the operands, it identifies the result
+	operands []*Step
+	rule     func(x calculus.Jet, operands []calculus.Jet) calculus.Jet // nil for a variable
+	requires []Parameter
+	extra    int // steps inside it
+}
+
+// Variable returns the x of a new formula.
+func Variable() *Step { return &Step{name: "x"} }
+
+// Constant returns the step whose result is v.
+func Constant(v float64) *Step {
+	return &Step{
+		name: fmt.Sprint(math.Float64bits(v)), requires: []Parameter{Number.Of("a constant", v)},
+		rule: func(x calculus.Jet, _ []calculus.Jet) calculus.Jet { return x.Const(v) },
+	}
+}
+
+// Unary returns the step f(a).
+func Unary(name string, f calculus.Function, a *Step) *Step {
+	return &Step{name: name, operands: []*Step{a}, rule: func(_ calculus.Jet, in []calculus.Jet) calculus.Jet { return in[0].Apply(f) }}
+}
+
+// Binary returns the step f(a, b).
+func Binary(name string, f func(a, b calculus.Jet) calculus.Jet, a, b *Step) *Step {
+	return &Step{name: name, operands: []*Step{a, b}, rule: func(_ calculus.Jet, in []calculus.Jet) calculus.Jet { return f(in[0], in[1]) }}
+}
+
+// Choice returns the step that is then where test > 0, and otherwise elsewhere.
+func Choice(test, then, otherwise *Step) *Step {
+	return &Step{name: "IfPositive", operands: []*Step{test, then, otherwise}, rule: func(_ calculus.Jet, in []calculus.Jet) calculus.Jet {
+		return in[0].IfPositive(in[1], in[2])
+	}}
+}
+
+// Applied returns the step that applies an activation to a. A nil activation is a zero Op.
+func Applied(activation Activation, a *Step) *Step {
+	e, ok := activation.(*Elementwise)
+	if !ok {
+		s, name := Unary("", nil, a), "the zero Op"
+		if activation != nil {
+			name, _ = activation.Identify()
+		}
+		s.requires = []Parameter{Fault(errors.Errorf("the formula applies %s, which is not elementwise", name))}
+		return s
+	}
+	s := Unary(e.Key+newLabel(e.Name, e.Params).params, e.Function, a)
+	s.requires = append(append(s.requires, e.Params...), e.Requires...)
+	if e.formula == nil {
+		s.name = "op " + e.Name + s.name
+	} else {
+		s.rule = func(_ calculus.Jet, in []calculus.Jet) calculus.Jet { return e.formula.evaluate(in[0]) }
+		s.extra = e.formula.size
+	}
+	return s
+}
+
+// A formula is the steps that a result needs, each after its operands.
+type formula struct {
+	steps  []*Step
+	hashes map[*Step][sha256.Size]byte
+	size   int
+}
+
+// Define returns the family of the formula from x to result.
+func Define(name string, x, result *Step) *Elementwise {
+	f := &formula{hashes: map[*Step][sha256.Size]byte{}}
+	if err := f.add(result, x); err != nil {
+		return Undefined(name, err)
+	}
+	var all label
+	for _, s := range f.steps {
+		all.require(s.requires)
+	}
+	e := NewElementwise(Description{
+		Name: name, Key: fmt.Sprintf("formula %x", f.hashes[result]), Function: calculus.Formula(f.evaluate),
+		Requires: []Parameter{{err32: all.err32, err64: all.err64}},
+	})
+	e.formula = f
+	return e
+}
+
+// Undefined returns a family whose every use is the error err.
+func Undefined(name string, err error) *Elementwise {
+	return NewElementwise(Description{Name: name, Key: "undefined", Requires: []Parameter{Fault(err)}})
+}
+
+func (f *formula) add(s, x *Step) error {
+	if _, seen := f.hashes[s]; seen {
+		return nil
+	}
+	switch {
+	case s == nil:
+		return errors.New("the formula has a zero Expr; build each from x or from Const")
+	case s.rule == nil && s != x:
+		return errors.New("the formula has an Expr from another call of Define")
+	case s != x:
+		f.size += 1 + s.extra
+	}
+	if f.size > MaxSteps {
+		return errors.Errorf("the formula has more than %d steps", MaxSteps)
+	}
+	text := []byte(s.name + ";")
+	for _, operand := range s.operands {
+		if err := f.add(operand, x); err != nil {
+			return err
+		}
+		hash := f.hashes[operand]
+		text = append(text, hash[:]...)
+	}
+	f.steps, f.hashes[s] = append(f.steps, s), sha256.Sum256(text)
+	return nil
+}
+
+func (f *formula) evaluate(x calculus.Jet) (result calculus.Jet) {
+	results := make(map[*Step]calculus.Jet, len(f.steps))
+	for _, s := range f.steps {
+		operands := make([]calculus.Jet, len(s.operands))
+		for i, operand := range s.operands {
+			operands[i] = results[operand]
+		}
+		if result = x; s.rule != nil {
+			result = s.rule(x, operands)
+		}
+		results[s] = result
+	}
+	return result
+}

@@ -1,0 +1,81 @@
+package engine
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/pkg/errors"
+)
+
+// A Parameter is a number that an op carries.
+type Parameter struct {
+	Name  string
+	Value float64
+
+	err32, err64 error // what is wrong with it once it is rounded to each dtype
+}
+
+// A Domain is what a parameter must be.
+type Domain struct {
+	description string
+	contains    func(v float64) bool
+}
+
+// The domains.
+var (
+	Number      = Domain{"a number", func(v float64) bool { return !math.IsNaN(v) }}
+	Finite      = Domain{"finite", finite}
+	Nonzero     = Domain{"finite and not 0", func(v float64) bool { return finite(v) && v != 0 }}
+	Positive    = Domain{"positive and finite", func(v float64) bool { return finite(v) && v > 0 }}
+	Nonnegative = Domain{"finite and at least 0", func(v float64) bool { return finite(v) && v >= 0 }}
+	Moderate    = Domain{"between 1e-12 and 1e12", func(v float64) bool { return 0.99e-12 <= v && v <= 1.01e12 }}
+	AxisNumber  = Domain{"a whole number between -1e6 and 1e6", func(v float64) bool { return v == math.Trunc(v) && math.Abs(v) <= 1e6 }}
+)
+
+func finite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
+
+// Of checks a value. A constructor cannot fail, so the op reports the outcome when it is used.
+func (d Domain) Of(name string, v float64) Parameter {
+	p := Parameter{Name: name, Value: v}
+	switch {
+	case !d.contains(v):
+		p.err64 = errors.Errorf("%s is %v, want it to be %s", name, v, d.description)
+		p.err32 = p.err64
+	case !d.contains(float64(float32(v))):
+		p.err32 = errors.Errorf("%s is %v, which is %v in float32; want it to be %s", name, v, float32(v), d.description)
+	}
+	return p
+}
+
+// Err reports a value that suits neither dtype.
+func (p Parameter) Err() error { return p.err64 }
+
+// Fault returns a Parameter that is wrong for any dtype.
+func Fault(err error) Parameter { return Parameter{err32: err, err64: err} }
+
+// require keeps the first thing that is wrong for each dtype.
+func (l *label) require(params []Parameter) {
+	for _, p := range params {
+		if l.err32 == nil {
+			l.err32 = p.err32
+		}
+		if l.err64 == nil {
+			l.err64 = p.err64
+		}
+	}
+}
+
+// newLabel prints the parameters exactly, and then any more settings.
+func newLabel(name string, params []Parameter, more ...string) label {
+	l := label{name: name}
+	var parts []string
+	for _, p := range params {
+		parts = append(parts, fmt.Sprintf("%s=%v", p.Name, p.Value))
+	}
+	l.require(params)
+	if parts = append(parts, more...); len(parts) > 0 {
+		l.params = "(" + strings.Join(parts, ", ") + ")"
+	}
+	return l
+}

@@ -1,0 +1,244 @@
+package engine
+
+import (
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/operand"
+)
+
+// A call is one run of an op on values that have passed every check.
+type call struct {
+	def     *Definition
+	in      [roles]operand.Operand
+	out     operand.Operand
+	layout  kernel.Layout
+	axis    int
+	classes kernel.Classes
+}
+
+// Do returns the result as a new value.
+func (d *Definition) Do(inputs ...G.Value) (G.Value, error) { return d.run(nil, inputs) }
+
+// DoInto writes the result to out, and returns out.
+func (d *Definition) DoInto(out G.Value, inputs []G.Value) (G.Value, error) {
+	if out == nil {
+		return nil, d.errorf("the output is nil")
+	}
+	return d.run(out, inputs)
+}
+
+// DoInPlace writes the result over the first input, and returns that.
+func (d *Definition) DoInPlace(inputs []G.Value) (G.Value, error) {
+	if len(inputs) == 0 {
+		return d.Do() // which reports the count
+	}
+	return d.run(inputs[0], inputs)
+}
+
+// run writes the result to out, or to a new value if out is nil.
+func (d *Definition) run(out G.Value, inputs []G.Value) (G.Value, error) {
+	var c call
+	c.def = d
+	if err := c.setInputs(inputs); err != nil {
+		return nil, err
+	}
+	like := &c.in[d.resultRole()]
+	switch {
+	case out != nil:
+	case d.result == likeX || d.result == likeShared:
+		out = like.NewLike()
+	default:
+		out = operand.New(like.Double, d.result.appendShape(nil, like.Shape(), c.axis))
+	}
+	switch err := c.out.Set(out); {
+	case err != nil:
+		return nil, d.errorf("the output %v", err)
+	case c.out.Double != like.Double:
+		return nil, d.errorf("the output has dtype %v, want %v", operand.Dtype(c.out.Double), operand.Dtype(like.Double))
+	case !d.result.fits(c.out.Shape(), like.Shape(), c.axis):
+		return nil, d.errorf("the output has shape %v, want %v", c.out.Shape(), d.result.appendShape(nil, like.Shape(), c.axis))
+	}
+
+	if c.in[roleX].Double {
+		execute[float64](&c)
+	} else {
+		execute[float32](&c)
+	}
+	return out, nil
+}
+
+// setInputs repeats the checks made on the graph, since Gorgonia lets a node
+// take a value of another shape or dtype.
+func (c *call) setInputs(inputs []G.Value) (err error) {
+	d := c.def
+	if err := d.checkCount(len(inputs)); err != nil {
+		return err
+	}
+	var shapes [roles]tensor.Shape
+	for i := range d.inputs {
+		in := &d.inputs[i]
+		if in.role == roleClasses {
+			err = c.in[in.role].SetClasses(inputs[i])
+		} else {
+			err = c.in[in.role].Set(inputs[i])
+		}
+		if err != nil {
+			return d.errorf("%s %v", in.name, err)
+		}
+		shapes[in.role] = c.in[in.role].Shape()
+	}
+	if len(d.inputs) > 1 || d.mode != mapping {
+		if c.axis, err = d.checkShapes(&shapes, &c.layout); err != nil {
+			return err
+		}
+	}
+	if rows := c.in[roleClasses].Size(); rows > 0 {
+		c.classes = c.in[roleClasses].Classes()
+		for row, count := 0, int64(shapes[roleX][c.axis]); row < rows; row++ {
+			if class := c.classes.At(row); class >= count {
+				return d.errorf("the class of row %d is %d, want one below %d", row, class, count)
+			}
+		}
+	}
+	return d.checkParams(c.in[roleX].Double)
+}
+
+// execute runs the op's kernel. T is the dtype of x.
+func execute[T kernel.Float](c *call) {
+	var args kernel.Args[T]
+	args.Size = c.in[roleX].Size()
+	if c.def.mode == mapping {
+		args.Width = c.rowWidth()
+	}
+	spare := setOperands(c, &args)
+
+	switch c.def.mode {
+	case mapping:
+		if dst, ok := operand.InRows[T](&c.out, args.Width); ok {
+			kernel.RunMap(c.def.program, dst, &args)
+			return
+		}
+		dst, direct := destination(&c.out, spare)
+		kernel.RunMap(c.def.program, kernel.View[T]{Data: dst}, &args)
+		finish(&c.out, dst, direct)
+	case summing:
+		if c.out.Double {
+			writeSum[float64](c, &args)
+		} else {
+			writeSum[float32](c, &args)
+		}
+	case alongRows:
+		dst, direct := destination[T](&c.out, nil)
+		if args.Axis, args.Classes = c.alongAxis(), c.classes; c.def.sharing != nil {
+			kernel.RunMap(addBias, kernel.View[T]{Data: dst}, &args)
+			args.X.Data = dst
+		}
+		kernel.RunRows(c.def.rowOp, dst, &args)
+		finish(&c.out, dst, direct)
+	case onHalves:
+		dst, direct := destination[T](&c.out, nil)
+		args.Axis = c.alongAxis()
+		runHalves(c.def.halves, dst, &args)
+		finish(&c.out, dst, direct)
+	}
+}
+
+var addBias = kernel.NewMap(func(in kernel.Inputs) *kernel.Term { return in.X.Add(in.Shared) })
+
+func (c *call) alongAxis() kernel.Axis {
+	x := c.in[roleX].Shape()
+	return kernel.Axis{Outer: product(x[:c.axis]), Length: x[c.axis], Inner: product(x[c.axis+1:])}
+}
+
+// rowWidth returns the width of the first operand that is a view of some columns, or 0.
+func (c *call) rowWidth() int {
+	for _, o := range [...]*operand.Operand{&c.out, &c.in[roleX], &c.in[roleGrad], &c.in[roleFactor]} {
+		if o.Strided() {
+			if width, pitch := o.Rows(); pitch != 0 {
+				return width
+			}
+		}
+	}
+	return 0
+}
+
+// setOperands gives the kernel each input's own memory where it can, and a copy
+// elsewhere. It returns one of the copies that is as long as x, if there is one.
+func setOperands[T kernel.Float](c *call, args *kernel.Args[T]) (spare []T) {
+	for i := range c.def.inputs {
+		in := &c.def.inputs[i]
+		if in.role == roleClasses {
+			continue
+		}
+		o := &c.in[in.role]
+		elements, ok := operand.Plain[T](o)
+		view := kernel.View[T]{Data: elements}
+		if !ok && in.form == likeX {
+			view, ok = operand.InRows[T](o, args.Width)
+		}
+		if !ok || o.Overlaps(&c.out) && !c.mayOverwrite(in) {
+			if view = (kernel.View[T]{Data: operand.Gather[T](o)}); in.form == likeX {
+				spare = view.Data
+			}
+		}
+		switch in.role {
+		case roleX:
+			args.X = view
+		case roleGrad:
+			args.Grad = view
+		case roleFactor:
+			args.Factor = view
+		default:
+			args.Shared, args.Layout = view.Data, c.layout
+		}
+	}
+	if args.Grad.Data == nil {
+		args.Grad = args.X
+	}
+	if args.Factor.Data == nil {
+		args.Factor = args.X
+	}
+	return spare
+}
+
+// mayOverwrite reports whether the kernel is done with each element of an input
+// that overlaps the result, by the time that it writes there.
+func (c *call) mayOverwrite(in *input) bool {
+	d, same := c.def, in.form == likeX && c.in[in.role].Coincides(&c.out)
+	switch d.mode {
+	case summing:
+		return true
+	case mapping:
+		return same
+	case alongRows:
+		return same && d.result == likeX && (d.sharing == nil || in.role == roleX)
+	default:
+		return false
+	}
+}
+
+func writeSum[D, T kernel.Float](c *call, args *kernel.Args[T]) {
+	dst, direct := destination[D](&c.out, nil)
+	kernel.RunSum(c.def.sum, dst, args)
+	finish(&c.out, dst, direct)
+}
+
+// destination returns where a kernel should write: out's own memory if that is
+// plain, or else spare, or else a new slice.
+func destination[T kernel.Float](out *operand.Operand, spare []T) (dst []T, direct bool) {
+	if dst, direct = operand.Plain[T](out); direct {
+		return dst, true
+	}
+	if spare == nil {
+		spare = make([]T, out.Size())
+	}
+	return spare, false
+}
+
+func finish[T kernel.Float](out *operand.Operand, dst []T, direct bool) {
+	if !direct {
+		operand.Scatter(out, dst)
+	}
+}

@@ -1,0 +1,126 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/pkg/errors"
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/kernel"
+)
+
+// A form is the shape of an input or a result, given that of x.
+type form int
+
+const (
+	likeX      form = iota
+	likeShared      // as the op's Sharing says
+	perRow          // x's shape without the op's axis
+	halved          // x's shape with half of the op's axis
+)
+
+// appendShape appends the lengths of any form but likeShared. The axis counts from the start.
+func (f form) appendShape(shape, x tensor.Shape, axis int) tensor.Shape {
+	switch f {
+	case perRow:
+		return append(append(shape, x[:axis]...), x[axis+1:]...)
+	case halved:
+		return append(append(append(shape, x[:axis]...), x[axis]/2), x[axis+1:]...)
+	default:
+		return append(shape, x...)
+	}
+}
+
+func resolveAxis(axis int, name string, shape tensor.Shape) (int, error) {
+	if axis < -len(shape) || axis >= len(shape) {
+		return 0, errors.Errorf("axis %d is out of range for %s of shape %v", axis, name, shape)
+	}
+	return (axis + len(shape)) % len(shape), nil
+}
+
+// checkShapes checks each input's shape against that of x. It sets layout if there
+// is a shared input, and returns the op's axis, if it has one, counted from the start.
+func (d *Definition) checkShapes(shapes *[roles]tensor.Shape, layout *kernel.Layout) (axis int, err error) {
+	x := shapes[roleX]
+	if d.mode == alongRows || d.mode == onHalves {
+		if axis, err = resolveAxis(d.axis, d.nameOf(roleX), x); err != nil {
+			return 0, d.errorf("%v", err)
+		}
+		if d.mode == onHalves && x[axis]%2 != 0 {
+			return 0, d.errorf("axis %d of x has the odd length %d, want an even one", d.axis, x[axis])
+		}
+	}
+	for _, in := range d.inputs {
+		switch shape := shapes[in.role]; {
+		case in.role == roleX:
+		case in.form == likeShared:
+			if err := d.sharing.layout(layout, x, shape); err != nil {
+				return 0, d.errorf("%v", err)
+			}
+		case in.form == likeX && !sameShape(shape, x):
+			return 0, d.errorf("%s has shape %v, want %s's shape %v", in.name, shape, d.nameOf(roleX), x)
+		case !in.form.fits(shape, x, axis):
+			return 0, d.errorf("%s has shape %v, want %v for axis %d of %s of shape %v",
+				in.name, shape, in.form.appendShape(nil, x, axis), d.axis, d.nameOf(roleX), x)
+		}
+	}
+	return axis, nil
+}
+
+func (f form) fits(shape, x tensor.Shape, axis int) bool {
+	if f == likeX || f == likeShared {
+		return sameShape(shape, x)
+	}
+	var buffer [16]int
+	return sameShape(shape, f.appendShape(buffer[:0], x, axis))
+}
+
+// InferShape checks the shapes of the inputs, and returns that of the result.
+func (d *Definition) InferShape(inputs ...G.DimSizer) (tensor.Shape, error) {
+	if err := d.checkCount(len(inputs)); err != nil {
+		return nil, err
+	}
+	var shapes [roles]tensor.Shape
+	for i, in := range d.inputs {
+		switch sizer := inputs[i].(type) {
+		case tensor.Shape:
+			shapes[in.role] = sizer
+		case G.Op: // a node made by G.SizeOf, a scalar, comes as its op
+			shapes[in.role] = tensor.ScalarShape()
+		default:
+			return nil, d.errorf("%s comes with a %T, want a tensor.Shape", in.name, sizer)
+		}
+	}
+	axis, err := d.checkShapes(&shapes, new(kernel.Layout))
+	if err != nil {
+		return nil, err
+	}
+	return d.result.appendShape(tensor.Shape{}, shapes[d.resultRole()], axis), nil
+}
+
+func product(shape tensor.Shape) int {
+	size := 1
+	for _, n := range shape {
+		size *= n
+	}
+	return size
+}
+
+// sameShape reports whether a and b are equal, axes of length 1 aside.
+func sameShape(a, b tensor.Shape) bool { return slices.Equal(a, b) || sameSqueezed(a, b) }
+
+func sameSqueezed(a, b tensor.Shape) bool {
+	for {
+		for len(a) > 0 && a[0] == 1 {
+			a = a[1:]
+		}
+		for len(b) > 0 && b[0] == 1 {
+			b = b[1:]
+		}
+		if len(a) == 0 || len(b) == 0 || a[0] != b[0] {
+			return len(a) == 0 && len(b) == 0
+		}
+		a, b = a[1:], b[1:]
+	}
+}

@@ -1,0 +1,118 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pkg/errors"
+	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/kernel"
+)
+
+// A Sharing says along which axes of x a slope or a bias varies, and so what
+// shape it must have.
+type Sharing struct {
+	operand string // its name, for errors
+	kind    sharingKind
+	axes    []int
+}
+
+type sharingKind int
+
+const (
+	exceptAxes  sharingKind = iota // along all but the batch axis and the rule's axes
+	alongAxis                      // along the rule's one axis
+	broadcasted                    // along the last axes of x, where its own length is not 1
+)
+
+// SharedAxes is the rule of a slope that varies along all but the batch and the given axes.
+func SharedAxes(axes []int) *Sharing {
+	axes = slices.Clone(axes)
+	slices.Sort(axes)
+	return &Sharing{"alpha", exceptAxes, slices.Compact(axes)}
+}
+
+// Broadcasting is ONNX's rule for a slope.
+func Broadcasting() *Sharing { return &Sharing{operand: "alpha", kind: broadcasted} }
+
+// BiasAlong is the rule of a bias with one value for each index of an axis.
+func BiasAlong(axis int) *Sharing { return &Sharing{"bias", alongAxis, []int{axis}} }
+
+// Shape returns the shape that a rule with axes asks for.
+func (r *Sharing) Shape(x tensor.Shape) (tensor.Shape, error) {
+	return r.appendShape(nil, x), r.checkAxes(x)
+}
+
+func (r *Sharing) String() string {
+	switch r.kind {
+	case exceptAxes:
+		return fmt.Sprintf("sharedAxes=%v", r.axes)
+	case alongAxis:
+		return fmt.Sprintf("axis=%d", r.axes[0])
+	default:
+		return "broadcast"
+	}
+}
+
+// varies is for the kinds that have axes. A vector has no batch axis.
+func (r *Sharing) varies(axis, rank int) bool {
+	named := slices.Contains(r.axes, axis) || slices.Contains(r.axes, axis-rank)
+	if r.kind == alongAxis {
+		return named
+	}
+	return !named && (axis > 0 || rank == 1)
+}
+
+func (r *Sharing) checkAxes(x tensor.Shape) error {
+	for _, axis := range r.axes {
+		if _, err := resolveAxis(axis, "x", x); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// appendShape appends the lengths of the axes that vary.
+func (r *Sharing) appendShape(shape, x tensor.Shape) tensor.Shape {
+	for axis, n := range x {
+		if r.varies(axis, len(x)) {
+			shape = append(shape, n)
+		}
+	}
+	return shape
+}
+
+// layout checks the shared operand's shape, and sets l to pair its values with x.
+func (r *Sharing) layout(l *kernel.Layout, x, shared tensor.Shape) error {
+	if r.kind == broadcasted {
+		return r.broadcastLayout(l, x, shared)
+	}
+	if err := r.checkAxes(x); err != nil {
+		return err
+	}
+	if r.kind == exceptAxes && shared.IsScalarEquiv() {
+		l.Set(x, func(int) bool { return false })
+		return nil
+	}
+	var buffer [16]int // which spares all but absurd ranks an allocation
+	want := r.appendShape(buffer[:0], x)
+	if !sameShape(shared, want) && !sameShape(shared, tensor.Shape{product(want)}) {
+		return errors.Errorf("%s has shape %v, want %v for x of shape %v", r.operand, shared, r.appendShape(nil, x), x)
+	}
+	l.Set(x, func(axis int) bool { return r.varies(axis, len(x)) })
+	return nil
+}
+
+func (r *Sharing) broadcastLayout(l *kernel.Layout, x, shared tensor.Shape) error {
+	skipped := len(x) - len(shared)
+	fits := skipped >= 0
+	for i := 0; fits && i < len(shared); i++ {
+		fits = shared[i] == 1 || shared[i] == x[skipped+i]
+	}
+	if !fits {
+		return errors.Errorf("%s has shape %v, want the last axes of x's shape %v, or 1 for any of them", r.operand, shared, x)
+	}
+	l.Set(x, func(axis int) bool { return axis >= skipped && shared[axis-skipped] != 1 })
+	return nil
+}

@@ -1,0 +1,74 @@
+package kernel
+
+import (
+	"sync"
+	"unsafe"
+)
+
+// Args are the operands of a kernel, which reads only those that it needs.
+type Args[T Float] struct {
+	X            View[T] // the activation's argument
+	Grad, Factor View[T] // the incoming gradient, and a second multiplier or a target
+
+	Size  int // of X, in elements
+	Width int // of the rows of every View that has a Pitch
+
+	Shared []T // a slope or a bias
+	Layout Layout
+
+	Axis    Axis
+	Classes Classes
+}
+
+// A View is the elements of a tensor in row-major order. Only a [Map] takes one with gaps.
+type View[T Float] struct {
+	Data  []T
+	Pitch int // from the start of one row to the next; 0 if there are no gaps
+}
+
+// Classes are one integer for each row, in one of the two slices.
+type Classes struct {
+	Narrow []int32
+	Wide   []int64
+}
+
+// At returns the class of a row.
+func (c *Classes) At(row int) int64 {
+	if c.Wide != nil {
+		return c.Wide[row]
+	}
+	return int64(c.Narrow[row])
+}
+
+// scratch is one goroutine's working memory.
+type scratch[T Float] struct {
+	tile   [tileLen + spreadSlack]T // slopes or biases, one for each element
+	acc    [tileLen]float64         // running sums, one for each element
+	sums   []float64
+	memory []T
+}
+
+var scratchPools [2]sync.Pool // for float32 and float64
+
+func getScratch[T Float]() *scratch[T] {
+	if s, ok := scratchPools[sizeOf[T]()/8].Get().(*scratch[T]); ok {
+		return s
+	}
+	return new(scratch[T])
+}
+
+func (s *scratch[T]) release() { scratchPools[sizeOf[T]()/8].Put(s) }
+
+const cacheLine = 64
+
+// reserve returns n elements that start on a cache line, with any contents.
+func (s *scratch[T]) reserve(n int) []T {
+	if len(s.memory) < n {
+		memory := make([]T, n+cacheLine)
+		s.memory = memory[toCacheLine(&memory[0])/sizeOf[T]():]
+	}
+	return s.memory[:n]
+}
+
+// toCacheLine returns the number of bytes from p to the next start of a line.
+func toCacheLine[T Float](p *T) int { return int(-uintptr(unsafe.Pointer(p)) % cacheLine) }

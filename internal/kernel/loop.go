@@ -1,0 +1,109 @@
+package kernel
+
+import "unsafe"
+
+// A mapRoutine computes dst[i] from x[i], g[i], a[i] and the parameters, for n
+// elements. It may ignore any of its inputs, and an input may be dst itself.
+// Calls are many and short, and with pointers their arguments fit in registers.
+//
+// stream says that the data does not fit the cache. A map may then write past the
+// cache, so its dst must start on a cache line, and a storeFence must follow.
+type mapRoutine[D, T Float] func(dst *D, x, g, a, params *T, n int, stream bool)
+
+// A portableLoop is a mapRoutine as Go writes it.
+type portableLoop[D, T Float] func(dst []D, x, g, a []T, p params[T])
+
+func (f portableLoop[D, T]) routine() mapRoutine[D, T] {
+	return func(dst *D, x, g, a, first *T, n int, _ bool) {
+		f(unsafe.Slice(dst, n), unsafe.Slice(x, n), unsafe.Slice(g, n), unsafe.Slice(a, n), params[T]{first})
+	}
+}
+
+const maxParams = 4
+
+// params are a loop's parameters. A lone one may lie in the caller's slope or bias.
+type params[T Float] struct{ first *T }
+
+func (p params[T]) at(i int) T { return *past(p.first, i) }
+
+// A Loop is one step of a [Map]. The comment on each says what it makes of its
+// operands x, g and a, and of its parameters.
+type Loop struct {
+	dispatch[mapRoutine[float32, float32], mapRoutine[float64, float64]]
+	uniform *Loop // the same, with its parameter for every element of a
+	heavy   bool  // arithmetic, not memory, sets its speed
+}
+
+// loops, sums and folds list every kernel, for the tests.
+var (
+	loops []*Loop
+	sums  []*Sum
+	folds []*fold
+)
+
+func newLoop(f32 portableLoop[float32, float32], f64 portableLoop[float64, float64]) *Loop {
+	l := new(Loop)
+	l.setPortable(f32.routine(), f64.routine())
+	loops = append(loops, l)
+	return l
+}
+
+func (l *Loop) withUniform(u *Loop) *Loop {
+	l.uniform = u
+	return l
+}
+
+func routinesOf[T Float](l *Loop) *[pathCount]mapRoutine[T, T] {
+	return onPaths[T, mapRoutine[T, T]](&l.dispatch)
+}
+
+// A scalar is the portable form of a smooth function, good for either dtype.
+type scalar func(x float64, p scalarParams) scaled
+
+type scalarParams struct{ first, second, third float64 }
+
+func widen[T Float](p params[T]) scalarParams {
+	return scalarParams{float64(p.at(0)), float64(p.at(1)), float64(p.at(2))}
+}
+
+// valueLoop returns the loop y(x).
+func valueLoop(y scalar) *Loop {
+	l := newLoop(values[float32](y), values[float64](y))
+	l.heavy = true
+	return l
+}
+
+// gradLoop returns the loop g·y(x).
+func gradLoop(y scalar) *Loop {
+	l := newLoop(products[float32](y), products[float64](y))
+	l.heavy = true
+	return l
+}
+
+func values[T Float](y scalar) portableLoop[T, T] {
+	return func(dst, x, _, _ []T, p params[T]) {
+		wide := widen(p)
+		for i := range dst {
+			dst[i] = T(y(float64(x[i]), wide).float())
+		}
+	}
+}
+
+func products[T Float](y scalar) portableLoop[T, T] {
+	return func(dst, x, g, _ []T, p params[T]) {
+		wide := widen(p)
+		for i := range dst {
+			dst[i] = T(y(float64(x[i]), wide).times(float64(g[i])).float())
+		}
+	}
+}
+
+// choose selects by index. The sign of an activation's argument is a coin toss,
+// which a branch would miss half of the time.
+func choose[T Float](first bool, a, b T) T {
+	i := 0
+	if first {
+		i = 1
+	}
+	return [2]T{b, a}[i]
+}

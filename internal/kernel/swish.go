@@ -1,0 +1,67 @@
+package kernel
+
+import "math"
+
+// The loops of x times a function that is built on the sigmoid. A Grad is g times the slope.
+var (
+	// SiLU is x·sigmoid(x).
+	SiLU     = valueLoop(func(x float64, _ scalarParams) scaled { return swish(x, 1) })
+	SiLUGrad = gradLoop(func(x float64, _ scalarParams) scaled { return swishGrad(x, 1) })
+
+	// Swish is x·sigmoid(beta·x), given beta > 0 and 1/beta.
+	Swish     = valueLoop(func(x float64, p scalarParams) scaled { return swish(x, p.first) })
+	SwishGrad = gradLoop(func(x float64, p scalarParams) scaled { return swishGrad(x, p.first) })
+
+	// Mish is x·tanh(softplus(x)).
+	Mish = valueLoop(func(x float64, _ scalarParams) scaled {
+		m, k, e, d := mishParts(x)
+		return scaled{m.mul(e.plus(2)).div(d).hi, k}.times(max(x, -expLimit))
+	})
+	MishGrad = gradLoop(func(x float64, _ scalarParams) scaled {
+		x = min(bounded(x), mishLimit)
+		m, k, e, d := mishParts(x)
+		return scaled{e.plus(1).mul(exact(4 * x)).div(d).add(e.plus(2)).mul(m).div(d).hi, k}
+	})
+)
+
+func swish(x, beta float64) scaled {
+	if math.IsInf(x, -1) {
+		return plain(math.Copysign(0, -1))
+	}
+	return sigmoid(exact(beta).mul(exact(x))).times(x)
+}
+
+func swishGrad(x, beta float64) scaled {
+	z := exact(beta).mul(exact(-math.Abs(x)))
+	if z.hi < -expLimit {
+		z = exact(-expLimit)
+	}
+	return swishSlope(x, z, z)
+}
+
+// swishSlope returns the derivative of x·sigmoid(z(x)) for an odd z, given −|z|
+// and u = −|x|·z′.
+func swishSlope(x float64, z, u dd) scaled {
+	m, k, onePlus := decay(z)
+	return mirror(x, m.mul(onePlus.add(u)).div(onePlus.mul(onePlus)), k)
+}
+
+// mirror returns the derivative at x of a function with y(x) − y(−x) = x, given
+// the derivative m·2^k at −|x|.
+func mirror(x float64, m dd, k int) scaled {
+	if x > 0 {
+		return plain(m.ldexp(max(k, -200)).neg().plus(1).hi)
+	}
+	return scaled{m.hi, k}
+}
+
+// mishLimit is where Mish's second factor and its derivative are 1.
+const mishLimit = 40
+
+// mishParts returns e = e^x, also as m·2^k, and d = e² + 2e + 2. Then
+// tanh(softplus(x)) is e·(e + 2)/d, and its derivative is 4e·(e + 1)/d².
+func mishParts(x float64) (m dd, k int, e, d dd) {
+	m, k = exp(exact(min(x, mishLimit)))
+	e = m.ldexp(max(k, -200))
+	return m, k, e, e.mul(e.plus(2)).plus(2)
+}

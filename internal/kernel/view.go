@@ -1,0 +1,90 @@
+package kernel
+
+// This file runs a program on views with gaps between their rows.
+
+// stageLen is the most elements that are staged at a time.
+const stageLen = 512
+
+// runRows is run for views with a pitch. Long rows are computed where they lie.
+func (r *pass[T]) runRows(first, n int, shared []T) {
+	if r.staging != nil {
+		r.runStaged(first, n, shared)
+		return
+	}
+	var pitches, starts [inShared]int
+	row, column := first/r.width, first%r.width
+	for o, v := range r.views {
+		pitches[o] = max(v.Pitch, r.width)
+		starts[o] = row * pitches[o]
+	}
+	var at [firstBlock]*T
+	for done := 0; done < n; {
+		if rows := (n - done) / r.width; column == 0 && rows > 1 && r.blocks == 0 && r.width <= r.blockLen && shared == nil {
+			r.runWholeRows(&starts, &pitches, rows)
+			done += rows * r.width
+			continue
+		}
+		count := min(n-done, r.width-column, r.blockLen)
+		for o := range r.views {
+			at[o] = &r.views[o].Data[starts[o]+column]
+		}
+		at[inShared] = r.sharedAt(shared, done)
+		r.runBlock(&at, count)
+		done += count
+		if column += count; column == r.width {
+			column = 0
+			for o := range starts {
+				starts[o] += pitches[o]
+			}
+		}
+	}
+}
+
+// runWholeRows runs a program of one step, with the least work between calls.
+func (r *pass[T]) runWholeRows(starts, pitches *[inShared]int, rows int) {
+	s := &r.steps[0]
+	first := func(o operand) (*T, int) { return &r.views[o].Data[starts[o]], pitches[o] }
+	dst, dstPitch := first(outDst)
+	x, xPitch := first(s.x)
+	g, gPitch := first(s.g)
+	a, aPitch := first(s.a)
+	for f, i := s.routines[active], 0; i < rows; i++ {
+		f(past(dst, i*dstPitch), past(x, i*xPitch), past(g, i*gPitch), past(a, i*aPitch), &s.params[0], r.width, false)
+	}
+	for o := range starts {
+		starts[o] += rows * pitches[o]
+	}
+}
+
+// runStaged copies short rows side by side, so that each step has enough to do.
+func (r *pass[T]) runStaged(first, n int, shared []T) {
+	var at [firstBlock]*T
+	for done, most := 0, min(stageLen, r.blockLen); done < n; done += most {
+		count := min(n-done, most)
+		for o, v := range r.views {
+			stage := r.staging[o*stageLen:][:count]
+			if at[o] = &stage[0]; v.Pitch == 0 {
+				at[o] = &v.Data[first+done]
+			} else if r.reads[o] {
+				v.exchange(stage, first+done, r.width, false)
+			}
+		}
+		at[inShared] = r.sharedAt(shared, done)
+		r.runBlock(&at, count)
+		if dst := r.views[outDst]; dst.Pitch != 0 {
+			dst.exchange(r.staging[outDst*stageLen:][:count], first+done, r.width, true)
+		}
+	}
+}
+
+// exchange copies the view's elements from first on to stage or, if store is set, from it.
+func (v View[T]) exchange(stage []T, first, width int, store bool) {
+	start, column := first/width*v.Pitch, first%width
+	for len(stage) > 0 {
+		to, from := stage, v.Data[start+column:start+width]
+		if store {
+			to, from = from, to
+		}
+		stage, start, column = stage[copy(to, from):], start+v.Pitch, 0
+	}
+}

@@ -1,0 +1,115 @@
+package precise
+
+// A Series is the first Taylor coefficients of a function at a point.
+type Series []Real
+
+// Variable returns the series of the identity at x, up to the given order.
+func Variable(x float64, order int) Series {
+	s := make(Series, order+1).Const(Of(x))
+	s[1] = Of(1)
+	return s
+}
+
+func (a Series) each(coefficient func(s Series, n int) Real) Series {
+	s := make(Series, len(a))
+	for n := range s {
+		s[n] = coefficient(s, n)
+	}
+	return s
+}
+
+// Const returns c, as a series of a's order.
+func (a Series) Const(c Real) Series {
+	s := a.each(func(Series, int) Real { return Of(0) })
+	s[0] = c
+	return s
+}
+
+// Derivative returns the nth derivative at the point.
+func (a Series) Derivative(n int) Real {
+	d := a[n]
+	for k := 2; k <= n; k++ {
+		d = d.Times(float64(k))
+	}
+	return d
+}
+
+// Add returns a + b.
+func (a Series) Add(b Series) Series {
+	return a.each(func(_ Series, n int) Real { return a[n].Add(b[n]) })
+}
+
+// Plus returns a + c.
+func (a Series) Plus(c float64) Series { return a.Add(a.Const(Of(c))) }
+
+// Scale returns a·c.
+func (a Series) Scale(c Real) Series {
+	return a.each(func(_ Series, n int) Real { return a[n].Mul(c) })
+}
+
+// Times returns a·c.
+func (a Series) Times(c float64) Series { return a.Scale(Of(c)) }
+
+// convolve returns Σ a[k]·b[n−k] for k from first to last.
+func convolve(a, b Series, n, first, last int) Real {
+	sum := Of(0)
+	for k := first; k <= last; k++ {
+		sum = sum.Add(a[k].Mul(b[n-k]))
+	}
+	return sum
+}
+
+// Mul returns a·b.
+func (a Series) Mul(b Series) Series {
+	return a.each(func(_ Series, n int) Real { return convolve(a, b, n, 0, n) })
+}
+
+// Inverse returns 1/a.
+func (a Series) Inverse() Series {
+	return a.each(func(s Series, n int) Real { return a.Const(Of(1))[n].Sub(convolve(a, s, n, 1, n)).Div(a[0]) })
+}
+
+// Sqrt returns √a.
+func (a Series) Sqrt() Series {
+	return a.each(func(s Series, n int) Real {
+		if n == 0 {
+			return a[0].Sqrt()
+		}
+		return a[n].Sub(convolve(s, s, n, 1, n-1)).Div(s[0].Times(2))
+	})
+}
+
+// Integrate returns f(a), given f at the point and the series of f′(a). A nil slope is f(a) itself.
+func (a Series) Integrate(f Real, slope Series) Series {
+	weighted := a.each(func(_ Series, n int) Real { return a[n].Times(float64(n)) })
+	return a.each(func(s Series, n int) Real {
+		if slope != nil {
+			s = slope
+		}
+		if n == 0 {
+			return f
+		}
+		return convolve(weighted, s, n, 1, n).Over(float64(n))
+	})
+}
+
+// Exp returns e^a.
+func (a Series) Exp() Series { return a.Integrate(a[0].Exp(), nil) }
+
+// Sigmoid returns 1/(1 + e^−a).
+func (a Series) Sigmoid() Series { return a.Times(-1).Exp().Plus(1).Inverse() }
+
+// Softplus returns log(1 + e^a).
+func (a Series) Softplus() Series { return a.Integrate(a[0].Softplus(), a.Sigmoid()) }
+
+// Tanh returns the hyperbolic tangent of a.
+func (a Series) Tanh() Series {
+	s := a.Times(2).Sigmoid().Times(2)
+	s[0] = a[0].Tanh()
+	return s
+}
+
+// Normal returns the standard normal distribution function at a.
+func (a Series) Normal() Series {
+	return a.Integrate(a[0].Normal(), a.Mul(a).Times(-0.5).Exp().Scale(Of(1).Div(rootTwoPi)))
+}

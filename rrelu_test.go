@@ -1,0 +1,75 @@
+package activation
+
+import (
+	"math"
+	"slices"
+	"testing"
+
+	G "gorgonia.org/gorgonia"
+)
+
+// drawSlopes runs two layers of one seed on x = −1, and returns for each run the slopes
+// of both, and the gradient of the first.
+func drawSlopes(t *testing.T, seed uint64, lisp bool, opts ...G.VMOpt) (runs [2][3][]float64) {
+	g := G.NewGraph()
+	x, other := input(g, "x", dense(repeat(-1.0, 4000))), input(g, "other", dense(repeat(-1.0, 4000)))
+	first, second := G.Must(RReLU(x, 0.125, 0.375, seed)), G.Must(RReLU(other, 0.125, 0.375, seed))
+	cost := G.Must(G.Add(G.Must(G.Sum(first)), G.Must(G.Sum(second))))
+	var values [2]G.Value
+	G.Read(first, &values[0])
+	G.Read(second, &values[1])
+	var m G.VM
+	if lisp {
+		m = G.NewLispMachine(g, opts...)
+	} else {
+		_, err := G.Grad(cost, x)
+		check(t, err)
+		m = G.NewTapeMachine(g, opts...)
+	}
+	for run := range runs[:int(when(lisp, 1, 2))] {
+		m.Reset()
+		check(t, m.RunAll())
+		for i, v := range values {
+			for _, y := range elements(v) {
+				runs[run][i] = append(runs[run][i], -y)
+			}
+		}
+		grad, err := x.Grad()
+		check(t, err)
+		runs[run][2] = elements(grad)
+	}
+	return runs
+}
+
+func TestRReLU(t *testing.T) {
+	runs := drawSlopes(t, 7, false)
+	slopes := runs[0][0]
+	wantSame(t, "the gradient", runs[0][2], slopes)
+	wantSame(t, "the second run's gradient", runs[1][2], runs[1][0])
+	wantSame(t, "the same seed", drawSlopes(t, 7, false)[1][1], runs[1][1])
+	wantSame(t, "the Lisp machine", drawSlopes(t, 7, true)[0][2], slopes)
+	for what, others := range map[string][]float64{"layer": runs[0][1], "run": runs[1][0], "seed": drawSlopes(t, 8, false)[0][0]} {
+		if slices.Contains(others, slopes[0]) {
+			t.Errorf("another %s has the same draw", what)
+		}
+	}
+	// Kolmogorov's statistic, at a level of one in a thousand.
+	slices.Sort(slopes)
+	for i, slope := range slopes {
+		if n := float64(len(slopes)); slope < 0.125 || slope > 0.375 || math.Abs((slope-0.125)/0.25-float64(i)/n) > 1.95/math.Sqrt(n) {
+			t.Fatalf("draw %d in order is %v, which is not uniform", i, slope)
+		}
+	}
+	for _, lisp := range []bool{false, true} {
+		for _, got := range drawSlopes(t, 7, lisp, G.EvalMode())[0] {
+			wantSame(t, "evaluation", got, repeat(0.25, len(got)))
+		}
+	}
+	checkOrders(t, "RReLU", func(in G.Nodes) (*G.Node, error) { return RReLU(in[0], 0.1, 0.9, 1) }, []int{2, 3})
+
+	x := placeholders([]int{2})[0]
+	_, err := RReLU(x, 0.5, 0.1, 0)
+	wantError(t, err, "activation: RReLU: lower is 0.5, want it to be at most upper")
+	_, err = RReLU(x, 0, nan, 0)
+	wantError(t, err, "upper is NaN")
+}

@@ -1,0 +1,94 @@
+package activation
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pkg/errors"
+
+	"github.com/activation/activation/internal/engine"
+)
+
+// MarshalText returns what String does, such as LeakyReLU(alpha=0.2). Every later
+// release reads that text as the same op, bit for bit. The zero Op is the empty text.
+//
+// It is an error for an op with a bad parameter, and for an op from [Define], whose
+// formula has no text.
+func (o Op) MarshalText() ([]byte, error) {
+	if o.activation == nil {
+		return []byte{}, nil
+	}
+	if e, ok := o.activation.(*engine.Elementwise); ok && e.Key != "" {
+		return nil, errors.Errorf("activation: %v: an op from Define has no text; store a name of your own for it", o)
+	}
+	if err := o.def.Err(); err != nil {
+		return nil, err
+	}
+	return []byte(o.String()), nil
+}
+
+// UnmarshalText sets o to what [ByName] returns or, for a blank text, to the zero Op.
+// After an error o is unchanged.
+func (o *Op) UnmarshalText(text []byte) (err error) {
+	var parsed Op
+	if o == nil {
+		return errors.New("activation: UnmarshalText: the Op is nil")
+	}
+	if strings.TrimFunc(string(text), isBlank) != "" {
+		if parsed, err = parse(string(text)); err != nil {
+			return errors.WithMessage(err, "activation: UnmarshalText")
+		}
+	}
+	*o = parsed
+	return nil
+}
+
+// withParams builds the activation from a list such as "-2, hi=3".
+func (e entry) withParams(list string) (Op, error) {
+	name, params := e.usual.activation.Identify()
+	fail := func(format string, args ...any) (Op, error) {
+		if len(params) == 0 {
+			return Op{}, errors.Errorf("%s has no parameters, but got (%s)", name, list)
+		}
+		return Op{}, errors.Errorf("%s: %v; its parameters and their defaults are %s",
+			name, errors.Errorf(format, args...), strings.TrimPrefix(e.usual.String(), name))
+	}
+	values, given, named := make([]float64, len(params)), make([]bool, len(params)), false
+	for i, p := range params {
+		values[i] = p.Value
+	}
+	for i, item := range strings.Split(list, ",") {
+		key, number, hasKey := strings.Cut(item, "=")
+		switch {
+		case hasKey:
+			named, i = true, slices.IndexFunc(params, func(p engine.Parameter) bool { return p.Name == normalize(key) })
+			if i < 0 {
+				return fail("no parameter is named %q", strings.TrimFunc(key, isBlank))
+			}
+		case named:
+			return fail("%q has no name, and follows a parameter that has one", item)
+		case i >= len(params):
+			return fail("got %d parameters", strings.Count(list, ",")+1)
+		default:
+			number = item
+		}
+		if given[i] {
+			return fail("%s is given twice", params[i].Name)
+		}
+		number = strings.TrimFunc(number, isBlank)
+		v, err := strconv.ParseFloat(number, 64)
+		if err != nil {
+			return fail("%s is %+q, want a float64", params[i].Name, number)
+		}
+		values[i], given[i] = v, true
+	}
+	o := e.build(values)
+	_, built := o.activation.Identify()
+	for _, p := range built {
+		if err := p.Err(); err != nil {
+			return fail("%v", err)
+		}
+	}
+	return o, nil
+}
