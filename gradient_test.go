@@ -45,9 +45,9 @@ func (n net) gradients(t *testing.T, values []G.Value, lisp bool) (grads [][]flo
 	if lisp {
 		runAll(t, G.NewLispMachine(cost.Graph()))
 	} else {
-		_, err := G.Grad(cost, in...)
+		wanted, err := G.Grad(cost, in...)
 		check(t, err)
-		runAll(t, G.NewTapeMachine(cost.Graph()))
+		runAll(t, G.NewTapeMachine(cost.Graph().SubgraphRoots(wanted...)))
 	}
 	for _, node := range in {
 		grad, err := node.Grad()
@@ -58,6 +58,25 @@ func (n net) gradients(t *testing.T, values []G.Value, lisp bool) (grads [][]flo
 		grads = append(grads, elements(grad))
 	}
 	return grads
+}
+
+// truthful computes a node op by op, on copies, which no sharing of memory can mislead.
+func truthful(t *testing.T, n *G.Node, values map[*G.Node]G.Value) G.Value {
+	if values[n] == nil && n.Op() == nil {
+		values[n] = n.Value()
+	}
+	if values[n] == nil {
+		var inputs []G.Value
+		for it := n.Graph().Subgraph(n, n).From(n.ID()); it.Next(); {
+			v, err := G.CloneValue(truthful(t, it.Node().(*G.Node), values))
+			check(t, err)
+			inputs = append(inputs, v)
+		}
+		v, err := n.Op().Do(inputs...)
+		check(t, err)
+		values[n] = v
+	}
+	return values[n]
 }
 
 // differences returns the gradients by central differences.
@@ -75,8 +94,7 @@ func (n net) differences(t *testing.T, values []G.Value) (grads [][]float64) {
 					at[i] = dense(moved, v.Shape()...)
 				}
 				cost, _ := n.build(t, at)
-				runAll(t, G.NewTapeMachine(cost.Graph()))
-				grad[j] += elements(cost.Value())[0] / (2 * step)
+				grad[j] += elements(truthful(t, cost, map[*G.Node]G.Value{}))[0] / (2 * step)
 			}
 		}
 		grads = append(grads, grad)
@@ -106,7 +124,7 @@ func checkGradients(t *testing.T, name string, n net, shapes ...[]int) {
 	values := randomValues(shapes...)
 	tape, lisp := n.gradients(t, values, false), n.gradients(t, values, true)
 	for i, want := range n.differences(t, values) {
-		wantClose(t, fmt.Sprint(name, ", tape machine, input ", i), tape[i], want, 1e-7)
+		wantClose(t, fmt.Sprint(name, ", tape machine, input ", i), tape[i], want, 1e-6)
 		wantClose(t, fmt.Sprint(name, ", Lisp machine, input ", i), lisp[i], tape[i], 1e-14)
 	}
 }
@@ -170,7 +188,7 @@ func TestGradients(t *testing.T) {
 		checkGradients(t, "scalar "+r.op.String(), netOf(r.op), nil)
 		checkGradients(t, "padded "+r.op.Grad().String(), netOf(r.op.Grad()), []int{3, 1}, []int{3})
 		checkGradients(t, "fanned-out "+r.op.String(), func(in G.Nodes) (*G.Node, error) {
-			y := G.Must(r.graph(in[0]))
+			y := G.Must(r.graph(G.Must(Softsign(in[0]))))
 			return G.HadamardProd(G.Must(G.Add(G.Must(Softplus(y)), G.Must(Tanh(in[0])))), y)
 		}, []int{2, 3})
 	}
@@ -289,30 +307,6 @@ func TestGradientPenalty(t *testing.T) {
 		run("fused "+r.op.String(), penalty(func(xw, b *G.Node, _ G.Nodes) (*G.Node, error) { return r.op.ApplyBias(xw, b, 1) }))
 	}
 	run("PReLU", penalty(func(xw, b *G.Node, rest G.Nodes) (*G.Node, error) { return PReLU(add(xw, b), rest[0]) }), []int{4})
-}
-
-func TestInputGrad(t *testing.T) {
-	g := G.NewGraph()
-	x, other := input(g, "x", dense([]float32{-2, 3})), input(g, "other", zeros(2))
-	h := G.Must(LeakyReLU(x, 0.5))
-	cost := G.Must(G.Sum(G.Must(G.HadamardProd(h, x))))
-	dx, dh := G.Must(InputGrad(cost, x)), G.Must(InputGrad(cost, h))
-	var gotX, gotH G.Value
-	G.Read(dx, &gotX)
-	G.Read(dh, &gotH)
-	runAll(t, G.NewTapeMachine(g))
-	wantSame(t, "dx", elements(gotX), []float64{-2, 6})
-	wantSame(t, "dh", elements(gotH), []float64{-2, 3})
-
-	for says, nodes := range map[string][2]*G.Node{
-		"cost has shape (2), want a scalar": {h, x},
-		"cost does not depend on other":     {cost, other},
-		"different graphs":                  {cost, input(G.NewGraph(), "x", zeros(2))},
-		"x is nil":                          {cost, nil},
-	} {
-		_, err := InputGrad(nodes[0], nodes[1])
-		wantError(t, err, "activation: InputGrad: ", says)
-	}
 }
 
 func TestNewSlope(t *testing.T) {

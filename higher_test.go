@@ -27,8 +27,9 @@ func higherErrors[T kernel.Float](t *testing.T, r row, top int, xs []T) map[kern
 	want, sizes := make([]series, len(xs)), make([][]float64, len(xs))
 	for i, x := range xs {
 		sizes[i] = make([]float64, top+1)
-		for _, step := range []float64{-0.25, -0.125, 0.125, 0.25, 0} {
-			want[i] = r.series(precise.Variable(float64(x)+step*max(r.width(), 1), top))
+		far, near := max(r.width(), 1)/4, min(r.width()/4, max(r.width(), 1)/8)
+		for _, step := range []float64{-far, -near, near, far, 0} {
+			want[i] = r.series(precise.Variable(float64(x)+step, top))
 			for n := range sizes[i] {
 				sizes[i][n] = max(sizes[i][n], math.Abs(want[i].Derivative(n).Float()))
 			}

@@ -70,7 +70,7 @@ func testKnownValues[T kernel.Float](t *testing.T) {
 		{op: NewTanhOp(), x: []float64{negZero, 0}, want: []float64{negZero, 0}},
 		{op: NewSoftplusOp(1).Grad(), grad: 1e38, x: []float64{-inf, -1e10}, want: []float64{0, 0}},
 		{op: NewSoftplusOp(1), x: []float64{17, 1e10, -1e10}, want: []float64{17.000000041399375, 1e10, 0}, only64: true},
-		{op: second, grad: 1, x: []float64{37.42994775023705}, want: []float64{5.551115123125775e-17}, only64: true},
+		{op: second, grad: 1, x: []float64{0, nan}, want: []float64{0.25, nan}},
 	} {
 		if c.only64 && !isDouble[T]() {
 			continue

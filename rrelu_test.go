@@ -27,8 +27,8 @@ func drawSlopes(t *testing.T, seed uint64, lisp bool, opts ...G.VMOpt) (runs [2]
 		m = G.NewTapeMachine(g, opts...)
 	}
 	for run := range runs[:int(when(lisp, 1, 2))] {
-		m.Reset()
 		check(t, m.RunAll())
+		m.Reset()
 		for i, v := range values {
 			for _, y := range elements(v) {
 				runs[run][i] = append(runs[run][i], -y)

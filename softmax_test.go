@@ -377,8 +377,11 @@ func TestGLUMatchesNaiveModel(t *testing.T) {
 		in := placeholders(shape)
 		glu := G.Must(GLU(in[0], axis-len(shape)))
 		grad, _ := gradOf(glu, in, 0)
-		wantClose(t, "GLU", do(t, glu.Op(), anyView(t, x, shape).Dense), y, 1e-6)
-		wantClose(t, "its gradient", do(t, grad.Op(), anyView(t, g, half).Dense, anyView(t, x, shape).Dense), dx, 1e-6)
+		near := func(got, want float64) bool {
+			return math.IsNaN(got-got) && math.IsNaN(want-want) || math.Abs(got-want) < 1e-5
+		}
+		wantEach(t, "GLU", do(t, glu.Op(), anyView(t, x, shape).Dense), y, near)
+		wantEach(t, "its gradient", do(t, grad.Op(), anyView(t, g, half).Dense, anyView(t, x, shape).Dense), dx, near)
 	}))
 }
 

@@ -150,9 +150,13 @@ func foldSoftmaxGrad(f format, _, g *expr) []*expr {
 	return []*expr{output(fma(p.hi, centred.hi, small))}
 }
 
+// foldResidual takes the lift out of the larger factor, since a large weight would
+// magnify the rounding of a subnormal exponential.
 func foldResidual(f format, _, g *expr) []*expr {
-	e, w := stored(f), slotWeight.pair()
-	return []*expr{output(fnma(e, w.lo, fnma(e, w.hi, g)).mul(slotScale.get()))}
+	w := slotWeight.pair()
+	large := num(1).less(w.hi.abs())
+	e, unit := input(dst).mul(choose(large, num(1), pow2(-f.lift))), choose(large, pow2(-f.lift), num(1))
+	return []*expr{output(fnma(e, w.lo.mul(unit), fnma(e, w.hi.mul(unit), g)).mul(slotScale.get()))}
 }
 
 func foldLogShare(_ format, x, _ *expr) []*expr {

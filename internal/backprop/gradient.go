@@ -79,8 +79,7 @@ type walk struct {
 
 // isX also knows x by its mirror, which stands for it in an earlier gradient.
 func (w *walk) isX(n *G.Node) bool {
-	s, ok := n.Op().(*step)
-	return n == w.x || ok && s.mirror && w.isX(w.children[n][0])
+	return n == w.x || isMirror(n) && w.isX(w.children[n][0])
 }
 
 // trace leaves constants off the path. Each order's seed depends on all the orders

@@ -58,22 +58,31 @@ func (f *forward) survey(root *G.Node) (shared G.Nodes) {
 // after returns a copy of n that waits for the shared nodes. Gorgonia only writes over a
 // node that nothing will read again, so they stay intact until n and its mirrors are made.
 func (f *forward) after(n *G.Node, shared G.Nodes) *G.Node {
-	for _, s := range shared {
-		if f.err != nil {
-			return nil
-		}
+	const most = 32 // Gorgonia's type check is slow for many inputs
+	for ; len(shared) > 0; shared = shared[min(len(shared), most):] {
+		inputs := append(G.Nodes{n}, shared[:min(len(shared), most)]...)
 		n = f.add(&step{
-			name: "After", wrt: []bool{true, false}, run: copyOfFirst,
-			derive: func(b *builder, _ G.Nodes, _, seed *G.Node) G.Nodes { return G.Nodes{seed, nil} },
-		}, like(n), n, s)
+			name: "After", wrt: append([]bool{true}, make([]bool, len(inputs)-1)...), run: copyOfFirst,
+			derive: func(_ *builder, inputs G.Nodes, _, seed *G.Node) G.Nodes {
+				return append(G.Nodes{seed}, make(G.Nodes, len(inputs)-1)...)
+			},
+		}, like(n), inputs...)
 	}
 	return n
+}
+
+func isMirror(n *G.Node) bool {
+	s, ok := n.Op().(*step)
+	return ok && s.mirror
 }
 
 // view returns n or its mirror.
 func (f *forward) view(n *G.Node) *G.Node {
 	if v, ok := f.views[n]; ok {
 		return v
+	}
+	if isMirror(n) {
+		return n
 	}
 	views, mirrored := f.viewsOf(n), f.shares[n] || !trusted(n, f.children[n])
 	for i, v := range views {

@@ -39,14 +39,6 @@ func sliceRule(s site, _ int) *G.Node {
 	return s.unpick(whole(s.shape()).part(axis, slice.Start(), count, max(slice.Step(), 1)))
 }
 
-func atRule(s site, _ int) *G.Node {
-	p := whole(s.shape())
-	for axis, i := range ints(field(s.op, "coordinates")) {
-		p = p.part(axis, i, 1, 1)
-	}
-	return s.unpick(p)
-}
-
 func concatRule(s site, i int) *G.Node {
 	axis, start := s.int("axis"), 0
 	for _, before := range s.inputs[:i] {
@@ -62,11 +54,6 @@ func repeatRule(s site, _ int) *G.Node {
 func upsampleRule(s site, _ int) *G.Node {
 	times := s.int("stride") + 1
 	return s.unpick(whole(s.shape()).repeated(4, times).repeated(3, times))
-}
-
-func diagonalRule(s site, _ int) *G.Node {
-	n := size(s.shape())
-	return s.pick(s.seed, pattern{0, []int{n}, []int{n + 1}}, like(s.inputs[0]))
 }
 
 // spread repeats the seed along the axes that a reduction removed.

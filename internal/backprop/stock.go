@@ -8,11 +8,13 @@ import (
 
 	"github.com/pkg/errors"
 	G "gorgonia.org/gorgonia"
+
+	"github.com/activation/activation/internal/engine"
 )
 
-// GorgoniaVersion is the one whose ops the table describes, down to their unexported
+// gorgoniaVersion is the one whose ops the table describes, down to their unexported
 // fields. A test fails when the module requires another.
-const GorgoniaVersion = "v0.9.18"
+const gorgoniaVersion = "v0.9.18"
 
 // A stockOp is what is known of one of Gorgonia's op types.
 type stockOp struct {
@@ -50,7 +52,7 @@ func init() {
 		"elemBinOp":   {name: "arithmetic", rule: binaryRule, trusted: unless("^")},
 		"minBetween":  {name: "MinBetween", rule: betweenRule, flows: both},
 		"maxBetween":  {name: "MaxBetween", rule: betweenRule, flows: both},
-		"dtConvOp":    {name: "ConvType", rule: seedRule},
+		"dtConvOp":    {name: "ConvType", flows: []bool{false}}, // it only converts to and from integers
 		"dropoutOp":   {name: "Dropout", rule: dropoutRule, shares: always},
 		"softmaxOp":   {name: "SoftMax", rule: softmaxRule},
 
@@ -62,9 +64,7 @@ func init() {
 		"concatOp":    {name: "Concat", rule: concatRule, shares: sameSize},
 		"sliceOp":     {name: "Slice", rule: sliceRule, shares: sameSize},
 		"transposeOp": {name: "Transpose", rule: transposeRule},
-		"atOp":        {name: "At", rule: atRule, flows: first},
 		"byIndicesOp": {name: "ByIndices", rule: byIndicesRule},
-		"diagFlatOp":  {name: "DiagFlat", rule: diagonalRule, flows: first},
 		"sumOp":       {name: "Sum", rule: sumRule, trusted: func(n *G.Node) bool { return field(n.Op(), "d").Int() <= 2 }},
 		"maxOp":       {name: "Max", rule: maxRule},
 		"sizeOp":      {name: "SizeOf", flows: []bool{false}},
@@ -79,6 +79,8 @@ func init() {
 		"sparsemaxOp": {name: "Sparsemax", rule: firstOnly("use this package's Softmax")},
 		"ctcLossOp":   {name: "CTCLoss", rule: firstOnly("keep it outside the cost that InputGrad takes")},
 		"avgPoolOp":   {name: "AveragePool2D", instead: "use Reshape and Mean, or Conv2d with a constant filter"},
+		"diagFlatOp":  {name: "DiagFlat", instead: "multiply an identity matrix by a broadcast of the vector"},
+		"atOp":        {name: "At", instead: "use Slice"},
 		"yoloOp":      {name: "YOLOv3", instead: "use Slice, Exp and this package's Sigmoid"},
 	}
 }
@@ -89,12 +91,21 @@ func isMatrix(n *G.Node) bool { return len(n.Shape()) == 2 }
 
 var gorgoniaPath = reflect.TypeOf(G.Node{}).PkgPath()
 
+var modulePath = strings.TrimSuffix(reflect.TypeOf(step{}).PkgPath(), "/internal/backprop")
+
+func typeOf(op G.Op) reflect.Type { return reflect.Indirect(reflect.ValueOf(op)).Type() }
+
+func isOurs(op G.Op) bool {
+	t := typeOf(op)
+	return strings.HasPrefix(t.PkgPath(), modulePath+"/internal/") || t.PkgPath() == modulePath && slices.Contains([]string{"op", "Op", "GradOp", "PReLUOp"}, t.Name())
+}
+
 // lookup returns what is known of op, if it is one of Gorgonia's that has inputs.
 func lookup(op G.Op) (known stockOp, ok bool) {
 	if op == nil || op.Arity() == 0 {
 		return known, false
 	}
-	t := reflect.Indirect(reflect.ValueOf(op)).Type()
+	t := typeOf(op)
 	if t.PkgPath() != gorgoniaPath {
 		return known, false
 	}
@@ -150,8 +161,11 @@ func checkDifferentiable(op G.Op) error {
 // trusted reports whether G.Grad may go through n.
 func trusted(n *G.Node, children G.Nodes) bool {
 	known, isStock := lookup(n.Op())
-	if !isStock || !slices.Contains(flows(n.Op(), len(children)), true) {
+	if !slices.Contains(flows(n.Op(), len(children)), true) {
 		return true
+	}
+	if !isStock {
+		return isOurs(n.Op())
 	}
 	// Gorgonia mixes up single numbers of different ranks, and vectors with thin matrices.
 	odd := func(m *G.Node) bool {
@@ -213,7 +227,18 @@ func (b *builder) differentiate(op G.Op, inputs G.Nodes, output, seed *G.Node, w
 }
 
 func (b *builder) symDiff(op G.Op, inputs G.Nodes, output, seed *G.Node) G.Nodes {
-	grads, err := op.(G.SDOp).SymDiff(slices.Clone(inputs), output, seed)
+	inputs = slices.Clone(inputs)
+	if !isOurs(op) { // its nodes may write over what they are given
+		for i, in := range inputs {
+			if _, err := engine.CheckNode(in); err == nil {
+				inputs[i] = b.apply(engine.Copy, in)
+			}
+		}
+		if output, seed = b.apply(engine.Copy, output), b.apply(engine.Copy, seed); b.err != nil {
+			return nil
+		}
+	}
+	grads, err := op.(G.SDOp).SymDiff(inputs, output, seed)
 	if err != nil {
 		// This package's errors already name the op.
 		message, ours := strings.CutPrefix(strings.Replace(err.Error(), "activation: InputGrad: ", "activation: ", 1), "activation: ")
@@ -232,12 +257,14 @@ func firstOnly(instead string) func(site, int) *G.Node {
 		if s.err != nil {
 			return nil
 		}
+		// G.Grad rejects a graph in which only an op without SymDiff reads a node.
+		read := engine.Children(grads[i])
 		return s.add(&step{
-			name: fmt.Sprint("Gradient of ", known.name), wrt: []bool{false, true, true}, run: copyOfFirst,
+			name: fmt.Sprint("Gradient of ", known.name), wrt: append([]bool{false, true, true}, make([]bool, len(read))...), run: copyOfFirst,
 			derive: func(b *builder, inputs G.Nodes, _, _ *G.Node) G.Nodes {
 				b.fail(errors.Errorf("Gorgonia has no right second derivative of %s; %s", known.name, instead))
 				return make(G.Nodes, len(inputs))
 			},
-		}, like(s.inputs[i]), grads[i], s.inputs[i], s.seed)
+		}, like(s.inputs[i]), append(G.Nodes{grads[i], s.inputs[i], s.seed}, read...)...)
 	}
 }

@@ -31,13 +31,16 @@ func RationalTanh(n int, x *Term) *Term {
 		d := top.Abs().Shift(1.5)
 		return a.Poly(1.5*height, 2*height, 0, 6*c4*height).Div(d).Div(d)
 	}
-	d, p := variable(n, a), polynomial{1.5, 1, 2.0 / 3, 0, c4}
-	for k := range d {
-		if d[k] = nil; len(p) > 0 {
-			d[k], p = a.Poly(p...), p.derivative()
-		}
+
+	// The nth derivative is Pₙ(a)/Dⁿ⁺¹, with D = 1.5·A. Past 1, both take 1/a, lest they overflow.
+	d, p := polynomial{1.5, 1, 2.0 / 3, 0, c4}, polynomial{-1.5 * height}
+	for k := 0; k < n; k++ {
+		p = polynomial{}.plus(1, p.derivative(), d).plus(-float64(k+1), p, d.derivative())
 	}
-	return extendOddly(n, x, d.Const(-1.5 * height).Div(d)[n])
+	far, t := a.Shift(-1), x.Const(1).Div(a.Clamp(1, limit))
+	near := far.IfPositive(t, a)
+	y := p.reversedWhere(far, near).Div(power(d.reversedWhere(far, near), n+1))
+	return extendOddly(n, x, y.Mul(power(t, n/2+2)).Mul(power(t, n-n/2+2)))
 }
 
 // Squareplus is (x + r)/2 with r = √(x² + b), for a b that is neither tiny nor huge.

@@ -2,7 +2,6 @@ package calculus
 
 import (
 	"math"
-	"slices"
 
 	"github.com/activation/activation/internal/kernel"
 )
@@ -46,15 +45,9 @@ var Mish = smooth(kernel.Mish, kernel.MishGrad, func(n int, x *Term) *Term {
 		before, p = p, polynomial{}.plus(1, ep.derivative(), d).plus(-float64(k+1), ep, d.derivative())
 	}
 
-	minus := x.Abs().Scale(-1)
-	e := minus.Through(kernel.Exp)
-	mirrored := func(p polynomial) *Term {
-		reversed := slices.Clone(p)
-		slices.Reverse(reversed)
-		return x.IfPositive(e.Poly(reversed...), e.Poly(p...))
-	}
-	top := x.Clamp(-2048, 2048).MulAdd(mirrored(p), mirrored(polynomial{}.plus(float64(n), before, d)))
-	return decay(one, top.Div(power(mirrored(d), n+1)), x.IfPositive(x.Scale(-2), x), 1)
+	e := x.Abs().Scale(-1).Through(kernel.Exp)
+	top := x.Clamp(-2048, 2048).MulAdd(p.reversedWhere(x, e), polynomial{}.plus(float64(n), before, d).reversedWhere(x, e))
+	return decay(one, top.Div(power(d.reversedWhere(x, e), n+1)), x.IfPositive(x.Scale(-2), x), 1)
 })
 
 // GELU is x·Φ(x). With Hermite's polynomials, its nth derivative is

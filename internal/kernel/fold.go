@@ -178,7 +178,11 @@ func softmaxGradLane[T Float](l lane[T], dst *T, _, g T) {
 }
 
 func residualLane[T Float](l lane[T], dst *T, _, g T) {
-	*dst = T(stored(dst).mul(l.pair(slotWeight)).neg().plus(float64(g)).hi * l.get(slotScale))
+	e, w := stored(dst), l.pair(slotWeight)
+	if math.Abs(w.hi) > 1 { // which would magnify the rounding of a subnormal e
+		e, w = exact(float64(*dst)), dd{w.hi / lift[T](), w.lo / lift[T]()}
+	}
+	*dst = T(e.mul(w).neg().plus(float64(g)).hi * l.get(slotScale))
 }
 
 func logShareLane[T Float](l lane[T], dst *T, x, _ T) {

@@ -4,24 +4,64 @@ import (
 	"fmt"
 	"math/rand"
 	"runtime"
+	"sync/atomic"
 	"testing"
 	"time"
 )
 
+func argsOf[T Float](x []T) Args[T] {
+	v := View[T]{Data: x}
+	return Args[T]{X: v, Grad: v, Factor: v, Size: len(x)}
+}
+
+func TestThreadsFollowTheSize(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	for _, c := range []struct {
+		bytes int
+		heavy bool
+		want  int
+	}{{1<<20 - 1, true, 1}, {1 << 20, true, 2}, {4<<20 - 1, false, 1}, {4 << 20, false, 2}, {1 << 30, false, 4}} {
+		if got := threads(c.bytes, c.heavy); got != c.want {
+			t.Errorf("threads(%d, %v) = %d, want %d", c.bytes, c.heavy, got, c.want)
+		}
+	}
+}
+
+// The loop returns only once two calls of it have run at the same time.
+func TestALargeMapRunsOnSeveralThreads(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
+	var calls atomic.Int64
+	met := make(chan struct{})
+	meeting := new(Loop)
+	meeting.setPortable(func(_, _, _, _, _ *float32, _ int, _ bool) {
+		if calls.Add(1) == 2 {
+			close(met)
+		}
+		select {
+		case <-met:
+		case <-time.After(time.Minute):
+			t.Error("the first call ran alone")
+		}
+	}, nil)
+	args := argsOf(make([]float32, 1<<20))
+	RunMap(NewMap(func(in Inputs) *Term { return in.X.Through(meeting) }), args.X, &args)
+}
+
 // BenchmarkThreads reports how many times faster all threads are than one, by
 // the size of the result. lightShare and heavyShare come from it.
 func BenchmarkThreads(b *testing.B) {
-	for name, m := range map[string]*Map[float32]{"light": Leaky[float32](0.01).Value, "heavy": Sigmoid[float32]().Value} {
+	for name, l := range map[string]*Loop{"light": Leaky, "heavy": Sigmoid} {
+		m := programOf[float32](NewMap(func(in Inputs) *Term { return in.X.Through(l, 0.01) }))
 		for kib := 32; kib <= 8192; kib *= 2 {
-			x, dst := make([]float32, kib<<8), make([]float32, kib<<8)
+			x, dst := make([]float32, kib<<8), View[float32]{Data: make([]float32, kib<<8)}
 			for i := range x {
 				x[i] = rand.Float32()
 			}
-			args := Args[float32]{X: x, G: x, A: x}
+			args := argsOf(x)
 			b.Run(fmt.Sprintf("%s/%dKiB", name, kib), func(b *testing.B) {
 				start := time.Now()
 				for i := 0; i < b.N; i++ {
-					m.runRange(dst, &args, 0, len(dst))
+					m.runRange(dst, &args, 0, len(x))
 				}
 				serial := time.Since(start)
 				for i := 0; i < b.N; i++ {

@@ -1,0 +1,104 @@
+package activation
+
+import (
+	"flag"
+	"fmt"
+	"math/rand"
+	"slices"
+	"testing"
+
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+)
+
+var graphs = flag.Int("graphs", 60, "random graphs in TestRandomGraphs")
+
+// A grower adds random nodes that are all smooth, and of a moderate size.
+type grower struct {
+	*rand.Rand
+	nodes G.Nodes
+}
+
+func (g *grower) some() *G.Node {
+	if g.Intn(2) == 0 {
+		return g.nodes[len(g.nodes)-1]
+	}
+	return g.nodes[g.Intn(len(g.nodes))]
+}
+
+// shaped returns some node with the given shape, by way of reshapes, concatenations and slices.
+func (g *grower) shaped(shape ...int) *G.Node {
+	n, size := g.some(), product(shape)
+	if slices.Equal(n.Shape(), shape) && g.Intn(2) == 0 {
+		return n
+	}
+	if product(n.Shape()) != size {
+		n = G.Must(G.Reshape(n, tensor.Shape{product(n.Shape())}))
+		for n.Shape()[0] <= size {
+			n = G.Must(G.Concat(0, n, G.Must(Softsign(n))))
+		}
+		start := g.Intn(n.Shape()[0] - size + 1)
+		n = G.Must(G.Slice(n, G.S(start, start+size)))
+	}
+	return G.Must(G.Reshape(n, slices.Clone(shape)))
+}
+
+func (g *grower) grow() (*G.Node, error) {
+	shapes := [][]int{{4}, {6}, {2, 2}, {2, 3}, {3, 2}, {2, 3, 2}}
+	shape := shapes[g.Intn(len(shapes))]
+	x := g.shaped(shape...)
+	unary := []func(*G.Node) (*G.Node, error){
+		G.Tanh, G.Sigmoid, G.Sin, G.Cos, G.Neg, G.Softplus, Tanh, GELU, Mish, snake.Apply, NewSoftmaxOp(0).Apply,
+		func(x *G.Node) (*G.Node, error) { return G.Log2(G.Must(G.Exp(G.Must(Tanh(x))))) },
+		func(x *G.Node) (*G.Node, error) {
+			return G.InverseSqrt(G.Must(G.Add(G.Must(G.Square(x)), G.NewConstant(2.0))))
+		},
+	}
+	binary := []func(a, b *G.Node) (*G.Node, error){G.Add, G.Add, G.Sub, G.HadamardProd, NewSiLUOp().ApplyGate}
+	switch g.Intn(13) {
+	case 0, 1, 2:
+		return unary[g.Intn(len(unary))](x)
+	case 3, 4, 5:
+		return binary[g.Intn(len(binary))](x, g.shaped(shape...))
+	case 6:
+		return G.Div(x, G.Must(G.Add(G.Must(G.Mean(G.Must(G.Square(g.some())))), G.NewConstant(2.0))))
+	case 7:
+		pair := [][2][]int{{{2, 3}, {3, 2}}, {{2, 2}, {2}}, {{3}, {3, 2}}, {{3, 2}, {2, 1}}}[g.Intn(4)]
+		return G.Mul(G.Must(Tanh(g.shaped(pair[0]...))), g.shaped(pair[1]...))
+	case 8:
+		return G.OuterProd(G.Must(Tanh(g.shaped(2))), g.shaped(3))
+	case 9:
+		return G.Transpose(g.shaped(2, 3, 2), g.Perm(3)...)
+	case 10:
+		return []func(*G.Node, ...int) (*G.Node, error){G.Sum, G.Mean}[g.Intn(2)](g.shaped(2, 3), g.Intn(2))
+	case 11:
+		axis := g.Intn(2)
+		return G.BroadcastAdd(g.shaped(2, 3), g.shaped(3-axis), nil, []byte{byte(axis)})
+	default:
+		return G.Conv2d(G.Must(Tanh(g.shaped(1, 2, 3, 2))), g.shaped(2, 2, 2, 1), tensor.Shape{2, 1}, []int{1, 0}, []int{2, 1}, []int{1, 1})
+	}
+}
+
+// randomNet ends in a sum over all its nodes' sines, so it has skip connections, and uses every input.
+func randomNet(seed int64) net {
+	return func(in G.Nodes) (*G.Node, error) {
+		g := grower{rand.New(rand.NewSource(seed)), slices.Clone(in)}
+		for steps := 2 + g.Intn(7); steps > 0; steps-- {
+			g.nodes = append(g.nodes, G.Must(g.grow()))
+		}
+		total := sum(G.Sin(g.nodes[len(g.nodes)-1]))
+		for i, n := range g.nodes {
+			if i < len(in) || g.Intn(3) == 0 {
+				total = G.Must(G.Add(total, G.Must(G.Mean(G.Must(G.Sin(n))))))
+			}
+		}
+		return total, nil
+	}
+}
+
+func TestRandomGraphs(t *testing.T) {
+	values := randomValues([]int{2, 3}, []int{4})
+	for seed := 0; seed < effort(*graphs); seed++ {
+		checkInputGrad(t, fmt.Sprint("graph ", seed), randomNet(int64(seed)), values, 2)
+	}
+}

@@ -1,0 +1,322 @@
+package activation
+
+import (
+	"fmt"
+	"hash"
+	"math"
+	"runtime"
+	"strings"
+	"testing"
+
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+)
+
+func sum(n *G.Node, err error) *G.Node { return G.Must(G.Sum(G.Must(n, err))) }
+
+// penalty returns Σ (d cost/dx)².
+func penalty(cost, x *G.Node) *G.Node { return sum(G.Square(G.Must(InputGrad(cost, x)))) }
+
+// valueOf runs what n needs on the tape machine.
+func valueOf(t *testing.T, n *G.Node) []float64 {
+	t.Helper()
+	runAll(t, G.NewTapeMachine(n.Graph().SubgraphRoots(n)))
+	return elements(n.Value())
+}
+
+func gradient(t *testing.T, cost, w *G.Node) []float64 {
+	t.Helper()
+	grads, err := G.Grad(cost, w)
+	check(t, err)
+	runAll(t, G.NewTapeMachine(cost.Graph()))
+	return elements(grads[0].Value())
+}
+
+func TestInputGrad(t *testing.T) {
+	g := G.NewGraph()
+	x, other := input(g, "x", dense([]float32{-2, 3})), input(g, "other", zeros(2))
+	h := G.Must(LeakyReLU(x, 0.5))
+	cost := sum(G.HadamardProd(h, x))
+	wantSame(t, "dx", valueOf(t, G.Must(InputGrad(cost, x))), []float64{-2, 6})
+	wantSame(t, "dh", valueOf(t, G.Must(InputGrad(cost, h))), []float64{-2, 3})
+
+	for says, nodes := range map[string][2]*G.Node{
+		"cost has shape (2), want a scalar": {h, x},
+		"cost does not depend on other":     {cost, other},
+		"different graphs":                  {cost, input(G.NewGraph(), "x", zeros(2))},
+		"x is nil":                          {cost, nil},
+	} {
+		_, err := InputGrad(nodes[0], nodes[1])
+		wantError(t, err, "activation: InputGrad: ", says)
+	}
+}
+
+func TestInputGradOnKnownCases(t *testing.T) {
+	type v = []float64
+	square := func() (x, w, h *G.Node) {
+		g := G.NewGraph()
+		x, w = input(g, "x", dense(v{1, 2, 3, 4}, 2, 2)), input(g, "w", dense(v{1, 2, 3, 4}, 2, 2))
+		return x, w, G.Must(G.HadamardProd(x, w))
+	}
+	x, w, h := square()
+	wantSame(t, "Slice", gradient(t, penalty(sum(G.Slice(h, nil, G.S(0))), x), w), v{2, 0, 6, 0})
+	x, w, h = square()
+	wantSame(t, "Mean", gradient(t, penalty(G.Must(G.Mean(h)), x), w), v{0.125, 0.25, 0.375, 0.5})
+	x, w, h = square()
+	wantSame(t, "a sum times a constant", gradient(t, penalty(G.Must(G.Mul(sum(h, nil), G.NewConstant(3.0))), x), w), v{18, 36, 54, 72})
+
+	x, k, _ := square()
+	vector := input(x.Graph(), "v", dense(v{5, 7}))
+	wantSame(t, "a matrix by a vector", gradient(t, sum(G.HadamardProd(k, G.Must(InputGrad(sum(G.Mul(x, vector)), x)))), vector), v{4, 6})
+
+	for _, tanh := range []func(*G.Node) (*G.Node, error){Tanh, G.Tanh} {
+		g := G.NewGraph()
+		x = input(g, "x", dense(repeat(0.5, 4), 2, 2))
+		h = G.Must(G.HadamardProd(x, input(g, "w", dense(repeat(1.0, 4), 2, 2))))
+		flat := func(n *G.Node, err error) *G.Node { return G.Must(G.Reshape(G.Must(n, err), tensor.Shape{4})) }
+		cost := sum(Softplus(G.Must(G.Add(G.Must(tanh(flat(h, nil))), flat(G.Add(h, G.Must(GELU(h))))))))
+		gelu, geluSlope := geluRef.model(0.5)
+		_, up, _ := logistic(math.Tanh(0.5) + 0.5 + gelu)
+		wantClose(t, "reshapes", valueOf(t, G.Must(InputGrad(cost, x))), repeat(up*(sech2(0.5)+1+geluSlope), 4), 1e-14)
+	}
+
+	g := G.NewGraph()
+	x = input(g, "x", dense(v{0.5, 0.25}))
+	wantClose(t, "BinaryXent", valueOf(t, G.Must(InputGrad(sum(G.BinaryXent(x, input(g, "t", dense(v{1, 0})))), x))), v{-2, 4.0 / 3}, 1e-12)
+	G.Must(InputGrad(sum(G.Tanh(x)), x))
+	wantClose(t, "Log(1 + x)", valueOf(t, G.Must(InputGrad(sum(G.Log(G.Must(G.Add(G.NewConstant(1.0), x)))), x))), v{1 / 1.5, 0.8}, 1e-15)
+
+	// The first gradient reads a copy of h, and the second must know it for h.
+	x, _, h = square()
+	inner := penalty(sum(G.Cube(G.Must(G.Reshape(h, tensor.Shape{4})))), h)
+	wantSame(t, "by an inner node", valueOf(t, G.Must(InputGrad(inner, h))), v{36, 36 * 64, 36 * 729, 36 * 4096})
+
+	x, _, h = square()
+	wantSame(t, "a line's second derivative", valueOf(t, G.Must(InputGrad(penalty(sum(h, nil), x), x))), v{0, 0, 0, 0})
+}
+
+// A stockCase is a small net around one stock op.
+type stockCase struct {
+	name   string
+	shapes [][]int
+	net    net
+}
+
+func stockCases() (cases []stockCase) {
+	add := func(name string, n net, shapes ...[]int) { cases = append(cases, stockCase{name, shapes, n}) }
+	type s = []int
+	positive := func(x *G.Node) *G.Node { return G.Must(Softplus(x)) }
+	for name, f := range map[string]func(*G.Node) (*G.Node, error){
+		"Abs": G.Abs, "Sin": G.Sin, "Cos": G.Cos, "Exp": G.Exp, "Log": G.Log, "Log2": G.Log2, "Neg": G.Neg, "Square": G.Square, "Sqrt": G.Sqrt,
+		"Inverse": G.Inverse, "InverseSqrt": G.InverseSqrt, "Cube": G.Cube, "Tanh": G.Tanh, "Sigmoid": G.Sigmoid, "Log1p": G.Log1p,
+		"Expm1": G.Expm1, "Softplus": G.Softplus, "Rectify": G.Rectify, "Mish": G.Mish, "Ravel": G.Ravel,
+	} {
+		f := f
+		add(name, func(in G.Nodes) (*G.Node, error) {
+			return f(G.Must(G.Add(G.Must(Sigmoid(in[0])), G.NewConstant(0.3))))
+		}, s{2, 2})
+	}
+	for name, f := range map[string]func(a, b *G.Node) (*G.Node, error){"Add": G.Add, "Sub": G.Sub, "HadamardProd": G.HadamardProd, "Div": G.Div, "Pow": G.Pow} {
+		for _, shapes := range [][][]int{{{2, 2}, {2, 2}}, {nil, {3}}, {{3}, nil}, {nil, nil}} {
+			f := f
+			add(name, func(in G.Nodes) (*G.Node, error) {
+				return f(G.Must(Sigmoid(in[0])), G.Must(G.Exp(G.Must(Softsign(in[1])))))
+			}, shapes...)
+		}
+	}
+	binary := func(name string, f func(a, b *G.Node) (*G.Node, error), a, b s) {
+		add(name, func(in G.Nodes) (*G.Node, error) { return f(G.Must(Tanh(in[0])), G.Must(Tanh(in[1]))) }, a, b)
+	}
+	for _, shapes := range [][2]s{{{2, 3}, {3, 2}}, {{2, 3}, {3}}, {{2, 2}, {2}}, {{2}, {2, 3}}, {{2}, {2, 2}}, {{3}, {3}}, {{1, 3}, {3, 1}}, {{3, 1}, {1, 2}}, {{2, 3}, {3, 1}}, {{1, 3}, {3, 2}}} {
+		binary("Mul", G.Mul, shapes[0], shapes[1])
+	}
+	add("Mul by itself", func(in G.Nodes) (*G.Node, error) { h := G.Must(Tanh(in[0])); return G.Mul(h, h) }, s{2, 2})
+	binary("OuterProd", G.OuterProd, s{2}, s{3})
+	binary("MinBetween", G.MinBetween, s{4}, s{4})
+	binary("MaxBetween", G.MaxBetween, s{2, 2}, s{2, 2})
+	binary("BatchedMatMul", func(a, b *G.Node) (*G.Node, error) { return G.BatchedMatMul(a, b) }, s{2, 2, 3}, s{2, 3, 2})
+	binary("BatchedMatMul, Aᵀ", func(a, b *G.Node) (*G.Node, error) { return G.BatchedMatMul(a, b, true) }, s{2, 3, 2}, s{2, 3, 2})
+	binary("BatchedMatMul, Bᵀ", func(a, b *G.Node) (*G.Node, error) { return G.BatchedMatMul(a, b, false, true) }, s{2, 2, 3}, s{2, 2, 3})
+	binary("BatchedMatMul, both", func(a, b *G.Node) (*G.Node, error) { return G.BatchedMatMul(a, b, true, true) }, s{2, 3, 2}, s{2, 2, 3})
+	binary("Tensordot", func(a, b *G.Node) (*G.Node, error) { return G.Tensordot(s{0}, s{1}, a, b) }, s{3, 2}, s{2, 3})
+	binary("Concat", func(a, b *G.Node) (*G.Node, error) { return G.Concat(1, a, b, a) }, s{2, 1}, s{2, 2})
+	binary("a broadcast", func(a, b *G.Node) (*G.Node, error) { return G.BroadcastHadamardProd(a, b, []byte{1}, []byte{0}) }, s{2, 1}, s{1, 3})
+	binary("a broadcast in 4-D", func(a, b *G.Node) (*G.Node, error) { return G.BroadcastAdd(a, b, nil, []byte{0, 2, 3}) }, s{2, 2, 3, 2}, s{1, 2, 1, 1})
+	binary("a broadcast to one row", func(a, b *G.Node) (*G.Node, error) { return G.BroadcastSub(a, b, nil, []byte{0}) }, s{1, 3}, s{3})
+	for _, c := range [][4]s{{{1, 1}, {0, 0}, {1, 1}, {1, 1}}, {{3, 2}, {1, 2}, {2, 1}, {1, 1}}, {{2, 2}, {0, 1}, {1, 2}, {2, 1}}} {
+		c := c
+		binary("Conv2d", func(a, b *G.Node) (*G.Node, error) { return G.Conv2d(a, b, c[0], c[1], c[2], c[3]) }, s{2, 2, 4, 3}, s{2, 2, c[0][0], c[0][1]})
+	}
+	for name, f := range map[string]func(*G.Node) (*G.Node, error){
+		"Sum":                 func(x *G.Node) (*G.Node, error) { return G.Sum(x, 1) },
+		"Mean":                func(x *G.Node) (*G.Node, error) { return G.Mean(x, 0, 3) },
+		"Max":                 func(x *G.Node) (*G.Node, error) { return G.Max(x, 3) },
+		"Norm":                func(x *G.Node) (*G.Node, error) { return G.Norm(positive(x), 1, 3) },
+		"Transpose":           func(x *G.Node) (*G.Node, error) { return G.Transpose(x, 2, 0, 3, 1) },
+		"Slice":               func(x *G.Node) (*G.Node, error) { return G.Slice(x, G.S(1), nil, G.S(0, 4, 2)) },
+		"MaxPool2D":           func(x *G.Node) (*G.Node, error) { return G.MaxPool2D(x, tensor.Shape{2, 2}, s{0, 0}, s{1, 1}) },
+		"Upsample2D":          func(x *G.Node) (*G.Node, error) { return G.Upsample2D(x, 2) },
+		"GlobalAveragePool2D": G.GlobalAveragePool2D,
+		"SoftMax":             func(x *G.Node) (*G.Node, error) { return G.SoftMax(x) },
+		"LogSoftMax":          func(x *G.Node) (*G.Node, error) { return G.LogSoftMax(x, 1) },
+		"Dropout of nothing":  func(x *G.Node) (*G.Node, error) { return G.Dropout(x, 0) },
+		"LeakyRelu":           func(x *G.Node) (*G.Node, error) { return G.LeakyRelu(x, 0.2) },
+	} {
+		f := f
+		add(name, func(in G.Nodes) (*G.Node, error) { return f(G.Must(Softsign(in[0]))) }, s{2, 2, 4, 2})
+	}
+	add("ByIndices", func(in G.Nodes) (*G.Node, error) {
+		return G.ByIndices(in[0], input(in[0].Graph(), "indices", ints([]int{2, 0, 2})), 0)
+	}, s{3, 2})
+	return cases
+}
+
+// gradientsOf returns InputGrad's own result for each input.
+func (n net) gradientsOf(t *testing.T, values []G.Value) (grads [][]float64) {
+	for i := range values {
+		cost, in := n.build(t, values)
+		grads = append(grads, valueOf(t, G.Must(InputGrad(cost, in[i]))))
+	}
+	return grads
+}
+
+// checkInputGrad holds InputGrad, and the next orders through it and through G.Grad, to finite differences.
+func checkInputGrad(t *testing.T, name string, n net, values []G.Value, orders int) {
+	t.Helper()
+	for order := 1; order <= orders; order, n = order+1, n.inner(order%len(values)) {
+		want := n.differences(t, values)
+		for i, got := range n.gradientsOf(t, values) {
+			wantClose(t, fmt.Sprint(name, ", order ", order, ", input ", i), got, want[i], 1e-4)
+		}
+		if order > 1 {
+			for i, got := range n.gradients(t, values, false) {
+				wantClose(t, fmt.Sprint(name, ", order ", order, " by G.Grad, input ", i), got, want[i], 1e-4)
+			}
+		}
+	}
+}
+
+func TestInputGradThroughStockOps(t *testing.T) {
+	for _, c := range stockCases() {
+		t.Run(c.name, func(t *testing.T) {
+			checkInputGrad(t, fmt.Sprint(c.shapes), c.net, randomValues(c.shapes...), int(when(testing.Short(), 2, 3)))
+		})
+	}
+}
+
+func TestInputGradOnTheLispMachine(t *testing.T) {
+	// The Lisp machine differentiates the forward nodes itself, so these are ops that it has right.
+	n := net(func(in G.Nodes) (*G.Node, error) { return G.Tanh(G.Must(G.Mul(G.Must(Tanh(in[0])), in[1]))) }).inner(0)
+	values := randomValues([]int{2, 3}, []int{3, 2})
+	cost, in := net(func(in G.Nodes) (*G.Node, error) { return G.Sum(G.Must(n(in))) }).build(t, values)
+	runAll(t, G.NewLispMachine(cost.Graph().SubgraphRoots(cost)))
+	for i, want := range net(func(in G.Nodes) (*G.Node, error) { return G.Sum(G.Must(n(in))) }).differences(t, values) {
+		got, err := in[i].Grad()
+		check(t, err)
+		wantClose(t, fmt.Sprint("input ", i), elements(got), want, 1e-6)
+	}
+}
+
+func TestInputGradThroughDropout(t *testing.T) {
+	x := input(G.NewGraph(), "x", dense(repeat(2.0, 100)))
+	y := G.Must(G.Dropout(x, 0.2))
+	dx := G.Must(InputGrad(sum(G.Square(y)), x))
+	var kept G.Value
+	G.Read(y, &kept)
+	runAll(t, G.NewTapeMachine(x.Graph()))
+	want := elements(kept)
+	for i := range want {
+		want[i] *= 2 / 0.8
+	}
+	wantClose(t, "Dropout", elements(dx.Value()), want, 1e-15)
+}
+
+func TestInputGradRefusesOnlyTheWrongStep(t *testing.T) {
+	type s = []int
+	scale := func(x *G.Node, name string, v float64) *G.Node {
+		return input(x.Graph(), name, dense(repeat(v, x.Shape().TotalSize()), x.Shape()...))
+	}
+	for name, c := range map[string]struct {
+		shape s
+		f     func(*G.Node) (*G.Node, error)
+		first bool
+	}{
+		"MaxPool2D with padding": {s{1, 2, 4, 4}, func(x *G.Node) (*G.Node, error) { return G.MaxPool2D(x, tensor.Shape{3, 3}, s{1, 1}, s{2, 2}) }, true},
+		"BatchNorm": {s{4, 3}, func(x *G.Node) (*G.Node, error) {
+			y, _, _, _, err := G.BatchNorm(x, scale(x, "scale", 1), scale(x, "bias", 0), 0.9, 1e-5)
+			return y, err
+		}, true},
+		"GroupNorm": {s{2, 4, 2, 2}, func(x *G.Node) (*G.Node, error) {
+			return G.GroupNorm(x, scale(x, "scale", 1), scale(x, "bias", 0), 2, 4, 1e-5)
+		}, true},
+		"At":            {s{2, 2}, func(x *G.Node) (*G.Node, error) { return G.At(x, 1, 0) }, false},
+		"Sparsemax":     {s{2, 4}, func(x *G.Node) (*G.Node, error) { return G.Sparsemax(G.Must(Sigmoid(x))) }, true},
+		"AveragePool2D": {s{1, 2, 4, 4}, func(x *G.Node) (*G.Node, error) { return G.AveragePool2D(x, tensor.Shape{2, 2}, s{0, 0}, s{2, 2}) }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			n, values := net(func(in G.Nodes) (*G.Node, error) { return c.f(in[0]) }), randomValues(c.shape)
+			cost, in := n.build(t, values)
+			dx, err := InputGrad(cost, in[0])
+			if c.first {
+				check(t, err)
+				checkInputGrad(t, name, n, values, 1)
+				_, err = G.Grad(sum(G.Square(dx)), in[0])
+				wantError(t, err, "activation: InputGrad: ", name)
+				_, err = InputGrad(sum(G.Cube(dx)), in[0])
+			}
+			if wantError(t, err, name, "; "); err != nil && !strings.HasPrefix(err.Error(), "activation: InputGrad: Gorgonia") {
+				t.Errorf("got the error %v", err)
+			}
+		})
+	}
+
+	x := placeholders([]int{2, 2})[0]
+	grads, err := G.Grad(sum(G.Square(G.Must(G.Slice(x, G.S(0))))), x)
+	check(t, err)
+	_, err = InputGrad(sum(grads[0], nil), x)
+	wantError(t, err, "build each gradient but the last with InputGrad")
+}
+
+// cubing is another package's op, whose SymDiff is made of stock nodes that share memory.
+type cubing struct{ Op }
+
+func (cubing) WriteHash(h hash.Hash) { h.Write([]byte("cubing")) }
+
+func (cubing) SymDiff(in G.Nodes, _, grad *G.Node) (G.Nodes, error) {
+	flat := func(n *G.Node) *G.Node { return G.Must(G.Reshape(n, tensor.Shape{4})) }
+	slope := G.Must(G.Mul(G.Must(G.Square(flat(in[0]))), G.NewConstant(3.0)))
+	return G.Nodes{G.Must(G.Reshape(G.Must(G.HadamardProd(flat(grad), slope)), tensor.Shape{2, 2}))}, nil
+}
+
+func TestInputGradThroughAnotherPackagesOp(t *testing.T) {
+	checkInputGrad(t, "cubing", func(in G.Nodes) (*G.Node, error) {
+		h := G.Must(Tanh(in[0]))
+		return G.Add(G.Must(G.ApplyOp(cubing{named("cube")}, h)), h)
+	}, randomValues([]int{2, 2}), 2)
+
+	x := placeholders([]int{2})[0]
+	_, err := InputGrad(sum(G.ApplyOp(struct{ G.Op }{NewTanhOp()}, x)), x)
+	wantError(t, err, "activation: InputGrad: Tanh has no symbolic derivative")
+}
+
+func TestInputGradGrowsWithTheGraph(t *testing.T) {
+	skipUnderRace(t)
+	cost := func(layers int) (nodes, bytes float64) {
+		g := G.NewGraph()
+		x, w := input(g, "x", zeros(2, 2)), input(g, "w", zeros(2, 2))
+		h := x
+		for i := 0; i < layers; i++ {
+			h = G.Must(G.Add(G.Must(Tanh(G.Must(G.Reshape(G.Must(G.Mul(h, w)), tensor.Shape{2, 2})))), h))
+		}
+		total := sum(h, nil)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		G.Must(InputGrad(total, x))
+		runtime.ReadMemStats(&after)
+		return float64(len(g.AllNodes())), float64(after.TotalAlloc - before.TotalAlloc)
+	}
+	fewNodes, fewBytes := cost(effort(200))
+	if nodes, bytes := cost(effort(2000)); nodes > 10.5*fewNodes || bytes > 12*fewBytes {
+		t.Errorf("ten times the layers take %.1f times the nodes and %.1f times the memory", nodes/fewNodes, bytes/fewBytes)
+	}
+}
