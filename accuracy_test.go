@@ -62,6 +62,9 @@ func ulps32(got float32, want float64) float64 {
 	if g == want {
 		return 0
 	}
+	if top := 0x1p128; math.Abs(want) < top && g != float64(float32(want)) {
+		g = min(max(g, -top), top) // an overflow is one step past the largest number
+	}
 	if rounded := float64(float32(want)); g-g != 0 || want-want != 0 { // infinite or NaN
 		return when(same(g, rounded), 0, inf)
 	}

@@ -1,8 +1,12 @@
 package onnxops
 
 import (
+	"archive/zip"
 	"encoding/json"
+	"flag"
 	"fmt"
+	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,49 +21,61 @@ import (
 // The ONNX project's tests of single nodes, from Debian's libonnx-testdata.
 const nodeTests = "/usr/share/libonnx-testdata/data/node"
 
+var newerNodeTests = flag.String("nodetests", "", "another directory of ONNX's node tests, from a release that has Gelu, Mish and Swish")
+
 func TestONNXNodeTests(t *testing.T) {
-	dirs, err := os.ReadDir(nodeTests)
-	if err != nil {
-		t.Skipf("needs Debian's libonnx-testdata: %v", err)
+	dirs, err := filepath.Glob(filepath.Join(nodeTests, "test_*"))
+	if err != nil || len(dirs) == 0 {
+		t.Skip("needs Debian's libonnx-testdata")
 	}
-	covered := map[string]bool{}
+	missing := maps.Clone(schemas)
+	if *newerNodeTests == "" {
+		maps.DeleteFunc(missing, func(name string, _ schema) bool { return name == "Gelu" || name == "Mish" || name == "Swish" })
+	} else {
+		more, err := filepath.Glob(filepath.Join(*newerNodeTests, "test_*"))
+		check(t, err)
+		dirs = append(dirs, more...)
+	}
 	for _, dir := range dirs {
-		path := filepath.Join(nodeTests, dir.Name())
 		var model onnx.ModelProto
-		readProto(t, filepath.Join(path, "model.onnx"), &model)
+		readProto(t, filepath.Join(dir, "model.onnx"), &model)
 		nodes := model.GetGraph().GetNode()
 		if _, ours := schemas[nodes[0].GetOpType()]; !ours || len(nodes) > 1 {
 			continue
 		}
-		covered[nodes[0].GetOpType()] = true
-		t.Run(dir.Name(), func(t *testing.T) { runNodeTest(t, &model, filepath.Join(path, "test_data_set_0")) })
+		// gonnx has no sequences or optional values, and cannot read an empty tensor.
+		if model.GetGraph().GetInput()[0].GetType().GetTensorType() == nil || strings.Contains(dir, "zero_size") {
+			continue
+		}
+		delete(missing, nodes[0].GetOpType())
+		t.Run(filepath.Base(dir), func(t *testing.T) { runNodeTest(t, &model, filepath.Join(dir, "test_data_set_0")) })
 	}
-	if len(covered) != 13 {
-		t.Errorf("found tests for only %v", covered)
+	for name := range missing {
+		t.Errorf("found no test of %s", name)
 	}
 }
 
 func runNodeTest(t *testing.T, model *onnx.ModelProto, dir string) {
-	// gonnx loads only opset 13. These operators' other versions differ in dtypes alone.
-	model.OpsetImport = []*onnx.OperatorSetIdProto{{Version: 13}}
-	m, err := gonnx.NewModel(model)
+	// Some tests are for an older opset, since which their operator has changed in dtypes alone.
+	model.OpsetImport[0].Version = max(model.GetOpsetImport()[0].GetVersion(), 13)
+	m, err := Load(marshal(t, model))
 	check(t, err)
-	Install(m)
 
 	inputs := gonnx.Tensors{}
 	for i, name := range m.InputNames() {
 		inputs[name] = readTensor(t, filepath.Join(dir, fmt.Sprintf("input_%d.pb", i)))
 	}
-	want := readTensor(t, filepath.Join(dir, "output_0.pb"))
 	outputs, err := m.Run(inputs)
-	if want.Dtype() == tensor.Int8 { // gonnx has no Clip to fall back on
+	if inputs[m.InputNames()[0]].Dtype() == tensor.Int8 && model.GetGraph().GetNode()[0].GetOpType() == "Clip" { // gonnx has no Clip to fall back on
 		if err == nil || !strings.Contains(err.Error(), "has dtype int8, want float32 or float64") {
 			t.Errorf("got %v, want an error about the dtype", err)
 		}
 		return
 	}
 	check(t, err)
-	wantClose(t, outputs[m.OutputNames()[0]], want, 1e-6)
+	for i, name := range m.OutputNames() {
+		wantClose(t, outputs[name], readTensor(t, filepath.Join(dir, fmt.Sprintf("output_%d.pb", i))), 1e-6)
+	}
 }
 
 func readProto(t *testing.T, path string, into proto.Message) {
@@ -96,5 +112,33 @@ func TestModelFromPyTorch(t *testing.T) {
 		outputs, err := m.Run(inputs)
 		check(t, err)
 		wantClose(t, outputs["y"], dense(recorded.Y, 3, 5), 1e-5)
+	}
+}
+
+// testdata/export.py makes the archive.
+func TestActivationsFromPyTorch(t *testing.T) {
+	archive, err := zip.OpenReader("testdata/activations.zip")
+	check(t, err)
+	defer func() { check(t, archive.Close()) }()
+	names, err := fs.Glob(archive, "*.onnx")
+	if check(t, err); len(names) < 120 {
+		t.Fatalf("found only %d models", len(names))
+	}
+	for _, name := range names {
+		t.Run(name, func(t *testing.T) {
+			var recorded struct{ X, Y []float32 }
+			file, err := fs.ReadFile(archive, strings.TrimSuffix(name, "onnx")+"json")
+			check(t, err)
+			check(t, json.Unmarshal(file, &recorded))
+			file, err = fs.ReadFile(archive, name)
+			check(t, err)
+			m, err := Load(file)
+			check(t, err)
+			for run, x := 0, dense(recorded.X, 5, 4); run < 2; run++ {
+				outputs, err := m.Run(gonnx.Tensors{"x": x})
+				check(t, err)
+				wantClose(t, outputs["y"], dense(recorded.Y, 5, 3), 1e-5)
+			}
+		})
 	}
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // The identity copies any layout correctly, which Tensor.Materialize does not.
-var identity = activation.NewLeakyReLUOp(1)
+var identity = activation.NewIdentityOp()
 
 // elements returns the values of t in row-major order.
 func elements(t tensor.Tensor) ([]float64, error) {
@@ -30,23 +30,37 @@ func elements(t tensor.Tensor) ([]float64, error) {
 	return values, nil
 }
 
-// zeroWhere clears the elements of an op's result that meet a condition.
-func zeroWhere(result G.Value, condition func(i int, v float64) bool) {
+// update changes each element of an op's result.
+func update(result G.Value, f func(i int, v float64) float64) {
 	switch t := result.(*tensor.Dense); {
 	case t.Size() == 0:
 	case t.Dtype() == tensor.Float32:
-		zeroIn(t.Float32s(), condition)
+		updateIn(t.Float32s(), f)
 	default:
-		zeroIn(t.Float64s(), condition)
+		updateIn(t.Float64s(), f)
 	}
 }
 
-func zeroIn[T float32 | float64](values []T, condition func(i int, v float64) bool) {
+func updateIn[T float32 | float64](values []T, f func(i int, v float64) float64) {
 	for i, v := range values {
-		if condition(i, float64(v)) {
-			values[i] = 0
-		}
+		values[i] = T(f(i, float64(v)))
 	}
+}
+
+// mapped returns f of each element of x.
+func mapped(x tensor.Tensor, f func(float64) float64) (G.Value, error) {
+	y, err := identity.Do(x)
+	if err == nil {
+		update(y, func(_ int, v float64) float64 { return f(v) })
+	}
+	return y, err
+}
+
+func zeroIf(condition bool, v float64) float64 {
+	if condition {
+		return 0
+	}
+	return v
 }
 
 func finite(values ...float64) bool {

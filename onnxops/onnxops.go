@@ -1,5 +1,5 @@
-// Package onnxops gives gonnx, an ONNX runtime on Gorgonia's tensors, the
-// activations of opset 13.
+// Package onnxops gives gonnx, an ONNX runtime on Gorgonia's tensors, ONNX's
+// activations and the small operators that exporters write them with.
 package onnxops
 
 import (
@@ -7,12 +7,15 @@ import (
 	"github.com/advancedclimatesystems/gonnx/ops"
 )
 
-// Install makes m run these operators on package activation's kernels: Celu, Clip,
-// Elu, HardSigmoid, LeakyRelu, PRelu, Relu, Selu, Sigmoid, Softplus, Softsign, Tanh
-// and ThresholdedRelu. Call it before m.Run. It does nothing to a nil model.
+// Install gives m these operators. Call it before m.Run, or use [Load], which also
+// takes newer opsets. It does nothing to a nil model.
 //
-// They take float32 and float64, and never overwrite an input. Other dtypes go to
-// the operator that m had before, if it had one. Other operators are untouched.
+// Celu, Clip, Elu, Erf, Exp, Gelu, Hardmax, HardSigmoid, HardSwish, LeakyRelu, Log,
+// LogSoftmax, Mish, Neg, PRelu, Relu, Selu, Shrink, Sigmoid, Sign, Softmax, Softplus,
+// Softsign, Swish, Tanh and ThresholdedRelu take float32 and float64. Other dtypes go to
+// the operator that m had before, if it had one. Identity, Split and Where take any dtype.
+//
+// None overwrites an input. Other operators are untouched.
 func Install(m *gonnx.Model) {
 	if m == nil {
 		return

@@ -23,7 +23,7 @@ func check(t *testing.T, err error) {
 	}
 }
 
-func dense[T float32 | float64 | int32](values []T, shape ...int) *tensor.Dense {
+func dense[T float32 | float64 | int32 | int64 | bool](values []T, shape ...int) *tensor.Dense {
 	return tensor.New(tensor.WithShape(shape...), tensor.WithBacking(values))
 }
 
@@ -35,7 +35,9 @@ func wantClose(t *testing.T, got, want tensor.Tensor, tolerance float64) {
 	if got.Dtype() != want.Dtype() || !slices.Equal(got.Shape(), want.Shape()) {
 		t.Fatalf("got %v %v, want %v %v", got.Dtype(), got.Shape(), want.Dtype(), want.Shape())
 	}
-	at := func(from tensor.Tensor, i int) float64 { return reflect.ValueOf(from.(*tensor.Dense).Get(i)).Float() }
+	at := func(from tensor.Tensor, i int) float64 {
+		return reflect.ValueOf(from.(*tensor.Dense).Get(i)).Convert(reflect.TypeOf(0.0)).Float()
+	}
 	for i := 0; i < want.Size(); i++ {
 		g, w := at(got, i), at(want, i)
 		if g != w && !(math.IsNaN(g) && math.IsNaN(w)) && !(math.Abs(g-w)/(1+math.Abs(w)) <= tolerance) {
@@ -113,8 +115,17 @@ func TestTheSpecificationsSpecialCases(t *testing.T) {
 func TestEveryOperatorKeepsShapesAndInputs(t *testing.T) {
 	for op, s := range schemas {
 		for _, x := range []*tensor.Dense{vector(-7, 0.5, 7), scalar(-7), tensor.NewDense(tensor.Float64, tensor.Shape{0, 4})} {
-			before := slices.Clone(x.Raw)
-			y, err := run(t, op, nil, tensors{x, scalar(2), scalar(3)}[:len(s.inputs)])
+			if s.defaults["axis"] != nil && x.IsScalar() {
+				continue
+			}
+			before, inputs := slices.Clone(x.Raw), tensors{x, scalar(2), scalar(3)}[:len(s.inputs)]
+			switch op {
+			case "Where":
+				inputs = tensors{tensor.New(tensor.FromScalar(true)), x, scalar(2)}
+			case "Split":
+				inputs = tensors{x}
+			}
+			y, err := run(t, op, nil, inputs)
 			check(t, err)
 			if !slices.Equal(y.Shape(), x.Shape()) {
 				t.Errorf("%s: got shape %v from %v", op, y.Shape(), x.Shape())
@@ -142,6 +153,15 @@ func TestErrorsNameTheNode(t *testing.T) {
 		{"Elu", attrs{{Name: "alpha", I: 1}}, tensors{x}, "want FLOAT"},
 		{"LeakyRelu", attrs{float("alpha", nan)}, tensors{x}, "alpha is NaN"},
 		{"Celu", attrs{float("alpha", 0)}, tensors{x}, "alpha is 0"},
+		{"Gelu", attrs{{Name: "approximate", S: []byte("fast")}}, tensors{x}, `approximate is "fast"`},
+		{"Softmax", attrs{float("axis", 0)}, tensors{x}, "has type FLOAT, want INT"},
+		{"Softmax", attrs{{Name: "axis", I: 1}}, tensors{x}, "axis 1 is out of range"},
+		{"Hardmax", attrs{{Name: "axis", I: -2}}, tensors{x}, "axis -2 is out of range"},
+		{"Shrink", attrs{float("bias", nan)}, tensors{x}, "bias is NaN"},
+		{"Where", nil, tensors{x, x, x}, "condition has dtype float64, want bool"},
+		{"Where", nil, tensors{tensor.New(tensor.FromScalar(true)), x, vector(1, 2, 3)}, "do not broadcast"},
+		{"Split", nil, tensors{x, dense([]int64{3}, 1)}, "want 1 lengths that add up to 2"},
+		{"Split", attrs{{Name: "num_outputs", I: 2}}, tensors{x}, "num_outputs is 2"},
 		{"Tanh", nil, nil, "input X is missing"},
 		{"Tanh", nil, tensors{(*tensor.Dense)(nil)}, "input X is missing"},
 		{"Tanh", nil, tensors{x, x}, "got 2 inputs"},
@@ -165,6 +185,24 @@ func TestErrorsNameTheNode(t *testing.T) {
 	}
 }
 
+func TestMovesFollowTheStrides(t *testing.T) {
+	x := dense([]int64{1, 2, 3, 4, 5, 6}, 2, 3)
+	check(t, x.T())
+	y, err := run(t, "Where", nil, tensors{dense([]bool{true, false, true}, 3, 1), x, dense([]int64{-1, -2}, 2)})
+	check(t, err)
+	wantClose(t, y, dense([]int64{1, 4, -1, -2, 3, 6}, 3, 2), 0)
+	y, err = run(t, "Identity", nil, tensors{x})
+	check(t, err)
+	wantClose(t, y, dense([]int64{1, 4, 2, 5, 3, 6}, 3, 2), 0)
+}
+
+func TestSoftmaxTakesEachRowAlone(t *testing.T) {
+	y, err := run(t, "Softmax", nil, tensors{dense([]float32{110, 111, 0, 1}, 2, 2)})
+	check(t, err)
+	low := float32(1 / (1 + math.E))
+	wantClose(t, y, dense([]float32{low, 1 - low, low, 1 - low}, 2, 2), 1e-7)
+}
+
 func TestIntegersGoToGonnx(t *testing.T) {
 	y, err := run(t, "PRelu", nil, tensors{dense([]int32{-2, 5}, 2), dense([]int32{3, 3}, 2)})
 	check(t, err)
@@ -181,7 +219,7 @@ func TestOtherOperatorsAreUntouched(t *testing.T) {
 	for _, name := range append(opset13.GetOpNames(), "Absent") {
 		got, gotErr := m.GetOperator(name)
 		want, wantErr := opset13.GetOperator(name)
-		replaced := slices.Contains([]string{"PRelu", "Relu", "Sigmoid", "Tanh"}, name)
+		replaced := slices.Contains([]string{"PRelu", "Relu", "Sigmoid", "Softmax", "Tanh"}, name)
 		if same := reflect.TypeOf(got) == reflect.TypeOf(want); same == replaced || (gotErr == nil) != (wantErr == nil) {
 			t.Errorf("%s: got %T and %v, and gonnx has %T and %v", name, got, gotErr, want, wantErr)
 		}

@@ -29,15 +29,17 @@ func newOperator(name string, s schema, previous gonnx.OpGetter) *operator {
 	return &operator{schema: s, name: name, attributes: s.defaults, previous: previous}
 }
 
-// String names the node, by its output if it has no name of its own.
-func (o *operator) String() string {
+func (o *operator) String() string { return describe(o.name, o.node) }
+
+// describe names a node, by its output if it has no name of its own.
+func describe(op string, node *onnx.NodeProto) string {
 	switch {
-	case o.node.GetName() != "":
-		return fmt.Sprintf("%s node %q", o.name, o.node.GetName())
-	case len(o.node.GetOutput()) > 0:
-		return fmt.Sprintf("%s node with output %q", o.name, o.node.GetOutput()[0])
+	case node.GetName() != "":
+		return fmt.Sprintf("%s node %q", op, node.GetName())
+	case len(node.GetOutput()) > 0:
+		return fmt.Sprintf("%s node with output %q", op, node.GetOutput()[0])
 	default:
-		return o.name + " node"
+		return op + " node"
 	}
 }
 
@@ -48,43 +50,56 @@ func (o *operator) GetMinInputs() int { return len(o.inputs) - o.optional }
 func (o *operator) GetMaxInputs() int { return len(o.inputs) }
 
 func (o *operator) GetInputTypeConstraints() [][]tensor.Dtype {
-	if other, err := o.previous(o.name); err == nil {
+	if other, err := o.previous(o.name); err == nil && o.move == nil {
 		return other.GetInputTypeConstraints() // gonnx's own all take both floats
 	}
 	constraints := make([][]tensor.Dtype, len(o.inputs))
 	for i := range constraints {
-		constraints[i] = slices.Clone(floats)
+		if constraints[i] = slices.Clone(floats); o.move != nil {
+			constraints[i] = slices.Clone(ops.AllTypes)
+		}
 	}
 	return constraints
 }
 
 // Init reads the node's attributes, and checks them.
-func (o *operator) Init(node *onnx.NodeProto) error {
+func (o *operator) Init(node *onnx.NodeProto) error { return o.blame(o.readAttributes(node)) }
+
+func (o *operator) readAttributes(node *onnx.NodeProto) error {
 	o.node, o.attributes = node, maps.Clone(o.defaults)
 	seen := map[string]bool{}
 	for _, a := range node.GetAttribute() {
 		name := a.GetName()
 		switch _, known := o.defaults[name]; {
 		case !known:
-			return o.blame(errors.Errorf("unknown attribute %q", name))
+			return errors.Errorf("unknown attribute %q", name)
 		case seen[name]:
-			return o.blame(errors.Errorf("attribute %q is given twice", name))
-		case !isFloat(a):
-			return o.blame(errors.Errorf("attribute %q has type %v, want FLOAT", name, a.GetType()))
+			return errors.Errorf("attribute %q is given twice", name)
+		case !hasType(a, o.defaults[name].GetType()):
+			return errors.Errorf("attribute %q has type %v, want %v", name, a.GetType(), o.defaults[name].GetType())
 		}
-		o.attributes[name], seen[name] = a.GetF(), true
+		o.attributes[name], seen[name] = a, true
 	}
-	if len(seen) == 0 {
+	if len(seen) == 0 || o.defaults["axis"] != nil { // only the input can tell a bad axis
 		return nil
 	}
 	// An op reports a bad parameter on its first use.
 	_, err := o.compute(o.attributes, []tensor.Tensor{tensor.New(tensor.FromScalar(float32(0)))})
-	return o.blame(err)
+	return err
 }
 
-// isFloat also accepts a lone float with no type, as nodes built in Go often have.
-func isFloat(a *onnx.AttributeProto) bool {
-	return a.GetType() == onnx.AttributeProto_FLOAT || proto.Equal(a, &onnx.AttributeProto{Name: a.GetName(), F: a.GetF()})
+// hasType also accepts a lone value with no type, as nodes built in Go often have.
+func hasType(a *onnx.AttributeProto, want onnx.AttributeProto_AttributeType) bool {
+	lone := &onnx.AttributeProto{Name: a.GetName()}
+	switch want {
+	case onnx.AttributeProto_FLOAT:
+		lone.F = a.GetF()
+	case onnx.AttributeProto_INT:
+		lone.I = a.GetI()
+	default:
+		lone.S = a.GetS()
+	}
+	return a.GetType() == want || proto.Equal(a, lone)
 }
 
 // ValidateInputs returns the inputs, with nil for each that is left out.
@@ -102,18 +117,22 @@ func (o *operator) ValidateInputs(inputs []tensor.Tensor) ([]tensor.Tensor, erro
 			return nil, o.blame(errors.Errorf("input %s is missing", o.inputs[i]))
 		case !isDense:
 			return nil, o.blame(errors.Errorf("input %s is a %T, want a *tensor.Dense", o.inputs[i], t))
-		case t.Dtype() != all[0].Dtype():
+		case o.move == nil && t.Dtype() != all[0].Dtype():
 			return nil, o.blame(errors.Errorf("input %s has dtype %v, want %v like %s", o.inputs[i], t.Dtype(), all[0].Dtype(), o.inputs[0]))
 		}
 	}
 	return all, nil
 }
 
-// Apply returns the result in a new tensor.
+// Apply returns the results in new tensors.
 func (o *operator) Apply(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
 	inputs, err := o.ValidateInputs(inputs)
 	if err != nil {
 		return nil, err
+	}
+	if o.move != nil {
+		outputs, err := o.move(o.attributes, inputs, len(o.node.GetOutput()))
+		return outputs, o.blame(err)
 	}
 	if !slices.Contains(floats, inputs[0].Dtype()) {
 		outputs, err := o.delegate(inputs)

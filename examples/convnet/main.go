@@ -11,12 +11,12 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
 
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
 	"github.com/activation/activation"
+	"github.com/activation/activation/examples/internal/cli"
 	"github.com/activation/activation/examples/internal/fit"
 )
 
@@ -65,9 +65,4 @@ func run(args []string, out io.Writer) error {
 	return fit.Run(network(layer), options, out)
 }
 
-func main() {
-	if err := run(os.Args[1:], os.Stdout); err != nil {
-		fmt.Fprintln(os.Stderr, "convnet:", err)
-		os.Exit(1)
-	}
-}
+func main() { cli.Main(run) }

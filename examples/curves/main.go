@@ -1,4 +1,4 @@
-// Command curves draws every activation and its gradient, from the ops themselves.
+// Command curves draws every elementwise activation and its gradient, from the ops themselves.
 //
 //	go run ./examples/curves FILE.png
 package main
@@ -6,7 +6,8 @@ package main
 import (
 	"fmt"
 	"image/color"
-	"os"
+	"io"
+	"slices"
 	"strings"
 
 	"gonum.org/v1/plot"
@@ -16,14 +17,15 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/activation/activation"
+	"github.com/activation/activation/examples/internal/cli"
 	"github.com/activation/activation/examples/internal/figure"
 )
 
-var names = [][]string{
-	{"LeakyReLU", "ReLU6", "PReLU", "Softplus", "ReLU"},
-	{"ThresholdedReLU", "HardTanh", "HardSigmoid", "HardSwish", "ELU"},
-	{"CELU", "SELU", "Sigmoid", "LogSigmoid", "Tanh"},
-	{"Softsign", "SiLU", "Mish", "GELU", "GELUTanh"},
+// names lists the elementwise activations.
+func names() []string {
+	all := append(activation.Known(), "PReLU")
+	slices.Sort(all)
+	return slices.DeleteFunc(all, func(name string) bool { return strings.HasSuffix(name, "Softmax") })
 }
 
 // curve returns the named activation's value and gradient on x.
@@ -97,27 +99,25 @@ func panel(name string, legend bool) (*plot.Plot, error) {
 	return p, nil
 }
 
-func draw(path string) error {
-	rows := make([][]*plot.Plot, len(names))
-	for i := range names {
-		for j, name := range names[i] {
-			p, err := panel(name, i+j == 0)
-			if err != nil {
-				return err
-			}
-			rows[i] = append(rows[i], p)
-		}
+func run(args []string, _ io.Writer) error {
+	flags := cli.NewFlags("curves FILE.png", "Draws every elementwise activation and its gradient.")
+	cli.Parse(flags, args, 1)
+	if err := figure.Check(flags.Arg(0)); err != nil {
+		return err
 	}
-	return figure.Save(path, rows, 170, 135)
+	const columns = 5
+	var rows [][]*plot.Plot
+	for i, name := range names() {
+		if i%columns == 0 {
+			rows = append(rows, make([]*plot.Plot, columns))
+		}
+		p, err := panel(name, i == 0)
+		if err != nil {
+			return err
+		}
+		rows[i/columns][i%columns] = p
+	}
+	return figure.Save(flags.Arg(0), rows, 170, 135)
 }
 
-func main() {
-	if len(os.Args) != 2 || strings.HasPrefix(os.Args[1], "-") {
-		fmt.Fprintln(os.Stderr, "usage: curves FILE.png")
-		os.Exit(2)
-	}
-	if err := draw(os.Args[1]); err != nil {
-		fmt.Fprintln(os.Stderr, "curves:", err)
-		os.Exit(1)
-	}
-}
+func main() { cli.Main(run) }

@@ -1,24 +1,25 @@
 package main
 
 import (
+	"io"
+	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/activation/activation/examples/internal/fit/fittest"
 )
 
-func TestDrawsEveryActivation(t *testing.T) {
-	drawn := strings.Fields(strings.ToLower(strings.Join(slices.Concat(names...), " ")))
-	for _, name := range fittest.Activations(t) {
-		if !slices.Contains(drawn, name) {
-			t.Errorf("the picture lacks %s", name)
-		}
-	}
+func TestDrawsAPicture(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "curves.png")
-	if err := draw(path); err != nil {
-		t.Fatal(err)
-	}
+	fittest.Command(run).Output(t, path)
 	fittest.CheckPicture(t, path)
+}
+
+func TestWritesNoOtherFormat(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "curves.svg")
+	err := run([]string{path}, io.Discard)
+	if _, missing := os.Stat(path); err == nil || !strings.Contains(err.Error(), "ends in .png") || missing == nil {
+		t.Errorf("got the error %v, and for the file %v", err, missing)
+	}
 }

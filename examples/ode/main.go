@@ -8,14 +8,15 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"math/rand/v2"
-	"os"
 
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
 	"github.com/activation/activation"
+	"github.com/activation/activation/examples/internal/cli"
 )
 
 const points, hidden, end = 41, 32, 2.0
@@ -86,19 +87,22 @@ func grid() []float64 {
 	return times
 }
 
-func main() {
+func run(args []string, out io.Writer) error {
+	cli.Parse(cli.NewFlags("ode", "Trains a network on u′ = −2·t·u, and prints its error."), args, 0)
 	times := grid()
 	u, err := solve(times)
 	if err != nil {
-		fmt.Fprintln(os.Stderr, "ode:", err)
-		os.Exit(1)
+		return err
 	}
 	largest := 0.0
 	for i, t := range times {
 		exact := math.Exp(-t * t)
 		if largest = max(largest, math.Abs(u[i]-exact)); i%5 == 0 {
-			fmt.Printf("u(%.2f) = %.5f, exactly %.5f\n", t, u[i], exact)
+			fmt.Fprintf(out, "u(%.2f) = %.5f, exactly %.5f\n", t, u[i], exact)
 		}
 	}
-	fmt.Printf("largest error: %.1e\n", largest)
+	fmt.Fprintf(out, "largest error: %.1e\n", largest)
+	return nil
 }
+
+func main() { cli.Main(run) }

@@ -8,12 +8,12 @@ package main
 import (
 	"fmt"
 	"io"
-	"os"
 
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
 	"github.com/activation/activation"
+	"github.com/activation/activation/examples/internal/cli"
 	"github.com/activation/activation/examples/internal/fit"
 )
 
@@ -39,7 +39,7 @@ func network(activate fit.Layer) fit.Network {
 
 // prelu adds a bias, and learns a slope, for each column.
 func prelu(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
-	x, err := G.BroadcastAdd(x, p.Bias(name+".bias", 1, x.Shape()[1]), nil, []byte{0})
+	x, err := fit.Fused(activation.NewIdentityOp())(p, name, x)
 	if err != nil {
 		return nil, err
 	}
@@ -59,9 +59,4 @@ func run(args []string, out io.Writer) error {
 	return fit.Run(network(layer), options, out)
 }
 
-func main() {
-	if err := run(os.Args[1:], os.Stdout); err != nil {
-		fmt.Fprintln(os.Stderr, "train:", err)
-		os.Exit(1)
-	}
-}
+func main() { cli.Main(run) }

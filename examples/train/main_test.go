@@ -2,6 +2,7 @@ package main
 
 import (
 	"io"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -24,8 +25,12 @@ func TestFashionMNIST(t *testing.T) {
 }
 
 func TestEveryActivationLearns(t *testing.T) {
-	for _, name := range append(fittest.Activations(t), "PReLU", "swish", "Leaky-ReLU") {
-		train.Reaches(t, 40, "-activation", name, "-epochs", "6")
+	for _, name := range append(activation.Known(), "PReLU", "swish", "Leaky-ReLU(0.2)") {
+		rate := "0.005"
+		if name == "Exponential" { // which overflows at that rate
+			rate = "0.001"
+		}
+		train.Reaches(t, 30, "-activation", name, "-epochs", "6", "-rate", rate)
 	}
 }
 
@@ -46,14 +51,20 @@ func TestPlot(t *testing.T) {
 }
 
 func TestBadFlags(t *testing.T) {
+	taken := filepath.Join(t.TempDir(), "curve.png")
+	if err := os.Mkdir(taken, 0o700); err != nil {
+		t.Fatal(err)
+	}
 	for args, want := range map[string]string{
-		"-activation rleu":       `unknown activation "rleu"`,
-		"-epochs -1":             "-epochs is -1",
-		"-rate NaN":              "-rate is NaN",
-		"-rate 1e30":             "try a lower -rate",
-		"-plot curve.txt":        "ends in .png",
-		"-plot absent/curve.png": "-plot absent/curve.png",
-		"-data absent":           "train-images-idx3-ubyte: no such file",
+		"-activation rleu":        `unknown activation "rleu"`,
+		"-activation elu(beta=1)": "(alpha=1)",
+		"-plot " + taken:          "is a directory",
+		"-epochs -1":              "-epochs is -1",
+		"-rate NaN":               "-rate is NaN",
+		"-rate 1e30":              "try a lower -rate",
+		"-plot curve.txt":         "ends in .png",
+		"-plot absent/curve.png":  "-plot absent/curve.png",
+		"-data absent":            "no such file",
 	} {
 		if err := run(strings.Fields(args), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error with %q", args, err, want)

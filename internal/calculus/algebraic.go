@@ -22,14 +22,13 @@ func RationalTanh(n int, x *Term) *Term {
 	limit := byDtype(x, 0x1.ep31, 0x1p255) // where the slope is 0, and A is still finite
 	x = x.Clamp(-limit, limit)
 	a := x.Abs()
-	top := a.Poly(1, 2.0/3, 0, c4).Mul(x) // ±1.5·(A − 1), which does not cancel near 0
-	bottom := top.Abs().Poly(1.5/height, 1/height)
-	if n == 0 {
-		return top.Div(bottom)
-	}
-	if n == 1 {
-		d := top.Abs().Shift(1.5)
-		return a.Poly(1.5*height, 2*height, 0, 6*c4*height).Div(d).Div(d)
+	switch n {
+	case 0:
+		top := a.Poly(1, 2.0/3, 0, c4).Mul(x) // ±1.5·(A − 1), which does not cancel near 0
+		return top.Div(top.Abs().Poly(1.5/height, 1/height))
+	case 1:
+		d := a.Poly(1.5/c4, 1/c4, 2.0/3/c4, 0, 1) // a leading 1 saves two roundings, which would count twice
+		return a.Poly(1.5*height/c4/c4, 2*height/c4/c4, 0, 6*height/c4).Div(d).Div(d)
 	}
 
 	// The nth derivative is Pₙ(a)/Dⁿ⁺¹, with D = 1.5·A. Past 1, both take 1/a, lest they overflow.

@@ -106,6 +106,21 @@ func TestIDXUnderItsUsualNames(t *testing.T) {
 	}
 }
 
+func TestIDXUnderEMNISTsNames(t *testing.T) {
+	files := map[string][]byte{}
+	for name, file := range sample() {
+		name = "EMNIST-Digits-" + strings.ToUpper(strings.Replace(name, "t10k", "test", 1))
+		files[name], files[name+".GZ"], files["._"+name] = file, zipped(file), []byte("what macOS adds to an archive")
+	}
+	if _, err := IDX(directory(t, files)); err != nil {
+		t.Error(err)
+	}
+	files["emnist-letters-train-images-idx3-ubyte"] = nil
+	if _, err := IDX(directory(t, files)); err == nil || !strings.Contains(err.Error(), "several files match") || !strings.Contains(err.Error(), "emnist-letters") {
+		t.Errorf("got %v, want an error that lists both", err)
+	}
+}
+
 func TestIDXErrorsNameTheFileAndTheCause(t *testing.T) {
 	packed := zipped(sample()[trainImages])
 	corrupt := slices.Clone(packed)

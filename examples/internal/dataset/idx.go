@@ -7,23 +7,25 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 )
 
 // IDX reads the four files of a data set in MNIST's format from dir. They have
-// their usual names, such as train-images-idx3-ubyte, and may be gzipped.
+// their usual names, such as train-images-idx3-ubyte, in any case and after any
+// prefix, and may be gzipped.
 func IDX(dir string) (Data, error) {
 	var files [4]idxFile
 	for i, f := range []struct {
-		stem string
-		rank int
-	}{{"train-images", 3}, {"train-labels", 1}, {"t10k-images", 3}, {"t10k-labels", 1}} {
+		part, content string
+		rank          int
+	}{{"train", "images", 3}, {"train", "labels", 1}, {"t10k|test", "images", 3}, {"t10k|test", "labels", 1}} {
 		var err error
-		if files[i], err = openIDX(dir, f.stem, f.rank); err != nil {
+		if files[i], err = openIDX(dir, f.part, f.content, f.rank); err != nil {
 			return Data{}, err
 		}
 	}
@@ -68,24 +70,45 @@ type idxFile struct {
 	values []uint8
 }
 
-func openIDX(dir, stem string, rank int) (idxFile, error) {
-	stem = filepath.Join(dir, stem)
-	for _, ending := range []string{"-idx%d-ubyte", "-idx%d-ubyte.gz", ".idx%d-ubyte", ".idx%d-ubyte.gz"} {
-		path := stem + fmt.Sprintf(ending, rank)
-		file, err := os.Open(path)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err != nil {
-			return idxFile{}, err
-		}
-		shape, values, err := readIDX(file, rank)
-		if err = errors.Join(err, file.Close()); err != nil {
-			return idxFile{}, fmt.Errorf("%s: %w", path, err)
-		}
-		return idxFile{path, shape, values}, nil
+// findIDX returns the one file in dir for a part of the data set. A file and its gzipped twin count as one.
+func findIDX(dir, part, content string, rank int) (string, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return "", err
 	}
-	return idxFile{}, fmt.Errorf("%s-idx%d-ubyte: no such file, with or without .gz", stem, rank)
+	usual := fmt.Sprintf("%s-%s-idx%d-ubyte", strings.Split(part, "|")[0], content, rank)
+	pattern := regexp.MustCompile(fmt.Sprintf(`(?i)^([^.].*)?(%s)-%s[-.]idx%d-ubyte(\.gz)?$`, part, content, rank))
+	var names []string
+	for _, e := range entries { // in order, so a twin follows its original
+		name := e.Name()
+		if twin := slices.Contains(names, name[:max(len(name)-len(".gz"), 0)]); pattern.MatchString(name) && !twin {
+			names = append(names, name)
+		}
+	}
+	switch len(names) {
+	case 0:
+		return "", fmt.Errorf("%s: no such file, with any prefix or case, or with .gz", filepath.Join(dir, usual))
+	case 1:
+		return filepath.Join(dir, names[0]), nil
+	default:
+		return "", fmt.Errorf("%s: several files match %s: %s; keep one data set in a directory", dir, usual, strings.Join(names, ", "))
+	}
+}
+
+func openIDX(dir, part, content string, rank int) (idxFile, error) {
+	path, err := findIDX(dir, part, content, rank)
+	if err != nil {
+		return idxFile{}, err
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return idxFile{}, err
+	}
+	shape, values, err := readIDX(file, rank)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return idxFile{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return idxFile{path, shape, values}, nil
 }
 
 // readIDX reads an array of bytes with rank axes, none of them empty.

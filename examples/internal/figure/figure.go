@@ -3,7 +3,11 @@ package figure
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/vg"
@@ -11,7 +15,34 @@ import (
 	"gonum.org/v1/plot/vg/vgimg"
 )
 
-// Save writes rows of plots to a PNG file. The size is that of one plot.
+// Check reports whether Save could write to path, and leaves any file there as it is.
+func Check(path string) error {
+	if !strings.EqualFold(filepath.Ext(path), ".png") {
+		return fmt.Errorf("%s: want a name that ends in .png", path)
+	}
+	_, missing := os.Lstat(path)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o666)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, errors.Unwrap(err))
+	}
+	if err = file.Close(); missing != nil {
+		err = errors.Join(err, os.Remove(path))
+	}
+	return err
+}
+
+// CheckFlag finds what is wrong with -plot before the training, not after it.
+func CheckFlag(path string) error {
+	if path == "" {
+		return nil
+	}
+	if err := Check(path); err != nil {
+		return fmt.Errorf("-plot %w", err)
+	}
+	return nil
+}
+
+// Save writes rows of plots to a PNG file. The size is that of one plot, and a nil plot is a blank.
 func Save(path string, rows [][]*plot.Plot, width, height vg.Length) error {
 	const gap = 10
 	tiles := draw.Tiles{
@@ -21,7 +52,9 @@ func Save(path string, rows [][]*plot.Plot, width, height vg.Length) error {
 	picture := vgimg.New(width*vg.Length(tiles.Cols), height*vg.Length(tiles.Rows))
 	for i, row := range plot.Align(rows, tiles, draw.New(picture)) {
 		for j, canvas := range row {
-			rows[i][j].Draw(canvas)
+			if rows[i][j] != nil {
+				rows[i][j].Draw(canvas)
+			}
 		}
 	}
 	var file bytes.Buffer

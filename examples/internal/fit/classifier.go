@@ -33,7 +33,8 @@ func Fused(op activation.Op) Layer {
 // A Classifier is a network with the machines that train and run it.
 type Classifier struct {
 	classes        int
-	images, signs  []float32 // the memory of the two input nodes
+	images         []float32 // the memory of the two input nodes
+	labels         []int32
 	scores, loss   *G.Node
 	learnables     []G.ValueGrad
 	learn, predict G.VM
@@ -43,23 +44,17 @@ type Classifier struct {
 // NewClassifier builds network for the images of data, with weights from rng.
 func NewClassifier(network Network, data dataset.Data, rng *rand.Rand) (*Classifier, error) {
 	g := G.NewGraph()
-	input := func(name string, shape ...int) (*G.Node, []float32) {
-		t := tensor.New(tensor.WithShape(shape...), tensor.Of(tensor.Float32))
-		return G.NodeFromAny(g, t, G.WithName(name)), t.Float32s()
-	}
-	c := &Classifier{classes: data.Classes, solver: G.NewAdamSolver()}
-	var images, signs *G.Node
-	images, c.images = input("images", BatchSize, 1, data.Train.Height, data.Train.Width)
-	signs, c.signs = input("signs", BatchSize, data.Classes)
+	pixels := tensor.New(tensor.Of(tensor.Float32), tensor.WithShape(BatchSize, 1, data.Train.Height, data.Train.Width))
+	classes := tensor.New(tensor.Of(tensor.Int32), tensor.WithShape(BatchSize))
+	images, labels := G.NodeFromAny(g, pixels, G.WithName("images")), G.NodeFromAny(g, classes, G.WithName("labels"))
+	c := &Classifier{classes: data.Classes, images: pixels.Float32s(), labels: classes.Int32s(), solver: G.NewAdamSolver()}
 
-	p := &Params{graph: g, rng: rng}
+	p := NewParams(g, rng)
 	var err error
 	if c.scores, err = network(p, images, data.Classes); err != nil {
 		return nil, err
 	}
-	// The logistic loss of each class against the rest: log(1 + e^(sign·score)), with
-	// a sign of −1 for the right class. Stock SoftMax gives NaN if rows differ widely.
-	c.loss = G.Must(G.Mean(G.Must(activation.Softplus(G.Must(G.HadamardProd(signs, c.scores))))))
+	c.loss = G.Must(G.Mean(G.Must(activation.SoftmaxCrossEntropy(c.scores, labels, 1))))
 	grads, err := G.Grad(c.loss, p.Nodes...)
 	if err != nil {
 		return nil, err
@@ -83,11 +78,7 @@ func (c *Classifier) load(set dataset.Set, batch []int) {
 	for row := range BatchSize {
 		i := batch[row%len(batch)]
 		copy(c.images[row*set.Height*set.Width:], set.Image(i))
-		signs := c.signs[row*c.classes:][:c.classes]
-		for class := range signs {
-			signs[class] = 1
-		}
-		signs[set.Labels[i]] = -1
+		c.labels[row] = int32(set.Labels[i])
 	}
 }
 

@@ -18,6 +18,9 @@ type Params struct {
 	rng   *rand.Rand
 }
 
+// NewParams returns an empty list for a graph.
+func NewParams(g *G.ExprGraph, rng *rand.Rand) *Params { return &Params{graph: g, rng: rng} }
+
 // Weights returns normal weights with a variance of 2/fanIn.
 func (p *Params) Weights(name string, fanIn int, shape ...int) *G.Node {
 	values := make([]float32, tensor.Shape(shape).TotalSize())

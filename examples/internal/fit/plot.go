@@ -1,31 +1,12 @@
 package fit
 
 import (
-	"fmt"
-	"os"
-	"path/filepath"
-	"strings"
-
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/plotutil"
 
 	"github.com/activation/activation/examples/internal/figure"
 )
-
-// checkPlotPath finds the likely mistakes before the training, not after it.
-func checkPlotPath(path string) error {
-	if path == "" {
-		return nil
-	}
-	if !strings.EqualFold(filepath.Ext(path), ".png") {
-		return fmt.Errorf("-plot %s: want a name that ends in .png", path)
-	}
-	if _, err := os.Stat(filepath.Dir(path)); err != nil {
-		return fmt.Errorf("-plot %s: %w", path, err)
-	}
-	return nil
-}
 
 func drawHistory(path, name string, history []epoch) error {
 	var loss, accuracy plotter.XYs

@@ -3,7 +3,6 @@ package fit
 import (
 	"cmp"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"math"
@@ -16,7 +15,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/activation/activation"
+	"github.com/activation/activation/examples/internal/cli"
 	"github.com/activation/activation/examples/internal/dataset"
+	"github.com/activation/activation/examples/internal/figure"
 )
 
 // Options are the flags that the classifier examples share.
@@ -31,26 +32,21 @@ type Options struct {
 // ParseFlags reads a command line, and exits if it cannot.
 func ParseFlags(command string, args []string) Options {
 	var o Options
-	flags := flag.NewFlagSet(command, flag.ExitOnError)
-	flags.StringVar(&o.Activation, "activation", "leakyrelu", "prelu, or any `name` that activation.ByName knows")
+	flags := cli.NewFlags(command+" [flags]", "Trains a classifier of images, and prints its accuracy. The activations are\nPReLU, "+strings.Join(activation.Known(), ", ")+".")
+	flags.StringVar(&o.Activation, "activation", "leakyrelu", "a `name` from the list, with any parameters, as in leaky_relu(0.2)")
 	flags.StringVar(&o.data, "data", "", "a `directory` of MNIST-format IDX files (default: the embedded digits)")
 	flags.StringVar(&o.plot, "plot", "", "draw the learning curve in this `file.png`")
 	flags.IntVar(&o.epochs, "epochs", 0, "passes over the data (default: 30 for the digits, 3 with -data)")
 	flags.Float64Var(&o.rate, "rate", 0.005, "Adam's first learning rate, which falls to a tenth")
 	flags.Uint64Var(&o.seed, "seed", 1, "seeds the weights and the order of the images")
-	_ = flags.Parse(args) // exits on an error
-	if flags.NArg() > 0 {
-		fmt.Fprintf(os.Stderr, "unexpected argument %q\n", flags.Arg(0))
-		flags.Usage()
-		os.Exit(2)
-	}
+	cli.Parse(flags, args, 0)
 	return o
 }
 
 // Layer returns the layer that -activation names: prelu for any spelling of PReLU,
 // whose shared axes depend on the network, or else an op with a fused bias.
 func (o Options) Layer(prelu Layer) (Layer, error) {
-	if strings.EqualFold(strings.NewReplacer("_", "", "-", "").Replace(o.Activation), "prelu") {
+	if strings.EqualFold(strings.TrimSpace(strings.NewReplacer("_", "", "-", "", " ", "").Replace(o.Activation)), "prelu") {
 		return prelu, nil
 	}
 	op, err := activation.ByName(o.Activation)
@@ -68,7 +64,7 @@ func (o Options) load() (data dataset.Data, epochs int, err error) {
 	if !(o.rate > 0) || math.IsInf(o.rate, 0) {
 		return data, 0, fmt.Errorf("-rate is %v, want a positive number", o.rate)
 	}
-	if err := checkPlotPath(o.plot); err != nil {
+	if err := figure.CheckFlag(o.plot); err != nil {
 		return data, 0, err
 	}
 	if o.data == "" {

@@ -10,20 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/activation/activation"
 )
-
-// Activations lists every name, from the error that ByName gives for an unknown one.
-func Activations(t *testing.T) []string {
-	t.Helper()
-	_, err := activation.ByName("?")
-	_, list, found := strings.Cut(err.Error(), "want one of ")
-	if !found {
-		t.Fatalf("no list of names in %q", err)
-	}
-	return append(strings.Split(list, ", "), "prelu")
-}
 
 // FashionMNIST returns the directory of that data set, or skips the test.
 func FashionMNIST(t *testing.T) string {

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"fmt"
+	"math"
+
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/activation/activation"
+	"github.com/activation/activation/examples/internal/fit"
+)
+
+const (
+	batch, context = 16, 32 // sequences in a step, and bytes in each
+	width, hidden  = 64, 128
+	heads, blocks  = 2, 2
+	rows           = batch * context
+)
+
+// parts are the pieces of the network that this package provides. The benchmark
+// swaps them for stock ones.
+type parts struct {
+	softmax func(scores *G.Node) (*G.Node, error)
+	swiGLU  func(gate, value *G.Node) (*G.Node, error)
+	loss    func(logits, classes, oneHot *G.Node) (*G.Node, error)
+}
+
+var fused = parts{
+	softmax: func(scores *G.Node) (*G.Node, error) { return activation.Softmax(scores, -1) },
+	swiGLU:  activation.NewSiLUOp().ApplyGate,
+	loss: func(logits, classes, _ *G.Node) (*G.Node, error) {
+		return activation.SoftmaxCrossEntropy(logits, classes, -1)
+	},
+}
+
+// causalMask is −Inf where a place would attend to a later one, and 0 elsewhere.
+func causalMask(g *G.ExprGraph) *G.Node {
+	mask := tensor.New(tensor.Of(tensor.Float32), tensor.WithShape(batch, context, context))
+	for i, values := 0, mask.Float32s(); i < len(values); i++ {
+		if i%context > i/context%context {
+			values[i] = float32(math.Inf(-1))
+		}
+	}
+	return G.NodeFromAny(g, mask, G.WithName("mask"))
+}
+
+// network maps one-hot bytes and places, each of which is a row, to the next byte's logits.
+// Each branch starts small, which lets so shallow a network do without normalization.
+func (with parts) network(p *fit.Params, bytes, places *G.Node) *G.Node {
+	linear := func(x *G.Node, name string, gain float64, outputs int) *G.Node {
+		inputs := x.Shape()[1]
+		return G.Must(G.Mul(x, p.Weights(name, int(2*float64(inputs)/(gain*gain)), inputs, outputs)))
+	}
+	classes, mask := bytes.Shape()[1], causalMask(bytes.Graph())
+	h := G.Must(G.Add(linear(bytes, "bytes", math.Sqrt(float64(classes))/2, width), linear(places, "places", math.Sqrt(context)/2, width)))
+	for block := range blocks {
+		x := h
+		for head := range heads {
+			name := fmt.Sprint("block", block, ".head", head)
+			project := func(role string, gain float64) *G.Node {
+				return G.Must(G.Reshape(linear(x, name+role, gain, width/heads), tensor.Shape{batch, context, width / heads}))
+			}
+			scores := G.Must(G.BatchedMatMul(project(".query", 0.3), project(".key", 0.5), false, true))
+			mixed := G.Must(G.BatchedMatMul(G.Must(with.softmax(G.Must(G.Add(scores, mask)))), project(".value", 1)))
+			h = G.Must(G.Add(linear(G.Must(G.Reshape(mixed, tensor.Shape{rows, width / heads})), name+".output", 0.3, width), h))
+		}
+		name := fmt.Sprint("block", block)
+		gated := G.Must(with.swiGLU(linear(h, name+".gate", 1, hidden), linear(h, name+".value", 1, hidden)))
+		h = G.Must(G.Add(linear(gated, name+".output", 0.3, width), h))
+	}
+	return linear(h, "output", 0.5, classes)
+}

@@ -1,0 +1,73 @@
+// Command pde solves the heat equation u_t = u_xx by training a Tanh network on the
+// equation alone, and prints the error against the known solution.
+//
+//	go run ./examples/pde [-plot FILE.png]
+//
+// The rod runs from x = 0 to π and is cold at both ends. It starts at
+// sin x + sin(2x)/2, and so cools as e^−t·sin x + e^−4t·sin(2x)/2 until t = 1.
+// The loss has a second derivative in it, so training takes third derivatives.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"math/rand/v2"
+
+	"github.com/activation/activation"
+	"github.com/activation/activation/examples/internal/cli"
+	"github.com/activation/activation/examples/internal/figure"
+)
+
+func exact(x, t float64) float64 { return math.Exp(-t)*math.Sin(x) + math.Exp(-4*t)*math.Sin(2*x)/2 }
+
+// The solution is checked on a grid of this many places by as many times.
+const side = 33
+
+func gridPoint(i int) (x, t float64) {
+	return math.Pi * float64(i%side) / (side - 1), float64(i/side) / (side - 1)
+}
+
+func run(args []string, out io.Writer) (err error) {
+	flags := cli.NewFlags("pde [-plot FILE.png]", "Trains a network on the heat equation, and prints its error.")
+	picture := flags.String("plot", "", "draw the solution beside the exact one in this `file.png`")
+	cli.Parse(flags, args, 0)
+	if err := figure.CheckFlag(*picture); err != nil {
+		return err
+	}
+
+	m, err := newModel(activation.Tanh, 128, rand.New(rand.NewPCG(1, 0)))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, m.close()) }()
+	const rounds, steps = 8, 400
+	for round := range rounds {
+		mean := 0.0
+		for range steps {
+			loss, err := m.step(0.01 * math.Pow(0.02, float64(round)/(rounds-1)))
+			if err != nil {
+				return err
+			}
+			mean += loss / steps
+		}
+		fmt.Fprintf(out, "step %d/%d: mean squared residual %.1e\n", (round+1)*steps, rounds*steps, mean)
+	}
+
+	u, err := m.solution(side*side, gridPoint)
+	if err != nil {
+		return err
+	}
+	largest := 0.0
+	for i, v := range u {
+		largest = max(largest, math.Abs(v-exact(gridPoint(i))))
+	}
+	fmt.Fprintf(out, "largest error: %.1e\n", largest)
+	if *picture == "" {
+		return nil
+	}
+	return draw(*picture, u)
+}
+
+func main() { cli.Main(run) }

@@ -1,0 +1,133 @@
+package onnxops
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/advancedclimatesystems/gonnx"
+	"github.com/advancedclimatesystems/gonnx/onnx"
+	"github.com/advancedclimatesystems/gonnx/ops/opset13"
+	"github.com/pkg/errors"
+)
+
+// gonnx knows only the first of these opsets. The last is the newest whose changes
+// opset.go has been checked against.
+const firstOpset, lastOpset = 13, 26
+
+// Load parses an ONNX file of opset 13 to 26, checks it, and calls [Install].
+//
+// gonnx's own operators follow opset 13, so a node that uses a later change to one of
+// them is an error. One error lists every operator that cannot run. Weights must be
+// in the file, and not in external data.
+func Load(model []byte) (*gonnx.Model, error) {
+	m, err := load(model)
+	if err != nil {
+		return nil, errors.WithMessage(err, "onnxops: Load")
+	}
+	Install(m)
+	return m, nil
+}
+
+func load(file []byte) (*gonnx.Model, error) {
+	if len(file) == 0 {
+		return nil, errors.New("the file is empty")
+	}
+	model, err := gonnx.ModelProtoFromBytes(file)
+	if err != nil {
+		return nil, errors.WithMessage(err, "the file is truncated, or is not an ONNX model")
+	}
+	graph := model.GetGraph()
+	if len(graph.GetOutput()) == 0 {
+		return nil, errors.New("the model has no graph, or one without outputs; the file may be truncated")
+	}
+	if err := checkOpset(model.GetOpsetImport()); err != nil {
+		return nil, err
+	}
+	if err := checkTensors(graph); err != nil {
+		return nil, err
+	}
+	dropIdleCasts(graph)
+	if err := checkOperators(graph); err != nil {
+		return nil, err
+	}
+	if err := checkWiring(graph); err != nil {
+		return nil, err
+	}
+	model.OpsetImport = []*onnx.OperatorSetIdProto{{Version: firstOpset}}
+	return gonnx.NewModel(model)
+}
+
+func isStandard(domain string) bool { return domain == "" || domain == "ai.onnx" }
+
+func checkOpset(imports []*onnx.OperatorSetIdProto) error {
+	found := false
+	for _, set := range imports {
+		if version := set.GetVersion(); isStandard(set.GetDomain()) && (version < firstOpset || version > lastOpset) {
+			return errors.Errorf("the model has opset %d, want %d to %d", version, firstOpset, lastOpset)
+		}
+		found = found || isStandard(set.GetDomain())
+	}
+	if !found {
+		return errors.New("the model names no opset; the file may be truncated")
+	}
+	return nil
+}
+
+// checkOperators also takes out the attributes that opset 13 lacks, where they change nothing.
+func checkOperators(graph *onnx.GraphProto) error {
+	var unknown, faults []string
+	constants := constantsOf(graph)
+	for _, node := range graph.GetNode() {
+		name, domain := node.GetOpType(), node.GetDomain()
+		s, ours := schemas[name]
+		_, missing := opset13.GetOperator(name)
+		classical := name == "LinearRegressor" || name == "Scaler"
+		var err error
+		switch {
+		case classical && domain == "ai.onnx.ml":
+		case !isStandard(domain):
+			unknown = append(unknown, domain+"."+name)
+		case ours:
+			err = newOperator(name, s, opset13.GetOperator).readAttributes(node)
+		case missing != nil:
+			unknown = append(unknown, name)
+		default:
+			err = lower(node, constants)
+		}
+		if err != nil {
+			faults = append(faults, fmt.Sprintf("%s: %v", describe(name, node), err))
+		}
+	}
+	if slices.Sort(unknown); len(unknown) > 0 {
+		faults = slices.Insert(faults, 0, "gonnx cannot run "+strings.Join(slices.Compact(unknown), ", "))
+	}
+	if len(faults) > 0 {
+		return errors.New(strings.Join(faults, "; "))
+	}
+	return nil
+}
+
+// checkWiring finds what gonnx would only find in a run, or return as a nil output.
+func checkWiring(graph *onnx.GraphProto) error {
+	made := map[string]bool{"": true}
+	for _, name := range append(graph.InputNames(), graph.ParamNames()...) {
+		made[name] = true
+	}
+	for _, node := range graph.GetNode() {
+		for _, name := range node.GetInput() {
+			if !made[name] {
+				return errors.Errorf("%s reads %q, which nothing before it makes", describe(node.GetOpType(), node), name)
+			}
+		}
+		for _, name := range node.GetOutput() {
+			made[name] = true
+		}
+	}
+	for _, name := range graph.OutputNames() {
+		if name == "" || !made[name] {
+			return errors.Errorf("nothing makes the output %q", name)
+		}
+	}
+	return nil
+}
