@@ -1,6 +1,6 @@
 module github.com/activation/activation/bench
 
-go 1.22
+go 1.23
 
 require (
 	github.com/activation/activation v0.0.0

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"strconv"
+
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
@@ -8,7 +10,7 @@ import (
 )
 
 // A layer takes x of shape (N, F), and a slope or a bias of shape (1, F).
-type layer func(x, side *G.Node) (*G.Node, error)
+type layer func(x, shared *G.Node) (*G.Node, error)
 
 // A layerPair is one layer from stock ops and from ours.
 type layerPair struct {
@@ -61,6 +63,40 @@ var layers = []layerPair{
 		},
 		learns: true,
 	},
+	{
+		name:  "Softmax",
+		stock: func(x, _ *G.Node) (*G.Node, error) { return G.SoftMax(x) },
+		ours:  func(x, _ *G.Node) (*G.Node, error) { return activation.Softmax(x, 1) },
+	},
+	{
+		name: "SoftmaxCrossEntropy",
+		stock: func(x, _ *G.Node) (*G.Node, error) {
+			return G.Neg(G.Must(G.Sum(G.Must(G.HadamardProd(G.Must(G.LogSoftMax(x)), like(x, "target"))), 1)))
+		},
+		ours: composed["SoftmaxCrossEntropy"],
+	},
+	{
+		name:  "SigmoidCrossEntropy",
+		stock: func(x, _ *G.Node) (*G.Node, error) { return G.BinaryXent(G.Must(G.Sigmoid(x)), like(x, "target")) },
+		ours:  composed["SigmoidCrossEntropy"],
+	},
+	{
+		name: "SwiGLU",
+		stock: func(x, _ *G.Node) (*G.Node, error) {
+			return G.HadamardProd(G.Must(G.HadamardProd(G.Must(G.Sigmoid(x)), x)), like(x, "value"))
+		},
+		ours: composed["SwiGLU"],
+	},
+	{
+		name:  "Snake",
+		stock: func(x, _ *G.Node) (*G.Node, error) { return G.Add(G.Must(G.Square(G.Must(G.Sin(x)))), x) },
+		ours:  func(x, _ *G.Node) (*G.Node, error) { return defined["Snake"].Apply(x) },
+	},
+}
+
+// like returns an input of x's shape, with values between 0 and 1.
+func like(x *G.Node, name string) *G.Node {
+	return G.NewTensor(x.Graph(), x.Dtype(), x.Dims(), G.WithName(name), G.WithShape(x.Shape()...), G.WithInit(G.Uniform(0, 1)))
 }
 
 // step returns one run of l on the tape machine. For a backward pass the incoming
@@ -71,8 +107,8 @@ func (l layer) step(data *tensor.Dense, backward, learns bool) (func() error, er
 		return G.NewMatrix(g, data.Dtype(), G.WithName(name), G.WithShape(shape...), init)
 	}
 	x := matrix("x", G.WithValue(data.Clone()), data.Shape()...)
-	side := matrix("side", G.WithInit(G.Uniform(0.1, 0.3)), 1, data.Shape()[1])
-	y, err := l(x, side)
+	shared := matrix("shared", G.WithInit(G.Uniform(0.1, 0.3)), 1, data.Shape()[1])
+	y, err := l(x, shared)
 	if err != nil {
 		return nil, err
 	}
@@ -80,9 +116,9 @@ func (l layer) step(data *tensor.Dense, backward, learns bool) (func() error, er
 	if backward {
 		wrt := G.Nodes{x}
 		if learns {
-			wrt = append(wrt, side)
+			wrt = append(wrt, shared)
 		}
-		grads, err := G.Backpropagate(roots, G.Nodes{matrix("grad", G.WithValue(data.Clone()), data.Shape()...)}, wrt)
+		grads, err := G.Backpropagate(roots, G.Nodes{like(y, "grad")}, append(wrt, g.ByName("value")...))
 		if err != nil {
 			return nil, err
 		}
@@ -93,4 +129,34 @@ func (l layer) step(data *tensor.Dense, backward, learns bool) (func() error, er
 		m.Reset()
 		return m.RunAll()
 	}, nil
+}
+
+func (b *bench) graphs() error {
+	b.table("Forward and backward on the tape machine, float32",
+		"Layer", "Elements", "Stock, ns an element", "Ours", "Stock over ours")
+	for _, l := range layers {
+		for _, size := range []int{inCache, b.large / 16, b.large} {
+			if !b.ops.MatchString(l.name) {
+				continue
+			}
+			c, err := newJob("ReLU", value, "float32", size, 1).prepare()
+			if err != nil {
+				return err
+			}
+			stock, err := l.stock.step(c.x, true, l.learns)
+			if err != nil {
+				return err
+			}
+			ours, err := l.ours.step(c.x, true, l.learns)
+			if err != nil {
+				return err
+			}
+			t, err := b.race(timed(stock), timed(ours))
+			if err != nil {
+				return err
+			}
+			b.row(l.name, strconv.Itoa(size), ratio(t[0], float64(size)), ratio(t[1], float64(size)), ratio(t[0], t[1]))
+		}
+	}
+	return nil
 }

@@ -22,24 +22,25 @@ type job struct {
 	Slope   []int  `json:"slope"` // for PReLU; it lines up with the last axes
 	Threads int    `json:"threads"`
 
+	columns   bool // x is the first quarter of a wider matrix
 	saturated bool // |x| is between 20 and 1000, not normally distributed
 }
 
 const (
-	value    = "value"
-	gradient = "gradient"
-	both     = "both"
+	value      = "value"
+	gradient   = "gradient"
+	bothPasses = "both"
 )
 
 func (j job) size() int { return tensor.Shape(j.Shape).TotalSize() }
 
-// goSide holds the Go contenders for a job. loop is nil where there is none.
-type goSide struct {
-	x                  *tensor.Dense
+// contenders are the Go ones for a job. loop is nil where there is none.
+type contenders struct {
+	x, grad, out       *tensor.Dense
 	ours, loop, stream func() error
 }
 
-func (j job) prepare() (goSide, error) {
+func (j job) prepare() (contenders, error) {
 	if j.Dtype == "float32" {
 		return prepare(j, (*tensor.Dense).Float32s)
 	}
@@ -53,13 +54,13 @@ func (j job) dtype() tensor.Dtype {
 	return tensor.Float64
 }
 
-// random fills v with normal numbers. They repeat, but too slowly for a branch
+// random fills v with normal numbers of deviation 3. They repeat, but too slowly for a branch
 // predictor to learn them.
 func random[T kernel.Float](v []T, saturated bool) {
 	rng := rand.New(rand.NewSource(int64(len(v))))
 	head := v[:min(len(v), 1<<18)]
 	for i := range head {
-		if head[i] = T(rng.NormFloat64()); saturated {
+		if head[i] = T(3 * rng.NormFloat64()); saturated {
 			head[i] = T(math.Copysign(20*math.Pow(50, rng.Float64()), float64(head[i])))
 		}
 	}
@@ -68,7 +69,7 @@ func random[T kernel.Float](v []T, saturated bool) {
 	}
 }
 
-func prepare[T kernel.Float](j job, data func(*tensor.Dense) []T) (goSide, error) {
+func prepare[T kernel.Float](j job, data func(*tensor.Dense) []T) (contenders, error) {
 	fresh := func(shape []int, saturated bool) *tensor.Dense {
 		t := tensor.NewDense(j.dtype(), shape)
 		random(data(t), saturated)
@@ -77,30 +78,39 @@ func prepare[T kernel.Float](j job, data func(*tensor.Dense) []T) (goSide, error
 	x, g, out := fresh(j.Shape, j.saturated), fresh(j.Shape, false), fresh(j.Shape, false)
 	slope, dslope := fresh(j.Slope, false), fresh(j.Slope, false)
 
+	if j.columns {
+		view, err := fresh([]int{j.Shape[0], 4 * j.Shape[1]}, false).Slice(nil, G.S(0, j.Shape[1]))
+		if err != nil {
+			return contenders{}, err
+		}
+		x = view.(*tensor.Dense)
+	}
 	var forward, backward func() error
-	if j.Op == "PReLU" {
+	switch o, isOp := opNamed(j.Op); {
+	case j.Op == "PReLU":
 		o := activation.NewBroadcastPReLUOp()
 		dx, dalpha := into(o.Grad(), out, g, x, slope), into(o.SlopeGrad(), dslope, g, x, slope)
 		forward, backward = into(o, out, x, slope), inTurn(dx, dalpha)
-	} else {
-		o, err := activation.ByName(j.Op)
-		if err != nil {
-			return goSide{}, err
-		}
+	case isOp:
 		forward, backward = into(o, out, x), into(o.Grad(), out, g, x)
+	default:
+		var err error
+		if forward, backward, err = nodeKernels(j.Op, x); err != nil {
+			return contenders{}, err
+		}
 	}
 
-	side := goSide{x: x, ours: map[string]func() error{value: forward, gradient: backward, both: inTurn(forward, backward)}[j.Passes]}
+	c := contenders{x: x, grad: g, out: out, ours: map[string]func() error{value: forward, gradient: backward, bothPasses: inTurn(forward, backward)}[j.Passes]}
 	if loop := plainLoop(j, data(slope), data(dslope)); loop != nil {
-		side.loop = onThreads(1, loop, data(out), data(x), data(g))
+		c.loop = onThreads(1, loop, data(out), data(x), data(g))
 	}
 	switch j.Passes {
 	case value:
-		side.stream = onThreads(j.Threads, func(dst, x, _ []T) { copy(dst, x) }, data(out), data(x), data(g))
+		c.stream = onThreads(j.Threads, func(dst, x, _ []T) { copy(dst, x) }, data(out), data(x), data(g))
 	case gradient:
-		side.stream = onThreads(j.Threads, twoReadsOneWrite[T], data(out), data(x), data(g))
+		c.stream = onThreads(j.Threads, twoReadsOneWrite[T], data(out), data(x), data(g))
 	}
-	return side, nil
+	return c, nil
 }
 
 func into(o G.UsePreallocDoer, out G.Value, inputs ...G.Value) func() error {

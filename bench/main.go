@@ -3,7 +3,7 @@
 //	go run ./bench [-python PATH]
 //
 // The rivals are stock Gorgonia, a plain Go loop, the streaming limit and, given
-// a Python that has them, PyTorch and ONNX Runtime.
+// a Python that has them, PyTorch, ONNX Runtime and oneDNN.
 package main
 
 import (
@@ -26,6 +26,7 @@ type bench struct {
 	out    io.Writer
 	python *python // nil without -python
 	ops    *regexp.Regexp
+	dtypes []string
 	large  int           // elements, beyond the cache
 	rounds int           // turns for each contender
 	turn   time.Duration // the length of one
@@ -35,13 +36,18 @@ var tables = []struct {
 	name  string
 	print func(*bench) error
 }{
+	{"peers", (*bench).againstPeers},
+	{"rows", (*bench).rows},
+	{"orders", (*bench).orders},
+	{"portable", (*bench).portable},
+	{"views", (*bench).views},
 	{"kernels", (*bench).kernels},
 	{"small", (*bench).small},
 	{"layouts", (*bench).layouts},
 	{"saturated", (*bench).saturated},
 	{"growth", (*bench).growth},
 	{"graphs", (*bench).graphs},
-	{"catalogue", (*bench).catalogue},
+	{"steps", (*bench).steps},
 }
 
 func main() {
@@ -57,15 +63,20 @@ func run(args []string, out io.Writer) (err error) {
 		names = append(names, t.name)
 	}
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	program := flags.String("python", "", "a Python with torch, onnx and onnxruntime")
+	program := flags.String("python", "", "a Python with torch, onnx, onnxruntime and oneDNN")
 	wanted := flags.String("tables", strings.Join(names, ","), "the tables to print")
 	ops := flags.String("ops", "", "a regular expression that selects activations")
+	path := flags.String("path", "", "only this path, such as avx2 (default: every vector path)")
+	double := flags.Bool("float64", true, "also time float64")
 	quick := flags.Bool("quick", false, "only check that everything runs; the figures mean nothing")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
 
 	b := &bench{out: out, large: 1 << 22, rounds: 9, turn: 10 * time.Millisecond}
+	if b.dtypes = []string{"float32"}; *double {
+		b.dtypes = append(b.dtypes, "float64")
+	}
 	if *quick {
 		b.large, b.rounds, b.turn = 1<<16, 1, 0
 	}
@@ -80,7 +91,12 @@ func run(args []string, out io.Writer) (err error) {
 	}
 
 	paths := kernel.Paths()
-	for _, path := range paths[:max(1, len(paths)-1)] { // portable Go only if there is nothing else
+	if paths = paths[:max(1, len(paths)-1)]; *path != "" { // portable Go only if there is nothing else
+		if paths = slices.DeleteFunc(kernel.Paths(), func(p kernel.Path) bool { return p.String() != *path }); len(paths) == 0 {
+			return fmt.Errorf("-path: this CPU has no %q, want one of %v", *path, kernel.Paths())
+		}
+	}
+	for _, path := range paths {
 		if err := b.onPath(path, *program, selected); err != nil {
 			return err
 		}
@@ -88,7 +104,7 @@ func run(args []string, out io.Writer) (err error) {
 	return nil
 }
 
-func (b *bench) onPath(path *kernel.Path, program string, selected []string) (err error) {
+func (b *bench) onPath(path kernel.Path, program string, selected []string) (err error) {
 	defer kernel.Use(kernel.Use(path))
 	b.line(fmt.Sprintf("\n## %s, %d CPUs, %s kernels\n\n%s", cpuName(), runtime.NumCPU(), path, runtime.Version()))
 	if program != "" {

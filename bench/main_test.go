@@ -15,7 +15,7 @@ func TestEveryTableRuns(t *testing.T) {
 	if err := run([]string{"-quick"}, &out); err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"kernels\n", "| Softplus | gradient | float64 | 2048 |", "| bias and LeakyReLU |", "| GELUTanh | gradient |", "NHWC 3"} {
+	for _, want := range []string{"kernels\n", "| Softplus | gradient | float64 | 2048 |", "| bias and LeakyReLU |", "| GELUTanh | gradient |", "| SwiGLU | both |", "NHWC 3"} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("the output lacks %q", want)
 		}
@@ -29,7 +29,7 @@ func TestEveryTableRuns(t *testing.T) {
 func TestPlainLoopsComputeTheSame(t *testing.T) {
 	x, g := []float64{-2, 0.5, 7, -0.25}, []float64{3, -1, 2, 5}
 	vector := func(v []float64) *tensor.Dense { return tensor.New(tensor.WithBacking(v)) }
-	for _, name := range []string{"LeakyReLU", "ReLU6", "PReLU", "Softplus"} {
+	for _, name := range elementwise() {
 		o, err := activation.ByName(strings.Replace(name, "PReLU", "LeakyReLU", 1))
 		if err != nil {
 			t.Fatal(err)
@@ -42,9 +42,13 @@ func TestPlainLoopsComputeTheSame(t *testing.T) {
 			if err := ours(); err != nil {
 				t.Fatal(err)
 			}
-			plainLoop(job{Op: name, Passes: passes}, []float64{0.01, 0.01}, make([]float64, 2))(got, x, g)
+			loop := plainLoop(job{Op: name, Passes: passes}, []float64{0.01, 0.01}, make([]float64, 2))
+			if loop == nil {
+				continue
+			}
+			loop(got, x, g)
 			for i := range got {
-				if math.Abs(got[i]-want[i]) > 1e-12 {
+				if math.Abs(got[i]-want[i]) > 1e-12*max(1, math.Abs(want[i])) {
 					t.Errorf("%s %s: got %v, want %v", name, passes, got, want)
 				}
 			}

@@ -1,29 +1,41 @@
 package main
 
 import (
-	_ "embed"
+	"embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"time"
 )
 
-//go:embed peers.py
-var peersScript string
+//go:embed peers/*.py
+var scripts embed.FS
 
-// python is a running peers.py.
+var peers = []string{"PyTorch", "ONNX Runtime", "oneDNN"}
+
+// python is a running peers/main.py.
 type python struct {
 	versions string
+	dir      string // of the scripts
 	cmd      *exec.Cmd
 	requests io.WriteCloser
 	replies  *json.Decoder
 }
 
-// startPython holds PyTorch to AVX2 if path is "avx2". ONNX Runtime has no such switch.
+// startPython holds PyTorch and oneDNN to AVX2 if path is "avx2". ONNX Runtime has no such switch.
 func startPython(program, path string) (*python, error) {
-	p := &python{cmd: exec.Command(program, "-c", peersScript)}
+	dir, err := os.MkdirTemp("", "peers")
+	if err != nil {
+		return nil, err
+	}
+	if err := os.CopyFS(dir, scripts); err != nil {
+		return nil, err
+	}
+	p := &python{dir: dir, cmd: exec.Command(program, filepath.Join(dir, "peers", "main.py"))}
 	p.cmd.Stderr = os.Stderr
 	p.cmd.Env = append(os.Environ(), "KMP_BLOCKTIME=2") // ms; calls come far closer than that
 	if path == "avx2" {
@@ -37,20 +49,35 @@ func startPython(program, path string) (*python, error) {
 		return nil, err
 	}
 	if err := p.cmd.Start(); err != nil {
-		return nil, err
+		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
 	p.replies = json.NewDecoder(stdout)
 	if err := p.replies.Decode(&p.versions); err != nil {
-		return nil, fmt.Errorf("%s needs torch, onnx and onnxruntime: %w", program, p.stop())
+		return nil, fmt.Errorf("%s needs torch, onnx, onnxruntime and oneDNN: %w", program, p.stop())
 	}
 	return p, nil
 }
 
 func (p *python) stop() error {
-	if err := p.requests.Close(); err != nil {
-		return err
+	return errors.Join(p.requests.Close(), p.cmd.Wait(), os.RemoveAll(p.dir))
+}
+
+type request struct {
+	job
+	Peer   string    `json:"peer"`
+	Calls  int       `json:"calls"`
+	Inputs []float64 `json:"inputs"`
+}
+
+// ask returns the zero value for null.
+func ask[R float64 | []float64](p *python, r request) (reply R, err error) {
+	if err = json.NewEncoder(p.requests).Encode(r); err == nil {
+		err = p.replies.Decode(&reply)
 	}
-	return p.cmd.Wait()
+	if err != nil {
+		return reply, fmt.Errorf("%s on %s: %w", r.Peer, r.Op, err)
+	}
+	return reply, nil
 }
 
 // contender returns nil if there is no Python.
@@ -59,18 +86,7 @@ func (p *python) contender(peer string, j job) contender {
 		return nil
 	}
 	return func(calls int) (time.Duration, error) {
-		request := struct {
-			job
-			Peer  string `json:"peer"`
-			Calls int    `json:"calls"`
-		}{j, peer, calls}
-		if err := json.NewEncoder(p.requests).Encode(request); err != nil {
-			return 0, err
-		}
-		var seconds float64 // null leaves it 0
-		if err := p.replies.Decode(&seconds); err != nil {
-			return 0, fmt.Errorf("%s on %s: %w", peer, j.Op, err)
-		}
-		return time.Duration(seconds * float64(time.Second)), nil
+		seconds, err := ask[float64](p, request{job: j, Peer: peer, Calls: calls})
+		return time.Duration(seconds * float64(time.Second)), err
 	}
 }

@@ -9,14 +9,9 @@ import (
 
 var (
 	firstFour = []string{"LeakyReLU", "ReLU6", "PReLU", "Softplus"}
-	theRest   = []string{
-		"ReLU", "ThresholdedReLU", "HardTanh", "HardSigmoid", "HardSwish", "ELU", "CELU", "SELU",
-		"Sigmoid", "LogSigmoid", "Tanh", "Softsign", "SiLU", "Mish", "GELU", "GELUTanh",
-	}
 	// PyTorch's gradients of these read what the forward pass saved, so the two
 	// passes are also timed together.
-	savesOutput = []string{"Sigmoid", "LogSigmoid", "Tanh"}
-	dtypes      = []string{"float32", "float64"}
+	savesOutput = []string{"Sigmoid", "LogSigmoid", "Tanh", "Exponential", "QuickGELU", "TanhShrink"}
 )
 
 const inCache = 32768
@@ -30,11 +25,11 @@ func newJob(op, passes, dtype string, size, threads int) job {
 // eachKernel calls visit for every pass and dtype of the ops that -ops selects.
 func (b *bench) eachKernel(ops []string, visit func(op, passes, dtype string) error) error {
 	for _, op := range ops {
-		for _, passes := range []string{value, gradient, both} {
-			if !b.ops.MatchString(op) || passes == both && !slices.Contains(savesOutput, op) {
+		for _, passes := range []string{value, gradient, bothPasses} {
+			if !b.ops.MatchString(op) || passes == bothPasses && !slices.Contains(savesOutput, op) {
 				continue
 			}
-			for _, dtype := range dtypes {
+			for _, dtype := range b.dtypes {
 				if err := visit(op, passes, dtype); err != nil {
 					return err
 				}
@@ -55,8 +50,8 @@ func (b *bench) settings() (list [][2]int) {
 }
 
 func (b *bench) kernels() error {
-	b.table("Kernels: each rival's time over ours",
-		"Op", "Pass", "Dtype", "Elements", "Threads", "Ours, ns an element", "PyTorch", "ONNX Runtime", "Stock", "Go loop", "Streaming")
+	b.table("Rivals in Go: each one's time over ours",
+		"Op", "Pass", "Dtype", "Elements", "Threads", "Ours, ns an element", "Stock", "Go loop", "Streaming")
 	return b.eachKernel(firstFour, func(op, passes, dtype string) error {
 		for _, s := range append([][2]int{{64, 1}, {2048, 1}}, b.settings()...) {
 			if err := b.kernel(newJob(op, passes, dtype, s[0], s[1])); err != nil {
@@ -69,19 +64,18 @@ func (b *bench) kernels() error {
 
 func (b *bench) kernel(j job) error {
 	defer withThreads(j.Threads)()
-	side, err := j.prepare()
+	c, err := j.prepare()
 	if err != nil {
 		return err
 	}
 	var stock func() error
 	if j.Passes == value && j.Threads == 1 {
 		pair := layers[slices.IndexFunc(layers, func(l layerPair) bool { return l.name == j.Op })]
-		if stock, err = pair.stock.step(side.x, false, false); err != nil {
+		if stock, err = pair.stock.step(c.x, false, false); err != nil {
 			return err
 		}
 	}
-	t, err := b.race(timed(side.ours), b.python.contender("PyTorch", j), b.python.contender("ONNX Runtime", j),
-		timed(stock), timed(side.loop), timed(side.stream))
+	t, err := b.race(timed(c.ours), timed(stock), timed(c.loop), timed(c.stream))
 	if err != nil {
 		return err
 	}
@@ -93,50 +87,18 @@ func (b *bench) kernel(j job) error {
 	return nil
 }
 
-func (b *bench) catalogue() error {
-	heads := []string{"Op", "Pass", "Dtype", "Ours in cache, ns an element"}
-	for _, s := range b.settings() {
-		heads = append(heads, fmt.Sprintf("%d on %d", s[0], s[1]))
-	}
-	b.table("Other activations: PyTorch's time over ours, by elements and threads", heads...)
-	return b.eachKernel(theRest, func(op, passes, dtype string) error {
-		cells := []string{op, passes, dtype}
-		for i, s := range b.settings() {
-			t, err := b.againstPyTorch(newJob(op, passes, dtype, s[0], s[1]))
-			if err != nil {
-				return err
-			}
-			if i == 0 {
-				cells = append(cells, figure(t[0]/inCache))
-			}
-			cells = append(cells, ratio(t[1], t[0]))
-		}
-		b.row(cells...)
-		return nil
-	})
-}
-
-func (b *bench) againstPyTorch(j job) ([]float64, error) {
-	defer withThreads(j.Threads)()
-	side, err := j.prepare()
-	if err != nil {
-		return nil, err
-	}
-	return b.race(timed(side.ours), b.python.contender("PyTorch", j))
-}
-
 // ourTimes races our kernel on each job, and returns its nanoseconds an element.
 // With stream, the streaming limit on each job follows.
 func (b *bench) ourTimes(stream bool, jobs ...job) ([]float64, error) {
 	defer withThreads(1)()
 	var ours, limits []contender
 	for _, j := range jobs {
-		side, err := j.prepare()
+		c, err := j.prepare()
 		if err != nil {
 			return nil, err
 		}
-		if ours = append(ours, timed(side.ours)); stream {
-			limits = append(limits, timed(side.stream))
+		if ours = append(ours, timed(c.ours)); stream {
+			limits = append(limits, timed(c.stream))
 		}
 	}
 	t, err := b.race(append(ours, limits...)...)
@@ -149,11 +111,11 @@ func (b *bench) ourTimes(stream bool, jobs ...job) ([]float64, error) {
 func (b *bench) small() error {
 	b.table("A call on 64 elements, in ns", "Op", "Pass", "Dtype", "Ours", "Go loop", "Difference")
 	return b.eachKernel(firstFour, func(op, passes, dtype string) error {
-		side, err := newJob(op, passes, dtype, 64, 1).prepare()
+		c, err := newJob(op, passes, dtype, 64, 1).prepare()
 		if err != nil {
 			return err
 		}
-		t, err := b.race(timed(side.ours), timed(side.loop))
+		t, err := b.race(timed(c.ours), timed(c.loop))
 		if err == nil {
 			b.row(op, passes, dtype, fmt.Sprintf("%.0f", t[0]), fmt.Sprintf("%.0f", t[1]), fmt.Sprintf("%+.0f", t[0]-t[1]))
 		}
@@ -176,7 +138,7 @@ func (b *bench) layouts() error {
 	for _, l := range layouts {
 		heads = append(heads, l.name)
 	}
-	b.table("PReLU layouts: time an element over the best layout's", heads...)
+	b.table("PReLU layouts: time for each element over the best layout's", heads...)
 	return b.eachKernel([]string{"PReLU"}, func(op, passes, dtype string) error {
 		for _, size := range []int{inCache, b.large} {
 			var jobs []job
@@ -200,7 +162,7 @@ func (b *bench) layouts() error {
 
 func (b *bench) saturated() error {
 	b.table("Saturated inputs: time over that for normal ones", "Op", "Pass", "Dtype", "Ratio")
-	return b.eachKernel(slices.Concat(firstFour, theRest), func(op, passes, dtype string) error {
+	return b.eachKernel(elementwise(), func(op, passes, dtype string) error {
 		normal := newJob(op, passes, dtype, inCache, 1)
 		saturated := normal
 		saturated.saturated = true
@@ -213,7 +175,7 @@ func (b *bench) saturated() error {
 }
 
 func (b *bench) growth() error {
-	b.table("Ten times the elements: growth of the time an element",
+	b.table("Ten times the elements: growth of the time for each",
 		"Op", "Pass", "Dtype", "Ours", "Streaming", "Ours allocates, bytes a call")
 	return b.eachKernel(firstFour, func(op, passes, dtype string) error {
 		huge := newJob(op, passes, dtype, 10*b.large, 1)
@@ -232,38 +194,11 @@ func (b *bench) growth() error {
 // allocated returns the bytes that a second call of our kernel allocates.
 func allocated(j job) (uint64, error) {
 	defer withThreads(1)()
-	side, err := j.prepare()
+	c, err := j.prepare()
 	var stats [2]runtime.MemStats
 	for i := 0; i < len(stats) && err == nil; i++ {
-		err = side.ours()
+		err = c.ours()
 		runtime.ReadMemStats(&stats[i])
 	}
 	return stats[1].TotalAlloc - stats[0].TotalAlloc, err
-}
-
-func (b *bench) graphs() error {
-	b.table("Forward and backward on the tape machine, float32",
-		"Layer", "Elements", "Stock, ns an element", "Ours", "Stock over ours")
-	for _, l := range layers {
-		for _, size := range []int{inCache, b.large / 16, b.large} {
-			side, err := newJob("ReLU", value, "float32", size, 1).prepare()
-			if err != nil {
-				return err
-			}
-			stock, err := l.stock.step(side.x, true, l.learns)
-			if err != nil {
-				return err
-			}
-			ours, err := l.ours.step(side.x, true, l.learns)
-			if err != nil {
-				return err
-			}
-			t, err := b.race(timed(stock), timed(ours))
-			if err != nil {
-				return err
-			}
-			b.row(l.name, strconv.Itoa(size), ratio(t[0], float64(size)), ratio(t[1], float64(size)), ratio(t[0], t[1]))
-		}
-	}
-	return nil
 }

@@ -6,14 +6,14 @@ import "math"
 var (
 	// ELU is gamma·alpha·(e^x − 1) for x < 0 and gamma·x elsewhere, given gamma,
 	// gamma·alpha and alpha.
-	ELU = valueLoop(func(x float64, p scalarParams) scaled {
+	ELU = valueLoop(elu32, nil, func(x float64, p scalarParams) scaled {
 		gamma, alpha := p.first, p.third
 		if x >= 0 {
 			return plain(gamma * x)
 		}
 		return plain(1).times(alpha).times(gamma).times(math.Expm1(x))
 	})
-	ELUGrad = gradLoop(func(x float64, p scalarParams) scaled {
+	ELUGrad = gradLoop(eluGrad32, nil, func(x float64, p scalarParams) scaled {
 		gamma, alpha := p.first, p.third
 		if x > 0 {
 			return plain(gamma)
@@ -23,8 +23,8 @@ var (
 	})
 
 	// CELU is x for x > 0 and alpha·(e^(x/alpha) − 1) elsewhere, given alpha and 1/alpha.
-	CELU     = valueLoop(func(x float64, p scalarParams) scaled { return celu(x, p.first) })
-	CELUGrad = gradLoop(func(x float64, p scalarParams) scaled {
+	CELU     = valueLoop(celu32, nil, func(x float64, p scalarParams) scaled { return celu(x, p.first) })
+	CELUGrad = gradLoop(celuGrad32, nil, func(x float64, p scalarParams) scaled {
 		if x > 0 {
 			return plain(1)
 		}

@@ -68,6 +68,9 @@ func plain(x float64) scaled    { return scaled{m: x} }
 func (s scaled) float() float64 { return ldexp(s.m, s.k) }
 
 func (s scaled) times(x float64) scaled {
+	if a := math.Abs(x); 0x1p-200 < a && a < 0x1p200 { // a few such factors stay in range
+		return scaled{s.m * x, s.k}
+	}
 	m, k := math.Frexp(x)
 	return scaled{s.m * m, s.k + k}
 }
@@ -87,10 +90,9 @@ func exp(z dd) (m dd, k int) {
 	if math.Abs(z.hi) > expLimit {
 		z = exact(bounded(z.hi))
 	}
-	const ln2Hi = 0x1.62e42feep-1 // short enough that n·ln2Hi is exact
 	n := math.RoundToEven(z.hi * math.Log2E)
 	r := twoSum(z.hi-n*ln2Hi, z.lo-n*(math.Ln2-ln2Hi))
-	p := math.Expm1(r.hi)
+	p := expm1Long(r.hi)
 	m = normal(1, p)
 	return normal(m.hi, m.lo+r.lo*m.hi), int(n)
 }

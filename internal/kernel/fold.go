@@ -122,6 +122,9 @@ func mergeSumLane[T Float](into, from lane[T])   { into.add(0, from.pair(0)) }
 func maxLane[T Float](l lane[T], _ *T, x, _ T) { *l.at(slotMax) = max(*l.at(slotMax), x) }
 
 func (l lane[T]) exp(x T) T {
+	if !isDouble[T]() {
+		return T(exp32(float64(x)-l.get(slotMax)) * lift32)
+	}
 	m, k := exp(twoSum(float64(x), -l.get(slotMax)))
 	return T(ldexp(m.hi*lift[T](), k))
 }

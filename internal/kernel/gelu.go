@@ -5,21 +5,21 @@ import "math"
 // The loops of GELU and its approximation. A Grad is g times the slope.
 var (
 	// GELU is x·Φ(x), where Φ is the normal distribution function.
-	GELU = valueLoop(func(x float64, _ scalarParams) scaled {
+	GELU = valueLoop(gelu32, nil, func(x float64, _ scalarParams) scaled {
 		_, tail, k := gauss(math.Abs(bounded(x)))
 		return mirror(x, tail, k).times(max(x, -expLimit))
 	})
-	GELUGrad = gradLoop(func(x float64, _ scalarParams) scaled {
+	GELUGrad = gradLoop(geluGrad32, nil, func(x float64, _ scalarParams) scaled {
 		a := math.Abs(bounded(x))
 		density, tail, k := gauss(a)
 		return mirror(x, tail.add(density.mul(exact(-a))), k)
 	})
 
 	// GELUTanh is x·sigmoid(z), with z = GELULinear·x + GELUCubic·x³.
-	GELUTanh = valueLoop(func(x float64, _ scalarParams) scaled {
+	GELUTanh = valueLoop(geluTanh32, nil, func(x float64, _ scalarParams) scaled {
 		return sigmoid(geluCubic(bounded(x), 1)).times(max(x, -expLimit))
 	})
-	GELUTanhGrad = gradLoop(func(x float64, _ scalarParams) scaled {
+	GELUTanhGrad = gradLoop(geluTanhGrad32, nil, func(x float64, _ scalarParams) scaled {
 		left := -math.Abs(bounded(x))
 		return swishSlope(x, geluCubic(left, 1), geluCubic(left, 3))
 	})

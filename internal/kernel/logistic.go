@@ -5,40 +5,34 @@ import "math"
 // The loops of the sigmoid, its integral and its likes. A Grad is g times the slope.
 var (
 	// Softplus is log(1 + e^x).
-	Softplus     = valueLoop(func(x float64, _ scalarParams) scaled { return softplus(x, 1) })
-	SoftplusGrad = gradLoop(func(x float64, _ scalarParams) scaled { return sigmoid(exact(x)) })
+	Softplus     = valueLoop(softplus32, nil, func(x float64, _ scalarParams) scaled { return softplus(x, 1) })
+	SoftplusGrad = gradLoop(quickSigmoid[float32], quickSigmoid[float64], func(x float64, _ scalarParams) scaled { return sigmoid(exact(x)) })
 
 	// SoftplusBeta is Softplus(beta·x)/beta, given beta and 1/beta.
-	SoftplusBeta     = valueLoop(func(x float64, p scalarParams) scaled { return softplus(x, p.first) })
-	SoftplusBetaGrad = gradLoop(func(x float64, p scalarParams) scaled { return sigmoid(exact(p.first).mul(exact(x))) })
+	SoftplusBeta     = valueLoop(softplusBeta32, nil, func(x float64, p scalarParams) scaled { return softplus(x, p.first) })
+	SoftplusBetaGrad = gradLoop(softplusBetaGrad32, nil, func(x float64, p scalarParams) scaled { return sigmoid(exact(p.first).mul(exact(x))) })
 
 	// LogSigmoid is −log(1 + e^−x).
-	LogSigmoid     = valueLoop(func(x float64, _ scalarParams) scaled { return softplus(-x, 1).times(-1) })
-	LogSigmoidGrad = gradLoop(func(x float64, _ scalarParams) scaled { return sigmoid(exact(-x)) })
+	LogSigmoid     = valueLoop(logSigmoid32, nil, func(x float64, _ scalarParams) scaled { return softplus(-x, 1).times(-1) })
+	LogSigmoidGrad = gradLoop(quickLogSigmoidGrad[float32], quickLogSigmoidGrad[float64], func(x float64, _ scalarParams) scaled { return sigmoid(exact(-x)) })
 
 	// Sigmoid is 1/(1 + e^−x).
-	Sigmoid     = valueLoop(func(x float64, _ scalarParams) scaled { return sigmoid(exact(x)) })
-	SigmoidGrad = gradLoop(func(x float64, _ scalarParams) scaled { return sigmoidSlope(exact(x)) })
+	Sigmoid     = valueLoop(quickSigmoid[float32], quickSigmoid[float64], func(x float64, _ scalarParams) scaled { return sigmoid(exact(x)) })
+	SigmoidGrad = gradLoop(quickSigmoidGrad[float32], quickSigmoidGrad[float64], func(x float64, _ scalarParams) scaled { return sigmoidSlope(exact(x)) })
 
 	// ScaledSigmoidGrad is g·2^n·sigmoid′(c·x), given c > 0 and n. Only the result can underflow.
-	ScaledSigmoidGrad = gradLoop(func(x float64, p scalarParams) scaled {
+	ScaledSigmoidGrad = gradLoop(nil, nil, func(x float64, p scalarParams) scaled {
 		s := sigmoidSlope(exact(p.first).mul(exact(x)))
 		return scaled{s.m, s.k + int(p.second)}
 	})
 
 	// Tanh is the hyperbolic tangent.
-	Tanh     = valueLoop(func(x float64, _ scalarParams) scaled { return plain(tanh(x)) })
-	TanhGrad = gradLoop(func(x float64, _ scalarParams) scaled { return sigmoidSlope(exact(2 * x)).times(4) })
+	Tanh     = valueLoop(quickTanh[float32], quickTanh[float64], func(x float64, _ scalarParams) scaled { return plain(tanh(x)) })
+	TanhGrad = gradLoop(quickTanhGrad[float32], quickTanhGrad[float64], func(x float64, _ scalarParams) scaled { return sigmoidSlope(exact(2 * x)).times(4) })
 
 	// Softsign is x/(1 + |x|).
-	Softsign = valueLoop(func(x float64, _ scalarParams) scaled {
-		x = min(max(x, -0x1p60), 0x1p60)
-		return plain(x / (1 + math.Abs(x)))
-	})
-	SoftsignGrad = gradLoop(func(x float64, _ scalarParams) scaled {
-		r := 1 / (1 + math.Abs(x))
-		return plain(1).times(r).times(r)
-	})
+	Softsign     = newLoop(softsign[float32], softsign[float64])
+	SoftsignGrad = newLoop(softsignGrad[float32], softsignGrad[float64])
 )
 
 // softplus is max(x, 0) + log(1 + e)/beta, with e = e^−|beta·x|. The logarithm
@@ -80,4 +74,21 @@ func sigmoidSlope(z dd) scaled {
 func tanh(x float64) float64 {
 	m := math.Expm1(-2 * math.Abs(x))
 	return math.Copysign(exact(m).div(twoSum(m, 2)).hi, x)
+}
+
+func softsign[T Float](dst, x, _, _ []T, _ params[T]) {
+	for i, v := range x[:len(dst)] {
+		if a := math.Abs(float64(v)); a > 0x1p60 { // Inf/Inf would be NaN
+			dst[i] = T(math.Copysign(1, float64(v)))
+		} else {
+			dst[i] = v / T(1+a)
+		}
+	}
+}
+
+func softsignGrad[T Float](dst, x, g, _ []T, _ params[T]) {
+	for i, v := range x[:len(dst)] {
+		r := 1 / (1 + math.Abs(float64(v)))
+		dst[i] = T(float64(g[i]) * r * r)
+	}
 }

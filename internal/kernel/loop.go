@@ -57,47 +57,6 @@ func routinesOf[T Float](l *Loop) *[pathCount]mapRoutine[T, T] {
 	return onPaths[T, mapRoutine[T, T]](&l.dispatch)
 }
 
-// A scalar is the portable form of a smooth function, good for either dtype.
-type scalar func(x float64, p scalarParams) scaled
-
-type scalarParams struct{ first, second, third float64 }
-
-func widen[T Float](p params[T]) scalarParams {
-	return scalarParams{float64(p.at(0)), float64(p.at(1)), float64(p.at(2))}
-}
-
-// valueLoop returns the loop y(x).
-func valueLoop(y scalar) *Loop {
-	l := newLoop(values[float32](y), values[float64](y))
-	l.heavy = true
-	return l
-}
-
-// gradLoop returns the loop g·y(x).
-func gradLoop(y scalar) *Loop {
-	l := newLoop(products[float32](y), products[float64](y))
-	l.heavy = true
-	return l
-}
-
-func values[T Float](y scalar) portableLoop[T, T] {
-	return func(dst, x, _, _ []T, p params[T]) {
-		wide := widen(p)
-		for i := range dst {
-			dst[i] = T(y(float64(x[i]), wide).float())
-		}
-	}
-}
-
-func products[T Float](y scalar) portableLoop[T, T] {
-	return func(dst, x, g, _ []T, p params[T]) {
-		wide := widen(p)
-		for i := range dst {
-			dst[i] = T(y(float64(x[i]), wide).times(float64(g[i])).float())
-		}
-	}
-}
-
 // choose selects by index. The sign of an activation's argument is a coin toss,
 // which a branch would miss half of the time.
 func choose[T Float](first bool, a, b T) T {

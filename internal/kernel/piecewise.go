@@ -113,8 +113,8 @@ func hardSigmoid[T Float](dst, x, _, _ []T, p params[T]) {
 
 func hardSwish[T Float](dst, x, _, _ []T, _ params[T]) {
 	for i := range dst {
-		v := max(float64(x[i]), -3)
-		dst[i] = T(v * (min(v+3, 6) / 6))
+		v := max(x[i], -3)
+		dst[i] = v * (min(v+3, 6) * (1.0 / 6))
 	}
 }
 
@@ -142,7 +142,11 @@ func fma[T Float](a, b, c T) T {
 	}
 	// The product is exact. An inexact sum is rounded to odd, after which rounding
 	// to float32 is right (Boldo and Melquiond).
-	sum := twoSum(float64(float64(a)*float64(b)), float64(c))
+	product := float64(float64(a) * float64(b))
+	if sum := product + float64(c); math.Float64bits(sum)<<36 != 0 { // not a float32, nor halfway between two
+		return T(sum)
+	}
+	sum := twoSum(product, float64(c))
 	if sum.lo != 0 && math.Float64bits(sum.hi)&1 == 0 {
 		return T(math.Nextafter(sum.hi, math.Copysign(math.Inf(1), sum.lo)))
 	}

@@ -5,19 +5,19 @@ import "math"
 // The loops of x times a function that is built on the sigmoid. A Grad is g times the slope.
 var (
 	// SiLU is x·sigmoid(x).
-	SiLU     = valueLoop(func(x float64, _ scalarParams) scaled { return swish(x, 1) })
-	SiLUGrad = gradLoop(func(x float64, _ scalarParams) scaled { return swishGrad(x, 1) })
+	SiLU     = valueLoop(quickSiLU[float32], quickSiLU[float64], func(x float64, _ scalarParams) scaled { return swish(x, 1) })
+	SiLUGrad = gradLoop(siluGrad32, siluGrad64, func(x float64, _ scalarParams) scaled { return swishGrad(x, 1) })
 
 	// Swish is x·sigmoid(beta·x), given beta > 0 and 1/beta.
-	Swish     = valueLoop(func(x float64, p scalarParams) scaled { return swish(x, p.first) })
-	SwishGrad = gradLoop(func(x float64, p scalarParams) scaled { return swishGrad(x, p.first) })
+	Swish     = valueLoop(swish32, nil, func(x float64, p scalarParams) scaled { return swish(x, p.first) })
+	SwishGrad = gradLoop(swishGrad32, nil, func(x float64, p scalarParams) scaled { return swishGrad(x, p.first) })
 
 	// Mish is x·tanh(softplus(x)).
-	Mish = valueLoop(func(x float64, _ scalarParams) scaled {
+	Mish = valueLoop(quickMish[float32], quickMish[float64], func(x float64, _ scalarParams) scaled {
 		m, k, e, d := mishParts(x)
 		return scaled{m.mul(e.plus(2)).div(d).hi, k}.times(max(x, -expLimit))
 	})
-	MishGrad = gradLoop(func(x float64, _ scalarParams) scaled {
+	MishGrad = gradLoop(mishGrad32, nil, func(x float64, _ scalarParams) scaled {
 		x = min(bounded(x), mishLimit)
 		m, k, e, d := mishParts(x)
 		return scaled{e.plus(1).mul(exact(4 * x)).div(d).add(e.plus(2)).mul(m).div(d).hi, k}

@@ -10,8 +10,8 @@ import (
 // NearSin and NearCos are right for |x| up to nearLimit. MendSin and MendCos take
 // their result as g, and correct it where a is not 0.
 var (
-	NearSin = valueLoop(func(x float64, _ scalarParams) scaled { return plain(quarterTurns(x, 0)) })
-	NearCos = valueLoop(func(x float64, _ scalarParams) scaled { return plain(quarterTurns(x, 1)) })
+	NearSin = valueLoop(nil, nil, func(x float64, _ scalarParams) scaled { return plain(quarterTurns(x, 0)) })
+	NearCos = valueLoop(nil, nil, func(x float64, _ scalarParams) scaled { return plain(quarterTurns(x, 1)) })
 	MendSin = newLoop(mend[float32](0), mend[float64](0))
 	MendCos = newLoop(mend[float32](1), mend[float64](1))
 )

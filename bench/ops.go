@@ -1,0 +1,110 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/activation/activation"
+)
+
+// elementwise lists PReLU and every elementwise activation that has a name.
+func elementwise() []string {
+	return slices.DeleteFunc(append(activation.Known(), "PReLU"), func(name string) bool { return strings.HasSuffix(name, "Softmax") })
+}
+
+var defined = map[string]activation.Op{
+	"Snake":        activation.Define("Snake", func(x activation.Expr) activation.Expr { return x.Add(x.Sin().Square()) }),
+	"defined SiLU": activation.Define("SiLU", func(x activation.Expr) activation.Expr { return x.Mul(x.Apply(activation.NewSigmoidOp())) }),
+	"Softmax":      activation.NewSoftmaxOp(1),
+	"LogSoftmax":   activation.NewLogSoftmaxOp(1),
+}
+
+func opNamed(name string) (o activation.Op, ok bool) {
+	if o, ok = defined[name]; ok {
+		return o, true
+	}
+	o, err := activation.ByName(name)
+	return o, err == nil
+}
+
+// composed are the layers that are not an Op.
+var composed = map[string]layer{
+	"SoftmaxCrossEntropy": func(x, _ *G.Node) (*G.Node, error) {
+		classes := tensor.NewDense(tensor.Int64, slices.Delete(slices.Clone(x.Shape()), 1, 2))
+		for i, all := 0, classes.Int64s(); i < len(all); i++ {
+			all[i] = int64(i * 7919 % x.Shape()[1])
+		}
+		return activation.SoftmaxCrossEntropy(x, G.NodeFromAny(x.Graph(), classes, G.WithName("classes")), 1)
+	},
+	"SigmoidCrossEntropy": func(x, _ *G.Node) (*G.Node, error) { return activation.SigmoidCrossEntropy(x, like(x, "target")) },
+	"SwiGLU":              func(x, _ *G.Node) (*G.Node, error) { return activation.NewSiLUOp().ApplyGate(x, like(x, "value")) },
+	"RReLU":               func(x, _ *G.Node) (*G.Node, error) { return activation.RReLU(x, 1.0/8, 1.0/3, 1) },
+}
+
+// runOf returns a call of a node's op, after those of its children that are not in values.
+func runOf(n *G.Node, values map[*G.Node]G.Value) (func() error, error) {
+	run := func() error { return nil }
+	var inputs []G.Value
+	for it := n.Graph().From(n.ID()); it.Next(); {
+		child := it.Node().(*G.Node)
+		if child.Op() == nil {
+			values[child] = child.Value()
+		} else if values[child] == nil {
+			before, err := runOf(child, values)
+			if err != nil {
+				return nil, err
+			}
+			run = inTurn(run, before)
+		}
+		inputs = append(inputs, values[child])
+	}
+	out, err := n.Op().Do(inputs...)
+	values[n] = out
+	if o, ok := n.Op().(G.UsePreallocDoer); ok {
+		return inTurn(run, into(o, out, inputs...)), err
+	}
+	return inTurn(run, func() error { _, err := n.Op().Do(inputs...); return err }), err
+}
+
+// nodeKernels returns the two passes of a composed layer, without a machine.
+func nodeKernels(name string, data *tensor.Dense) (forward, backward func() error, err error) {
+	if composed[name] == nil {
+		return nil, nil, fmt.Errorf("no op is named %q", name)
+	}
+	x := G.NodeFromAny(G.NewGraph(), data, G.WithName("x"))
+	y, err := composed[name](x, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	grads, err := G.Backpropagate(G.Nodes{y}, G.Nodes{like(y, "grad")}, append(G.Nodes{x}, x.Graph().ByName("value")...))
+	if err != nil {
+		return nil, nil, err
+	}
+	values := map[*G.Node]G.Value{}
+	forward, err = runOf(y, values)
+	backward = func() error { return nil }
+	for i := 0; i < len(grads) && err == nil; i++ {
+		var part func() error
+		part, err = runOf(grads[i], values)
+		backward = inTurn(backward, part)
+	}
+	return forward, backward, err
+}
+
+// derivative returns the op (a, b, x) → a·b·y⁽ⁿ⁾(x), or nil if that is 0 throughout.
+func derivative(o activation.Op, order int) (G.UsePreallocDoer, error) {
+	x := G.NewScalar(G.NewGraph(), tensor.Float32, G.WithName("x"))
+	d, err := o.Apply(x)
+	for ; order > 0 && err == nil; order-- {
+		d, err = activation.InputGrad(d, x)
+	}
+	if err != nil {
+		return nil, err
+	}
+	result, _ := d.Op().(G.UsePreallocDoer)
+	return result, nil
+}
