@@ -16,6 +16,7 @@ import (
 
 var (
 	exhaustive = flag.Bool("exhaustive", false, "run TestEveryFloat32, which takes minutes")
+	stride     = flag.Uint64("stride", 1, "with -exhaustive, take only every so many float32")
 	samples    = flag.Int("samples", 1000, "random inputs for each op in TestFloat64Bounds")
 )
 
@@ -146,7 +147,7 @@ func TestEveryFloat32(t *testing.T) {
 	}
 	t.Log("kernels:", Kernels())
 	for _, r := range append(table[float32](), elementaryRows...) {
-		t.Run(r.op.String(), func(t *testing.T) { judge[float32](t, r, sweep32(t, r, 1, nil)) })
+		t.Run(r.op.String(), func(t *testing.T) { judge[float32](t, r, sweep32(t, r, *stride, nil)) })
 	}
 }
 

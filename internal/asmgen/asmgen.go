@@ -85,7 +85,7 @@ func (fam family) write(u *unit, a arch) {
 	for _, fd := range fam.folds {
 		u.add(fd.name, a, foldSignature, foldArgBytes, func(r *routine) {
 			r.nodes = order(fd.body(r.format, input(inX), input(inG))...)
-			r.foldLoops(a.copies(), a.copies()*a.vectorBytes())
+			r.foldLoops(foldCopies, foldCopies*a.vectorBytes())
 		})
 	}
 	for _, m := range fam.merges {

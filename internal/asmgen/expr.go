@@ -110,23 +110,25 @@ func poly(x *expr, c []float64) *expr {
 	return fma(poly(x, c[1:]), x, num(c[0]))
 }
 
+// depths remembers the length of the longest chain of steps that ends in each node.
+type depths map[*expr]int
+
+func (d depths) of(e *expr) int {
+	if d[e] == 0 {
+		deepest := 0
+		for _, a := range e.args {
+			deepest = max(deepest, d.of(a))
+		}
+		d[e] = deepest + 1
+	}
+	return d[e]
+}
+
 // order lists the nodes that the roots need, each after its arguments. The
 // deepest argument goes first, which keeps few values alive at once. The roots
 // come last, so that a store follows every load.
 func order(roots ...*expr) []*expr {
-	depths := map[*expr]int{}
-	var depth func(*expr) int
-	depth = func(e *expr) int {
-		if depths[e] == 0 {
-			d := 0
-			for _, a := range e.args {
-				d = max(d, depth(a))
-			}
-			depths[e] = d + 1
-		}
-		return depths[e]
-	}
-
+	depth := depths{}.of
 	var list []*expr
 	var visit func(*expr)
 	visit = func(e *expr) {

@@ -41,10 +41,11 @@ const (
 	geluC3 = "0.071354816272600248776338752279863541" // 0.044715·c1
 )
 
-// geluCubic returns z(x) for |x| < 28, to about twice the format's precision.
-func geluCubic(f format, x *expr) exponent {
+// geluCubic returns sign·z(x) for |x| < 28, to about twice the format's precision.
+func geluCubic(f format, x *expr, sign float64) exponent {
 	c1, c1Lo := f.split(geluC1, 6) // short enough that c1 − w is exact
 	c3, c3Lo := f.split(geluC3, 0)
+	c1, c1Lo, c3, c3Lo = sign*c1, sign*c1Lo, sign*c3, sign*c3Lo
 	x2 := product(x, x)
 	w := fma(x2.hi, num(c3), num(c1))
 	wLo := fma(x2.hi, num(c3), num(c1).sub(w))
@@ -66,12 +67,12 @@ func geluInverse(z float64) *expr {
 
 func geluTanh(f format, x, _ *expr) *expr {
 	x = x.atLeast(geluInverse(-f.ceiling()))
-	return f.logistic(x, geluCubic(f, x.neg().atLeast(geluInverse(-saturated))))
+	return f.logistic(x, geluCubic(f, x.atMost(geluInverse(saturated)), -1))
 }
 
 func geluTanhGrad(f format, x, g *expr) *expr {
 	left := x.negAbs().atLeast(geluInverse(f.floor()))
-	z := geluCubic(f, left)
+	z := geluCubic(f, left, 1)
 	c1, c1Lo := f.split(geluC1, 0)
 	// x·z′ = 3z − 2·c1·x, in an order that cancels before it rounds.
 	u := fma(z.hi.sub(left), num(3), fnma(z.excess, num(3), left.mul(num(3-2*c1-2*c1Lo))))

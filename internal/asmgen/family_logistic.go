@@ -1,5 +1,7 @@
 package asmgen
 
+import "math"
+
 // logisticFamily holds the sigmoid, its integral and its likes.
 var logisticFamily = family{name: "logistic", formulas: []formula{
 	{name: "Softplus", body: softplus},
@@ -15,6 +17,7 @@ var logisticFamily = family{name: "logistic", formulas: []formula{
 	{name: "TanhGrad", body: func(f format, x, g *expr) *expr { return shrink(g, sigmoidSlope(f, x.add(x), 2)) }},
 	{name: "Softsign", body: softsign},
 	{name: "SoftsignGrad", body: softsignGrad},
+	{name: "SoftsignGradGrad", body: softsignGradGrad},
 }}
 
 // softplus is max(x, 0) + log(1 + e^−|x|).
@@ -61,10 +64,20 @@ func sigmoidSlope(f format, x *expr, n int) *expr {
 	return shrink(e.div(onePlusSquared(f.addend(e))), pow2(n-f.lift))
 }
 
-// tanh is ±m/(m + 2), with m = e^−2|x| − 1.
+// tanh is ±m/(2 − m), with m = 1 − e^−2|x|. It reduces −|x| by half of ln 2, which
+// saves doubling it: then e^−2|x| is s·(1/2 + p).
 func tanh(f format, x, _ *expr) *expr {
-	m := f.expm1(x.add(x).negAbs())
-	return m.div(m.add(num(2))).withSign(x)
+	z, rounder := x.negAbs().atLeast(num(-saturated/2)), f.rounder(1)
+	sum := fma(z, num(2*math.Log2E), rounder)
+	hi, lo := f.split(ln2, 0)
+	k, s := sum.sub(rounder), f.exponentField(sum)
+	r := fnma(k, num(lo/2), fnma(k, num(hi/2), z))
+	doubled := make([]float64, len(f.expPoly))
+	for i, c := range f.expPoly {
+		doubled[i] = math.Ldexp(c, i+1)
+	}
+	m := fnma(fma(poly(r, doubled).mul(r), r, r), s, fnma(s, num(0.5), num(1)))
+	return node(opOr, m.div(num(2).sub(m)), node(opAnd, signBit(), x))
 }
 
 func softsign(_ format, x, _ *expr) *expr {
@@ -75,6 +88,11 @@ func softsign(_ format, x, _ *expr) *expr {
 func softsignGrad(_ format, x, g *expr) *expr {
 	r := num(1).div(x.abs().add(num(1)))
 	return g.mul(r).mul(r)
+}
+
+func softsignGradGrad(f format, x, g *expr) *expr {
+	r := num(1).div(x.abs().add(num(1)))
+	return g.mul(absGrad(f, x, r.mul(num(-2))).mul(r).mul(r))
 }
 
 // scaledSigmoidGrad takes c and n, and is g·2^n·sigmoid′(c·x) for c > 0.

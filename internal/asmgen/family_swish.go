@@ -10,6 +10,7 @@ var swishFamily = family{name: "swish", formulas: []formula{
 	{name: "SwishGrad", body: swishGrad},
 	{name: "Mish", body: mish},
 	{name: "MishGrad", body: mishGrad},
+	{name: "MishFactor", body: mishFactor},
 }}
 
 func silu(f format, x, _ *expr) *expr {
@@ -76,4 +77,14 @@ func mishGrad(f format, x, g *expr) *expr {
 	excess := fma(fma(x.sub(num(0.5)), e, x.sub(num(1))), e, num(-1))
 	q := choose(right, excess, whole).div(fma(fma(fma(h, e, num(2)), e, num(2)), e, num(1)))
 	return g.mul(choose(right, q.add(num(1)), f.lower(q)))
+}
+
+// mishFactor takes e^−|x| for g.
+func mishFactor(_ format, x, e *expr) *expr {
+	right := positive(x)
+	x = x.atLeast(num(-2048)).atMost(num(2048))
+	top := fma(x, choose(right, poly(e, []float64{-8, -12, 8, 8}), poly(e, []float64{8, 8, -12, -8})),
+		choose(right, poly(e, []float64{8, 24, 32, 16}), poly(e, []float64{16, 32, 24, 8})))
+	d := choose(right, poly(e, []float64{1, 2, 2}), poly(e, []float64{2, 2, 1}))
+	return top.div(d.mul(d).mul(d))
 }

@@ -21,6 +21,9 @@ const (
 	// groupBytes is the width of a group of lanes, on every instruction set.
 	groupBytes = 256
 
+	// foldCopies is how many vectors of the widest kind make a group.
+	foldCopies = 4
+
 	// slotBytes is the distance between a lane's numbers. The extra cache line
 	// keeps them out of one set of the cache.
 	slotBytes = 16*groupBytes + 64

@@ -11,8 +11,10 @@ type neon struct{}
 
 func (neon) name() string         { return "NEON" }
 func (neon) vectorBytes() int     { return 16 }
-func (neon) copies() int          { return 4 }
 func (neon) registers(bool) []reg { return regRange(0, 31, false) }
+
+// copies is what simulates best on Neoverse V2.
+func (neon) copies(depth int) int { return pick(depth >= 29, 6, 4) }
 
 func neonPointer(s slice) string { return fmt.Sprint("R", int(s)) }
 func neonScalar(r reg) string    { return fmt.Sprint("F", r.n) }

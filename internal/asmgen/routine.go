@@ -10,7 +10,7 @@ import (
 type arch interface {
 	name() string
 	vectorBytes() int
-	copies() int // of a formula in the main loop
+	copies(depth int) int // of a formula in the main loop, given its longest chain of steps
 	registers(mask bool) []reg
 	overwrites(op opcode) []int // the operands, any one of which op may write over
 
@@ -148,14 +148,15 @@ const (
 // time. Both run the same formula, so an element's place cannot change its result.
 func (r *routine) mapLoops() {
 	a, lanes := r.arch, r.lanes()
-	block := lanes * a.copies()
+	copies := a.copies(depths{}.of(r.nodes[len(r.nodes)-1]))
+	block := lanes * copies
 	a.argument(r, remaining, countArg)
 	a.beginMap(r)
 	r.pin()
 	a.jumpIfFewer(r, block, "rest")
 
 	r.label("block")
-	a.storeBlock(r, newBody(r, a.copies()).emit())
+	a.storeBlock(r, newBody(r, copies).emit())
 	r.advance(block, "")
 	a.jumpUnlessFewer(r, block, "block")
 

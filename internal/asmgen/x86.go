@@ -27,7 +27,9 @@ func pick[T string | int](first bool, a, b T) T {
 
 func (a x86) name() string     { return pick(a.wide, "AVX512", "AVX2") }
 func (a x86) vectorBytes() int { return pick(a.wide, 64, 32) }
-func (a x86) copies() int      { return 4 }
+
+// copies is as good as any on Zen 5, where the ports and not the latency set the speed.
+func (x86) copies(int) int { return 4 }
 
 func (a x86) registers(mask bool) []reg {
 	if a.wide && mask {

@@ -6,6 +6,9 @@ import (
 
 // Softsign is x/(1 + |x|). For x > 0 its nth derivative is (−1)ⁿ⁻¹·n!/(1 + x)ⁿ⁺¹.
 var Softsign = smooth(kernel.Softsign, kernel.SoftsignGrad, func(n int, x *Term) *Term {
+	if n == 2 {
+		return x.Slope(kernel.SoftsignGradGrad)
+	}
 	y := x.Const(alternating(n-1) * factorial(n))
 	if n%2 == 0 {
 		y = y.Div(x.Abs().Shift(1))

@@ -46,8 +46,12 @@ var Mish = smooth(kernel.Mish, kernel.MishGrad, func(n int, x *Term) *Term {
 	}
 
 	e := x.Abs().Scale(-1).Through(kernel.Exp)
-	top := x.Clamp(-2048, 2048).MulAdd(p.reversedWhere(x, e), polynomial{}.plus(float64(n), before, d).reversedWhere(x, e))
-	return decay(one, top.Div(power(d.reversedWhere(x, e), n+1)), x.IfPositive(x.Scale(-2), x), 1)
+	factor := x.Step(kernel.MishFactor, e, nil) // the same for n = 2, in one step
+	if n > 2 {
+		top := x.Clamp(-2048, 2048).MulAdd(p.reversedWhere(x, e), polynomial{}.plus(float64(n), before, d).reversedWhere(x, e))
+		factor = top.Div(power(d.reversedWhere(x, e), n+1))
+	}
+	return decay(one, factor, x.IfPositive(x.Scale(-2), x), 1)
 })
 
 // GELU is x·Φ(x). With Hermite's polynomials, its nth derivative is

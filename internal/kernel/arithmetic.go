@@ -1,6 +1,9 @@
 package kernel
 
-import "math"
+import (
+	"math"
+	"unsafe"
+)
 
 // The small steps that programs are made of. p0 to p3 are the parameters.
 var (
@@ -119,7 +122,7 @@ func absLoop[T Float](dst, x, _, _ []T, _ params[T]) {
 
 func absGrad[T Float](dst, x, g, _ []T, _ params[T]) {
 	for i := range dst {
-		dst[i] = g[i] * choose(x[i] > 0, 1, choose(x[i] < 0, -1, x[i]))
+		dst[i] = g[i] * sign(x[i])
 	}
 }
 
@@ -131,4 +134,11 @@ func ifPositive[T Float](dst, x, g, a []T, _ params[T]) {
 
 func copyLoop[T Float](dst, _, _, a []T, _ params[T]) { copy(dst, a) }
 
-func abs[T Float](x T) T { return T(math.Abs(float64(x))) }
+func sign[T Float](x T) T { return choose(x > 0, 1, choose(x < 0, -1, x)) }
+
+func abs[T Float](x T) T {
+	if unsafe.Sizeof(x) == 8 {
+		return T(math.Abs(float64(x)))
+	}
+	return T(math.Float32frombits(math.Float32bits(float32(x)) &^ (1 << 31)))
+}

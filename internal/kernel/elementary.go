@@ -5,7 +5,7 @@ import "math"
 // The loops of the functions that a user's formula is written in.
 var (
 	// Exp is e^x.
-	Exp = valueLoop(quickExp[float32], quickExp[float64], func(x float64, _ scalarParams) scaled {
+	Exp = valueLoop(quickExp32, quickExp64, func(x float64, _ scalarParams) scaled {
 		m, k := exp(exact(x))
 		return scaled{m.hi, k}
 	})

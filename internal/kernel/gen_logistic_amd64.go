@@ -18,6 +18,7 @@ func init() {
 	TanhGrad.bind("TanhGrad", avx512, avx512TanhGrad32, avx512TanhGrad64)
 	Softsign.bind("Softsign", avx512, avx512Softsign32, avx512Softsign64)
 	SoftsignGrad.bind("SoftsignGrad", avx512, avx512SoftsignGrad32, avx512SoftsignGrad64)
+	SoftsignGradGrad.bind("SoftsignGradGrad", avx512, avx512SoftsignGradGrad32, avx512SoftsignGradGrad64)
 	Softplus.bind("Softplus", avx2, avx2Softplus32, avx2Softplus64)
 	SoftplusGrad.bind("SoftplusGrad", avx2, avx2SoftplusGrad32, avx2SoftplusGrad64)
 	SoftplusBeta.bind("SoftplusBeta", avx2, avx2SoftplusBeta32, avx2SoftplusBeta64)
@@ -31,6 +32,7 @@ func init() {
 	TanhGrad.bind("TanhGrad", avx2, avx2TanhGrad32, avx2TanhGrad64)
 	Softsign.bind("Softsign", avx2, avx2Softsign32, avx2Softsign64)
 	SoftsignGrad.bind("SoftsignGrad", avx2, avx2SoftsignGrad32, avx2SoftsignGrad64)
+	SoftsignGradGrad.bind("SoftsignGradGrad", avx2, avx2SoftsignGradGrad32, avx2SoftsignGradGrad64)
 }
 
 //go:noescape
@@ -112,6 +114,12 @@ func avx512SoftsignGrad32(dst, x, grad, a, params *float32, n int, stream bool)
 func avx512SoftsignGrad64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
+func avx512SoftsignGradGrad32(dst, x, grad, a, params *float32, n int, stream bool)
+
+//go:noescape
+func avx512SoftsignGradGrad64(dst, x, grad, a, params *float64, n int, stream bool)
+
+//go:noescape
 func avx2Softplus32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
@@ -188,3 +196,9 @@ func avx2SoftsignGrad32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
 func avx2SoftsignGrad64(dst, x, grad, a, params *float64, n int, stream bool)
+
+//go:noescape
+func avx2SoftsignGradGrad32(dst, x, grad, a, params *float32, n int, stream bool)
+
+//go:noescape
+func avx2SoftsignGradGrad64(dst, x, grad, a, params *float64, n int, stream bool)

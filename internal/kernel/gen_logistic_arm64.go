@@ -18,6 +18,7 @@ func init() {
 	TanhGrad.bind("TanhGrad", neon, neonTanhGrad32, neonTanhGrad64)
 	Softsign.bind("Softsign", neon, neonSoftsign32, neonSoftsign64)
 	SoftsignGrad.bind("SoftsignGrad", neon, neonSoftsignGrad32, neonSoftsignGrad64)
+	SoftsignGradGrad.bind("SoftsignGradGrad", neon, neonSoftsignGradGrad32, neonSoftsignGradGrad64)
 }
 
 //go:noescape
@@ -97,3 +98,9 @@ func neonSoftsignGrad32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
 func neonSoftsignGrad64(dst, x, grad, a, params *float64, n int, stream bool)
+
+//go:noescape
+func neonSoftsignGradGrad32(dst, x, grad, a, params *float32, n int, stream bool)
+
+//go:noescape
+func neonSoftsignGradGrad64(dst, x, grad, a, params *float64, n int, stream bool)

@@ -11,12 +11,14 @@ func init() {
 	SwishGrad.bind("SwishGrad", avx512, avx512SwishGrad32, avx512SwishGrad64)
 	Mish.bind("Mish", avx512, avx512Mish32, avx512Mish64)
 	MishGrad.bind("MishGrad", avx512, avx512MishGrad32, avx512MishGrad64)
+	MishFactor.bind("MishFactor", avx512, avx512MishFactor32, avx512MishFactor64)
 	SiLU.bind("SiLU", avx2, avx2SiLU32, avx2SiLU64)
 	SiLUGrad.bind("SiLUGrad", avx2, avx2SiLUGrad32, avx2SiLUGrad64)
 	Swish.bind("Swish", avx2, avx2Swish32, avx2Swish64)
 	SwishGrad.bind("SwishGrad", avx2, avx2SwishGrad32, avx2SwishGrad64)
 	Mish.bind("Mish", avx2, avx2Mish32, avx2Mish64)
 	MishGrad.bind("MishGrad", avx2, avx2MishGrad32, avx2MishGrad64)
+	MishFactor.bind("MishFactor", avx2, avx2MishFactor32, avx2MishFactor64)
 }
 
 //go:noescape
@@ -56,6 +58,12 @@ func avx512MishGrad32(dst, x, grad, a, params *float32, n int, stream bool)
 func avx512MishGrad64(dst, x, grad, a, params *float64, n int, stream bool)
 
 //go:noescape
+func avx512MishFactor32(dst, x, grad, a, params *float32, n int, stream bool)
+
+//go:noescape
+func avx512MishFactor64(dst, x, grad, a, params *float64, n int, stream bool)
+
+//go:noescape
 func avx2SiLU32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
@@ -90,3 +98,9 @@ func avx2MishGrad32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
 func avx2MishGrad64(dst, x, grad, a, params *float64, n int, stream bool)
+
+//go:noescape
+func avx2MishFactor32(dst, x, grad, a, params *float32, n int, stream bool)
+
+//go:noescape
+func avx2MishFactor64(dst, x, grad, a, params *float64, n int, stream bool)

@@ -11,6 +11,7 @@ func init() {
 	SwishGrad.bind("SwishGrad", neon, neonSwishGrad32, neonSwishGrad64)
 	Mish.bind("Mish", neon, neonMish32, neonMish64)
 	MishGrad.bind("MishGrad", neon, neonMishGrad32, neonMishGrad64)
+	MishFactor.bind("MishFactor", neon, neonMishFactor32, neonMishFactor64)
 }
 
 //go:noescape
@@ -48,3 +49,9 @@ func neonMishGrad32(dst, x, grad, a, params *float32, n int, stream bool)
 
 //go:noescape
 func neonMishGrad64(dst, x, grad, a, params *float64, n int, stream bool)
+
+//go:noescape
+func neonMishFactor32(dst, x, grad, a, params *float32, n int, stream bool)
+
+//go:noescape
+func neonMishFactor64(dst, x, grad, a, params *float64, n int, stream bool)

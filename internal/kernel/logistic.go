@@ -6,7 +6,7 @@ import "math"
 var (
 	// Softplus is log(1 + e^x).
 	Softplus     = valueLoop(softplus32, nil, func(x float64, _ scalarParams) scaled { return softplus(x, 1) })
-	SoftplusGrad = gradLoop(quickSigmoid[float32], quickSigmoid[float64], func(x float64, _ scalarParams) scaled { return sigmoid(exact(x)) })
+	SoftplusGrad = gradLoop(sigmoid32, sigmoid64, func(x float64, _ scalarParams) scaled { return sigmoid(exact(x)) })
 
 	// SoftplusBeta is Softplus(beta·x)/beta, given beta and 1/beta.
 	SoftplusBeta     = valueLoop(softplusBeta32, nil, func(x float64, p scalarParams) scaled { return softplus(x, p.first) })
@@ -14,11 +14,11 @@ var (
 
 	// LogSigmoid is −log(1 + e^−x).
 	LogSigmoid     = valueLoop(logSigmoid32, nil, func(x float64, _ scalarParams) scaled { return softplus(-x, 1).times(-1) })
-	LogSigmoidGrad = gradLoop(quickLogSigmoidGrad[float32], quickLogSigmoidGrad[float64], func(x float64, _ scalarParams) scaled { return sigmoid(exact(-x)) })
+	LogSigmoidGrad = gradLoop(logSigmoidGrad32, logSigmoidGrad64, func(x float64, _ scalarParams) scaled { return sigmoid(exact(-x)) })
 
 	// Sigmoid is 1/(1 + e^−x).
-	Sigmoid     = valueLoop(quickSigmoid[float32], quickSigmoid[float64], func(x float64, _ scalarParams) scaled { return sigmoid(exact(x)) })
-	SigmoidGrad = gradLoop(quickSigmoidGrad[float32], quickSigmoidGrad[float64], func(x float64, _ scalarParams) scaled { return sigmoidSlope(exact(x)) })
+	Sigmoid     = valueLoop(sigmoid32, sigmoid64, func(x float64, _ scalarParams) scaled { return sigmoid(exact(x)) })
+	SigmoidGrad = gradLoop(sigmoidGrad32, sigmoidGrad64, func(x float64, _ scalarParams) scaled { return sigmoidSlope(exact(x)) })
 
 	// ScaledSigmoidGrad is g·2^n·sigmoid′(c·x), given c > 0 and n. Only the result can underflow.
 	ScaledSigmoidGrad = gradLoop(nil, nil, func(x float64, p scalarParams) scaled {
@@ -31,8 +31,9 @@ var (
 	TanhGrad = gradLoop(quickTanhGrad[float32], quickTanhGrad[float64], func(x float64, _ scalarParams) scaled { return sigmoidSlope(exact(2 * x)).times(4) })
 
 	// Softsign is x/(1 + |x|).
-	Softsign     = newLoop(softsign[float32], softsign[float64])
-	SoftsignGrad = newLoop(softsignGrad[float32], softsignGrad[float64])
+	Softsign         = newLoop(softsign[float32], softsign[float64])
+	SoftsignGrad     = newLoop(softsignGrad[float32], softsignGrad[float64])
+	SoftsignGradGrad = newLoop(softsignGradGrad[float32], softsignGradGrad[float64])
 )
 
 // softplus is max(x, 0) + log(1 + e)/beta, with e = e^−|beta·x|. The logarithm
@@ -78,10 +79,10 @@ func tanh(x float64) float64 {
 
 func softsign[T Float](dst, x, _, _ []T, _ params[T]) {
 	for i, v := range x[:len(dst)] {
-		if a := math.Abs(float64(v)); a > 0x1p60 { // Inf/Inf would be NaN
+		if a := abs(v); a > 0x1p60 { // Inf/Inf would be NaN
 			dst[i] = T(math.Copysign(1, float64(v)))
 		} else {
-			dst[i] = v / T(1+a)
+			dst[i] = v / (1 + a)
 		}
 	}
 }
@@ -90,5 +91,12 @@ func softsignGrad[T Float](dst, x, g, _ []T, _ params[T]) {
 	for i, v := range x[:len(dst)] {
 		r := 1 / (1 + math.Abs(float64(v)))
 		dst[i] = T(float64(g[i]) * r * r)
+	}
+}
+
+func softsignGradGrad[T Float](dst, x, g, _ []T, _ params[T]) {
+	for i, v := range x[:len(dst)] {
+		r := 1 / (1 + math.Abs(float64(v)))
+		dst[i] = T(float64(g[i]) * (-2 * r * float64(sign(v)) * r * r))
 	}
 }

@@ -1,6 +1,9 @@
 package kernel
 
-import "unsafe"
+import (
+	"math"
+	"unsafe"
+)
 
 // A mapRoutine computes dst[i] from x[i], g[i], a[i] and the parameters, for n
 // elements. It may ignore any of its inputs, and an input may be dst itself.
@@ -57,12 +60,19 @@ func routinesOf[T Float](l *Loop) *[pathCount]mapRoutine[T, T] {
 	return onPaths[T, mapRoutine[T, T]](&l.dispatch)
 }
 
-// choose selects by index. The sign of an activation's argument is a coin toss,
-// which a branch would miss half of the time.
+// choose selects between bits, which compiles to a conditional move. The sign of an
+// activation's argument is a coin toss, which a branch would miss half of the time.
 func choose[T Float](first bool, a, b T) T {
-	i := 0
-	if first {
-		i = 1
+	if unsafe.Sizeof(a) == 8 {
+		bits, other := math.Float64bits(float64(b)), math.Float64bits(float64(a))
+		if first {
+			bits = other
+		}
+		return T(math.Float64frombits(bits))
 	}
-	return [2]T{b, a}[i]
+	bits, other := math.Float32bits(float32(b)), math.Float32bits(float32(a))
+	if first {
+		bits = other
+	}
+	return T(math.Float32frombits(bits))
 }

@@ -85,22 +85,21 @@ func softShrink[T Float](dst, x, _, _ []T, p params[T]) {
 func clamp[T Float](dst, x, _, _ []T, p params[T]) {
 	lo, hi := p.at(0), p.at(1)
 	for i := range dst {
-		v := choose(x[i] <= lo, lo, x[i])
-		dst[i] = choose(v > hi, hi, v)
+		dst[i] = min(max(x[i], lo), hi)
 	}
 }
 
 func window[T Float](dst, x, g, _ []T, p params[T]) {
 	lo, hi := p.at(0), p.at(1)
 	for i := range dst {
-		dst[i] = choose(lo < x[i], choose(x[i] < hi, g[i], 0), 0)
+		dst[i] = between(lo, x[i], hi, g[i])
 	}
 }
 
 func scaledWindow[T Float](dst, x, g, _ []T, p params[T]) {
 	lo, hi, slope := p.at(0), p.at(1), p.at(2)
 	for i := range dst {
-		dst[i] = choose(lo < x[i], choose(x[i] < hi, g[i]*slope, 0), 0)
+		dst[i] = between(lo, x[i], hi, g[i]*slope)
 	}
 }
 
@@ -133,6 +132,18 @@ func slopeSum[T Float](dst []float64, x, g, _ []T, _ params[T]) {
 		// The outer conversion keeps the compiler from fusing the product into the sum.
 		dst[i] += choose(x[i] > 0, 0, float64(float64(g[i])*float64(x[i])))
 	}
+}
+
+// between returns v for lo < x < hi, and 0 elsewhere. Two chooses would become a branch.
+func between[T Float](lo, x, hi, v T) T {
+	above, below := 0, 0
+	if lo < x {
+		above = 1
+	}
+	if x < hi {
+		below = 1
+	}
+	return [2]T{0, v}[above&below]
 }
 
 // fma returns a·b + c, rounded once.

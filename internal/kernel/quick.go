@@ -1,29 +1,44 @@
 package kernel
 
-import "math"
+import (
+	"math"
+	"unsafe"
+)
 
 // This file has the quick portable forms. Those whose names end in 32 are only exact
 // enough for float32. None uses math.FMA, which is slow where portable Go is needed.
 
 const ln2Hi = 0x1.62e42feep-1 // short enough that a multiple by an exponent is exact
 
-// splitExp returns 2^k and r, with z = k·ln 2 + r for an integer k. It stops at z = ±700.
-func splitExp(z float64) (s, r float64) {
-	if math.Abs(z) > 700 {
-		z = math.Copysign(700, z)
+// powers holds the bits of 2^(i/256), less what short adds to them for i.
+var powers = func() (table [256]uint64) {
+	for i := range table {
+		table[i] = math.Float64bits(math.Exp2(float64(i)/256)) - uint64(i)<<44
 	}
-	const rounder = 0x1.8p52 + 1023
-	sum := z*math.Log2E + rounder
-	k := sum - rounder
-	return math.Float64frombits(math.Float64bits(sum) << 52), z - k*ln2Hi - k*(math.Ln2-ln2Hi)
+	return table
+}()
+
+// short returns s and r with e^z = s·e^r and |r| < 1/700, for |z| ≤ 700. It is small enough to inline.
+func short(z float64) (s, r float64) {
+	sum := z*(256*math.Log2E) + 0x1.8p52
+	bits := math.Float64bits(sum)
+	return math.Float64frombits(powers[uint8(bits)] + bits<<44), z - (sum-0x1.8p52)*(math.Ln2/256)
 }
 
-// expm1Short and expm1Long return e^r − 1 for a reduced r, to 26 bits and to all.
-func expm1Short(r float64) float64 {
-	r2 := r * r
-	return r + r2*(1./2+r*(1./6)+r2*(1./24+r*(1./120)+r2*(1./720+r*(1./5040))))
+// tame limits z to ±700, where a float32 has long been 0 or infinite.
+func tame(z float64) float64 {
+	if z < -700 {
+		return -700
+	}
+	if z > 700 {
+		return 700
+	}
+	return z
 }
 
+func expm1Short(r float64) float64 { return r + r*r*(0.5+r*(1./6)) }
+
+// expm1Long returns e^r − 1 for |r| ≤ ln(2)/2.
 func expm1Long(r float64) float64 {
 	c, r2 := &expPoly64, r*r
 	r4 := r2 * r2
@@ -31,42 +46,53 @@ func expm1Long(r float64) float64 {
 	return r + r2*(c[0]+r*(low+r4*(middle+r4*(c[9]+r*c[10]))))
 }
 
-// expParts returns s and p with e^z = s·(1 + p), to the precision of T.
+// expParts returns s and p with e^z = s·(1 + p), to the precision of T. For float64, s is a power of 2.
 func expParts[T Float](z float64) (s, p float64) {
-	if s, z = splitExp(z); isDouble[T]() {
-		return s, expm1Long(z)
+	if unsafe.Sizeof(T(0)) == 4 {
+		s, r := short(tame(z))
+		return s, expm1Short(r)
 	}
-	return s, expm1Short(z)
+	const rounder = 0x1.8p52 + 1023
+	sum := z*math.Log2E + rounder
+	k := sum - rounder
+	return math.Float64frombits(math.Float64bits(sum) << 52), expm1Long(z - k*ln2Hi - k*(math.Ln2-ln2Hi))
 }
 
 func exp32(z float64) float64 {
-	s, r := splitExp(z)
-	return s + s*expm1Short(r)
+	s, r := short(tame(z))
+	return s * (1 + r*(1+r*0.5))
 }
 
-func quickExp[T Float](x, _ float64, _ scalarParams) float64 {
-	s, p := expParts[T](x)
+func quickExp32(x, _ float64, _ scalarParams) float64 { return exp32(x) }
+
+func quickExp64(x, _ float64, _ scalarParams) float64 {
+	s, p := expParts[float64](x)
 	return s + s*p
 }
 
 // onePlusExp adds the smaller of 1 and s first, so that only one rounding matters.
-func onePlusExp[T Float](z float64) float64 {
-	s, p := expParts[T](z)
-	if !isDouble[T]() {
-		return s*p + (s + 1)
-	}
+func onePlusExp(z float64) float64 {
+	s, p := expParts[float64](z)
 	return s*p + choose(s < 1, s, 1) + choose(s < 1, 1, s)
 }
 
-func quickSigmoid[T Float](x, g float64, _ scalarParams) float64        { return g / onePlusExp[T](-x) }
-func quickLogSigmoidGrad[T Float](x, g float64, _ scalarParams) float64 { return g / onePlusExp[T](x) }
-func quickSiLU[T Float](x, _ float64, _ scalarParams) float64           { return x / onePlusExp[T](-x) }
+func sigmoid32(x, g float64, _ scalarParams) float64        { return g / (1 + exp32(-x)) }
+func sigmoid64(x, g float64, _ scalarParams) float64        { return g / onePlusExp(-x) }
+func logSigmoidGrad32(x, g float64, _ scalarParams) float64 { return g / (1 + exp32(x)) }
+func logSigmoidGrad64(x, g float64, _ scalarParams) float64 { return g / onePlusExp(x) }
+func silu32(x, _ float64, _ scalarParams) float64           { return x / (1 + exp32(-x)) }
+func silu64(x, _ float64, _ scalarParams) float64           { return x / onePlusExp(-x) }
+
+func sigmoidGrad32(x, g float64, _ scalarParams) float64 {
+	e := exp32(-math.Abs(x))
+	return g * (e / (1 + e*(2+e)))
+}
 
 func softplusBetaGrad32(x, g float64, p scalarParams) float64 { return g / (1 + exp32(-p.first*x)) }
 func swish32(x, _ float64, p scalarParams) float64            { return x / (1 + exp32(-p.first*x)) }
 
-func quickSigmoidGrad[T Float](x, g float64, _ scalarParams) float64 {
-	s, p := expParts[T](-math.Abs(x))
+func sigmoidGrad64(x, g float64, _ scalarParams) float64 {
+	s, p := expParts[float64](-math.Abs(x))
 	e := s + s*p
 	return g * (e / (1 + e*(2+e)))
 }
@@ -164,7 +190,7 @@ func geluGrad32(x, g float64, _ scalarParams) float64 {
 }
 
 func elu32(x, _ float64, p scalarParams) float64 {
-	s, r := splitExp(-math.Abs(x))
+	s, r := short(tame(-math.Abs(x)))
 	return p.first * choose(x < 0, p.third*(s*expm1Short(r)+(s-1)), x)
 }
 
@@ -173,7 +199,7 @@ func eluGrad32(x, g float64, p scalarParams) float64 {
 }
 
 func celu32(x, _ float64, p scalarParams) float64 {
-	s, r := splitExp(x / p.first)
+	s, r := short(tame(x / p.first))
 	return choose(x < 0, p.first*(s*expm1Short(r)+(s-1)), x)
 }
 

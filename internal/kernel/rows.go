@@ -202,20 +202,24 @@ func (t *tile[T]) classEntropy(dst []T, classes *Classes) {
 func (t *tile[T]) classEntropyGrad(grad []T, classes *Classes) {
 	t.rest(foldExpRest)
 	t.set(slotWeightLow, 0)
+	ties, sum, sumLow, others := t.slot(slotTies), t.slot(slotSum), t.slot(slotSumLow), t.slot(slotLog)
+	weight, weightLow, unlift := t.slot(slotWeight), t.slot(slotWeightLow), 1/lift[T]()
 	t.eachRow(func(row, lane int) {
-		t.setRow(slotWeight, lane, grad[row])
-		if class, l := classes.At(row), t.lane(lane); class >= 0 {
+		if weight[lane] = grad[row]; t.long() {
+			t.setRow(slotWeight, lane, grad[row])
+		}
+		if class := classes.At(row); class >= 0 {
 			own := float64(*t.element(t.body.dst, t.tail.dst, lane, int(class)))
-			l.set(slotLog, l.get(slotTies)-own/lift[T]()+(l.get(slotSum)+l.get(slotSumLow))/lift[T]())
+			others[lane] = T(float64(ties[lane]) - own*unlift + (float64(sum[lane])+float64(sumLow[lane]))*unlift)
 		}
 	})
 	t.update(foldDivide, 0)
 	t.fold(foldShare)
 	t.eachRow(func(row, lane int) {
-		if class, l := classes.At(row), t.lane(lane); class < 0 {
+		if class := classes.At(row); class < 0 {
 			t.clearRow(lane)
 		} else {
-			*t.element(t.body.dst, t.tail.dst, lane, int(class)) = T(-l.get(slotLog) * (l.get(slotWeight) + l.get(slotWeightLow)))
+			*t.element(t.body.dst, t.tail.dst, lane, int(class)) = -others[lane] * (weight[lane] + weightLow[lane])
 		}
 	})
 }

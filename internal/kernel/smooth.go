@@ -17,53 +17,39 @@ type scalarParams struct{ first, second, third float64 }
 // quickLimit is the largest |x| for a quick form in float64: e^2x is still normal.
 const quickLimit = 300
 
-// valueLoop returns the loop y(x). A quick form may be nil.
-func valueLoop(f32, f64 quick, y careful) *Loop {
-	l := newLoop(values[float32](f32, y), values[float64](f64, y))
+// valueLoop returns the loop y(x), and gradLoop the loop g·y(x). A quick form may be nil.
+func valueLoop(f32, f64 quick, y careful) *Loop { return smoothLoop(f32, f64, y, false) }
+func gradLoop(f32, f64 quick, y careful) *Loop  { return smoothLoop(f32, f64, y, true) }
+
+func smoothLoop(f32, f64 quick, y careful, readsG bool) *Loop {
+	l := newLoop(smooth[float32](f32, y, readsG), smooth[float64](f64, y, readsG))
 	l.heavy = true
 	return l
 }
 
-// gradLoop returns the loop g·y(x).
-func gradLoop(f32, f64 quick, y careful) *Loop {
-	l := newLoop(products[float32](f32, y), products[float64](f64, y))
-	l.heavy = true
-	return l
-}
-
-func widen[T Float](p params[T]) scalarParams {
-	return scalarParams{float64(p.at(0)), float64(p.at(1)), float64(p.at(2))}
-}
-
-func limitOf[T Float](f quick) float64 {
-	if f == nil {
-		return -1
-	}
-	return choose[float64](isDouble[T](), quickLimit, math.MaxFloat32)
-}
-
-func values[T Float](f quick, y careful) portableLoop[T, T] {
-	return func(dst, x, _, _ []T, p params[T]) {
-		wide, limit := widen(p), limitOf[T](f)
-		for i := range dst {
-			if v := float64(x[i]); math.Abs(v) <= limit {
-				dst[i] = T(f(v, 1, wide))
-			} else {
-				dst[i] = T(y(v, wide).float())
-			}
-		}
-	}
-}
-
-func products[T Float](f quick, y careful) portableLoop[T, T] {
+// smooth converts to and from float64 in loops of their own. On amd64 a conversion waits
+// for what its register held, which would make each element wait for the one before.
+func smooth[T Float](f quick, y careful, readsG bool) portableLoop[T, T] {
+	limit := choose(f == nil, -1, choose[float64](isDouble[T](), quickLimit, math.MaxFloat32))
 	return func(dst, x, g, _ []T, p params[T]) {
-		wide, limit := widen(p), limitOf[T](f)
-		for i := range dst {
-			if v := float64(x[i]); math.Abs(v) <= limit {
-				dst[i] = T(f(v, float64(g[i]), wide))
-			} else {
-				dst[i] = T(y(v, wide).times(float64(g[i])).float())
+		wide := scalarParams{float64(p.at(0)), float64(p.at(1)), float64(p.at(2))}
+		var xs, gs [64]float64
+		for at := 0; at < len(dst); at += len(xs) {
+			n := min(len(xs), len(dst)-at)
+			for i, v := range x[at : at+n] {
+				xs[i], gs[i] = float64(v), 1
 			}
+			for i := 0; i < n && readsG; i++ {
+				gs[i] = float64(g[at+i])
+			}
+			for i, v := range xs[:n] {
+				if math.Abs(v) <= limit {
+					xs[i] = f(v, gs[i], wide)
+				} else {
+					xs[i] = y(v, wide).times(gs[i]).float()
+				}
+			}
+			convert(dst[at:at+n], xs[:n])
 		}
 	}
 }

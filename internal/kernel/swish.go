@@ -5,7 +5,7 @@ import "math"
 // The loops of x times a function that is built on the sigmoid. A Grad is g times the slope.
 var (
 	// SiLU is x·sigmoid(x).
-	SiLU     = valueLoop(quickSiLU[float32], quickSiLU[float64], func(x float64, _ scalarParams) scaled { return swish(x, 1) })
+	SiLU     = valueLoop(silu32, silu64, func(x float64, _ scalarParams) scaled { return swish(x, 1) })
 	SiLUGrad = gradLoop(siluGrad32, siluGrad64, func(x float64, _ scalarParams) scaled { return swishGrad(x, 1) })
 
 	// Swish is x·sigmoid(beta·x), given beta > 0 and 1/beta.
@@ -22,6 +22,9 @@ var (
 		m, k, e, d := mishParts(x)
 		return scaled{e.plus(1).mul(exact(4 * x)).div(d).add(e.plus(2)).mul(m).div(d).hi, k}
 	})
+
+	// MishFactor is Mish's second derivative over e^min(x, −2x), given e^−|x| for g.
+	MishFactor = newLoop(mishFactor[float32], mishFactor[float64])
 )
 
 func swish(x, beta float64) scaled {
@@ -64,4 +67,13 @@ func mishParts(x float64) (m dd, k int, e, d dd) {
 	m, k = exp(exact(min(x, mishLimit)))
 	e = m.ldexp(max(k, -200))
 	return m, k, e, e.mul(e.plus(2)).plus(2)
+}
+
+func mishFactor[T Float](dst, x, g, _ []T, _ params[T]) {
+	for i := range dst {
+		// a/b is e^x, and neither is above 1.
+		v, a, b := bounded(float64(x[i])), choose(x[i] > 0, 1, float64(g[i])), choose(x[i] > 0, float64(g[i]), 1)
+		d := a*a + 2*b*(a+b)
+		dst[i] = T((v*(8*b*b*(a+b)-a*a*(12*b+8*a)) + 8*(a+b)*d) / (d * d * d))
+	}
 }

@@ -133,12 +133,16 @@ func (t *tile[T]) load(all operands[T]) {
 		t.padTails(t.tail.g, t.body.g, 0)
 	}
 	// A fold may read an operand that it makes no use of.
-	for _, part := range [...]*[]T{&t.body.x, &t.body.dst, &t.body.g} {
-		for _, other := range [...][]T{t.body.x, t.body.dst, t.body.g} {
-			if len(*part) == 0 {
-				*part = other
-			}
+	if len(t.body.x) == 0 {
+		if t.body.x = t.body.dst; len(t.body.x) == 0 {
+			t.body.x = t.body.g
 		}
+	}
+	if len(t.body.dst) == 0 {
+		t.body.dst = t.body.x
+	}
+	if len(t.body.g) == 0 {
+		t.body.g = t.body.x
 	}
 }
 
