@@ -12,18 +12,27 @@
 //	h, err := op.ApplyBias(xw, bias, -1) // in a graph
 //	y, err := op.Do(t)                   // on a tensor
 //
+// [Softmax], [SoftmaxCrossEntropy] and [Op.ApplyGate] complete a classifier or a
+// transformer. [Define] makes an op of a formula, and [InputGrad] gives derivatives
+// that a loss can be built on.
+//
 // # Inputs
 //
-// Inputs are float32 or float64, of any rank and with any strides. A result has
+// Inputs are float32 or float64, apart from classes, of any rank and with any strides. A result has
 // the dtype of x, and parameters and other inputs are rounded to that first.
 // Bad input gets an error before anything is written, and never a panic.
 //
 // # Results
 //
-// A NaN gives a NaN, infinities give the limit, and subnormal results are kept.
-// A result does not depend on an element's place, on the layout, on the number
-// of threads, or on which vector instructions the CPU has. Error bounds are in
-// units in the last place (ULP) of the exact result, and hold for every input.
+// A NaN gives a NaN, infinities give the limit, and subnormal results are kept. A
+// result does not depend on an element's place, on the layout or on the number of
+// threads. AVX-512, AVX2 and NEON give the same bits. Portable Go, which other CPUs
+// run, keeps the same error bounds and often differs in the last place.
+//
+// Error bounds are in units in the last place (ULP) of the exact result. Those of
+// the elementwise ops are checked on every float32 at the usual parameters, and on
+// samples otherwise. A bound in a function's comment is for its value. A gradient is
+// within 8 ULP or, near a point where it crosses zero, within 2 ULP of 1.
 package activation
 
 import "github.com/activation/activation/internal/kernel"

@@ -1,8 +1,10 @@
 package activation_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"log"
+	"math"
 
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -32,24 +34,59 @@ func evaluate(nodes ...*G.Node) {
 	}
 }
 
+// A classifier, down to its loss.
 func Example() {
 	g := G.NewGraph()
-	x := node(g, "x", []float64{1, -2, 3, 4}, 2, 2)
-	w1, w2 := node(g, "w1", []float64{1, 0, 0, 1}, 2, 2), node(g, "w2", []float64{-1, 0, 0, 1}, 2, 2)
+	x, b1 := node(g, "x", []float64{1, -2, 3, 4}, 2, 2), node(g, "b1", []float64{0, 0}, 2)
+	w1, w2 := node(g, "w1", []float64{1, 0, 0, 1}, 2, 2), node(g, "w2", []float64{0, 0, 0, 0}, 2, 2)
+	labels := G.NodeFromAny(g, tensor.New(tensor.WithBacking([]int{0, 1})), G.WithName("labels"))
 
-	h := G.Must(activation.LeakyReLU(G.Must(G.Mul(x, w1)), 0.01))
-	h = G.Must(G.Mul(h, w2))
-	slope := G.Must(activation.NewSlope(h, "slope", 0.25)) // learnt, like w1 and w2
-	y := G.Must(activation.PReLU(h, slope))
-	grads, err := G.Grad(G.Must(G.Sum(y)), w1, w2, slope)
+	h := G.Must(activation.NewGELUOp().ApplyBias(G.Must(G.Mul(x, w1)), b1, 1))
+	logits := G.Must(G.Mul(h, w2))
+	losses := G.Must(activation.SoftmaxCrossEntropy(logits, labels, 1)) // one class for each row
+	grads, err := G.Grad(G.Must(G.Mean(losses)), w1, b1, w2)
 	if err != nil {
 		log.Fatal(err)
 	}
 
-	evaluate(y, grads[2])
+	evaluate(losses, grads[2])
 	// Output:
-	// [-0.25 -0.005 -0.75 4]
-	// [-4 -0.02]
+	// [0.6931 0.6931]
+	// [0.5387 -0.5387 1.011 -1.011]
+}
+
+func ExampleDefine() {
+	snake := activation.Define("Snake", func(x activation.Expr) activation.Expr {
+		return x.Add(x.Sin().Square())
+	})
+	evaluate(G.Must(snake.Apply(node(G.NewGraph(), "x", []float64{0, 1}, 2))))
+	// Output: [0 1.708]
+}
+
+// −Inf masks a place, as in causal attention.
+func ExampleSoftmax() {
+	scores := node(G.NewGraph(), "scores", []float64{5, math.Inf(-1), 1000, 1000}, 2, 2)
+	evaluate(G.Must(activation.Softmax(scores, -1)))
+	// Output: [1 0 0.5 0.5]
+}
+
+func ExampleOp_ApplyGate() {
+	g := G.NewGraph()
+	gate, value := node(g, "gate", []float64{0, 1}, 2), node(g, "value", []float64{3, 2}, 2)
+
+	swiGLU, err := activation.NewSiLUOp().ApplyGate(gate, value)
+	if err != nil {
+		log.Fatal(err)
+	}
+	evaluate(swiGLU)
+	// Output: [0 1.462]
+}
+
+func ExampleOp_UnmarshalText() {
+	var config struct{ Activation activation.Op }
+	err := json.Unmarshal([]byte(`{"activation": "leaky_relu(0.2)"}`), &config)
+	fmt.Println(config.Activation, err)
+	// Output: LeakyReLU(alpha=0.2) <nil>
 }
 
 func ExampleLeakyReLU() {

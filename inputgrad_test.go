@@ -92,6 +92,12 @@ func TestInputGradOnKnownCases(t *testing.T) {
 	wantSame(t, "by an inner node", valueOf(t, G.Must(InputGrad(inner, h))), v{36, 36 * 64, 36 * 729, 36 * 4096})
 
 	x, _, h = square()
+	row := G.Must(G.Slice(h, G.S(0)))
+	dx := G.Must(InputGrad(sum(row, nil), x))
+	check(t, G.UnsafeLet(row, G.S(1)))
+	wantSame(t, "a slice that has moved", valueOf(t, dx), v{0, 0, 3, 4})
+
+	x, _, h = square()
 	wantSame(t, "a line's second derivative", valueOf(t, G.Must(InputGrad(penalty(sum(h, nil), x), x))), v{0, 0, 0, 0})
 }
 
@@ -249,7 +255,11 @@ func TestInputGradRefusesOnlyTheWrongStep(t *testing.T) {
 		"GroupNorm": {s{2, 4, 2, 2}, func(x *G.Node) (*G.Node, error) {
 			return G.GroupNorm(x, scale(x, "scale", 1), scale(x, "bias", 0), 2, 4, 1e-5)
 		}, true},
-		"At":            {s{2, 2}, func(x *G.Node) (*G.Node, error) { return G.At(x, 1, 0) }, false},
+		"At": {s{2, 2}, func(x *G.Node) (*G.Node, error) { return G.At(x, 1, 0) }, false},
+		"CTCLoss": {s{4, 1, 3}, func(x *G.Node) (*G.Node, error) {
+			with := func(name string, v G.Value) *G.Node { return input(x.Graph(), name, v) }
+			return G.CTCLoss(G.Must(LogSoftmax(x, 2)), with("targets", ints([]int{1, 2}, 1, 2)), with("lengths", ints([]int{4})), with("sizes", ints([]int{2})), G.ReductionSum)
+		}, true},
 		"Sparsemax":     {s{2, 4}, func(x *G.Node) (*G.Node, error) { return G.Sparsemax(G.Must(Sigmoid(x))) }, true},
 		"AveragePool2D": {s{1, 2, 4, 4}, func(x *G.Node) (*G.Node, error) { return G.AveragePool2D(x, tensor.Shape{2, 2}, s{0, 0}, s{2, 2}) }, false},
 	} {

@@ -29,14 +29,20 @@ func transposeRule(s site, _ int) *G.Node {
 	return s.unpick(whole(s.shape()).permuted(ints(field(s.op, "pattern"))...))
 }
 
+// sliceRule reads the bounds again on each run, since G.UnsafeLet can move a slice.
 func sliceRule(s site, _ int) *G.Node {
-	slice, ok := field(s.op, "Slice").Interface().(tensor.Slice)
-	if !ok || slice.End() <= slice.Start() {
-		return s.seed
+	op, shape, axis := s.op, slices.Clone(s.shape()), s.int("along")
+	count := size(s.output.Shape()) * shape[axis] / max(size(shape), 1)
+	current := func() pattern {
+		slice, ok := field(op, "Slice").Interface().(tensor.Slice)
+		if !ok || slice.End() <= slice.Start() {
+			return whole(shape).part(axis, 0, count, 1)
+		}
+		return whole(shape).part(axis, slice.Start(), count, max(slice.Step(), 1))
 	}
-	axis := s.int("along")
-	count := size(s.output.Shape()) * s.shape()[axis] / size(s.shape())
-	return s.unpick(whole(s.shape()).part(axis, slice.Start(), count, max(slice.Step(), 1)))
+	p := current()
+	p.current = current
+	return s.unpick(p)
 }
 
 func concatRule(s site, i int) *G.Node {

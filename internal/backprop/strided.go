@@ -15,7 +15,12 @@ import (
 type pattern struct {
 	offset           int
 	lengths, strides []int
+
+	// current is set if the pattern can change after the graph is built.
+	current func() pattern
 }
+
+func (p pattern) String() string { return fmt.Sprint(p.offset, p.lengths, p.strides, p.current != nil) }
 
 // whole picks every element of a tensor, in order.
 func whole(shape []int) pattern {
@@ -36,7 +41,8 @@ func (p pattern) part(axis, start, count, step int) pattern {
 
 // repeated inserts an axis along which the same elements are picked.
 func (p pattern) repeated(axis, times int) pattern {
-	return pattern{p.offset, slices.Insert(slices.Clone(p.lengths), axis, times), slices.Insert(slices.Clone(p.strides), axis, 0)}
+	p.lengths, p.strides = slices.Insert(slices.Clone(p.lengths), axis, times), slices.Insert(slices.Clone(p.strides), axis, 0)
+	return p
 }
 
 func (p pattern) permuted(axes ...int) pattern {
@@ -49,7 +55,7 @@ func (p pattern) permuted(axes ...int) pattern {
 
 // simplified joins the axes that act as one, and has at least one.
 func (p pattern) simplified() pattern {
-	q := pattern{p.offset, []int{1}, []int{0}}
+	q := pattern{p.offset, []int{1}, []int{0}, p.current}
 	for axis, n := range p.lengths {
 		switch last, stride := len(q.lengths)-1, p.strides[axis]; {
 		case n == 1:
@@ -65,6 +71,9 @@ func (p pattern) simplified() pattern {
 // rows calls visit for each run of the last axis, with the numbers of its first
 // element among the picked and in the tensor.
 func (p pattern) rows(visit func(picked, at, n, stride int)) {
+	if p.current != nil {
+		p = p.current().simplified()
+	}
 	picked, last := 0, len(p.lengths)-1
 	var descend func(axis, at int)
 	descend = func(axis, at int) {
