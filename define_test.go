@@ -23,16 +23,18 @@ func trigRef(turn float64, model func(float64) (y, dy float64)) reference {
 
 // elementaryRows are the kernels behind Expr, apart from Exp, which is Exponential.
 var elementaryRows = []row{
-	{op: Define("Log", Expr.Log), bounds: bounds{2, 0.5}, reference: reference{
+	{op: Define("Log", Expr.Log), bounds: bounds{2, 0.5}, worst: []float32{1.4851662, 2.3326932e-38}, measured: bounds{0.92, 0.5}, reference: reference{
 		model: func(x float64) (y, dy float64) { return math.Log(x), 1 / x }, limits: [4]float64{nan, inf, 0, 0},
 		exact: func(x precise.Real) (y, dy precise.Real) { return x.Log(), precise.Of(1).Div(x) },
 	}},
-	{op: Define("Sqrt", Expr.Sqrt), bounds: bounds{0.5, 2}, reference: reference{
+	{op: Define("Sqrt", Expr.Sqrt), bounds: bounds{0.5, 2}, worst: []float32{4.701977e-38, 1.1827658e-38}, measured: bounds{0.5, 1.49}, reference: reference{
 		model: func(x float64) (y, dy float64) { return math.Sqrt(x), 0.5 / math.Sqrt(x) }, limits: [4]float64{nan, inf, nan, 0},
 		exact: func(x precise.Real) (y, dy precise.Real) { return x.Sqrt(), precise.Of(0.5).Div(x.Sqrt()) },
 	}},
-	{op: Define("Sin", Expr.Sin), bounds: bounds{2, 2}, reference: trigRef(0, func(x float64) (y, dy float64) { return math.Sincos(x) })},
-	{op: Define("Cos", Expr.Cos), bounds: bounds{2, 2}, reference: trigRef(0.5, func(x float64) (y, dy float64) { return math.Cos(x), -math.Sin(x) })},
+	{op: Define("Sin", Expr.Sin), bounds: bounds{2, 2}, worst: []float32{445.30585, 561.5598}, measured: bounds{1.15, 1.15},
+		reference: trigRef(0, func(x float64) (y, dy float64) { return math.Sincos(x) })},
+	{op: Define("Cos", Expr.Cos), bounds: bounds{2, 2}, worst: []float32{561.5598, 445.30585}, measured: bounds{1.15, 1.15},
+		reference: trigRef(0.5, func(x float64) (y, dy float64) { return math.Cos(x), -math.Sin(x) })},
 }
 
 func TestElementaryFunctionsInFloat64(t *testing.T) {

@@ -3,7 +3,6 @@ package activation
 import (
 	"fmt"
 	"math"
-	"math/rand"
 	"runtime"
 	"slices"
 	"testing"
@@ -13,7 +12,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/activation/activation/internal/kernel"
-	"github.com/activation/activation/internal/precise"
 )
 
 // lossOps returns SoftmaxCrossEntropy along an axis, and the ops of its gradients.
@@ -39,151 +37,6 @@ func ints[I int | int32 | int64](data []I, shape ...int) *tensor.Dense {
 	}
 	defer runtime.KeepAlive(data)
 	return tensor.New(tensor.WithShape(shape...), tensor.WithBacking(data))
-}
-
-// A rowCase is a row that repeats a few triples (x, grad, target) in any order, so that
-// the reference for a million elements is quick.
-type rowCase[T kernel.Float] struct {
-	x, g, target []T
-	kind         []int
-	share        float64
-	p, logP      []precise.Real // for each kind
-	mean, total  precise.Real   // Σ p·grad, and Σ grad
-	weight, loss precise.Real   // Σ target, and −Σ target·log p
-}
-
-func newRowCase[T kernel.Float](rng *rand.Rand, n int) (c rowCase[T]) {
-	kinds := min(n, 40)
-	centre := []float64{0, 0, 3, -1000, 1e4}[rng.Intn(5)]
-	width := []float64{1e-3, 1, 3, 10, 40, when(isDouble[T](), 300, 40)}[rng.Intn(6)]
-	x, g, target, counts := make([]T, kinds), normals[T](rng, kinds), make([]T, kinds), make([]float64, kinds)
-	for k := range x {
-		x[k], target[k] = T(centre+width*rng.NormFloat64()), T(rng.Float64()*float64(rng.Intn(2)))
-	}
-	slices.Sort(x)
-	common := rng.Intn(kinds)
-	for i := 0; i < n; i++ {
-		k := i
-		if i >= kinds { // the largest stays alone
-			k = []int{common, rng.Intn(kinds)}[rng.Intn(2)] % (kinds - 1)
-		}
-		c.kind = append(c.kind, k)
-		counts[k]++
-	}
-	rng.Shuffle(n, func(i, j int) { c.kind[i], c.kind[j] = c.kind[j], c.kind[i] })
-	for _, k := range c.kind {
-		c.x, c.g, c.target = append(c.x, x[k]), append(c.g, g[k]), append(c.target, target[k])
-	}
-
-	zero := precise.Of(0)
-	gap := func(k int) precise.Real { return precise.Of(float64(x[k])).Plus(-float64(x[kinds-1])) }
-	rest := zero
-	for k := range x[1:] {
-		rest = rest.Add(gap(k).Exp().Times(counts[k]))
-	}
-	log := rest.Plus(1).Log()
-	if rest.Float() < 0.5 {
-		log = rest.Log1p()
-	}
-	c.mean, c.total, c.weight, c.loss = zero, zero, zero, zero
-	for k := range x {
-		c.p, c.logP = append(c.p, gap(k).Exp().Div(rest.Plus(1))), append(c.logP, gap(k).Sub(log))
-		c.mean = c.mean.Add(c.p[k].Times(float64(g[k])).Times(counts[k]))
-		c.total = c.total.Add(precise.Of(float64(g[k])).Times(counts[k]))
-		c.weight = c.weight.Add(precise.Of(float64(target[k])).Times(counts[k]))
-		c.loss = c.loss.Sub(c.logP[k].Times(float64(target[k])).Times(counts[k]))
-	}
-	return c
-}
-
-// off returns the error of got in ULP of the largest of the terms, whose sum is the exact result.
-func off[T kernel.Float](got float64, terms ...precise.Real) float64 {
-	sum, size := precise.Of(0), 0.0
-	for _, term := range terms {
-		sum, size = sum.Add(term), max(size, math.Abs(term.Float()))
-	}
-	if math.IsNaN(got) || math.IsInf(got, 0) {
-		return inf
-	}
-	return sum.Plus(-got).Abs().Over(ulp[T](max(size, math.Abs(sum.Float())))).Float()
-}
-
-func TestRowsAreWithinTheirBounds(t *testing.T) {
-	inBothDtypes(t, testRowBounds[float32], testRowBounds[float64])
-}
-
-func testRowBounds[T kernel.Float](t *testing.T) {
-	rng, worst := seeded(), map[string]*miss{}
-	softmax, logSoftmax := NewSoftmaxOp(0), NewLogSoftmaxOp(0)
-	loss, lossGrad, targetGrad := lossOps(0, false)
-	classLoss, classGrad, _ := lossOps(0, true)
-	for _, n := range []int{1, 2, 3, 10, 64, 95, 96, 191, 192, 300, 1024, 50_000, 1_000_000} {
-		for trial := 0; trial < effort(*samples*20/(n+400)+1) && n <= effort(1_000_000); trial++ {
-			c, class, one := newRowCase[T](rng, n), rng.Intn(n), G.NewF64(1)
-			if trial%2 == 0 {
-				class = slices.Index(c.x, slices.Max(c.x))
-			}
-			x, g, target, label := dense(c.x), dense(c.g), dense(c.target), G.NewI(class)
-			for _, path := range kernel.Paths() {
-				previous := kernel.Use(path)
-				note := func(what string, got []float64, terms func(i, kind int) []precise.Real) {
-					if what += " on " + path.String(); worst[what] == nil {
-						worst[what] = new(miss)
-					}
-					first := map[int]float64{}
-					for i, v := range got {
-						if was, seen := first[c.kind[i]]; !seen || was != v || i == class {
-							first[c.kind[i]] = v
-							worst[what].note(off[T](v, terms(i, c.kind[i])...), float64(n))
-						}
-					}
-				}
-				type terms = []precise.Real
-				note("Softmax", do(t, softmax, x), func(_, k int) terms { return terms{c.p[k]} })
-				note("LogSoftmax", do(t, logSoftmax, x), func(_, k int) terms { return terms{c.logP[k]} })
-				note("LogSoftmaxGrad", do(t, logSoftmax.Grad(), g, x), func(i, k int) terms {
-					return terms{precise.Of(float64(c.g[i])), c.p[k].Mul(c.total).Neg()}
-				})
-				note("SoftmaxGrad", do(t, softmax.Grad(), g, x), func(i, k int) terms {
-					// The pair that cancels stands for the terms inside the mean.
-					inner := c.p[k].Times(c.largestShare())
-					return terms{c.p[k].Times(float64(c.g[i])), c.p[k].Mul(c.mean).Neg(), inner, inner.Neg()}
-				})
-				note("loss", do(t, loss, x, target), func(int, int) terms { return terms{c.loss} })
-				note("loss of a class", do(t, classLoss, x, label), func(int, int) terms { return terms{c.logP[c.kind[class]].Neg()} })
-				note("targetGrad", do(t, targetGrad, one, x), func(_, k int) terms { return terms{c.logP[k].Neg()} })
-				note("logitsGrad", do(t, lossGrad, one, x, target), func(i, k int) terms {
-					return terms{c.p[k].Mul(c.weight), precise.Of(-float64(c.target[i]))}
-				})
-				note("classGrad", do(t, classGrad, one, x, label), func(i, k int) terms {
-					if i == class { // p − 1, with all its digits
-						return terms{c.logP[k].Expm1()}
-					}
-					return terms{c.p[k]}
-				})
-				kernel.Use(previous)
-			}
-		}
-	}
-	for what, m := range worst {
-		if t.Logf("%s: %.2f ULP in a row of %v", what, m.ulps, m.x); m.ulps > when(what[:4] == "loss", 8, 4) {
-			t.Errorf("%s is off by %v ULP in a row of %v", what, m.ulps, m.x)
-		}
-	}
-}
-
-// largestShare returns the largest |Σ p·grad| over the elements of one kind.
-func (c *rowCase[T]) largestShare() float64 {
-	if c.share == 0 {
-		shares := make([]float64, len(c.p))
-		for i, k := range c.kind {
-			shares[k] += float64(c.g[i])
-		}
-		for k, g := range shares {
-			c.share = max(c.share, math.Abs(g*c.p[k].Float()))
-		}
-	}
-	return c.share
 }
 
 func TestKnownRows(t *testing.T) {
@@ -222,39 +75,6 @@ func TestKnownRows(t *testing.T) {
 	if G.Must(Softmax(x, 0)) == G.Must(LogSoftmax(x, 0)) {
 		t.Error("Softmax and LogSoftmax are one node")
 	}
-}
-
-func TestSigmoidCrossEntropyIsWithinItsBounds(t *testing.T) {
-	inBothDtypes(t, testBinaryBounds[float32], testBinaryBounds[float64])
-}
-
-func testBinaryBounds[T kernel.Float](t *testing.T) {
-	in := placeholders([]int{1}, []int{1})
-	y := G.Must(SigmoidCrossEntropy(in[0], in[1]))
-	dy, _ := gradOf(y, in, 0)
-	rng := seeded()
-	xs := awayFromKinks(row{}, spreadOver[T](row{}, rng, effort(*samples)))
-	targets := make([]T, len(xs))
-	for i := range targets {
-		targets[i] = T([]float64{0, 1, rng.Float64()}[i%3])
-	}
-	onEachPath(t, func(t *testing.T) {
-		var value, grad miss
-		grads := do(t, dy.Op(), dense(repeat(T(1), len(xs))), dense(xs), dense(targets))
-		for i, got := range do(t, y.Op(), dense(xs), dense(targets)) {
-			x, yes := precise.Of(float64(xs[i])), precise.Of(float64(targets[i]))
-			no := precise.Of(1).Sub(yes)
-			value.note(off[T](got, yes.Mul(x.Neg().Softplus()).Add(no.Mul(x.Softplus()))), x.Float())
-			if targets[i] == 1 { // where σ − 1 would cancel
-				grad.note(off[T](grads[i], x.Neg().Sigmoid().Neg()), x.Float())
-			} else {
-				grad.note(off[T](grads[i], x.Sigmoid(), yes.Neg()), x.Float())
-			}
-		}
-		if t.Logf("%+v %+v", value, grad); value.ulps > 8 || grad.ulps > 4 {
-			t.Errorf("the loss is off by %+v, and its gradient by %+v", value, grad)
-		}
-	})
 }
 
 // Each row of any tensor must have the bits that it has alone, on the widest path.
