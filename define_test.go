@@ -32,7 +32,7 @@ var elementaryRows = []row{
 		exact: func(x precise.Real) (y, dy precise.Real) { return x.Sqrt(), precise.Of(0.5).Div(x.Sqrt()) },
 	}},
 	{op: Define("Sin", Expr.Sin), bounds: bounds{2, 2}, worst: []float32{445.30585, 561.5598}, measured: bounds{1.15, 1.15},
-		reference: trigRef(0, func(x float64) (y, dy float64) { return math.Sincos(x) })},
+		reference: trigRef(0, math.Sincos)},
 	{op: Define("Cos", Expr.Cos), bounds: bounds{2, 2}, worst: []float32{561.5598, 445.30585}, measured: bounds{1.15, 1.15},
 		reference: trigRef(0.5, func(x float64) (y, dy float64) { return math.Cos(x), -math.Sin(x) })},
 }

@@ -87,7 +87,7 @@ func TestInputGradOnKnownCases(t *testing.T) {
 	wantClose(t, "Log(1 + x)", valueOf(t, G.Must(InputGrad(sum(G.Log(G.Must(G.Add(G.NewConstant(1.0), x)))), x))), v{1 / 1.5, 0.8}, 1e-15)
 
 	// The first gradient reads a copy of h, and the second must know it for h.
-	x, _, h = square()
+	_, _, h = square()
 	inner := penalty(sum(G.Cube(G.Must(G.Reshape(h, tensor.Shape{4})))), h)
 	wantSame(t, "by an inner node", valueOf(t, G.Must(InputGrad(inner, h))), v{36, 36 * 64, 36 * 729, 36 * 4096})
 

@@ -123,7 +123,8 @@ func TestWaysRoundWrongValues(t *testing.T) {
 	wantSame(t, "a constant filter", valueOf(t, G.Must(G.Conv2d(x, quarters, tensor.Shape{2, 2}, nil, []int{2, 2}, nil))), want)
 
 	x = input(G.NewGraph(), "x", dense([]float32{0, 100, 100, 0}, 2, 2))
-	stillThere(t, "SoftMax", slices.ContainsFunc(valueOf(t, G.Must(G.SoftMax(x))), math.IsNaN))
+	stock := valueOf(t, G.Must(G.SoftMax(x)))[2]
+	stillThere(t, "SoftMax", math.IsNaN(stock) || stock < 0.5) // NaN on amd64, and about 0 on arm64
 	wantClose(t, "our Softmax", valueOf(t, G.Must(Softmax(x, 1))), []float64{0, 1, 1, 0}, 1e-30)
 
 	at := G.Must(G.At(x, 0, 1))

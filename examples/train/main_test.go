@@ -27,10 +27,13 @@ func TestFashionMNIST(t *testing.T) {
 func TestEveryActivationLearns(t *testing.T) {
 	for _, name := range append(activation.Known(), "PReLU", "swish", "Leaky-ReLU(0.2)") {
 		rate := "0.005"
-		if name == "Exponential" { // which overflows at that rate
+		switch name {
+		case "Exponential": // which overflows at that rate
 			rate = "0.001"
+		case "Softmax": // whose outputs are small
+			rate = "0.05"
 		}
-		train.Reaches(t, 30, "-activation", name, "-epochs", "6", "-rate", rate)
+		train.Reaches(t, 40, "-activation", name, "-epochs", "6", "-rate", rate)
 	}
 }
 

@@ -94,7 +94,7 @@ func (f *forward) view(n *G.Node) *G.Node {
 	case len(views) == 0:
 		v = f.add(&step{
 			name: "Mirror", mirror: true, wrt: []bool{true}, run: copyOfFirst,
-			derive: func(b *builder, _ G.Nodes, _, seed *G.Node) G.Nodes { return G.Nodes{seed} },
+			derive: func(_ *builder, _ G.Nodes, _, seed *G.Node) G.Nodes { return G.Nodes{seed} },
 		}, like(n), n)
 	default:
 		op, wrt := n.Op(), flows(n.Op(), len(views))

@@ -175,7 +175,7 @@ func (t *tile[T]) weigh(f *fold) {
 // weight returns a lane's Weight, whose low part means nothing if it is infinite.
 func (t *tile[T]) weight(lane int) T {
 	hi := t.slot(slotWeight)[lane]
-	return choose(hi-hi == 0, hi+t.slot(slotWeightLow)[lane], hi)
+	return choose(math.Abs(float64(hi)) < math.Inf(1), hi+t.slot(slotWeightLow)[lane], hi)
 }
 
 func (t *tile[T]) residual() {

@@ -247,8 +247,6 @@ func (t *tile[T]) element(body, tail []T, lane, i int) *T {
 
 func (t *tile[T]) slot(s slot) []T { return t.state[int(s)*slotBytes/sizeOf[T]():] }
 
-func (t *tile[T]) lane(i int) lane[T] { return lane[T]{&t.state[i]} }
-
 // fill sets as many elements as the tile has lanes.
 func (t *tile[T]) fill(lanes []T, v float64) {
 	lanes[0] = T(v)

@@ -115,7 +115,7 @@ func TestIDXUnderEMNISTsNames(t *testing.T) {
 	if _, err := IDX(directory(t, files)); err != nil {
 		t.Error(err)
 	}
-	files["emnist-letters-train-images-idx3-ubyte"] = nil
+	files["emnist-letters-train-images-idx3-ubyte"] = sample()[trainImages]
 	if _, err := IDX(directory(t, files)); err == nil || !strings.Contains(err.Error(), "several files match") || !strings.Contains(err.Error(), "emnist-letters") {
 		t.Errorf("got %v, want an error that lists both", err)
 	}
