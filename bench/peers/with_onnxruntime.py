@@ -28,7 +28,15 @@ NODES: dict[str, tuple[str, dict[str, float | str]]] = {
     "LogSoftmax": ("LogSoftmax", {"axis": 1}),
 } | {
     name: (name, {})
-    for name in "Softplus HardSigmoid HardSwish Sigmoid Tanh Softsign Mish".split()
+    for name in [
+        "Softplus",
+        "HardSigmoid",
+        "HardSwish",
+        "Sigmoid",
+        "Tanh",
+        "Softsign",
+        "Mish",
+    ]
 }
 
 
@@ -52,7 +60,9 @@ def kernel(j: Job) -> Kernel | None:
         list(map(onnx.numpy_helper.from_array, constants, names)),
     )
     model = onnx.helper.make_model(
-        graph, opset_imports=[onnx.helper.make_opsetid(*o) for o in OPSETS], ir_version=10
+        graph,
+        opset_imports=[onnx.helper.make_opsetid(*o) for o in OPSETS],
+        ir_version=10,
     )
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = j.threads
