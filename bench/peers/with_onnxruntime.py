@@ -26,17 +26,13 @@ NODES: dict[str, tuple[str, dict[str, float | str]]] = {
     "Exponential": ("Exp", {}),
     "Softmax": ("Softmax", {"axis": 1}),
     "LogSoftmax": ("LogSoftmax", {"axis": 1}),
-} | {
-    name: (name, {})
-    for name in [
-        "Softplus",
-        "HardSigmoid",
-        "HardSwish",
-        "Sigmoid",
-        "Tanh",
-        "Softsign",
-        "Mish",
-    ]
+    "Softplus": ("Softplus", {}),
+    "HardSigmoid": ("HardSigmoid", {}),
+    "HardSwish": ("HardSwish", {}),
+    "Sigmoid": ("Sigmoid", {}),
+    "Tanh": ("Tanh", {}),
+    "Softsign": ("Softsign", {}),
+    "Mish": ("Mish", {}),
 }
 
 
