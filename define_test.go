@@ -106,7 +106,7 @@ func TestDefineMatchesTaylorSeries(t *testing.T) {
 			} else if o := derivativeOp(c.op, n); o != nil {
 				got = do(t, o, ones, ones, dense(xs))
 			}
-			wantClose(t, fmt.Sprint(c.op, ", order ", n), got, want, 1e-11)
+			wantClose(t, fmt.Sprint(c.op, ", order ", n), got, want, when(n <= 6, 1e-11, 1e-9)) // terms of 2⁸·7! cancel in "log"
 		}
 		checkGradients(t, c.op.String(), func(in G.Nodes) (*G.Node, error) {
 			return c.op.ApplyGate(in[0], G.Must(c.op.ApplyBias(in[0], in[1], 1)))
