@@ -340,6 +340,8 @@ func TestNewSlope(t *testing.T) {
 		_, err := NewSlope(x, c.name, c.init, c.axis)
 		wantError(t, err, "activation: NewSlope: "+c.says)
 	}
+	_, err := NewSlope(G.NewTensor(g, tensor.Float32, 4, G.WithShape(2, 64, 224, 224), G.WithName("maps")), "for each pixel", 0)
+	check(t, err)
 	const huge = math.MaxInt/4 + 1
 	for _, shape := range [][]int{{2, huge}, {2, 1 << 20, 1 << 20}, {2, huge, huge}, {2, 0, huge, huge}} {
 		_, err := NewSlope(G.NewTensor(g, tensor.Float32, len(shape), G.WithShape(shape...), G.WithName("huge")), "new", 0)
