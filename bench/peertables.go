@@ -3,12 +3,15 @@ package main
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 
 	"gorgonia.org/tensor"
+
+	"github.com/activation/activation"
 )
 
 // withPeers returns the nanoseconds a call of ours, and of each peer.
@@ -68,6 +71,19 @@ func (b *bench) againstPeers() error {
 	})
 }
 
+// inFloat32 returns o with its parameters rounded as they are for a float32 x.
+func inFloat32(o activation.Op) activation.Op {
+	text := strings.Replace(o.String(), "QuickGELU", "Swish(beta=1.702)", 1)
+	text = regexp.MustCompile(`=[^,)]+`).ReplaceAllStringFunc(text, func(s string) string {
+		v, _ := strconv.ParseFloat(s[1:], 32) // String printed it
+		return "=" + strconv.FormatFloat(v, 'g', -1, 64)
+	})
+	if rounded, err := activation.ByName(text); err == nil {
+		return rounded
+	}
+	return o // it is from Define
+}
+
 // worstErrors returns a note for ours and for each peer, for the value in float32. The
 // reference is our float64, which the tests hold to high-precision arithmetic.
 func (b *bench) worstErrors(j job) ([]string, error) {
@@ -81,7 +97,7 @@ func (b *bench) worstErrors(j job) ([]string, error) {
 		narrow[i] = float32(16*(float64(i)+1/math.Pi)/float64(len(wide)) - 8)
 		wide[i] = float64(narrow[i])
 	}
-	exact, err := o.Do(tensor.New(tensor.WithBacking(wide)))
+	exact, err := inFloat32(o).Do(tensor.New(tensor.WithBacking(wide)))
 	if err != nil {
 		return nil, err
 	}
