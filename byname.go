@@ -111,7 +111,12 @@ func parse(text string) (Op, error) {
 }
 
 // nameIf and namesIf are for a framework whose op takes fewer parameters than ours.
-func nameIf(fits bool, name string) string { return namesIf(fits, engine.Names{ND4J: name}).ND4J }
+func nameIf(fits bool, name string) string {
+	if !fits {
+		return ""
+	}
+	return name
+}
 
 func namesIf(fits bool, names engine.Names) engine.Names {
 	if !fits {

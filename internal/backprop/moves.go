@@ -32,7 +32,7 @@ func transposeRule(s site, _ int) *G.Node {
 // sliceRule reads the bounds again on each run, since G.UnsafeLet can move a slice.
 func sliceRule(s site, _ int) *G.Node {
 	op, shape, axis := s.op, slices.Clone(s.shape()), s.int("along")
-	count := size(s.output.Shape()) * shape[axis] / max(size(shape), 1)
+	count := engine.Size(s.output.Shape()) * shape[axis] / max(engine.Size(shape), 1)
 	current := func() pattern {
 		slice, ok := field(op, "Slice").Interface().(tensor.Slice)
 		if !ok || slice.End() <= slice.Start() {
@@ -54,7 +54,7 @@ func concatRule(s site, i int) *G.Node {
 }
 
 func repeatRule(s site, _ int) *G.Node {
-	return s.unpick(whole(s.shape()).repeated(min(s.int("along")+1, len(s.shape())), size(s.output.Shape())/size(s.shape())))
+	return s.unpick(whole(s.shape()).repeated(min(s.int("along")+1, len(s.shape())), engine.Size(s.output.Shape())/engine.Size(s.shape())))
 }
 
 func upsampleRule(s site, _ int) *G.Node {
@@ -77,7 +77,7 @@ func sumRule(s site, _ int) *G.Node { return s.spread(ints(field(s.op, "along"))
 
 func globalAverageRule(s site, _ int) *G.Node {
 	g := s.spread([]int{2, 3})
-	return s.apply(engine.Div, g, s.apply(engine.Fill(float64(size(s.shape()[2:]))), g))
+	return s.apply(engine.Div, g, s.apply(engine.Fill(float64(engine.Size(s.shape()[2:]))), g))
 }
 
 // windows picks, for each of the given places in an image, a window of the image.
@@ -114,8 +114,8 @@ func maxPoolRule(s site, i int) *G.Node {
 
 // largest is the gradient of the maxima of equal groups that p picks. The first of a tie gets it.
 func (s site) largest(p pattern) *G.Node {
-	groups := size(s.output.Shape())
-	width := size(p.lengths) / groups
+	groups := engine.Size(s.output.Shape())
+	width := engine.Size(p.lengths) / groups
 	grouped := shaped(s.seed, groups, width)
 	mask := s.add(&step{
 		name: "FirstLargest", wrt: []bool{false}, run: onSlices(1, firstLargest[float32](width), firstLargest[float64](width)),
@@ -135,7 +135,7 @@ func firstLargest[T kernel.Float](width int) sliceFunc[T] {
 
 func byIndicesRule(s site, _ int) *G.Node {
 	axis := s.int("axis")
-	return s.indexed(kernel.Axis{Outer: size(s.shape()[:axis]), Length: s.shape()[axis], Inner: size(s.shape()[axis+1:])}, true, s.seed, s.inputs[1], like(s.inputs[0]))
+	return s.indexed(kernel.Axis{Outer: engine.Size(s.shape()[:axis]), Length: s.shape()[axis], Inner: engine.Size(s.shape()[axis+1:])}, true, s.seed, s.inputs[1], like(s.inputs[0]))
 }
 
 // indexed takes the given indexes along the axis of a table or, if back is set, adds them back into one.

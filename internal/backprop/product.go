@@ -6,6 +6,8 @@ import (
 
 	"gonum.org/v1/gonum/blas"
 	G "gorgonia.org/gorgonia"
+
+	"github.com/activation/activation/internal/engine"
 )
 
 // A product is a batch of matrix products, each (m, k) by (k, n). An operand may be
@@ -71,16 +73,16 @@ func productRule(s site, i int) *G.Node {
 	p := product{batch: 1, transA: field(s.op, "transA").Bool(), transB: field(s.op, "transB").Bool()}
 	switch productKind(s.op) {
 	case vectorDot:
-		p.m, p.k, p.n = 1, size(x), 1
+		p.m, p.k, p.n = 1, engine.Size(x), 1
 	case outerProduct:
-		p.m, p.k, p.n = size(x), 1, size(y)
+		p.m, p.k, p.n = engine.Size(x), 1, engine.Size(y)
 	default:
-		if p.batch, p.m, p.k = size(x[:len(x)-2]), x[len(x)-2], x[len(x)-1]; p.transA {
+		if p.batch, p.m, p.k = engine.Size(x[:len(x)-2]), x[len(x)-2], x[len(x)-1]; p.transA {
 			p.m, p.k = p.k, p.m
 		}
-		p.n = size(y) / max(p.batch*p.k, 1)
+		p.n = engine.Size(y) / max(p.batch*p.k, 1)
 	}
-	if size(y) != p.batch*p.k*p.n || size(s.output.Shape()) != p.batch*p.m*p.n {
+	if engine.Size(y) != p.batch*p.k*p.n || engine.Size(s.output.Shape()) != p.batch*p.m*p.n {
 		return s.refuse("its shapes do not make a product")
 	}
 	return p.gradient(s.builder, i, s.inputs[0], s.inputs[1], s.seed)
@@ -93,8 +95,8 @@ func tensordotRule(s site, i int) *G.Node {
 	var inner, outer [2]int
 	for j, name := range []string{"aAxes", "bAxes"} {
 		shape, axes := s.inputs[j].Shape(), ints(field(s.op, name))
-		inner[j] = size(whole(shape).permuted(axes...).lengths)
-		outer[j] = size(shape) / max(inner[j], 1)
+		inner[j] = engine.Size(whole(shape).permuted(axes...).lengths)
+		outer[j] = engine.Size(shape) / max(inner[j], 1)
 		patterns[j] = whole(shape).permuted(append(otherAxes(len(shape), axes), axes...)...)
 		matrices[j] = s.pick(s.inputs[j], patterns[j], shaped(s.inputs[j], outer[j], inner[j]))
 	}

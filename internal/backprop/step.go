@@ -38,7 +38,7 @@ func (b *builder) add(s *step, result layout, inputs ...*G.Node) (n *G.Node) {
 	}
 	s.result = result
 	for _, in := range inputs {
-		s.sizes = append(s.sizes, size(in.Shape()))
+		s.sizes = append(s.sizes, engine.Size(in.Shape()))
 	}
 	n, b.err = engine.AddNode(s, inputs...)
 	return n
@@ -62,14 +62,6 @@ func like(n *G.Node) layout {
 
 // shaped returns the layout of a node with n's dtype.
 func shaped(n *G.Node, shape ...int) layout { return layout{like(n).dtype, len(shape), shape} }
-
-func size(shape []int) int {
-	size := 1
-	for _, n := range shape {
-		size *= n
-	}
-	return size
-}
 
 // A step is an op for one place in a graph, whose shapes it knows. Its result is
 // always new, and a scalar is always one of Gorgonia's own.
@@ -117,7 +109,7 @@ func (s *step) compute(inputs []G.Value) (G.Value, error) {
 		return nil, errors.Errorf("got %d inputs, want %d", len(inputs), s.Arity())
 	}
 	for i, v := range inputs {
-		if v == nil || size(v.Shape()) != s.sizes[i] {
+		if v == nil || engine.Size(v.Shape()) != s.sizes[i] {
 			return nil, errors.Errorf("input %d does not have the %d elements of its node", i, s.sizes[i])
 		}
 	}

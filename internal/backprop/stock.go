@@ -7,6 +7,8 @@ import (
 
 	"github.com/pkg/errors"
 	G "gorgonia.org/gorgonia"
+
+	"github.com/activation/activation/internal/engine"
 )
 
 // gorgoniaVersion is the one whose ops the table describes, down to their unexported
@@ -40,7 +42,9 @@ var stock map[string]stockOp
 func init() {
 	first, both := []bool{true}, []bool{true, true}
 	always := func(*G.Node, G.Nodes) bool { return true }
-	sameSize := func(n *G.Node, children G.Nodes) bool { return size(n.Shape()) == size(children[0].Shape()) }
+	sameSize := func(n *G.Node, children G.Nodes) bool {
+		return engine.Size(n.Shape()) == engine.Size(children[0].Shape())
+	}
 	unless := func(wrong ...string) func(*G.Node) bool {
 		return func(n *G.Node) bool { return !slices.Contains(wrong, symbol(n.Op())) }
 	}
@@ -166,7 +170,7 @@ func trusted(n *G.Node, children G.Nodes) bool {
 	}
 	// Gorgonia mixes up single numbers of different ranks, and vectors with thin matrices.
 	odd := func(m *G.Node) bool {
-		return len(m.Shape()) != like(m).dims || size(m.Shape()) == 1 && len(m.Shape()) > 0
+		return len(m.Shape()) != like(m).dims || engine.Size(m.Shape()) == 1 && len(m.Shape()) > 0
 	}
 	return known.trusted != nil && known.trusted(n) && !odd(n) && !slices.ContainsFunc(children, odd)
 }
@@ -183,5 +187,5 @@ func broadcastsInput(parent, reshaped, source *G.Node) bool {
 		return false
 	}
 	known, _ := lookup(parent.Op())
-	return known.name == stock["repeatOp"].name && size(parent.Shape()) > size(reshaped.Shape())
+	return known.name == stock["repeatOp"].name && engine.Size(parent.Shape()) > engine.Size(reshaped.Shape())
 }

@@ -7,6 +7,8 @@ import (
 	G "gorgonia.org/gorgonia"
 
 	"github.com/activation/activation/internal/kernel"
+
+	"github.com/activation/activation/internal/engine"
 )
 
 // A pattern picks elements of a row-major tensor: for each index of its lengths, the
@@ -26,7 +28,7 @@ func (p pattern) String() string { return fmt.Sprint(p.offset, p.lengths, p.stri
 func whole(shape []int) pattern {
 	p := pattern{lengths: slices.Clone(shape), strides: make([]int, len(shape))}
 	for axis := range shape {
-		p.strides[axis] = size(shape[axis+1:])
+		p.strides[axis] = engine.Size(shape[axis+1:])
 	}
 	return p
 }
@@ -133,7 +135,7 @@ func (b *builder) pick(x *G.Node, p pattern, result layout) *G.Node {
 // place is the adjoint of pick: zeros, with each element of x added where p points.
 func (b *builder) place(x *G.Node, p pattern, result layout) *G.Node {
 	p = p.simplified()
-	if p.offset == 0 && slices.Equal(p.lengths, []int{size(result.shape)}) && p.strides[0] == 1 {
+	if p.offset == 0 && slices.Equal(p.lengths, []int{engine.Size(result.shape)}) && p.strides[0] == 1 {
 		return b.pick(x, p, result)
 	}
 	return b.add(&step{
@@ -150,7 +152,7 @@ func (b *builder) reshape(x *G.Node, to layout) *G.Node {
 	if from.dtype == to.dtype && from.dims == to.dims && slices.Equal(from.shape, to.shape) {
 		return x
 	}
-	if b.err == nil && size(from.shape) != size(to.shape) {
+	if b.err == nil && engine.Size(from.shape) != engine.Size(to.shape) {
 		b.fail(fmt.Errorf("a gradient has shape %v, want %v", from.shape, to.shape))
 	}
 	return b.pick(x, whole(to.shape), to)
@@ -158,15 +160,15 @@ func (b *builder) reshape(x *G.Node, to layout) *G.Node {
 
 // expand gives x the shape, by repeating it if it is a single number.
 func (b *builder) expand(x *G.Node, shape []int) *G.Node {
-	if size(like(x).shape) == size(shape) {
+	if engine.Size(like(x).shape) == engine.Size(shape) {
 		return b.reshape(x, shaped(x, shape...))
 	}
-	return b.pick(x, whole(nil).repeated(0, size(shape)), shaped(x, shape...))
+	return b.pick(x, whole(nil).repeated(0, engine.Size(shape)), shaped(x, shape...))
 }
 
 // contract is the adjoint of expand, back to the layout of n.
 func (b *builder) contract(g, n *G.Node) *G.Node {
-	if count := size(like(g).shape); count != size(n.Shape()) {
+	if count := engine.Size(like(g).shape); count != engine.Size(n.Shape()) {
 		return b.place(g, whole(nil).repeated(0, count), like(n))
 	}
 	return g

@@ -149,7 +149,7 @@ var addBias = kernel.NewMap(func(in kernel.Inputs) *kernel.Term { return in.X.Ad
 
 func (c *call) alongAxis() kernel.Axis {
 	x := c.in[roleX].Shape()
-	return kernel.Axis{Outer: product(x[:c.axis]), Length: x[c.axis], Inner: product(x[c.axis+1:])}
+	return kernel.Axis{Outer: Size(x[:c.axis]), Length: x[c.axis], Inner: Size(x[c.axis+1:])}
 }
 
 // rowWidth returns the width of the first operand that is a view of some columns, or 0.

@@ -99,7 +99,8 @@ func (d *Definition) InferShape(inputs ...G.DimSizer) (tensor.Shape, error) {
 	return d.result.appendShape(tensor.Shape{}, shapes[d.resultRole()], axis), nil
 }
 
-func product(shape tensor.Shape) int {
+// Size returns the number of elements in a shape, which is 1 for a scalar.
+func Size(shape tensor.Shape) int {
 	size := 1
 	for _, n := range shape {
 		size *= n

@@ -97,7 +97,7 @@ func (r *Sharing) layout(l *kernel.Layout, x, shared tensor.Shape) error {
 	}
 	var buffer [16]int // which spares all but absurd ranks an allocation
 	want := r.appendShape(buffer[:0], x)
-	if !sameShape(shared, want) && !sameShape(shared, tensor.Shape{product(want)}) {
+	if !sameShape(shared, want) && !sameShape(shared, tensor.Shape{Size(want)}) {
 		return errors.Errorf("%s has shape %v, want %v for x of shape %v", r.operand, shared, r.appendShape(nil, x), x)
 	}
 	l.Set(x, func(axis int) bool { return r.varies(axis, len(x)) })

@@ -58,5 +58,5 @@ func sharedShapeFits(x, slope, axes []int) bool {
 	squeeze := func(s ...int) string {
 		return fmt.Sprint(slices.DeleteFunc(slices.Clone(s), func(n int) bool { return n == 1 }))
 	}
-	return slices.Contains([]string{"[]", squeeze(want...), squeeze(product(want))}, squeeze(slope...))
+	return slices.Contains([]string{"[]", squeeze(want...), squeeze(Size(want))}, squeeze(slope...))
 }
