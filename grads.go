@@ -1,6 +1,10 @@
 package activation
 
-import G "gorgonia.org/gorgonia"
+import (
+	G "gorgonia.org/gorgonia"
+
+	"github.com/activation/activation/internal/engine"
+)
 
 // A GradOp is the backward pass of an activation for one of its inputs. It takes
 // the incoming gradient first, and then the activation's inputs. That gradient
@@ -9,6 +13,8 @@ import G "gorgonia.org/gorgonia"
 // G.Grad and the Lisp machine use these ops by themselves. They are public for
 // backward passes written by hand, and are differentiable in all their inputs.
 type GradOp struct{ op }
+
+func gradOpFor(d *engine.Definition) GradOp { return GradOp{op: opFor(d)} }
 
 func (o GradOp) apply(inputs ...*G.Node) (*G.Node, error) { return o.definition().Apply(o, inputs...) }
 

@@ -22,7 +22,9 @@ type Op struct {
 	activation engine.Activation
 }
 
-func newOp(a engine.Activation) Op { return Op{op{a.Value(nil)}, a.Grad(), a} }
+func newOp(a engine.Activation) Op {
+	return Op{op: opFor(a.Value(nil)), grad: a.Grad(), activation: a}
+}
 
 // describe returns an elementwise activation.
 func describe(d engine.Description) Op { return newOp(engine.NewElementwise(d)) }
@@ -31,7 +33,7 @@ func describe(d engine.Description) Op { return newOp(engine.NewElementwise(d)) 
 func (o Op) Apply(x *G.Node) (*G.Node, error) { return o.definition().Apply(o, x) }
 
 // Grad returns the op (grad, x) → dx.
-func (o Op) Grad() GradOp { return GradOp{op{o.grad}} }
+func (o Op) Grad() GradOp { return gradOpFor(o.grad) }
 
 // ApplyBias adds op(x + bias) as one node, with no broadcast copy of the bias.
 //
@@ -62,7 +64,11 @@ type Names struct {
 
 // op gives the exported types their methods, from a definition. It lives here
 // because go doc shows promoted methods only from the same package.
-type op struct{ def *engine.Definition }
+type op struct{ handle }
+
+type handle = engine.Handle // an alias, so that the embedded field is not exported
+
+func opFor(d *engine.Definition) op { return op{handle: engine.NewHandle(d)} }
 
 var _ interface {
 	G.SDOp
@@ -72,17 +78,17 @@ var _ interface {
 } = op{}
 
 func apply(d *engine.Definition, inputs ...*G.Node) (*G.Node, error) {
-	return d.Apply(op{d}, inputs...)
+	return d.Apply(opFor(d), inputs...)
 }
 
 // undefined stands behind a zero value.
 var undefined = engine.Invalid("zero op", errors.New("ops come from a constructor, such as NewLeakyReLUOp"))
 
 func (o op) definition() *engine.Definition {
-	if o.def == nil {
-		return undefined
+	if d := engine.DefinitionIn(o.handle); d != nil {
+		return d
 	}
-	return o.def
+	return undefined
 }
 
 // Names returns the op's names in other frameworks.
@@ -141,7 +147,7 @@ func (o op) DiffWRT(inputs int) []bool { return o.definition().DiffWRT(inputs) }
 
 // SymDiff returns a node for the gradient of each input, given that of the output.
 func (o op) SymDiff(inputs G.Nodes, _, grad *G.Node) (G.Nodes, error) {
-	return o.definition().Differentiate(inputs, grad, func(d *engine.Definition) G.Op { return GradOp{op{d}} })
+	return o.definition().AllGradients(inputs, grad, func(d *engine.Definition) G.Op { return gradOpFor(d) })
 }
 
 // DoDiff adds to the gradient of each input, from that of the output.

@@ -47,18 +47,18 @@ func NewBroadcastPReLUOp() PReLUOp { return newPReLUOp(engine.Broadcasting()) }
 
 func newPReLUOp(rule *engine.Sharing) PReLUOp {
 	value, grad, slopeGrad := rule.PReLU()
-	return PReLUOp{op{value}, grad, slopeGrad}
+	return PReLUOp{op: opFor(value), grad: grad, slopeGrad: slopeGrad}
 }
 
 // Apply adds the node op(x, alpha).
 func (o PReLUOp) Apply(x, alpha *G.Node) (*G.Node, error) { return o.definition().Apply(o, x, alpha) }
 
 // Grad returns the op (grad, x, alpha) → dx.
-func (o PReLUOp) Grad() GradOp { return GradOp{op{o.grad}} }
+func (o PReLUOp) Grad() GradOp { return gradOpFor(o.grad) }
 
 // SlopeGrad returns the op (grad, x, alpha) → dalpha. It sums in float64, in an
 // order that depends only on the shapes.
-func (o PReLUOp) SlopeGrad() GradOp { return GradOp{op{o.slopeGrad}} }
+func (o PReLUOp) SlopeGrad() GradOp { return gradOpFor(o.slopeGrad) }
 
 const maxSlopes = 1 << 28
 

@@ -1,42 +1,37 @@
 package engine
 
-import "github.com/activation/activation/internal/kernel"
-
 // The small ops that derivatives are made of. Unlike Gorgonia's, they never write
 // over an input, and they take a scalar in either of its forms. A result has the
 // shape and the dtype of x.
 var (
-	// Cast is (grad, x) → grad.
-	Cast = elementwise("Cast", func(in terms) *term { return in.Grad }, inputGrad, inputX)
+	// Cast is (y, x) → y.
+	Cast = elementwise("Cast", func(in terms) *term { return in.Y }, inputY, inputX)
 
 	// Copy is x → x.
 	Copy = elementwise("Copy", func(in terms) *term { return in.X }, inputX)
 
 	// Add is (x, y) → x + y.
-	Add = elementwise("Add", func(in terms) *term { return in.X.Add(in.Grad) }, inputX, inputY)
+	Add = elementwise("Add", func(in terms) *term { return in.X.Add(in.Y) }, inputX, inputY)
 
 	// Mul is (x, y) → x·y.
-	Mul = elementwise("Mul", func(in terms) *term { return in.X.Mul(in.Grad) }, inputX, inputY)
+	Mul = elementwise("Mul", func(in terms) *term { return in.X.Mul(in.Y) }, inputX, inputY)
 
 	// Div is (x, y) → x/y.
-	Div = elementwise("Div", func(in terms) *term { return in.X.Div(in.Grad) }, inputX, inputY)
+	Div = elementwise("Div", func(in terms) *term { return in.X.Div(in.Y) }, inputX, inputY)
 
 	// Neg is x → −x.
 	Neg = elementwise("Neg", func(in terms) *term { return in.X.Scale(-1) }, inputX)
 
-	subtract = elementwise("Sub", func(in terms) *term { return in.X.Sub(in.Grad) }, inputX, inputY)
-	zeros    = Fill(0)
-)
+	subtract = elementwise("Sub", func(in terms) *term { return in.X.Sub(in.Y) }, inputX, inputY)
 
-type (
-	term  = kernel.Term
-	terms = kernel.Inputs
-)
+	// negatedProduct is (x, y) → −x·y.
+	negatedProduct = elementwise("NegatedProduct", func(in terms) *term { return in.X.Mul(in.Y).Scale(-1) }, inputX, inputY)
 
-var inputY = input{"y", roleGrad, likeX}
+	zeros, ones = Fill(0), Fill(1)
+)
 
 func elementwise(name string, result func(terms) *term, inputs ...input) *Definition {
-	return &Definition{label: label{name: name}, inputs: inputs, mode: mapping, program: kernel.NewMap(result)}
+	return &Definition{label: label{name: name}, inputs: inputs, mode: mapping, program: newMap(result)}
 }
 
 // Fill returns the op x → v.
@@ -44,29 +39,35 @@ func Fill(v float64) *Definition {
 	d := elementwise("Fill", func(in terms) *term { return in.X.Const(v) }, inputX)
 	d.label = newLabel("Fill", []Parameter{{Name: "value", Value: v}})
 	d.constant = true
-	d.derive = func(*Builder, Inputs, Value) Inputs { return Inputs{} }
+	d.derive = func(operands, *value) gradients { return gradients{} }
 	return d
 }
 
 // The derivatives refer to one another, which initializers may not.
 func init() {
-	Cast.derive = func(b *Builder, in Inputs, seed Value) Inputs {
-		return Inputs{Grad: b.apply(Cast, Inputs{Grad: seed, X: in.Grad})}
+	Cast.derive = func(in operands, seed *value) gradients { return gradients{DY: seed.like(in.Y)} }
+	Copy.derive = func(_ operands, seed *value) gradients { return gradients{DX: Copy.of(operands{X: seed})} }
+	Neg.derive = func(_ operands, seed *value) gradients { return gradients{DX: seed.negated()} }
+	Add.derive = func(_ operands, seed *value) gradients { return gradients{DX: seed, DY: seed} }
+	subtract.derive = func(_ operands, seed *value) gradients { return gradients{DX: seed, DY: seed.negated()} }
+	Mul.derive = func(in operands, seed *value) gradients {
+		return gradients{DX: seed.times(in.Y), DY: seed.times(in.X)}
 	}
-	Copy.derive = func(b *Builder, _ Inputs, seed Value) Inputs { return Inputs{X: b.apply(Copy, Inputs{X: seed})} }
-	Neg.derive = func(b *Builder, _ Inputs, seed Value) Inputs { return Inputs{X: b.neg(seed)} }
-	Add.derive = func(_ *Builder, _ Inputs, seed Value) Inputs { return Inputs{X: seed, Grad: seed} }
-	subtract.derive = func(b *Builder, _ Inputs, seed Value) Inputs { return Inputs{X: seed, Grad: b.neg(seed)} }
-	Mul.derive = func(b *Builder, in Inputs, seed Value) Inputs {
-		return Inputs{X: b.mul(seed, in.Grad), Grad: b.mul(seed, in.X)}
+	Div.derive = func(in operands, seed *value) gradients {
+		dx := seed.over(in.Y)
+		return gradients{DX: dx, DY: dx.times(in.X.over(in.Y)).negated()}
 	}
-	Div.derive = func(b *Builder, in Inputs, seed Value) Inputs {
-		dx := b.apply(Div, Inputs{X: seed, Grad: in.Grad})
-		return Inputs{X: dx, Grad: b.neg(b.mul(dx, b.apply(Div, in)))}
+	negatedProduct.derive = func(in operands, seed *value) gradients {
+		return gradients{DX: seed.timesMinus(in.Y), DY: seed.timesMinus(in.X)}
 	}
 }
 
-func (b *Builder) add(x, y Value) Value { return b.apply(Add, Inputs{X: x, Grad: y}) }
-func (b *Builder) sub(x, y Value) Value { return b.apply(subtract, Inputs{X: x, Grad: y}) }
-func (b *Builder) mul(x, y Value) Value { return b.apply(Mul, Inputs{X: x, Grad: y}) }
-func (b *Builder) neg(x Value) Value    { return b.apply(Neg, Inputs{X: x}) }
+func (v *value) plus(y *value) *value       { return Add.of(operands{X: v, Y: y}) }
+func (v *value) minus(y *value) *value      { return subtract.of(operands{X: v, Y: y}) }
+func (v *value) times(y *value) *value      { return Mul.of(operands{X: v, Y: y}) }
+func (v *value) timesMinus(y *value) *value { return negatedProduct.of(operands{X: v, Y: y}) }
+func (v *value) over(y *value) *value       { return Div.of(operands{X: v, Y: y}) }
+func (v *value) negated() *value            { return Neg.of(operands{X: v}) }
+
+// like returns v with the shape and the dtype of x.
+func (v *value) like(x *value) *value { return Cast.of(operands{Y: v, X: x}) }

@@ -28,7 +28,6 @@ type Definition struct {
 	axis    int      // for alongRows and onHalves
 
 	constant bool // the result depends on the shape of x alone
-	fixed    bool // the last input has no gradient
 
 	mode    mode
 	program *kernel.Map  // for mapping
@@ -37,8 +36,7 @@ type Definition struct {
 	halves  []halfMap    // for onHalves
 
 	// derive returns the gradient of each input, given seed, that of the result.
-	// An input that it leaves out makes no difference, and gets zeros.
-	derive func(b *Builder, in Inputs, seed Value) Inputs
+	derive func(in operands, seed *value) gradients
 }
 
 var _ interface {
@@ -68,32 +66,6 @@ const (
 	alongRows             // each row from the same row, after adding any bias
 	onHalves              // maps between the two halves of an axis
 )
-
-// A role is an input's place in [kernel.Args] and in [Inputs].
-type role int
-
-const (
-	roleX       role = iota // the activation's argument
-	roleGrad                // the incoming gradient, or what else multiplies the result
-	roleFactor              // a second multiplier, or a target
-	roleShared              // a slope or a bias
-	roleClasses             // integers
-	roles
-)
-
-type input struct {
-	name string // for errors
-	role role
-	form form
-}
-
-var (
-	inputX      = input{"x", roleX, likeX}
-	inputGrad   = input{"grad", roleGrad, likeX}
-	inputFactor = input{"the second grad", roleFactor, likeX}
-)
-
-func (r *Sharing) input() input { return input{r.operand, roleShared, likeShared} }
 
 // Invalid returns an op whose every use is the error err.
 func Invalid(name string, err error) *Definition {

@@ -78,7 +78,7 @@ func (e *Elementwise) program(m member) *kernel.Map {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.programs[m] == nil {
-		e.programs[m] = kernel.NewMap(func(in terms) *term {
+		e.programs[m] = newMap(func(in terms) *term {
 			x, multiplier := in.X, in.X.Const(1)
 			if m.biased {
 				x = x.Add(in.Shared)
@@ -106,7 +106,7 @@ func (m member) suffix() string {
 }
 
 func (e *Elementwise) define(order, multipliers int, bias *Sharing) *Definition {
-	m := member{order, multipliers, bias != nil}
+	m := member{order: order, multipliers: multipliers, biased: bias != nil}
 	d := &Definition{label: bias.label(e.Name+m.suffix(), e.Params), sharing: bias, mode: mapping, program: e.program(m)}
 	if e.Key != "" {
 		d.key = e.Key + m.suffix()
@@ -119,35 +119,36 @@ func (e *Elementwise) define(order, multipliers int, bias *Sharing) *Definition 
 	case member{order: 1, multipliers: 1}:
 		d.names = e.GradNames
 	case member{multipliers: 1}:
-		d.inputs = []input{{"gate", roleX, likeX}, {"value", roleGrad, likeX}}
+		d.inputs = []input{{name: "gate", role: roleX}, {name: "value", role: roleGrad}}
 	}
 	if bias != nil {
 		d.inputs = append(d.inputs, bias.input())
 	}
 
-	d.derive = func(b *Builder, in Inputs, seed Value) (grads Inputs) {
-		with := func(d *Definition, grad, factor Value) Value {
-			return b.apply(d, Inputs{X: in.X, Shared: in.Shared, Grad: grad, Factor: factor})
+	d.derive = func(in operands, seed *value) (grads gradients) {
+		with := func(d *Definition, grad, factor *value) *value {
+			return d.of(operands{X: in.X, Shared: in.Shared, Grad: grad, Factor: factor})
 		}
 		// The op is linear in each multiplier.
 		switch multipliers {
 		case 1:
-			grads.Grad = with(d, seed, Value{})
+			grads.DGrad = with(d, seed, nil)
 		case 2:
-			grads.Grad, grads.Factor = with(d, seed, in.Factor), with(d, in.Grad, seed)
+			grads.DGrad, grads.DFactor = with(d, seed, in.Factor), with(d, in.Grad, seed)
 		}
-		switch next := e.define(order+1, min(multipliers+1, 2), bias); {
+		next := e.define(order+1, min(multipliers+1, 2), bias)
+		switch {
 		case order > 0 && next.program.IsZero():
 		case order == MaxOrder:
-			b.fail(d.errorf("a derivative of order %d is past the limit of %d", order+1, MaxOrder))
+			grads.DX = &value{err: d.errorf("a derivative of order %d is past the limit of %d", order+1, MaxOrder)}
 		case multipliers == 2:
-			grads.X = with(next, in.Grad, b.mul(seed, in.Factor))
+			grads.DX = with(next, in.Grad, seed.times(in.Factor))
 		case multipliers == 1:
-			grads.X = with(next, in.Grad, seed)
+			grads.DX = with(next, in.Grad, seed)
 		default:
-			grads.X = with(next, seed, Value{})
+			grads.DX = with(next, seed, nil)
 		}
-		grads.Shared = b.biasGradient(bias, in, grads.X)
+		grads.DShared = bias.gradient(in, grads.DX)
 		return grads
 	}
 	return d
@@ -168,6 +169,6 @@ var (
 )
 
 // derivative returns factor·grad·y⁽ⁿ⁾(x).
-func (b *Builder) derivative(e *Elementwise, n int, factor, grad, x Value) Value {
-	return b.apply(e.define(n, 2, nil), Inputs{Factor: factor, Grad: grad, X: x})
+func (e *Elementwise) derivative(n int, factor, grad, x *value) *value {
+	return e.define(n, 2, nil).of(operands{Factor: factor, Grad: grad, X: x})
 }

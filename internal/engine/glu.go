@@ -36,8 +36,8 @@ func runHalves[T kernel.Float](maps []halfMap, dst []T, all *kernel.Args[T]) {
 }
 
 var (
-	inputHalfGrad = input{"grad", roleGrad, halved}
-	gluProgram    = kernel.NewMap(func(in terms) *term { return sigmoid.Function(0, in.X).Mul(in.Factor) })
+	inputHalfGrad = input{name: "grad", role: roleGrad, form: halved}
+	gluProgram    = newMap(func(in terms) *term { return sigmoid.Function(0, in.X).Mul(in.Factor) })
 )
 
 func (a axisOps) onHalves(name string, result form, maps []halfMap, inputs ...input) *Definition {
@@ -49,25 +49,25 @@ func (a axisOps) onHalves(name string, result form, maps []halfMap, inputs ...in
 
 // GLU returns the op x → first half · sigmoid(second half).
 func GLU(axis Parameter) *Definition {
-	a := axisOps{axis}
-	glu := a.onHalves("GLU", halved, []halfMap{{gluProgram, whole, secondHalf, firstHalf}}, inputX)
-	grad := a.onHalves("GLUGrad", likeX, []halfMap{
-		{sigmoid.Gate().program, firstHalf, secondHalf, firstHalf},
-		{sigmoid.define(1, 2, nil).program, secondHalf, secondHalf, firstHalf},
-	}, inputHalfGrad, inputX)
+	a := axisOps{axis: axis}
+	product := halfMap{program: gluProgram, dst: whole, x: secondHalf, factor: firstHalf}
+	valueGrad := halfMap{program: sigmoid.Gate().program, dst: firstHalf, x: secondHalf, factor: firstHalf}
+	gateGrad := halfMap{program: sigmoid.define(1, 2, nil).program, dst: secondHalf, x: secondHalf, factor: firstHalf}
+	glu := a.onHalves("GLU", halved, []halfMap{product}, inputX)
+	grad := a.onHalves("GLUGrad", likeX, []halfMap{valueGrad, gateGrad}, inputHalfGrad, inputX)
 
-	glu.derive = func(b *Builder, in Inputs, seed Value) Inputs {
-		return Inputs{X: b.apply(grad, Inputs{Grad: seed, X: in.X})}
-	}
-	grad.derive = func(b *Builder, in Inputs, seed Value) Inputs {
-		seed = b.apply(Cast, Inputs{Grad: seed, X: in.X})
-		value, gate := a.half(b, in.X, firstHalf), a.half(b, in.X, secondHalf)
-		valueSeed, gateSeed := a.half(b, seed, firstHalf), a.half(b, seed, secondHalf)
-		dValue := b.derivative(sigmoid, 1, gateSeed, in.Grad, gate)
-		dGate := b.add(b.derivative(sigmoid, 1, valueSeed, in.Grad, gate), b.derivative(sigmoid, 2, b.mul(gateSeed, value), in.Grad, gate))
-		return Inputs{
-			Grad: b.add(b.apply(sigmoid.Gate(), Inputs{X: gate, Grad: valueSeed}), b.derivative(sigmoid, 1, gateSeed, value, gate)),
-			X:    b.add(a.padded(b, dValue, in.X, firstHalf), a.padded(b, dGate, in.X, secondHalf)),
+	glu.derive = func(in operands, seed *value) gradients { return gradients{DX: grad.of(in.withGrad(seed))} }
+	grad.derive = func(in operands, seed *value) gradients {
+		seed = seed.like(in.X)
+		linear, gate := a.half(in.X, firstHalf), a.half(in.X, secondHalf)
+		linearSeed, gateSeed := a.half(seed, firstHalf), a.half(seed, secondHalf)
+		dLinear := sigmoid.derivative(1, gateSeed, in.Grad, gate)
+		dGate := sigmoid.derivative(1, linearSeed, in.Grad, gate).
+			plus(sigmoid.derivative(2, gateSeed.times(linear), in.Grad, gate))
+		gated := sigmoid.Gate().of(operands{X: gate, Grad: linearSeed})
+		return gradients{
+			DGrad: gated.plus(sigmoid.derivative(1, gateSeed, linear, gate)),
+			DX:    a.padded(dLinear, in.X, firstHalf).plus(a.padded(dGate, in.X, secondHalf)),
 		}
 	}
 	return glu
@@ -78,18 +78,18 @@ func (p part) String() string {
 }
 
 // half returns one half of x.
-func (a axisOps) half(b *Builder, x Value, p part) Value {
-	d := a.onHalves(p.String(), halved, []halfMap{{Copy.program, whole, p, p}}, inputX)
-	d.derive = func(b *Builder, in Inputs, seed Value) Inputs { return Inputs{X: a.padded(b, seed, in.X, p)} }
-	return b.apply(d, Inputs{X: x})
+func (a axisOps) half(x *value, p part) *value {
+	take := halfMap{program: Copy.program, dst: whole, x: p, factor: p}
+	d := a.onHalves(p.String(), halved, []halfMap{take}, inputX)
+	d.derive = func(in operands, seed *value) gradients { return gradients{DX: a.padded(seed, in.X, p)} }
+	return d.of(operands{X: x})
 }
 
 // padded returns a tensor like x, with v for one half and zeros for the other.
-func (a axisOps) padded(b *Builder, v, x Value, p part) Value {
-	other := firstHalf + secondHalf - p
-	d := a.onHalves(p.String()+"Grad", likeX, []halfMap{{Cast.program, p, p, p}, {zeros.program, other, p, p}}, inputHalfGrad, inputX)
-	d.derive = func(b *Builder, in Inputs, seed Value) Inputs {
-		return Inputs{Grad: a.half(b, b.apply(Cast, Inputs{Grad: seed, X: in.X}), p)}
-	}
-	return b.apply(d, Inputs{Grad: v, X: x})
+func (a axisOps) padded(v, x *value, p part) *value {
+	put := halfMap{program: Cast.program, dst: p, x: p, factor: p}
+	zeroOther := halfMap{program: zeros.program, dst: firstHalf + secondHalf - p, x: p, factor: p}
+	d := a.onHalves(p.String()+"Grad", likeX, []halfMap{put, zeroOther}, inputHalfGrad, inputX)
+	d.derive = func(in operands, seed *value) gradients { return gradients{DGrad: a.half(seed.like(in.X), p)} }
+	return d.of(operands{Grad: v, X: x})
 }

@@ -16,16 +16,12 @@ import (
 func RReLU(x *G.Node, lower, upper Parameter, seed uint64) (*G.Node, error) {
 	d := elementwise("RReLU", func(in terms) *term { return in.X.Step(kernel.LeakyEach, nil, in.Factor) }, inputX, inputSlopes)
 	grad := elementwise("RReLUGrad", func(in terms) *term { return in.X.Step(kernel.LeakyGradEach, in.Grad, in.Factor) }, inputGrad, inputX, inputSlopes)
-	d.label, d.fixed, grad.fixed = newLabel("RReLU", []Parameter{lower, upper}), true, true
+	d.label = newLabel("RReLU", []Parameter{lower, upper})
 	if lower.Value > upper.Value {
 		d.require([]Parameter{Fault(errors.Errorf("lower is %v, want it to be at most upper, %v", lower.Value, upper.Value))})
 	}
-	backward := func(b *Builder, in Inputs, seed Value) Value {
-		in.Grad = seed
-		return b.apply(grad, in)
-	}
-	d.derive = func(b *Builder, in Inputs, seed Value) Inputs { return Inputs{X: backward(b, in, seed)} }
-	grad.derive = func(b *Builder, in Inputs, seed Value) Inputs { return Inputs{Grad: backward(b, in, seed)} }
+	d.derive = func(in operands, seed *value) gradients { return gradients{DX: grad.of(in.withGrad(seed))} }
+	grad.derive = func(in operands, seed *value) gradients { return gradients{DGrad: grad.of(in.withGrad(seed))} }
 	if err := d.checkNodes(G.Nodes{x, x}); err != nil {
 		return nil, err
 	}
@@ -39,15 +35,15 @@ func RReLU(x *G.Node, lower, upper Parameter, seed uint64) (*G.Node, error) {
 	}
 	source := &draws{Definition: Fill(lower.Value/2 + upper.Value/2), lower: lower.Value, upper: upper.Value, key: mix(mix(seed) + layer)}
 	source.label = newLabel("RReLUSlopes", []Parameter{lower, upper}, fmt.Sprint("seed=", seed), fmt.Sprint("layer=", layer))
-	source.fixed = true
+	source.inputs = []input{{name: "x", role: roleX, fixed: true}}
 	slopes, err := source.Apply(source, x)
 	if err != nil {
 		return nil, err
 	}
-	return d.Apply(randomLayer{d, source}, x, slopes)
+	return d.Apply(randomLayer{Definition: d, TrainModeOp: source}, x, slopes)
 }
 
-var inputSlopes = input{"the slopes", roleFactor, likeX}
+var inputSlopes = input{name: "the slopes", role: roleFactor, fixed: true}
 
 // A randomLayer lets a user set the mode through the node that RReLU returns.
 type randomLayer struct {

@@ -11,7 +11,7 @@ import (
 // A call is one run of an op on values that have passed every check.
 type call struct {
 	def     *Definition
-	in      [roles]operand.Operand
+	in      [slots]operand.Operand
 	out     operand.Operand
 	layout  kernel.Layout
 	axis    int
@@ -44,7 +44,7 @@ func (d *Definition) run(out G.Value, inputs []G.Value) (G.Value, error) {
 	if err := c.setInputs(inputs); err != nil {
 		return nil, err
 	}
-	like := &c.in[d.resultRole()]
+	like := &c.in[slotOf[d.resultRole()]]
 	switch {
 	case out != nil:
 	case d.result == likeX || d.result == likeShared:
@@ -61,7 +61,7 @@ func (d *Definition) run(out G.Value, inputs []G.Value) (G.Value, error) {
 		return nil, d.errorf("the output has shape %v, want %v", c.out.Shape(), d.result.appendShape(nil, like.Shape(), c.axis))
 	}
 
-	if c.in[roleX].Double {
+	if c.in[slotX].Double {
 		execute[float64](&c)
 	} else {
 		execute[float32](&c)
@@ -76,39 +76,39 @@ func (c *call) setInputs(inputs []G.Value) (err error) {
 	if err := d.checkCount(len(inputs)); err != nil {
 		return err
 	}
-	var shapes [roles]tensor.Shape
+	var shapes [slots]tensor.Shape
 	for i := range d.inputs {
 		in := &d.inputs[i]
 		if in.role == roleClasses {
-			err = c.in[in.role].SetClasses(inputs[i])
+			err = c.in[in.slot()].SetClasses(inputs[i])
 		} else {
-			err = c.in[in.role].Set(inputs[i])
+			err = c.in[in.slot()].Set(inputs[i])
 		}
 		if err != nil {
 			return d.errorf("%s %v", in.name, err)
 		}
-		shapes[in.role] = c.in[in.role].Shape()
+		shapes[in.slot()] = c.in[in.slot()].Shape()
 	}
 	if len(d.inputs) > 1 || d.mode != mapping {
 		if c.axis, err = d.checkShapes(&shapes, &c.layout); err != nil {
 			return err
 		}
 	}
-	if rows := c.in[roleClasses].Size(); rows > 0 {
-		c.classes = c.in[roleClasses].Classes()
-		for row, count := 0, int64(shapes[roleX][c.axis]); row < rows; row++ {
+	if rows := c.in[slotClasses].Size(); rows > 0 {
+		c.classes = c.in[slotClasses].Classes()
+		for row, count := 0, int64(shapes[slotX][c.axis]); row < rows; row++ {
 			if class := c.classes.At(row); class >= count {
 				return d.errorf("the class of row %d is %d, want one below %d", row, class, count)
 			}
 		}
 	}
-	return d.checkParams(c.in[roleX].Double)
+	return d.checkParams(c.in[slotX].Double)
 }
 
 // execute runs the op's kernel. T is the dtype of x.
 func execute[T kernel.Float](c *call) {
 	var args kernel.Args[T]
-	args.Size = c.in[roleX].Size()
+	args.Size = c.in[slotX].Size()
 	if c.def.mode == mapping {
 		args.Width = c.rowWidth()
 	}
@@ -145,16 +145,16 @@ func execute[T kernel.Float](c *call) {
 	}
 }
 
-var addBias = kernel.NewMap(func(in kernel.Inputs) *kernel.Term { return in.X.Add(in.Shared) })
+var addBias = newMap(func(in terms) *term { return in.X.Add(in.Shared) })
 
 func (c *call) alongAxis() kernel.Axis {
-	x := c.in[roleX].Shape()
+	x := c.in[slotX].Shape()
 	return kernel.Axis{Outer: Size(x[:c.axis]), Length: x[c.axis], Inner: Size(x[c.axis+1:])}
 }
 
 // rowWidth returns the width of the first operand that is a view of some columns, or 0.
 func (c *call) rowWidth() int {
-	for _, o := range [...]*operand.Operand{&c.out, &c.in[roleX], &c.in[roleGrad], &c.in[roleFactor]} {
+	for _, o := range [...]*operand.Operand{&c.out, &c.in[slotX], &c.in[slotSecond], &c.in[slotThird]} {
 		if o.Strided() {
 			if width, pitch := o.Rows(); pitch != 0 {
 				return width
@@ -172,7 +172,7 @@ func setOperands[T kernel.Float](c *call, args *kernel.Args[T]) (spare []T) {
 		if in.role == roleClasses {
 			continue
 		}
-		o := &c.in[in.role]
+		o := &c.in[in.slot()]
 		elements, ok := operand.Plain[T](o)
 		view := kernel.View[T]{Data: elements}
 		if !ok && in.form == likeX {
@@ -183,12 +183,12 @@ func setOperands[T kernel.Float](c *call, args *kernel.Args[T]) (spare []T) {
 				spare = view.Data
 			}
 		}
-		switch in.role {
-		case roleX:
+		switch in.slot() {
+		case slotX:
 			args.X = view
-		case roleGrad:
+		case slotSecond:
 			args.Grad = view
-		case roleFactor:
+		case slotThird:
 			args.Factor = view
 		default:
 			args.Shared, args.Layout = view.Data, c.layout
@@ -206,7 +206,7 @@ func setOperands[T kernel.Float](c *call, args *kernel.Args[T]) (spare []T) {
 // mayOverwrite reports whether the kernel is done with each element of an input
 // that overlaps the result, by the time that it writes there.
 func (c *call) mayOverwrite(in *input) bool {
-	d, same := c.def, in.form == likeX && c.in[in.role].Coincides(&c.out)
+	d, same := c.def, in.form == likeX && c.in[in.slot()].Coincides(&c.out)
 	switch d.mode {
 	case summing:
 		return true

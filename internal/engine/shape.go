@@ -41,8 +41,8 @@ func resolveAxis(axis int, name string, shape tensor.Shape) (int, error) {
 
 // checkShapes checks each input's shape against that of x. It sets layout if there
 // is a shared input, and returns the op's axis, if it has one, counted from the start.
-func (d *Definition) checkShapes(shapes *[roles]tensor.Shape, layout *kernel.Layout) (axis int, err error) {
-	x := shapes[roleX]
+func (d *Definition) checkShapes(shapes *[slots]tensor.Shape, layout *kernel.Layout) (axis int, err error) {
+	x := shapes[slotX]
 	if d.mode == alongRows || d.mode == onHalves {
 		if axis, err = resolveAxis(d.axis, d.nameOf(roleX), x); err != nil {
 			return 0, d.errorf("%v", err)
@@ -52,7 +52,7 @@ func (d *Definition) checkShapes(shapes *[roles]tensor.Shape, layout *kernel.Lay
 		}
 	}
 	for _, in := range d.inputs {
-		switch shape := shapes[in.role]; {
+		switch shape := shapes[in.slot()]; {
 		case in.role == roleX:
 		case in.form == likeShared:
 			if err := d.sharing.layout(layout, x, shape); err != nil {
@@ -81,13 +81,13 @@ func (d *Definition) InferShape(inputs ...G.DimSizer) (tensor.Shape, error) {
 	if err := d.checkCount(len(inputs)); err != nil {
 		return nil, err
 	}
-	var shapes [roles]tensor.Shape
+	var shapes [slots]tensor.Shape
 	for i, in := range d.inputs {
 		switch sizer := inputs[i].(type) {
 		case tensor.Shape:
-			shapes[in.role] = sizer
+			shapes[in.slot()] = sizer
 		case G.Op: // a node made by G.SizeOf, a scalar, comes as its op
-			shapes[in.role] = tensor.ScalarShape()
+			shapes[in.slot()] = tensor.ScalarShape()
 		default:
 			return nil, d.errorf("%s comes with a %T, want a tensor.Shape", in.name, sizer)
 		}
@@ -96,7 +96,7 @@ func (d *Definition) InferShape(inputs ...G.DimSizer) (tensor.Shape, error) {
 	if err != nil {
 		return nil, err
 	}
-	return d.result.appendShape(tensor.Shape{}, shapes[d.resultRole()], axis), nil
+	return d.result.appendShape(tensor.Shape{}, shapes[slotOf[d.resultRole()]], axis), nil
 }
 
 // Size returns the number of elements in a shape, which is 1 for a scalar.

@@ -5,9 +5,9 @@ import "github.com/activation/activation/internal/kernel"
 // This file holds PReLU, and the ops that take a slope's or a bias's gradient.
 
 var (
-	preluProgram     = kernel.NewMap(func(in terms) *term { return in.X.Step(kernel.LeakyEach, nil, in.Shared) })
-	preluGradProgram = kernel.NewMap(func(in terms) *term { return in.X.Step(kernel.LeakyGradEach, in.Grad, in.Shared) })
-	broadcastProgram = kernel.NewMap(func(in terms) *term { return in.Shared })
+	preluProgram     = newMap(func(in terms) *term { return in.X.Step(kernel.LeakyEach, nil, in.Shared) })
+	preluGradProgram = newMap(func(in terms) *term { return in.X.Step(kernel.LeakyGradEach, in.Grad, in.Shared) })
+	broadcastProgram = newMap(func(in terms) *term { return in.Shared })
 
 	// leakedProduct is (factor, grad, x) → 0 where x > 0, and factor·grad elsewhere.
 	leakedProduct = elementwise("PReLULeakedProduct",
@@ -15,14 +15,12 @@ var (
 )
 
 func init() {
-	leakedProduct.derive = func(b *Builder, in Inputs, seed Value) Inputs {
-		return Inputs{Grad: b.leaked(seed, in.Factor, in.X), Factor: b.leaked(seed, in.Grad, in.X)}
+	leakedProduct.derive = func(in operands, seed *value) gradients {
+		return gradients{DGrad: leaked(seed, in.Factor, in.X), DFactor: leaked(seed, in.Grad, in.X)}
 	}
 }
 
-func (b *Builder) leaked(u, v, x Value) Value {
-	return b.apply(leakedProduct, Inputs{Factor: u, Grad: v, X: x})
-}
+func leaked(u, v, x *value) *value { return leakedProduct.of(operands{Factor: u, Grad: v, X: x}) }
 
 // define starts the definition of an op whose last input follows the rule.
 func (r *Sharing) define(name string, inputs ...input) *Definition {
@@ -30,59 +28,52 @@ func (r *Sharing) define(name string, inputs ...input) *Definition {
 }
 
 // PReLU returns the ops (x, alpha) → y, (grad, x, alpha) → dx and (grad, x, alpha) → dalpha.
-func (r *Sharing) PReLU() (value, grad, slopeGrad *Definition) {
-	value = r.define("PReLU", inputX)
-	value.names = Names{ND4J: "prelu", ONNX: "PRelu"}
-	value.mode, value.program = mapping, preluProgram
-	value.derive = func(b *Builder, in Inputs, seed Value) Inputs {
+func (r *Sharing) PReLU() (forward, grad, slopeGrad *Definition) {
+	forward = r.define("PReLU", inputX)
+	forward.names = Names{ND4J: "prelu", ONNX: "PRelu"}
+	forward.mode, forward.program = mapping, preluProgram
+	forward.derive = func(in operands, seed *value) gradients {
 		in.Grad = seed
-		return Inputs{X: b.apply(grad, in), Shared: b.apply(slopeGrad, in)}
+		return gradients{DX: grad.of(in), DShared: slopeGrad.of(in)}
 	}
 
 	grad = r.define("PReLUGrad", inputGrad, inputX)
 	grad.names = Names{ND4J: "prelu_bp"}
 	grad.mode, grad.program = mapping, preluGradProgram
-	grad.derive = func(b *Builder, in Inputs, seed Value) Inputs {
-		return Inputs{
-			Grad:   b.apply(grad, Inputs{Grad: seed, X: in.X, Shared: in.Shared}),
-			Shared: b.apply(r.Total(), Inputs{X: b.leaked(seed, in.Grad, in.X), Shared: in.Shared}),
-		}
+	grad.derive = func(in operands, seed *value) gradients {
+		return gradients{DGrad: grad.of(in.withGrad(seed)), DShared: r.total(leaked(seed, in.Grad, in.X), in.Shared)}
 	}
 
 	slopeGrad = r.define("PReLUSlopeGrad", inputGrad, inputX)
 	slopeGrad.names = grad.names
 	slopeGrad.mode, slopeGrad.sum, slopeGrad.result = summing, kernel.SlopeSum, likeShared
-	slopeGrad.derive = func(b *Builder, in Inputs, seed Value) Inputs {
-		each := b.apply(r.Broadcast(), Inputs{X: in.X, Shared: seed})
-		return Inputs{Grad: b.leaked(each, in.X, in.X), X: b.leaked(each, in.Grad, in.X)}
+	slopeGrad.derive = func(in operands, seed *value) gradients {
+		each := r.broadcast(seed, in.X)
+		return gradients{DGrad: leaked(each, in.X, in.X), DX: leaked(each, in.Grad, in.X)}
 	}
-	return value, grad, slopeGrad
+	return forward, grad, slopeGrad
 }
 
-// Total returns the op (x, shared) → the sum of x for each value of shared.
-func (r *Sharing) Total() *Definition {
+// total returns the sum of x for each value of shared.
+func (r *Sharing) total(x, shared *value) *value {
 	d := r.define("Total", inputX)
 	d.mode, d.sum, d.result = summing, kernel.Total, likeShared
-	d.derive = func(b *Builder, in Inputs, seed Value) Inputs {
-		return Inputs{X: b.apply(r.Broadcast(), Inputs{X: in.X, Shared: seed})}
-	}
-	return d
+	d.derive = func(in operands, seed *value) gradients { return gradients{DX: r.broadcast(seed, in.X)} }
+	return d.of(operands{X: x, Shared: shared})
 }
 
-// Broadcast returns the op (x, shared) → shared, repeated to the shape of x.
-func (r *Sharing) Broadcast() *Definition {
+// broadcast returns shared, repeated to the shape of x.
+func (r *Sharing) broadcast(shared, x *value) *value {
 	d := r.define("Broadcast", inputX)
 	d.mode, d.program = mapping, broadcastProgram
-	d.derive = func(b *Builder, in Inputs, seed Value) Inputs {
-		return Inputs{Shared: b.apply(r.Total(), Inputs{X: seed, Shared: in.Shared})}
-	}
-	return d
+	d.derive = func(in operands, seed *value) gradients { return gradients{DShared: r.total(seed, in.Shared)} }
+	return d.of(operands{X: x, Shared: shared})
 }
 
-// biasGradient returns the gradient of a bias, if there is one, from that of x.
-func (b *Builder) biasGradient(bias *Sharing, in Inputs, dx Value) Value {
-	if bias == nil || dx.missing() {
-		return Value{}
+// gradient returns that of a bias, given that of x. A nil rule has no bias.
+func (r *Sharing) gradient(in operands, dx *value) *value {
+	if r == nil || dx == nil {
+		return nil
 	}
-	return b.apply(bias.Total(), Inputs{X: dx, Shared: in.Shared})
+	return r.total(dx, in.Shared)
 }

@@ -30,14 +30,14 @@ const (
 func SharedAxes(axes []int) *Sharing {
 	axes = slices.Clone(axes)
 	slices.Sort(axes)
-	return &Sharing{"alpha", exceptAxes, slices.Compact(axes)}
+	return &Sharing{operand: "alpha", kind: exceptAxes, axes: slices.Compact(axes)}
 }
 
 // Broadcasting is ONNX's rule for a slope.
 func Broadcasting() *Sharing { return &Sharing{operand: "alpha", kind: broadcasted} }
 
 // BiasAlong is the rule of a bias with one value for each index of an axis.
-func BiasAlong(axis int) *Sharing { return &Sharing{"bias", alongAxis, []int{axis}} }
+func BiasAlong(axis int) *Sharing { return &Sharing{operand: "bias", kind: alongAxis, axes: []int{axis}} }
 
 // Shape returns the shape that a rule with axes asks for.
 func (r *Sharing) Shape(x tensor.Shape) (tensor.Shape, error) {
@@ -116,3 +116,5 @@ func (r *Sharing) broadcastLayout(l *kernel.Layout, x, shared tensor.Shape) erro
 	l.Set(x, func(axis int) bool { return axis >= skipped && shared[axis-skipped] != 1 })
 	return nil
 }
+
+func (r *Sharing) input() input { return input{name: r.operand, role: roleShared, form: likeShared} }

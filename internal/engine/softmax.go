@@ -23,7 +23,6 @@ func (a axisOps) define(name string, op kernel.RowOp, bias *Sharing, inputs ...i
 	if op.Reduces() {
 		d.result = perRow
 	}
-	d.fixed = inputs[len(inputs)-1].role == roleClasses
 	if bias != nil {
 		d.inputs = append(d.inputs, bias.input())
 	}
@@ -32,34 +31,34 @@ func (a axisOps) define(name string, op kernel.RowOp, bias *Sharing, inputs ...i
 
 func (s Softmax) define(suffix string, plain, log kernel.RowOp, bias *Sharing, inputs ...input) *Definition {
 	if s.Log {
-		return axisOps{s.Axis}.define("LogSoftmax"+suffix, log, bias, inputs...)
+		return axisOps{axis: s.Axis}.define("LogSoftmax"+suffix, log, bias, inputs...)
 	}
-	return axisOps{s.Axis}.define("Softmax"+suffix, plain, bias, inputs...)
+	return axisOps{axis: s.Axis}.define("Softmax"+suffix, plain, bias, inputs...)
 }
 
 // Value implements [Activation].
 func (s Softmax) Value(bias *Sharing) *Definition {
 	d := s.define("", kernel.Softmax, kernel.LogSoftmax, bias, inputX)
 	if bias == nil {
-		d.names = s.names(Names{"softmax", "Softmax", "Softmax"}, Names{"log_softmax", "LogSoftmax", "LogSoftmax"})
+		d.names = s.names()
 	}
-	d.derive = func(b *Builder, in Inputs, seed Value) Inputs {
-		in.Grad = seed
-		dx := b.apply(s.grad(bias), in)
-		return Inputs{X: dx, Shared: b.biasGradient(bias, in, dx)}
+	d.derive = func(in operands, seed *value) gradients {
+		dx := s.grad(bias).of(in.withGrad(seed))
+		return gradients{DX: dx, DShared: bias.gradient(in, dx)}
 	}
 	return d
 }
 
 // names leaves out the ops that only know the last axis, unless that is the one.
-func (s Softmax) names(plain, log Names) Names {
+func (s Softmax) names() Names {
+	names := Names{ND4J: "softmax", ONNX: "Softmax", TensorFlow: "Softmax"}
 	if s.Log {
-		plain = log
+		names = Names{ND4J: "log_softmax", ONNX: "LogSoftmax", TensorFlow: "LogSoftmax"}
 	}
 	if s.Axis.Value != -1 {
-		plain.TensorFlow = ""
+		names.TensorFlow = ""
 	}
-	return plain
+	return names
 }
 
 // Identify implements [Activation].
@@ -75,48 +74,48 @@ func (s Softmax) Grad() *Definition { return s.grad(nil) }
 
 func (s Softmax) grad(bias *Sharing) *Definition {
 	d := s.define("Grad", kernel.SoftmaxGrad, kernel.LogSoftmaxGrad, bias, inputGrad, inputX)
-	d.derive = func(b *Builder, in Inputs, seed Value) (grads Inputs) {
-		a, x := axisOps{s.Axis}, in.X
+	d.derive = func(in operands, seed *value) (grads gradients) {
+		a, x := axisOps{axis: s.Axis}, in.X
 		if bias != nil {
-			x = b.apply(identity.Value(bias), in)
+			x = identity.Value(bias).of(in)
 		}
 		if s.Log {
-			grads.Grad = a.centred(b, seed, x)
-			grads.X = b.neg(a.jacobian(b, b.mul(seed, a.spread(b, a.total(b, in.Grad, x), x)), x))
+			grads.DGrad = a.centred(seed, x)
+			grads.DX = a.jacobian(seed.times(a.spread(a.total(in.Grad, x), x)), x).negated()
 		} else {
-			grads.Grad = a.jacobian(b, seed, x)
-			grads.X = a.jacobian(b, b.mul(a.centred(b, seed, x), a.centred(b, in.Grad, x)), x)
+			grads.DGrad = a.jacobian(seed, x)
+			grads.DX = a.jacobian(a.centred(seed, x).times(a.centred(in.Grad, x)), x)
 		}
-		grads.Shared = b.biasGradient(bias, in, grads.X)
+		grads.DShared = bias.gradient(in, grads.DX)
 		return grads
 	}
 	return d
 }
 
 // jacobian returns v times the Jacobian of the softmax of x, which is symmetric.
-func (a axisOps) jacobian(b *Builder, v, x Value) Value {
-	return b.apply(Softmax{Axis: a.axis}.Grad(), Inputs{Grad: v, X: x})
+func (a axisOps) jacobian(v, x *value) *value {
+	return Softmax{Axis: a.axis}.Grad().of(operands{Grad: v, X: x})
 }
 
 // centred returns v less its mean under the softmax of x.
-func (a axisOps) centred(b *Builder, v, x Value) Value {
-	p := b.apply(Softmax{Axis: a.axis}.Value(nil), Inputs{X: x})
-	return b.sub(v, a.spread(b, a.total(b, b.mul(p, v), x), x))
+func (a axisOps) centred(v, x *value) *value {
+	p := Softmax{Axis: a.axis}.Value(nil).of(operands{X: x})
+	return v.minus(a.spread(a.total(p.times(v), x), x))
 }
 
 // total returns the sum of each row of v. It takes the shape of x, from which that
 // of v may differ in axes of length 1.
-func (a axisOps) total(b *Builder, v, x Value) Value {
+func (a axisOps) total(v, x *value) *value {
 	d := a.define("RowTotal", kernel.RowTotal, nil, inputGrad, inputX)
-	d.derive = func(b *Builder, in Inputs, seed Value) Inputs { return Inputs{Grad: a.spread(b, seed, in.X)} }
-	return b.apply(d, Inputs{Grad: v, X: x})
+	d.derive = func(in operands, seed *value) gradients { return gradients{DGrad: a.spread(seed, in.X)} }
+	return d.of(operands{Grad: v, X: x})
 }
 
-var inputRowGrad = input{"grad", roleGrad, perRow}
+var inputRowGrad = input{name: "grad", role: roleGrad, form: perRow}
 
 // spread repeats a value for each row to the shape of x.
-func (a axisOps) spread(b *Builder, v, x Value) Value {
+func (a axisOps) spread(v, x *value) *value {
 	d := a.define("RowSpread", kernel.RowSpread, nil, inputRowGrad, inputX)
-	d.derive = func(b *Builder, in Inputs, seed Value) Inputs { return Inputs{Grad: a.total(b, seed, in.X)} }
-	return b.apply(d, Inputs{Grad: v, X: x})
+	d.derive = func(in operands, seed *value) gradients { return gradients{DGrad: a.total(seed, in.X)} }
+	return d.of(operands{Grad: v, X: x})
 }
