@@ -44,7 +44,7 @@ func Example() {
 	h := G.Must(activation.NewGELUOp().ApplyBias(G.Must(G.Mul(x, w1)), b1, 1))
 	logits := G.Must(G.Mul(h, w2))
 	losses := G.Must(activation.SoftmaxCrossEntropy(logits, labels, 1)) // one class for each row
-	grads, err := G.Grad(G.Must(G.Mean(losses)), w1, b1, w2)
+	grads, err := activation.Grad(G.Must(G.Mean(losses)), w1, b1, w2)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -165,7 +165,7 @@ func ExampleInputGrad() {
 	score := G.Must(G.Sum(G.Must(activation.Softplus(G.Must(G.HadamardProd(x, w))))))
 	dx := G.Must(activation.InputGrad(score, x))
 	penalty := G.Must(G.Sum(G.Must(G.Square(dx))))
-	grads, err := G.Grad(penalty, w)
+	grads, err := activation.Grad(penalty, w)
 	if err != nil {
 		log.Fatal(err)
 	}

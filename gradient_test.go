@@ -11,97 +11,6 @@ import (
 	"gorgonia.org/tensor"
 )
 
-// A net builds a node from its inputs.
-type net func(in G.Nodes) (*G.Node, error)
-
-// build returns Σ wᵢ·net(values)ᵢ for fixed weights, on copies of the values.
-func (n net) build(t *testing.T, values []G.Value) (cost *G.Node, in G.Nodes) {
-	t.Helper()
-	g := G.NewGraph()
-	for i, v := range values {
-		v, err := G.CloneValue(v)
-		check(t, err)
-		in = append(in, input(g, fmt.Sprint("in", i), v))
-	}
-	y, err := n(in)
-	check(t, err)
-	if y.IsScalar() {
-		return G.Must(G.Neg(y)), in
-	}
-	size := y.Shape().TotalSize()
-	w := dense(normals[float64](seeded(), size))
-	if y.Dtype() == tensor.Float32 {
-		w = dense(normals[float32](seeded(), size))
-	}
-	if y.Dims() > 1 {
-		y = G.Must(G.Reshape(y, tensor.Shape{size}))
-	}
-	return G.Must(G.Sum(G.Must(G.HadamardProd(input(g, "w", w), y)))), in
-}
-
-func (n net) gradients(t *testing.T, values []G.Value, lisp bool) (grads [][]float64) {
-	t.Helper()
-	cost, in := n.build(t, values)
-	if lisp {
-		runAll(t, G.NewLispMachine(cost.Graph()))
-	} else {
-		wanted, err := G.Grad(cost, in...)
-		check(t, err)
-		runAll(t, G.NewTapeMachine(cost.Graph().SubgraphRoots(wanted...)))
-	}
-	for _, node := range in {
-		grad, err := node.Grad()
-		check(t, err)
-		if grad.Dtype() != node.Dtype() || !slices.Equal(grad.Shape(), node.Shape()) {
-			t.Fatalf("the gradient of %v is %v of %v", node, grad.Shape(), grad.Dtype())
-		}
-		grads = append(grads, elements(grad))
-	}
-	return grads
-}
-
-// truthful computes a node op by op, on copies, which no sharing of memory can mislead.
-func truthful(t *testing.T, n *G.Node, values map[*G.Node]G.Value) G.Value {
-	if values[n] == nil && n.Op() == nil {
-		values[n] = n.Value()
-	}
-	if values[n] == nil {
-		var inputs []G.Value
-		for it := n.Graph().Subgraph(n, n).From(n.ID()); it.Next(); {
-			v, err := G.CloneValue(truthful(t, it.Node().(*G.Node), values))
-			check(t, err)
-			inputs = append(inputs, v)
-		}
-		v, err := n.Op().Do(inputs...)
-		check(t, err)
-		values[n] = v
-	}
-	return values[n]
-}
-
-// differences returns the gradients by central differences.
-func (n net) differences(t *testing.T, values []G.Value) (grads [][]float64) {
-	const h = 1e-6
-	for i, v := range values {
-		data := elements(v)
-		grad := make([]float64, len(data))
-		for j := range data {
-			for _, step := range []float64{h, -h} {
-				moved := slices.Clone(data)
-				moved[j] += step
-				at := slices.Clone(values)
-				if at[i] = G.Value(G.NewF64(moved[0])); len(v.Shape()) > 0 {
-					at[i] = dense(moved, v.Shape()...)
-				}
-				cost, _ := n.build(t, at)
-				grad[j] += elements(truthful(t, cost, map[*G.Node]G.Value{}))[0] / (2 * step)
-			}
-		}
-		grads = append(grads, grad)
-	}
-	return grads
-}
-
 func randomValues(shapes ...[]int) (values []G.Value) {
 	rng := seeded()
 	for _, shape := range shapes {
@@ -122,7 +31,7 @@ func randomValues(shapes ...[]int) (values []G.Value) {
 func checkGradients(t *testing.T, name string, n net, shapes ...[]int) {
 	t.Helper()
 	values := randomValues(shapes...)
-	tape, lisp := n.gradients(t, values, false), n.gradients(t, values, true)
+	tape, lisp := n.gradients(t, values, byHostGrad), n.gradients(t, values, byLispMachine)
 	for i, want := range n.differences(t, values) {
 		wantClose(t, fmt.Sprint(name, ", tape machine, input ", i), tape[i], want, 1e-6)
 		wantClose(t, fmt.Sprint(name, ", Lisp machine, input ", i), lisp[i], tape[i], 1e-14)
@@ -150,9 +59,9 @@ func checkOrders(t *testing.T, name string, n net, shapes ...[]int) {
 	t.Helper()
 	checkGradients(t, name, n, shapes...)
 	for by := range shapes {
-		for order, deeper := range []net{n.inner(by), n.inner(by).inner(len(shapes) - 1 - by)}[:int(when(testing.Short(), 1, 2))] {
+		for order, deeper := range []net{n.inner(by), n.inner(by).inner(len(shapes) - 1 - by)}[:either(testing.Short(), 1, 2)] {
 			values := randomValues(shapes...)
-			tape := deeper.gradients(t, values, false)
+			tape := deeper.gradients(t, values, byHostGrad)
 			for i, want := range deeper.differences(t, values) {
 				wantClose(t, fmt.Sprint(name, ", order ", order+2, " by input ", by, ", input ", i), tape[i], want, 2e-5)
 			}
@@ -257,8 +166,8 @@ func TestMixedDtypeGradients(t *testing.T) {
 	for narrowed, v := range values {
 		mixed := slices.Clone(values)
 		mixed[narrowed] = dense(convert[float32](elements(v)), v.Shape()...)
-		for _, lisp := range []bool{false, true} {
-			for i, got := range n.gradients(t, mixed, lisp) {
+		for _, by := range []differentiator{byHostGrad, byGrad, byLispMachine} {
+			for i, got := range n.gradients(t, mixed, by) {
 				wantClose(t, fmt.Sprint("input ", i, " with input ", narrowed, " as float32"), got, want[i], 1e-5)
 			}
 		}
@@ -292,7 +201,7 @@ func TestGradientPenalty(t *testing.T) {
 	}
 	run := func(name string, n net, more ...[]int) {
 		values := randomValues(append([][]int{{3, 2}, {2, 4}, {1, 4}, {4, 2}, {1, 2}}, more...)...)
-		got := n.gradients(t, values, false)
+		got := n.gradients(t, values, byHostGrad)
 		for i, want := range n.differences(t, values) {
 			wantClose(t, fmt.Sprint(name, ", input ", i), got[i], want, 1e-5)
 		}

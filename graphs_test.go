@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand"
 	"slices"
+	"strings"
 	"testing"
 
 	G "gorgonia.org/gorgonia"
@@ -43,6 +44,13 @@ func (g *grower) shaped(shape ...int) *G.Node {
 	return G.Must(G.Reshape(n, slices.Clone(shape)))
 }
 
+// distinct is shaped, with an offset for each element that keeps any two from a tie.
+func (g *grower) distinct(shape ...int) *G.Node {
+	x := G.Must(Tanh(g.shaped(shape...)))
+	offsets := input(x.Graph(), fmt.Sprint("offsets", shape), dense(normals[float64](seeded(), product(shape)), shape...))
+	return G.Must(G.Add(x, offsets))
+}
+
 func (g *grower) grow() (*G.Node, error) {
 	shapes := [][]int{{4}, {6}, {2, 2}, {2, 3}, {3, 2}, {2, 3, 2}}
 	shape := shapes[g.Intn(len(shapes))]
@@ -55,7 +63,7 @@ func (g *grower) grow() (*G.Node, error) {
 		},
 	}
 	binary := []func(a, b *G.Node) (*G.Node, error){G.Add, G.Add, G.Sub, G.HadamardProd, NewSiLUOp().ApplyGate}
-	switch g.Intn(13) {
+	switch g.Intn(17) {
 	case 0, 1, 2:
 		return unary[g.Intn(len(unary))](x)
 	case 3, 4, 5:
@@ -74,6 +82,15 @@ func (g *grower) grow() (*G.Node, error) {
 	case 11:
 		axis := g.Intn(2)
 		return G.BroadcastAdd(g.shaped(2, 3), g.shaped(3-axis), nil, []byte{byte(axis)})
+	case 12:
+		return []func(*G.Node, ...int) (*G.Node, error){G.Sum, G.Mean, G.Max}[g.Intn(3)](g.distinct(1, 2, 3, 2), g.Intn(4))
+	case 13:
+		indexes := input(x.Graph(), "indexes", ints([]int{1, 0, 1}))
+		return G.ByIndices(g.shaped([][]int{{2, 3, 2}, {3, 2, 2}}[g.Intn(2)]...), indexes, g.Intn(3))
+	case 14:
+		return G.MaxPool2D(g.distinct(1, 2, 3, 2), tensor.Shape{2, 2}, []int{g.Intn(2), g.Intn(2)}, []int{1, 2})
+	case 15:
+		return G.SoftMax(G.Must(Tanh(g.shaped([][]int{{4, 1}, {2, 3}}[g.Intn(2)]...))))
 	default:
 		return G.Conv2d(G.Must(Tanh(g.shaped(1, 2, 3, 2))), g.shaped(2, 2, 2, 1), tensor.Shape{2, 1}, []int{1, 0}, []int{2, 1}, []int{1, 1})
 	}
@@ -96,9 +113,23 @@ func randomNet(seed int64) net {
 	}
 }
 
+// A graph is refused only for a value that Gorgonia gets wrong, which
+// TestStockOpsAreRightOrRefused holds to the textbook. Every other is checked.
 func TestRandomGraphs(t *testing.T) {
-	values := randomValues([]int{2, 3}, []int{4})
-	for seed := 0; seed < effort(*graphs); seed++ {
-		checkInputGrad(t, fmt.Sprint("graph ", seed), randomNet(int64(seed)), values, 2)
+	values, count, refused := randomValues([]int{2, 3}, []int{4}), effort(*graphs), 0
+	for seed := 0; seed < count; seed++ {
+		n := randomNet(int64(seed))
+		cost, in := n.build(t, values)
+		if _, err := InputGrad(cost, in[0]); err != nil && strings.Contains(err.Error(), "no right value") {
+			_, err = Grad(cost, in...)
+			wantError(t, err, "activation: Grad: Gorgonia has no right value", "it is wrong along axis")
+			refused++
+			continue
+		}
+		checkInputGrad(t, fmt.Sprint("graph ", seed), n, values, 2)
+	}
+	t.Logf("%d of %d graphs have a wrong value, and are refused", refused, count)
+	if refused > count/3+1 {
+		t.Errorf("%d of %d graphs are refused", refused, count)
 	}
 }

@@ -244,3 +244,11 @@ func runAll(t failer, m G.VM) {
 	check(t, m.RunAll())
 	check(t, m.Close())
 }
+
+// either is when for any type. when makes float64s of untyped constants.
+func either[T comparable](holds bool, yes, no T) T {
+	if holds {
+		return yes
+	}
+	return no
+}

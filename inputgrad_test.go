@@ -177,50 +177,29 @@ func stockCases() (cases []stockCase) {
 	return cases
 }
 
-// gradientsOf returns InputGrad's own result for each input.
-func (n net) gradientsOf(t *testing.T, values []G.Value) (grads [][]float64) {
-	for i := range values {
-		cost, in := n.build(t, values)
-		grads = append(grads, valueOf(t, G.Must(InputGrad(cost, in[i]))))
-	}
-	return grads
-}
-
-// checkInputGrad holds InputGrad, and the next orders through it and through G.Grad, to finite differences.
-func checkInputGrad(t *testing.T, name string, n net, values []G.Value, orders int) {
-	t.Helper()
-	for order := 1; order <= orders; order, n = order+1, n.inner(order%len(values)) {
-		want := n.differences(t, values)
-		for i, got := range n.gradientsOf(t, values) {
-			wantClose(t, fmt.Sprint(name, ", order ", order, ", input ", i), got, want[i], 1e-4)
-		}
-		if order > 1 {
-			for i, got := range n.gradients(t, values, false) {
-				wantClose(t, fmt.Sprint(name, ", order ", order, " by G.Grad, input ", i), got, want[i], 1e-4)
-			}
-		}
-	}
-}
-
 func TestInputGradThroughStockOps(t *testing.T) {
 	for _, c := range stockCases() {
 		t.Run(c.name, func(t *testing.T) {
-			checkInputGrad(t, fmt.Sprint(c.shapes), c.net, randomValues(c.shapes...), int(when(testing.Short(), 2, 3)))
+			checkInputGrad(t, fmt.Sprint(c.shapes), c.net, randomValues(c.shapes...), either(testing.Short(), 2, 3))
 		})
 	}
 }
 
 func TestInputGradOnTheLispMachine(t *testing.T) {
-	// The Lisp machine differentiates the forward nodes itself, so these are ops that it has right.
-	n := net(func(in G.Nodes) (*G.Node, error) { return G.Tanh(G.Must(G.Mul(G.Must(Tanh(in[0])), in[1]))) }).inner(0)
-	values := randomValues([]int{2, 3}, []int{3, 2})
-	cost, in := net(func(in G.Nodes) (*G.Node, error) { return G.Sum(G.Must(n(in))) }).build(t, values)
-	runAll(t, G.NewLispMachine(cost.Graph().SubgraphRoots(cost)))
-	for i, want := range net(func(in G.Nodes) (*G.Node, error) { return G.Sum(G.Must(n(in))) }).differences(t, values) {
-		got, err := in[i].Grad()
-		check(t, err)
-		wantClose(t, fmt.Sprint("input ", i), elements(got), want, 1e-6)
+	g := G.NewGraph()
+	x := input(g, "x", dense([]float64{0.1, 0.2, 0.3, 0.4}, 2, 2))
+	cost := penalty(sum(Tanh(G.Must(G.Reshape(x, tensor.Shape{4})))), x)
+	var want []float64
+	for _, v := range elements(x.Value()) {
+		want = append(want, -4*math.Tanh(v)*sech2(v)*sech2(v))
 	}
+	runAll(t, G.NewLispMachine(g.SubgraphRoots(cost)))
+	wantClose(t, "through a Reshape", heldGradients(t, G.Nodes{x})[0], want, 1e-15)
+
+	// The machine differentiates what follows the last InputGrad by itself.
+	x = input(G.NewGraph(), "x", dense([]float64{0.1, 0.2}))
+	cost = sum(G.Max(G.Must(InputGrad(sum(Tanh(x)), x))))
+	wantError(t, byLispMachine(cost, nil), "activation: InputGrad: ", "Max", "use the tape machine")
 }
 
 func TestInputGradThroughDropout(t *testing.T) {
@@ -247,7 +226,6 @@ func TestInputGradRefusesOnlyTheWrongStep(t *testing.T) {
 		f     func(*G.Node) (*G.Node, error)
 		first bool
 	}{
-		"MaxPool2D with padding": {s{1, 2, 4, 4}, func(x *G.Node) (*G.Node, error) { return G.MaxPool2D(x, tensor.Shape{3, 3}, s{1, 1}, s{2, 2}) }, true},
 		"BatchNorm": {s{4, 3}, func(x *G.Node) (*G.Node, error) {
 			y, _, _, _, err := G.BatchNorm(x, scale(x, "scale", 1), scale(x, "bias", 0), 0.9, 1e-5)
 			return y, err
@@ -260,7 +238,6 @@ func TestInputGradRefusesOnlyTheWrongStep(t *testing.T) {
 			with := func(name string, v G.Value) *G.Node { return input(x.Graph(), name, v) }
 			return G.CTCLoss(G.Must(LogSoftmax(x, 2)), with("targets", ints([]int{1, 2}, 1, 2)), with("lengths", ints([]int{4})), with("sizes", ints([]int{2})), G.ReductionSum)
 		}, true},
-		"Sparsemax":     {s{2, 4}, func(x *G.Node) (*G.Node, error) { return G.Sparsemax(G.Must(Sigmoid(x))) }, true},
 		"AveragePool2D": {s{1, 2, 4, 4}, func(x *G.Node) (*G.Node, error) { return G.AveragePool2D(x, tensor.Shape{2, 2}, s{0, 0}, s{2, 2}) }, false},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -105,7 +105,7 @@ func testPathsAgree[T kernel.Float](t *testing.T) {
 			previous := kernel.Use(p)
 			whole := do(t, o, data...)
 			wantClose(t, fmt.Sprint(o, " on ", p), whole, portable, when(isDouble[T](), 4e-15, 2e-6))
-			for i := 0; i <= 2*longest+1; i += int(when(testing.Short(), 13, 1)) {
+			for i := 0; i <= 2*longest+1; i += either(testing.Short(), 13, 1) {
 				n, atEnd := i/2, i%2 == 1
 				inputs := make([]G.Value, len(data))
 				for j := range inputs {

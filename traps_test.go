@@ -12,7 +12,7 @@ import (
 	"gorgonia.org/tensor"
 )
 
-// These are the ways round in docs/gorgonia.md. Where it is safe, a test also shows
+// These are the workarounds in docs/gorgonia.md. Where it is safe, a test also shows
 // that its trap is still there.
 
 func stillThere(t *testing.T, trap string, there bool) {
@@ -30,7 +30,7 @@ func counting(shape ...int) *tensor.Dense {
 	return dense(values, shape...)
 }
 
-func TestWaysRoundMergedNodes(t *testing.T) {
+func TestWorkaroundsForMergedNodes(t *testing.T) {
 	g := G.NewGraph()
 	unnamed := func() *G.Node { return G.NewVector(g, tensor.Float64, G.WithShape(2)) }
 	first, second := unnamed(), unnamed()
@@ -43,6 +43,9 @@ func TestWaysRoundMergedNodes(t *testing.T) {
 	x := input(g, "x", counting(300))
 	stillThere(t, "far slices merge", G.Must(G.Slice(x, G.S(0, 2))) == G.Must(G.Slice(x, G.S(256, 258))))
 	wantSame(t, "a slice of a copy", valueOf(t, G.Must(G.Slice(G.Must(NewIdentityOp().Apply(x)), G.S(256, 258)))), []float64{256, 257})
+	second = G.Must(NewIdentityOp().Apply(G.Must(NewIdentityOp().Apply(x))))
+	stillThere(t, "copies merge", G.Must(NewIdentityOp().Apply(x)) == G.Must(NewIdentityOp().Apply(x)))
+	wantSame(t, "a slice of a copy of a copy", valueOf(t, G.Must(G.Slice(second, G.S(0, 2)))), []float64{0, 1})
 	stillThere(t, "SoftMax and LogSoftMax merge", G.Must(G.SoftMax(x)) == G.Must(G.LogSoftMax(x)))
 }
 
@@ -59,7 +62,7 @@ func colliding(f func(*G.Node) (*G.Node, error)) (a, b string) {
 	}
 }
 
-func TestWayRoundCollidingHashes(t *testing.T) {
+func TestWorkaroundForCollidingHashes(t *testing.T) {
 	if testing.Short() {
 		t.Skip("slow")
 	}
@@ -78,7 +81,7 @@ func TestWayRoundCollidingHashes(t *testing.T) {
 	wantClose(t, "our ops", valueOf(t, total), []float64{math.Tanh(1) + math.Tanh(2)}, 1e-15)
 }
 
-func TestWayRoundSharedMemory(t *testing.T) {
+func TestWorkaroundForSharedMemory(t *testing.T) {
 	skip := func(copied func(*G.Node) (*G.Node, error)) net {
 		reshape := func(x *G.Node, shape ...int) *G.Node {
 			return G.Must(copied(G.Must(G.Reshape(G.Must(copied(x)), shape))))
@@ -90,12 +93,13 @@ func TestWayRoundSharedMemory(t *testing.T) {
 	}
 	plain, values := skip(func(x *G.Node) (*G.Node, error) { return x, nil }), []G.Value{dense([]float64{0.5, 1, -1, 0.2}, 2, 2)}
 	want := plain.differences(t, values)[0]
-	stillThere(t, "a skip connection over Reshape", math.Abs(plain.gradients(t, values, false)[0][0]-want[0]) > 1e-4)
-	wantClose(t, "with copies", skip(NewIdentityOp().Apply).gradients(t, values, false)[0], want, 1e-7)
+	stillThere(t, "a skip connection over Reshape", math.Abs(plain.gradients(t, values, byHostGrad)[0][0]-want[0]) > 1e-4)
+	wantClose(t, "with copies", skip(NewIdentityOp().Apply).gradients(t, values, byHostGrad)[0], want, 1e-7)
+	wantClose(t, "by Grad", plain.gradients(t, values, byGrad)[0], want, 1e-7)
 	wantClose(t, "by InputGrad", plain.gradientsOf(t, values)[0], want, 1e-7)
 }
 
-func TestWayRoundWrongFirstDerivatives(t *testing.T) {
+func TestWorkaroundForWrongFirstDerivatives(t *testing.T) {
 	values := []G.Value{dense([]float64{0.5, 2})}
 	for name, f := range map[string]func(*G.Node) (*G.Node, error){
 		"Log2": G.Log2, "InverseSqrt": G.InverseSqrt,
@@ -104,12 +108,12 @@ func TestWayRoundWrongFirstDerivatives(t *testing.T) {
 	} {
 		n := net(func(in G.Nodes) (*G.Node, error) { return f(in[0]) })
 		want := n.differences(t, values)[0]
-		stillThere(t, name, math.Abs(n.gradients(t, values, false)[0][0]-want[0]) > 1e-3)
-		wantClose(t, name, n.gradientsOf(t, values)[0], want, 1e-7)
+		stillThere(t, name, math.Abs(n.gradients(t, values, byHostGrad)[0][0]-want[0]) > 1e-3)
+		wantClose(t, name, n.gradients(t, values, byGrad)[0], want, 1e-7)
 	}
 }
 
-func TestWaysRoundWrongValues(t *testing.T) {
+func TestWorkaroundsForWrongValues(t *testing.T) {
 	x := input(G.NewGraph(), "x", counting(2, 2, 3, 2))
 	want := []float64{6, 9, 24, 27, 42, 45, 60, 63}
 	stillThere(t, "Sum along axis 2", !slices.Equal(valueOf(t, G.Must(G.Sum(x, 2))), want))
@@ -127,13 +131,16 @@ func TestWaysRoundWrongValues(t *testing.T) {
 	stillThere(t, "SoftMax", math.IsNaN(stock) || stock < 0.5) // NaN on amd64, and about 0 on arm64
 	wantClose(t, "our Softmax", valueOf(t, G.Must(Softmax(x, 1))), []float64{0, 1, 1, 0}, 1e-30)
 
+	lookup := G.Must(G.ByIndices(x, input(x.Graph(), "padding", ints([]int{0, -1})), 0))
+	stillThere(t, "a negative index", caught(func() error { _, err := truthful(lookup, map[*G.Node]G.Value{}); return err }) != nil)
+
 	at := G.Must(G.At(x, 0, 1))
 	runAll(t, G.NewTapeMachine(x.Graph().SubgraphRoots(at)))
 	stillThere(t, "At", at.Value() == nil)
 	wantSame(t, "Slice", valueOf(t, G.Must(G.Slice(x, G.S(0), G.S(1)))), []float64{100})
 }
 
-func TestWaysRoundTheMachines(t *testing.T) {
+func TestWorkaroundsForTheMachines(t *testing.T) {
 	g := G.NewGraph()
 	x, w := input(g, "x", dense([]float64{1, 2})), input(g, "w", dense([]float64{3, 4}))
 	cost := sum(NewIdentityOp().ApplyGate(x, w))
@@ -177,8 +184,8 @@ func TestWaysRoundTheMachines(t *testing.T) {
 
 	tapeOnly := net(func(in G.Nodes) (*G.Node, error) { return G.ApplyOp(struct{ G.SDOp }{NewIdentityOp()}, in[0]) })
 	values := randomValues([]int{2})
-	stillThere(t, "no ADOp", tapeOnly.gradients(t, values, true)[0][0] == 0)
-	wantClose(t, "the tape machine", tapeOnly.gradients(t, values, false)[0], tapeOnly.differences(t, values)[0], 1e-7)
+	stillThere(t, "no ADOp", tapeOnly.gradients(t, values, byLispMachine)[0][0] == 0)
+	wantClose(t, "the tape machine", tapeOnly.gradients(t, values, byHostGrad)[0], tapeOnly.differences(t, values)[0], 1e-7)
 
 	h = G.Must(ReLU(input(G.NewGraph(), "x", dense([]float64{-1, 2}))))
 	concurrent := xvm.NewMachine(h.Graph())
@@ -187,7 +194,7 @@ func TestWaysRoundTheMachines(t *testing.T) {
 	wantSame(t, "x/vm", elements(concurrent.GetResult(h.ID())), []float64{0, 2})
 }
 
-func TestWaysRoundValues(t *testing.T) {
+func TestWorkaroundsForValues(t *testing.T) {
 	x := placeholders([]int{2, 3})[0]
 	stillThere(t, "Let checks the shape", G.Let(x, zeros(3, 2)) != nil)
 	y := G.NewVector(x.Graph(), tensor.Float64, G.WithShape(3), G.WithName("y"), G.WithValue(zeros(4)))

@@ -79,6 +79,7 @@ func TestTextFiles(t *testing.T) {
 
 // stock is the same network without this package.
 var stock = parts{
+	grad:    G.Grad,
 	softmax: func(scores *G.Node) (*G.Node, error) { return G.SoftMax(scores) },
 	swiGLU: func(gate, value *G.Node) (*G.Node, error) {
 		return G.HadamardProd(G.Must(G.HadamardProd(G.Must(G.Sigmoid(gate)), gate)), value)
@@ -94,7 +95,9 @@ func BenchmarkStep(b *testing.B) {
 		b.Fatal(err)
 	}
 	steps := map[string]func() error{}
-	for name, with := range map[string]parts{"ours": fused, "stock": stock} {
+	underHostGrad := fused
+	underHostGrad.grad = G.Grad
+	for name, with := range map[string]parts{"ours": fused, "G.Grad": underHostGrad, "stock": stock} {
 		rng := rand.New(rand.NewPCG(1, 0))
 		m, err := newModel(with, len(c.alphabet), rng)
 		if err != nil {

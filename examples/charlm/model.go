@@ -47,7 +47,7 @@ func newModel(with parts, classes int, rng *rand.Rand) (*model, error) {
 	}
 	m.losses = G.Must(with.loss(m.logits, targets, oneHot))
 	m.mean, m.weights = G.Must(G.Mean(m.losses)), p.Nodes
-	grads, err := G.Grad(m.mean, p.Nodes...)
+	grads, err := with.grad(m.mean, p.Nodes...)
 	if err != nil {
 		return nil, err
 	}

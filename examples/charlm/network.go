@@ -24,9 +24,11 @@ type parts struct {
 	softmax func(scores *G.Node) (*G.Node, error)
 	swiGLU  func(gate, value *G.Node) (*G.Node, error)
 	loss    func(logits, classes, oneHot *G.Node) (*G.Node, error)
+	grad    fit.GradFunc
 }
 
 var fused = parts{
+	grad:    activation.Grad,
 	softmax: func(scores *G.Node) (*G.Node, error) { return activation.Softmax(scores, -1) },
 	swiGLU:  activation.NewSiLUOp().ApplyGate,
 	loss: func(logits, classes, _ *G.Node) (*G.Node, error) {

@@ -47,7 +47,7 @@ func solve(times []float64) (_ []float64, err error) {
 		return nil, err
 	}
 	residual := G.Must(G.Add(slope, G.Must(G.Mul(G.Must(G.HadamardProd(t, u)), G.NewConstant(2.0)))))
-	grads, err := G.Grad(G.Must(G.Mean(G.Must(G.Square(residual)))), weights...)
+	grads, err := activation.Grad(G.Must(G.Mean(G.Must(G.Square(residual)))), weights...)
 	if err != nil {
 		return nil, err
 	}

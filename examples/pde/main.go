@@ -37,7 +37,7 @@ func run(args []string, out io.Writer) (err error) {
 		return err
 	}
 
-	m, err := newModel(activation.Tanh, 128, rand.New(rand.NewPCG(1, 0)))
+	m, err := newModel(activation.Tanh, activation.Grad, 128, rand.New(rand.NewPCG(1, 0)))
 	if err != nil {
 		return err
 	}

@@ -33,18 +33,28 @@ func TestABadPlotPathFailsBeforeTraining(t *testing.T) {
 // BenchmarkStep times whole steps on 1,024 points, with G.Tanh and with ours.
 func BenchmarkStep(b *testing.B) {
 	b.Run("heat", func(b *testing.B) {
-		race(b, func(tanh func(*G.Node) (*G.Node, error)) (func() error, error) {
-			m, err := newModel(tanh, 1024, rand.New(rand.NewPCG(1, 0)))
+		race(b, func(with parts) (func() error, error) {
+			m, err := newModel(with.tanh, with.grad, 1024, rand.New(rand.NewPCG(1, 0)))
 			return func() error { _, err := m.step(1e-9); return err }, err
 		})
 	})
 	b.Run("penalty", func(b *testing.B) { race(b, penaltyStep) })
 }
 
-func race(b *testing.B, build func(tanh func(*G.Node) (*G.Node, error)) (func() error, error)) {
+// parts are what the benchmark swaps.
+type parts struct {
+	tanh func(*G.Node) (*G.Node, error)
+	grad fit.GradFunc
+}
+
+func race(b *testing.B, build func(with parts) (func() error, error)) {
 	steps := map[string]func() error{}
-	for name, tanh := range map[string]func(*G.Node) (*G.Node, error){"ours": activation.Tanh, "stock": G.Tanh} {
-		step, err := build(tanh)
+	for name, with := range map[string]parts{
+		"ours":   {tanh: activation.Tanh, grad: activation.Grad},
+		"G.Grad": {tanh: activation.Tanh, grad: G.Grad},
+		"stock":  {tanh: G.Tanh, grad: G.Grad},
+	} {
+		step, err := build(with)
 		if err != nil {
 			b.Fatal(err)
 		}
@@ -54,15 +64,15 @@ func race(b *testing.B, build func(tanh func(*G.Node) (*G.Node, error)) (func() 
 }
 
 // penaltyStep is the gradient of a penalty on the same network's slope.
-func penaltyStep(tanh func(*G.Node) (*G.Node, error)) (func() error, error) {
+func penaltyStep(with parts) (func() error, error) {
 	g := G.NewGraph()
 	inputs, p := fit.NewParams(g, rand.New(rand.NewPCG(1, 0))), fit.NewParams(g, rand.New(rand.NewPCG(2, 0)))
 	x := inputs.Weights("places", 2, 1024, 1)
-	slope, err := activation.InputGrad(G.Must(G.Sum(network(p, tanh, x, inputs.Weights("times", 2, 1024, 1)))), x)
+	slope, err := activation.InputGrad(G.Must(G.Sum(network(p, with.tanh, x, inputs.Weights("times", 2, 1024, 1)))), x)
 	if err != nil {
 		return nil, err
 	}
-	grads, err := G.Grad(G.Must(G.Mean(G.Must(G.Square(slope)))), p.Nodes...)
+	grads, err := with.grad(G.Must(G.Mean(G.Must(G.Square(slope)))), p.Nodes...)
 	m := G.NewTapeMachine(g.SubgraphRoots(grads...))
 	return func() error { m.Reset(); return m.RunAll() }, err
 }

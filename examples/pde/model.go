@@ -44,7 +44,7 @@ var (
 	ends  = activation.Define("ends", activation.Expr.Sin)
 )
 
-func newModel(activate func(*G.Node) (*G.Node, error), points int, rng *rand.Rand) (*model, error) {
+func newModel(activate func(*G.Node) (*G.Node, error), grad fit.GradFunc, points int, rng *rand.Rand) (*model, error) {
 	g := G.NewGraph()
 	column := func(name string) (*G.Node, []float32) {
 		v := tensor.New(tensor.WithShape(points, 1), tensor.Of(tensor.Float32))
@@ -63,7 +63,7 @@ func newModel(activate func(*G.Node) (*G.Node, error), points int, rng *rand.Ran
 	partial := func(u, by *G.Node) *G.Node { return G.Must(activation.InputGrad(G.Must(G.Sum(u)), by)) }
 	residual := G.Must(G.Sub(partial(m.u, t), partial(partial(m.u, x), x)))
 	m.loss = G.Must(G.Mean(G.Must(G.Square(residual))))
-	grads, err := G.Grad(m.loss, p.Nodes...)
+	grads, err := grad(m.loss, p.Nodes...)
 	if err != nil {
 		return nil, err
 	}

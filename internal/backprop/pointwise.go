@@ -39,87 +39,145 @@ func symbol(op G.Op) string { return strings.Fields(op.String())[0] }
 
 func unaryRule(s site, _ int) *G.Node { return s.apply(unary[symbol(s.op)], s.seed, s.inputs[0]) }
 
-func binaryRule(s site, i int) *G.Node {
-	operand := func(j int) *G.Node { return s.expand(s.inputs[j], s.output.Shape()) }
+func binaryRule(s site, input int) *G.Node {
+	operand := func(i int) *G.Node { return s.expand(s.inputs[i], s.output.Shape()) }
 	g := s.seed
 	switch op := symbol(s.op); {
-	case op == "-" && i == 1:
+	case op == "-" && input == 1:
 		g = s.apply(engine.Neg, g)
 	case op == "⊙":
-		g = s.apply(engine.Mul, g, operand(1-i))
-	case op == "÷" && i == 0:
+		g = s.apply(engine.Mul, g, operand(1-input))
+	case op == "÷" && input == 0:
 		g = s.apply(engine.Div, g, operand(1))
 	case op == "÷":
-		g = s.apply(engine.Neg, s.apply(engine.Mul, s.apply(engine.Div, g, operand(1)), s.apply(engine.Div, operand(0), operand(1))))
+		quotient := s.apply(engine.Div, operand(0), operand(1))
+		g = s.apply(engine.Neg, s.apply(engine.Mul, s.apply(engine.Div, g, operand(1)), quotient))
 	case op == "^":
-		g = s.apply(engine.Mul, g, s.power(1-i, i, operand(0), operand(1)))
+		g = s.apply(engine.Mul, g, s.power(powerOrder{}.next(input), operand(0), operand(1)))
 	}
-	return s.contract(g, s.inputs[i])
+	return s.contract(g, s.inputs[input])
 }
 
-// power returns x^y, differentiated j times by x and k times by y.
-func (b *builder) power(j, k int, x, y *G.Node) *G.Node {
-	f := func(x, y float64) float64 {
-		// The result is x^(y − j) times a polynomial in log x.
-		c := make([]float64, k+2)
-		c[k] = 1
-		for i := 0; i < j; i++ {
-			for m := 0; m <= k; m++ {
-				c[m] = c[m]*(y-float64(i)) + c[m+1]*float64(m+1)
+// A powerOrder says how often x^y has been differentiated by each of the two.
+type powerOrder struct{ byBase, byExponent int }
+
+func (o powerOrder) next(input int) powerOrder {
+	if input == 0 {
+		o.byBase++
+	} else {
+		o.byExponent++
+	}
+	return o
+}
+
+func (b *builder) power(order powerOrder, x, y *G.Node) *G.Node {
+	return b.add(&fixedOp{
+		name: fmt.Sprint("PowDerivative", order), wrt: []bool{true, true},
+		run: onSlices(2, powerDerivative[float32](order), powerDerivative[float64](order)),
+		rule: func(s site, input int) *G.Node {
+			return s.apply(engine.Mul, s.seed, s.power(order.next(input), s.inputs[0], s.inputs[1]))
+		},
+	}, typeOf(x), x, y)
+}
+
+// powerDerivative is x^(y − byBase) times a polynomial in log x.
+func powerDerivative[T kernel.Float](order powerOrder) sliceFunc[T] {
+	return func(dst []T, in [][]T) {
+		degree := order.byExponent
+		c := make([]float64, degree+2)
+		for i := range dst {
+			x, y := float64(in[0][i]), float64(in[1][i])
+			clear(c)
+			c[degree] = 1
+			for n := 0; n < order.byBase; n++ {
+				for m := 0; m <= degree; m++ {
+					c[m] = c[m]*(y-float64(n)) + c[m+1]*float64(m+1)
+				}
+			}
+			sum, power := c[degree], math.Pow(x, y-float64(order.byBase))
+			for m := degree - 1; m >= 0; m-- {
+				sum = sum*math.Log(x) + c[m]
+			}
+			if sum != 0 && power != 0 { // or else the limit at x = 0, which is 0
+				dst[i] = T(sum * power)
 			}
 		}
-		sum, power := c[k], math.Pow(x, y-float64(j))
-		for m := k - 1; m >= 0; m-- {
-			sum = sum*math.Log(x) + c[m]
-		}
-		if sum == 0 || power == 0 { // the limit at x = 0
-			return 0
-		}
-		return sum * power
 	}
-	return b.add(&step{
-		name: fmt.Sprint("PowDerivative", j, k), wrt: []bool{true, true}, run: onSlices(2, pairwise[float32](f), pairwise[float64](f)),
-		derive: func(b *builder, in G.Nodes, _, seed *G.Node) G.Nodes {
-			return G.Nodes{b.apply(engine.Mul, seed, b.power(j+1, k, in[0], in[1])), b.apply(engine.Mul, seed, b.power(j, k+1, in[0], in[1]))}
-		},
-	}, like(x), x, y)
-}
-
-func pairwise[T kernel.Float](f func(x, y float64) float64) sliceFunc[T] {
-	return func(dst []T, in [][]T) {
-		for i := range dst {
-			dst[i] = T(f(float64(in[0][i]), float64(in[1][i])))
-		}
-	}
-}
-
-// masked returns the seed times f(x, y), a function that is constant where it is smooth.
-func (s site) masked(name string, x, y *G.Node, f func(x, y float64) float64) *G.Node {
-	mask := &step{name: name, wrt: []bool{false, false}, run: onSlices(2, pairwise[float32](f), pairwise[float64](f))}
-	return s.apply(engine.Mul, s.seed, s.add(mask, like(s.output), s.expand(x, s.output.Shape()), y))
 }
 
 // betweenRule gives a tie to the first input, as Gorgonia does.
-func betweenRule(s site, i int) *G.Node {
-	return s.contract(s.masked(fmt.Sprint("Chosen", i), s.inputs[0], s.output, func(first, result float64) float64 {
-		if (first == result) == (i == 0) {
-			return 1
-		}
-		return 0
-	}), s.inputs[i])
+func betweenRule(s site, input int) *G.Node {
+	first := input == 0
+	chosen := selfAdjoint(fmt.Sprint("Chosen", input), onSlices(3, choosing[float32](first), choosing[float64](first)))
+	g := s.move(chosen, typeOf(s.output), s.seed, s.expand(s.inputs[0], s.output.Shape()), s.output)
+	return s.contract(g, s.inputs[input])
 }
 
-// dropoutRule reads the draw from the result. An input of 0 hides its draw, and gets the mean, 1.
-func dropoutRule(s site, _ int) *G.Node {
-	return s.masked("Kept", s.inputs[0], s.output, func(x, result float64) float64 {
-		if x == 0 {
-			return 1
+func choosing[T kernel.Float](first bool) sliceFunc[T] {
+	return func(dst []T, in [][]T) {
+		g, x, result := in[0], in[1], in[2]
+		for i := range dst {
+			if (x[i] == result[i]) == first {
+				dst[i] = g[i]
+			}
 		}
-		return result / x
-	})
+	}
+}
+
+func dropoutRule(s site, _ int) *G.Node {
+	return s.undo(selfAdjoint("Kept", onSlices(3, kept[float32], kept[float64])), s.inputs[0], s.output)
+}
+
+// kept reads the draw from the result. An input of 0 hides its draw, and gets the mean, 1.
+func kept[T kernel.Float](dst []T, in [][]T) {
+	g, x, result := in[0], in[1], in[2]
+	for i := range dst {
+		dst[i] = g[i]
+		if x[i] != 0 {
+			dst[i] *= result[i] / x[i]
+		}
+	}
 }
 
 func softmaxRule(s site, _ int) *G.Node {
-	axis := engine.AxisNumber.Of("axis", float64(field(s.op, "axis").Int()))
-	return s.apply(engine.Softmax{Axis: axis, Log: field(s.op, "isLog").Bool()}.Grad(), s.seed, s.inputs[0])
+	axis := intField(s.op, "axis")
+	if axis == -1 && s.shape().IsColVec() {
+		axis = 0 // as Gorgonia computes it
+	}
+	softmax := engine.Softmax{Axis: engine.AxisNumber.Of("axis", float64(axis)), Log: field(s.op, "isLog").Bool()}
+	return s.apply(softmax.Grad(), s.seed, s.inputs[0])
+}
+
+// sparsemaxRule follows Gorgonia, which works along axis 0 of a matrix by transposing
+// it, and does not transpose the result back.
+func sparsemaxRule(s site, _ int) *G.Node {
+	shape := s.shape()
+	axis := intField(s.op, "axis")
+	if axis == -1 {
+		axis = len(shape) - 1
+	}
+	width := shape[axis]
+	jacobian := selfAdjoint(fmt.Sprint("Sparsemax", width), onSlices(2, centring[float32](width), centring[float64](width)))
+	g := s.move(jacobian, typeOf(s.output), s.seed, s.output)
+	return s.unpermute(g, shape, lastly(len(shape), []int{axis}), typeOf(s.inputs[0]))
+}
+
+// centring takes g less its mean over the places of a row where p is not 0, and 0 elsewhere.
+func centring[T kernel.Float](width int) sliceFunc[T] {
+	return func(dst []T, in [][]T) {
+		for start := 0; start < len(dst); start += width {
+			g, p := in[0][start:][:width], in[1][start:][:width]
+			var sum, count float64
+			for i := range p {
+				if p[i] != 0 {
+					sum, count = sum+float64(g[i]), count+1
+				}
+			}
+			for i := range p {
+				if p[i] != 0 {
+					dst[start+i] = T(float64(g[i]) - sum/count)
+				}
+			}
+		}
+	}
 }

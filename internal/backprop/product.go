@@ -2,12 +2,13 @@ package backprop
 
 import (
 	"fmt"
-	"slices"
 
 	"gonum.org/v1/gonum/blas"
 	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
 
 	"github.com/activation/activation/internal/engine"
+	"github.com/activation/activation/internal/kernel"
 )
 
 // A product is a batch of matrix products, each (m, k) by (k, n). An operand may be
@@ -18,19 +19,20 @@ type product struct {
 }
 
 // multiply runs on the BLAS that Gorgonia uses.
-func (b *builder) multiply(p product, x, y *G.Node, result layout) *G.Node {
-	return b.add(&step{
+func (b *builder) multiply(p product, x, y *G.Node, result nodeType) *G.Node {
+	return b.add(&fixedOp{
 		name: fmt.Sprint("Product", p), wrt: []bool{true, true},
 		run: onSlices(2,
-			func(dst []float32, in [][]float32) { gemm(p, G.WhichBLAS().Sgemm, dst, in[0], in[1]) },
-			func(dst []float64, in [][]float64) { gemm(p, G.WhichBLAS().Dgemm, dst, in[0], in[1]) }),
-		derive: func(b *builder, in G.Nodes, _, seed *G.Node) G.Nodes {
-			return G.Nodes{p.gradient(b, 0, in[0], in[1], seed), p.gradient(b, 1, in[0], in[1], seed)}
-		},
+			func(dst []float32, in [][]float32) { addProducts(p, G.WhichBLAS().Sgemm, dst, in[0], in[1]) },
+			func(dst []float64, in [][]float64) { addProducts(p, G.WhichBLAS().Dgemm, dst, in[0], in[1]) }),
+		rule: func(s site, input int) *G.Node { return p.gradient(s.builder, input, s.inputs[0], s.inputs[1], s.seed) },
 	}, result, x, y)
 }
 
-func gemm[T float32 | float64](p product, f func(ta, tb blas.Transpose, m, n, k int, alpha T, a []T, lda int, b []T, ldb int, beta T, c []T, ldc int), dst, a, b []T) {
+// A gemm is the BLAS's general matrix product.
+type gemm[T kernel.Float] func(ta, tb blas.Transpose, m, n, k int, alpha T, a []T, lda int, b []T, ldb int, beta T, c []T, ldc int)
+
+func addProducts[T kernel.Float](p product, f gemm[T], dst, a, b []T) {
 	ta, lda, tb, ldb := blas.NoTrans, p.k, blas.NoTrans, p.n
 	if p.transA {
 		ta, lda = blas.Trans, p.m
@@ -39,21 +41,21 @@ func gemm[T float32 | float64](p product, f func(ta, tb blas.Transpose, m, n, k 
 		tb, ldb = blas.Trans, p.k
 	}
 	for i := 0; i < p.batch && p.k > 0; i++ {
-		f(ta, tb, p.m, p.n, p.k, 1, a[i*p.m*p.k:], lda, b[i*p.k*p.n:], ldb, 0, dst[i*p.m*p.n:], p.n)
+		f(ta, tb, p.m, p.n, p.k, 1, a[i*p.m*p.k:], lda, b[i*p.k*p.n:], ldb, 1, dst[i*p.m*p.n:], p.n)
 	}
 }
 
-// gradient returns that of the product's first or second operand.
-func (p product) gradient(b *builder, operand int, x, y, g *G.Node) *G.Node {
+// gradient returns that of the product's first or second input, given g, that of its result.
+func (p product) gradient(b *builder, input int, x, y, g *G.Node) *G.Node {
 	switch {
-	case operand == 0 && p.transA:
-		return b.multiply(product{p.batch, p.k, p.n, p.m, p.transB, true}, y, g, like(x))
-	case operand == 0:
-		return b.multiply(product{p.batch, p.m, p.n, p.k, false, !p.transB}, g, y, like(x))
-	case p.transB:
-		return b.multiply(product{p.batch, p.n, p.m, p.k, true, p.transA}, g, x, like(y))
-	default:
-		return b.multiply(product{p.batch, p.k, p.m, p.n, !p.transA, false}, x, g, like(y))
+	case input == 0 && p.transA: // y·gᵀ
+		return b.multiply(product{batch: p.batch, m: p.k, k: p.n, n: p.m, transA: p.transB, transB: true}, y, g, typeOf(x))
+	case input == 0: // g·yᵀ
+		return b.multiply(product{batch: p.batch, m: p.m, k: p.n, n: p.k, transB: !p.transB}, g, y, typeOf(x))
+	case p.transB: // gᵀ·x
+		return b.multiply(product{batch: p.batch, m: p.n, k: p.m, n: p.k, transA: true, transB: p.transA}, g, x, typeOf(y))
+	default: // xᵀ·g
+		return b.multiply(product{batch: p.batch, m: p.k, k: p.m, n: p.n, transA: !p.transA}, x, g, typeOf(y))
 	}
 }
 
@@ -68,47 +70,44 @@ const (
 
 func productKind(op G.Op) uint64 { return field(op, "āBinaryOperator").Uint() }
 
-func productRule(s site, i int) *G.Node {
-	x, y := s.inputs[0].Shape(), s.inputs[1].Shape()
-	p := product{batch: 1, transA: field(s.op, "transA").Bool(), transB: field(s.op, "transB").Bool()}
-	switch productKind(s.op) {
+// productOf returns the product that a stock op makes of two shapes.
+func productOf(op G.Op, x, y tensor.Shape) product {
+	p := product{batch: 1, transA: field(op, "transA").Bool(), transB: field(op, "transB").Bool()}
+	switch productKind(op) {
 	case vectorDot:
 		p.m, p.k, p.n = 1, engine.Size(x), 1
 	case outerProduct:
 		p.m, p.k, p.n = engine.Size(x), 1, engine.Size(y)
 	default:
-		if p.batch, p.m, p.k = engine.Size(x[:len(x)-2]), x[len(x)-2], x[len(x)-1]; p.transA {
+		p.batch, p.m, p.k = engine.Size(x[:len(x)-2]), x[len(x)-2], x[len(x)-1]
+		if p.transA {
 			p.m, p.k = p.k, p.m
 		}
 		p.n = engine.Size(y) / max(p.batch*p.k, 1)
 	}
-	if engine.Size(y) != p.batch*p.k*p.n || engine.Size(s.output.Shape()) != p.batch*p.m*p.n {
-		return s.refuse("its shapes do not make a product")
-	}
-	return p.gradient(s.builder, i, s.inputs[0], s.inputs[1], s.seed)
+	return p
 }
 
-// tensordotRule moves the contracted axes together, which leaves a matrix product.
-func tensordotRule(s site, i int) *G.Node {
+func productRule(s site, input int) *G.Node {
+	x, y := s.inputs[0], s.inputs[1]
+	return productOf(s.op, x.Shape(), y.Shape()).gradient(s.builder, input, x, y, s.seed)
+}
+
+// tensordotRule moves the contracted axes to the end, which leaves a matrix product.
+func tensordotRule(s site, input int) *G.Node {
 	var matrices [2]*G.Node
-	var patterns [2]pattern
-	var inner, outer [2]int
-	for j, name := range []string{"aAxes", "bAxes"} {
-		shape, axes := s.inputs[j].Shape(), ints(field(s.op, name))
-		inner[j] = engine.Size(whole(shape).permuted(axes...).lengths)
-		outer[j] = engine.Size(shape) / max(inner[j], 1)
-		patterns[j] = whole(shape).permuted(append(otherAxes(len(shape), axes), axes...)...)
-		matrices[j] = s.pick(s.inputs[j], patterns[j], shaped(s.inputs[j], outer[j], inner[j]))
+	var orders [2][]int
+	var rows [2]int
+	inner := 1
+	for _, axis := range intsField(s.op, "aAxes") {
+		inner *= s.shape()[axis]
 	}
-	p := product{1, outer[0], inner[0], outer[1], false, true}
-	return s.place(p.gradient(s.builder, i, matrices[0], matrices[1], s.seed), patterns[i], like(s.inputs[i]))
-}
-
-func otherAxes(rank int, axes []int) (others []int) {
-	for axis := 0; axis < rank; axis++ {
-		if !slices.Contains(axes, axis) {
-			others = append(others, axis)
-		}
+	for i, name := range []string{"aAxes", "bAxes"} {
+		in := s.inputs[i]
+		rows[i], orders[i] = size(in)/max(inner, 1), lastly(len(in.Shape()), intsField(s.op, name))
+		matrices[i] = s.permute(in, in.Shape(), orders[i], shaped(in, rows[i], inner))
 	}
-	return others
+	p := product{batch: 1, m: rows[0], k: inner, n: rows[1], transB: true}
+	g := p.gradient(s.builder, input, matrices[0], matrices[1], s.seed)
+	return s.unpermute(g, s.inputs[input].Shape(), orders[input], typeOf(s.inputs[input]))
 }

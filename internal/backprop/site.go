@@ -7,11 +7,12 @@ import (
 
 	"github.com/pkg/errors"
 	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
 
 	"github.com/activation/activation/internal/engine"
 )
 
-// A site is one use of a stock op, with the gradient of its result.
+// A site is one use of an op, with the gradient of its result.
 type site struct {
 	*builder
 	op           G.Op
@@ -19,74 +20,102 @@ type site struct {
 	output, seed *G.Node
 }
 
-func (s site) refuse(why string) *G.Node {
-	s.fail(errors.Errorf("%v cannot be differentiated: %s", s.op, why))
-	return nil
-}
+// A rule returns the gradient of one input, in any shape with the right elements. It
+// returns nil for a gradient that is 0.
+type rule func(s site, input int) *G.Node
 
-// differentiate returns the gradient of each wanted input, with that input's layout.
-func (b *builder) differentiate(op G.Op, inputs G.Nodes, output, seed *G.Node, wanted []bool) G.Nodes {
-	grads := make(G.Nodes, len(inputs))
-	if b.fail(checkDifferentiable(op)); b.err != nil {
+// seedRule is for an op that keeps the elements and their order.
+func seedRule(s site, _ int) *G.Node { return s.seed }
+
+// shape returns that of the first input.
+func (s site) shape() tensor.Shape { return slices.Clone(s.inputs[0].Shape()) }
+
+// gradients returns that of each wanted input, with that input's type. The others are
+// nil, and so is a gradient that is 0.
+func (s site) gradients(wanted []bool) G.Nodes {
+	grads := make(G.Nodes, len(s.inputs))
+	s.fail(checkDifferentiable(s.op))
+	if s.err != nil {
 		return grads
 	}
-	known, isStock := lookup(op)
-	if !isStock {
-		copy(grads, b.symDiff(op, inputs, output, seed))
-	}
-	for i := 0; i < len(inputs) && b.err == nil; i++ {
-		if !wanted[i] {
-			continue
-		}
-		if isStock {
-			grads[i] = known.rule(site{b, op, inputs, output, seed}, i)
-		} else if grads[i] == nil {
-			b.fail(errors.Errorf("the SymDiff of %v returned no gradient for input %d", op, i))
-		}
-		grads[i] = b.reshape(grads[i], like(inputs[i]))
-	}
-	return grads
-}
-
-func (b *builder) symDiff(op G.Op, inputs G.Nodes, output, seed *G.Node) G.Nodes {
-	inputs = slices.Clone(inputs)
-	if !isOurs(op) { // its nodes may write over what they are given
-		for i, in := range inputs {
-			if _, err := engine.CheckNode(in); err == nil {
-				inputs[i] = b.apply(engine.Copy, in)
+	switch rule := ruleOf(s.op); {
+	case rule != nil:
+		for i := range grads {
+			if wanted[i] && s.err == nil {
+				grads[i] = rule(s, i)
 			}
 		}
-		if output, seed = b.apply(engine.Copy, output), b.apply(engine.Copy, seed); b.err != nil {
-			return nil
-		}
+	case isForeign(s.op):
+		copy(grads, s.foreignGradients(wanted))
+	default:
+		copy(grads, s.engineGradients(wanted))
 	}
-	grads, err := op.(G.SDOp).SymDiff(inputs, output, seed)
-	if err != nil {
-		// This package's errors already name the op.
-		message, ours := strings.CutPrefix(strings.Replace(err.Error(), "activation: InputGrad: ", "activation: ", 1), "activation: ")
-		if b.fail(errors.New(message)); !ours {
-			b.err = errors.Wrapf(err, "differentiating %v", op)
+	for i, grad := range grads {
+		if grad != nil {
+			grads[i] = s.reshape(grad, typeOf(s.inputs[i]))
 		}
 	}
 	return grads
 }
 
-// firstOnly is the rule of an op whose own gradient is right, and has no right derivative.
-func firstOnly(instead string) func(site, int) *G.Node {
-	return func(s site, i int) *G.Node {
-		known, _ := lookup(s.op)
-		grads := s.symDiff(s.op, s.inputs, s.output, s.seed)
-		if s.err != nil {
-			return nil
-		}
-		// G.Grad rejects a graph in which only an op without SymDiff reads a node.
-		read := engine.Children(grads[i])
-		return s.add(&step{
-			name: fmt.Sprint("Gradient of ", known.name), wrt: append([]bool{false, true, true}, make([]bool, len(read))...), run: copyOfFirst,
-			derive: func(b *builder, inputs G.Nodes, _, _ *G.Node) G.Nodes {
-				b.fail(errors.Errorf("Gorgonia has no right second derivative of %s; %s", known.name, instead))
-				return make(G.Nodes, len(inputs))
-			},
-		}, like(s.inputs[i]), append(G.Nodes{grads[i], s.inputs[i], s.seed}, read...)...)
+func ruleOf(op G.Op) rule {
+	if fixed, ok := op.(*fixedOp); ok {
+		return fixed.rule
 	}
+	known, _ := lookup(op)
+	return known.rule
 }
+
+func (s site) engineGradients(wanted []bool) G.Nodes {
+	bare := func(d *engine.Definition) G.Op { return d }
+	grads, err := engine.DefinitionOf(s.op).Gradients(s.inputs, s.seed, wanted, bare)
+	if err != nil {
+		s.fail(errors.New(strings.TrimPrefix(err.Error(), "activation: "))) // the caller adds that
+	}
+	return grads
+}
+
+// foreignGradients gives SymDiff copies, since its nodes may write over what they get.
+func (s site) foreignGradients(wanted []bool) G.Nodes {
+	inputs := slices.Clone(s.inputs)
+	for i, in := range inputs {
+		if isFloat(in) {
+			inputs[i] = s.apply(engine.Copy, in)
+		}
+	}
+	output, seed := s.apply(engine.Copy, s.output), s.apply(engine.Copy, s.seed)
+	if s.err != nil {
+		return nil
+	}
+	all, err := s.op.(G.SDOp).SymDiff(inputs, output, seed)
+	s.fail(errors.WithMessagef(err, "differentiating %v", s.op))
+	grads := make(G.Nodes, len(inputs))
+	for i := range grads {
+		switch {
+		case !wanted[i]:
+		case i >= len(all) || all[i] == nil:
+			s.fail(errors.Errorf("the SymDiff of %v returned no gradient for input %d", s.op, i))
+		case !engine.IsZero(all[i].Op()):
+			grads[i] = all[i]
+		}
+	}
+	return grads
+}
+
+// firstOrderOnly adds the gradient of the first input, from an op that has no
+// derivative. run gets the seed, and then the site's inputs.
+func (s site) firstOrderOnly(run runFunc, instead string) *G.Node {
+	known, _ := lookup(s.op)
+	wrt := firstOf(1 + len(s.inputs))
+	wrt[1] = true
+	refuse := func(s site, _ int) *G.Node {
+		s.fail(errors.Errorf("Gorgonia has no right second derivative of %s; %s", known.name, instead))
+		return nil
+	}
+	op := &fixedOp{name: s.uniqueName("Gradient of " + known.name), wrt: wrt, run: run, rule: refuse}
+	return s.add(op, typeOf(s.inputs[0]), append(G.Nodes{s.seed}, s.inputs...)...)
+}
+
+// uniqueName is for an op that reads the stock op's state, and so must not merge with
+// that of another site.
+func (s site) uniqueName(name string) string { return fmt.Sprint(name, " at node ", s.output.ID()) }

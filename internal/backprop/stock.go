@@ -7,8 +7,6 @@ import (
 
 	"github.com/pkg/errors"
 	G "gorgonia.org/gorgonia"
-
-	"github.com/activation/activation/internal/engine"
 )
 
 // gorgoniaVersion is the one whose ops the table describes, down to their unexported
@@ -19,14 +17,15 @@ const gorgoniaVersion = "v0.9.18"
 type stockOp struct {
 	name string // as users know it
 
-	// rule returns the gradient of one input, in any shape with the right elements.
-	rule func(s site, input int) *G.Node
-
-	// instead is the advice for an op that has no rule.
+	// rule is nil for an op that is refused, and instead is the advice for that.
+	rule    rule
 	instead string
 
 	// flows says into which inputs a gradient flows, where DiffWRT is wrong or missing.
 	flows []bool
+
+	// fault says what is wrong with a node's value and what to write instead, or "".
+	fault func(n *G.Node, children G.Nodes) string
 
 	// trusted reports that a node's own SymDiff is right. If it is nil, it never is.
 	trusted func(n *G.Node) bool
@@ -40,77 +39,92 @@ var stock map[string]stockOp
 
 // The rules refer to the table, which an initializer may not.
 func init() {
-	first, both := []bool{true}, []bool{true, true}
+	none, first, both := []bool{false}, []bool{true}, []bool{true, true}
 	always := func(*G.Node, G.Nodes) bool { return true }
-	sameSize := func(n *G.Node, children G.Nodes) bool {
-		return engine.Size(n.Shape()) == engine.Size(children[0].Shape())
-	}
+	sameSize := func(n *G.Node, children G.Nodes) bool { return size(n) == size(children[0]) }
+	single := func(_ *G.Node, children G.Nodes) bool { return size(children[0]) == 1 }
 	unless := func(wrong ...string) func(*G.Node) bool {
 		return func(n *G.Node) bool { return !slices.Contains(wrong, symbol(n.Op())) }
 	}
+	isMatrix := func(n *G.Node) bool { return len(n.Shape()) == 2 }
+	ofMatrices := func(n *G.Node) bool { return productKind(n.Op()) == matrixByMatrix }
+	ofLowRank := func(n *G.Node) bool { return intField(n.Op(), "d") <= 2 }
+
 	stock = map[string]stockOp{
 		"elemUnaryOp": {name: "an elementwise function", rule: unaryRule, trusted: unless("log2", "invSqrt")},
 		"elemBinOp":   {name: "arithmetic", rule: binaryRule, trusted: unless("^")},
 		"minBetween":  {name: "MinBetween", rule: betweenRule, flows: both},
 		"maxBetween":  {name: "MaxBetween", rule: betweenRule, flows: both},
-		"dtConvOp":    {name: "ConvType", flows: []bool{false}}, // it only converts to and from integers
+		"dtConvOp":    {name: "ConvType", flows: none}, // it only converts to and from integers
 		"dropoutOp":   {name: "Dropout", rule: dropoutRule, shares: always},
 		"softmaxOp":   {name: "SoftMax", rule: softmaxRule},
+		"sparsemaxOp": {name: "Sparsemax", rule: sparsemaxRule, fault: sparsemaxFault},
 
-		"linAlgBinOp": {name: "Mul", rule: productRule, trusted: func(n *G.Node) bool { return productKind(n.Op()) == matrixByMatrix }},
+		"linAlgBinOp": {name: "Mul", rule: productRule, trusted: ofMatrices},
 		"tensordotOp": {name: "Tensordot", rule: tensordotRule},
 
 		"reshapeOp":   {name: "Reshape", rule: seedRule, shares: always, trusted: isMatrix},
 		"repeatOp":    {name: "a broadcast", rule: repeatRule, shares: sameSize, trusted: isMatrix},
-		"concatOp":    {name: "Concat", rule: concatRule, shares: sameSize},
-		"sliceOp":     {name: "Slice", rule: sliceRule, shares: sameSize},
+		"concatOp":    {name: "Concat", rule: concatRule, fault: concatFault, shares: sameSize},
+		"sliceOp":     {name: "Slice", rule: sliceRule, fault: sliceFault, shares: sameSize},
 		"transposeOp": {name: "Transpose", rule: transposeRule},
-		"byIndicesOp": {name: "ByIndices", rule: byIndicesRule},
-		"sumOp":       {name: "Sum", rule: sumRule, trusted: func(n *G.Node) bool { return field(n.Op(), "d").Int() <= 2 }},
-		"maxOp":       {name: "Max", rule: maxRule},
-		"sizeOp":      {name: "SizeOf", flows: []bool{false}},
+		"byIndicesOp": {name: "ByIndices", rule: byIndicesRule, fault: byIndicesFault, shares: single},
+		"sumOp":       {name: "Sum or Mean", rule: sumRule, fault: reductionFault, trusted: ofLowRank},
+		"maxOp":       {name: "Max", rule: maxRule, fault: reductionFault},
+		"sizeOp":      {name: "SizeOf", flows: none},
 
-		"im2colOp":            {name: "Conv2d", rule: im2colRule},
-		"maxPoolOp":           {name: "MaxPool2D with padding", rule: maxPoolRule},
+		"im2colOp":            {name: "Conv2d", rule: im2colRule, fault: im2colFault},
+		"maxPoolOp":           {name: "MaxPool2D", rule: maxPoolRule, fault: maxPoolFault},
 		"upsampleOp":          {name: "Upsample2D", rule: upsampleRule},
 		"globalAveragePoolOp": {name: "GlobalAveragePool2D", rule: globalAverageRule, flows: first},
 
-		"BatchNormOp": {name: "BatchNorm", rule: firstOnly(normalize)},
-		"GroupNormOp": {name: "GroupNorm", rule: firstOnly(normalize)},
-		"sparsemaxOp": {name: "Sparsemax", rule: firstOnly("use this package's Softmax")},
-		"ctcLossOp":   {name: "CTCLoss", rule: firstOnly("keep it outside the cost that InputGrad takes")},
-		"avgPoolOp":   {name: "AveragePool2D", instead: "use Reshape and Mean, or Conv2d with a constant filter"},
-		"diagFlatOp":  {name: "DiagFlat", instead: "multiply an identity matrix by a broadcast of the vector"},
-		"atOp":        {name: "At", instead: "use Slice"},
-		"yoloOp":      {name: "YOLOv3", instead: "use Slice, Exp and this package's Sigmoid"},
+		"BatchNormOp": {name: "BatchNorm", rule: batchNormRule},
+		"GroupNormOp": {name: "GroupNorm", rule: groupNormRule, fault: groupNormFault},
+		"ctcLossOp":   {name: "CTCLoss", rule: ctcRule},
+
+		"avgPoolOp":  {name: "AveragePool2D", instead: averageByHand, fault: averagePoolFault},
+		"diagFlatOp": {name: "DiagFlat", instead: "multiply an identity matrix by a broadcast of the vector"},
+		"atOp":       {name: "At", instead: "use Slice"},
+		"yoloOp":     {name: "YOLOv3", instead: "use Slice, Exp and this package's Sigmoid"},
 	}
 }
 
-const normalize = "normalize with Mean, Square and Sqrt"
+var (
+	gorgoniaPath = reflect.TypeOf(G.Node{}).PkgPath()
+	modulePath   = strings.TrimSuffix(reflect.TypeOf(fixedOp{}).PkgPath(), "/internal/backprop")
+)
 
-func isMatrix(n *G.Node) bool { return len(n.Shape()) == 2 }
+func goType(op G.Op) reflect.Type { return reflect.Indirect(reflect.ValueOf(op)).Type() }
 
-var gorgoniaPath = reflect.TypeOf(G.Node{}).PkgPath()
+// stockName returns the name of op's type if it is one of Gorgonia's that has inputs, or "".
+func stockName(op G.Op) string {
+	if op == nil || op.Arity() == 0 || goType(op).PkgPath() != gorgoniaPath {
+		return ""
+	}
+	return goType(op).Name()
+}
 
-var modulePath = strings.TrimSuffix(reflect.TypeOf(step{}).PkgPath(), "/internal/backprop")
-
-func typeOf(op G.Op) reflect.Type { return reflect.Indirect(reflect.ValueOf(op)).Type() }
-
-func isOurs(op G.Op) bool {
-	t := typeOf(op)
-	return strings.HasPrefix(t.PkgPath(), modulePath+"/internal/") || t.PkgPath() == modulePath && slices.Contains([]string{"op", "Op", "GradOp", "PReLUOp"}, t.Name())
+// isForeign reports whether op is neither Gorgonia's nor this module's. One that embeds
+// an op of ours is foreign, since it may have a SymDiff of its own.
+func isForeign(op G.Op) bool {
+	switch t := goType(op); t.PkgPath() {
+	case gorgoniaPath:
+		return false
+	case modulePath:
+		return !slices.Contains([]string{"op", "Op", "GradOp", "PReLUOp"}, t.Name())
+	default:
+		return !strings.HasPrefix(t.PkgPath(), modulePath+"/internal/")
+	}
 }
 
 // lookup returns what is known of op, if it is one of Gorgonia's that has inputs.
-func lookup(op G.Op) (known stockOp, ok bool) {
-	if op == nil || op.Arity() == 0 {
+func lookup(op G.Op) (known stockOp, isStock bool) {
+	name := stockName(op)
+	if name == "" {
 		return known, false
 	}
-	t := typeOf(op)
-	if t.PkgPath() != gorgoniaPath {
-		return known, false
-	}
-	if known, ok = stock[t.Name()]; !ok {
+	known, listed := stock[name]
+	if !listed {
 		known = stockOp{name: op.String(), instead: "build each gradient but the last with InputGrad, and not with G.Grad"}
 	}
 	return known, true
@@ -120,7 +134,10 @@ func field(op G.Op, name string) reflect.Value {
 	return reflect.Indirect(reflect.ValueOf(op)).FieldByName(name)
 }
 
-func ints(list reflect.Value) []int {
+func intField(op G.Op, name string) int { return int(field(op, name).Int()) }
+
+func intsField(op G.Op, name string) []int {
+	list := field(op, name)
 	values := make([]int, list.Len())
 	for i := range values {
 		values[i] = int(list.Index(i).Int())
@@ -150,11 +167,25 @@ func flows(op G.Op, inputs int) []bool {
 
 func checkDifferentiable(op G.Op) error {
 	known, isStock := lookup(op)
-	if _, differentiable := op.(G.SDOp); !isStock && !differentiable {
+	_, differentiable := op.(G.SDOp)
+	switch {
+	case !isStock && !differentiable:
 		return errors.Errorf("%v has no symbolic derivative; give it a SymDiff, or write it with Define", op)
-	}
-	if isStock && known.rule == nil {
+	case isStock && known.rule == nil:
 		return errors.Errorf("Gorgonia has no right derivative of %s; %s", known.name, known.instead)
+	default:
+		return nil
+	}
+}
+
+// checkValue refuses a node whose value Gorgonia gets wrong, or fails to compute.
+func checkValue(n *G.Node, children G.Nodes) error {
+	known, _ := lookup(n.Op())
+	if known.fault == nil {
+		return nil
+	}
+	if fault := known.fault(n, children); fault != "" {
+		return errors.Errorf("Gorgonia has no right value of %s for shape %v: %s", known.name, children[0].Shape(), fault)
 	}
 	return nil
 }
@@ -166,26 +197,18 @@ func trusted(n *G.Node, children G.Nodes) bool {
 		return true
 	}
 	if !isStock {
-		return isOurs(n.Op())
+		return !isForeign(n.Op())
 	}
-	// Gorgonia mixes up single numbers of different ranks, and vectors with thin matrices.
-	odd := func(m *G.Node) bool {
-		return len(m.Shape()) != like(m).dims || engine.Size(m.Shape()) == 1 && len(m.Shape()) > 0
-	}
-	return known.trusted != nil && known.trusted(n) && !odd(n) && !slices.ContainsFunc(children, odd)
+	return known.trusted != nil && known.trusted(n) && !isOdd(n) && !slices.ContainsFunc(children, isOdd)
+}
+
+// isOdd reports whether Gorgonia may mistake n: it mixes up single numbers of different
+// ranks, and vectors with thin matrices.
+func isOdd(n *G.Node) bool {
+	return len(n.Shape()) != typeOf(n).dims || size(n) == 1 && len(n.Shape()) > 0
 }
 
 func sharesMemory(n *G.Node, children G.Nodes) bool {
 	known, _ := lookup(n.Op())
-	return known.shares != nil && known.shares(n, children)
-}
-
-// broadcastsInput reports whether parent is the usual broadcast of a bias, whose
-// Reshape shares the memory of an input that nothing writes over.
-func broadcastsInput(parent, reshaped, source *G.Node) bool {
-	if parent == nil || source.Op() != nil || source.IsScalar() {
-		return false
-	}
-	known, _ := lookup(parent.Op())
-	return known.name == stock["repeatOp"].name && engine.Size(parent.Shape()) > engine.Size(reshaped.Shape())
+	return isAlias(n.Op()) || known.shares != nil && known.shares(n, children)
 }

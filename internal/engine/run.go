@@ -147,10 +147,7 @@ func execute[T kernel.Float](c *call) {
 
 var addBias = newMap(func(in terms) *term { return in.X.Add(in.Shared) })
 
-func (c *call) alongAxis() kernel.Axis {
-	x := c.in[slotX].Shape()
-	return kernel.Axis{Outer: Size(x[:c.axis]), Length: x[c.axis], Inner: Size(x[c.axis+1:])}
-}
+func (c *call) alongAxis() kernel.Axis { return kernel.AxisOf(c.in[slotX].Shape(), c.axis) }
 
 // rowWidth returns the width of the first operand that is a view of some columns, or 0.
 func (c *call) rowWidth() int {

@@ -37,7 +37,9 @@ func SharedAxes(axes []int) *Sharing {
 func Broadcasting() *Sharing { return &Sharing{operand: "alpha", kind: broadcasted} }
 
 // BiasAlong is the rule of a bias with one value for each index of an axis.
-func BiasAlong(axis int) *Sharing { return &Sharing{operand: "bias", kind: alongAxis, axes: []int{axis}} }
+func BiasAlong(axis int) *Sharing {
+	return &Sharing{operand: "bias", kind: alongAxis, axes: []int{axis}}
+}
 
 // Shape returns the shape that a rule with axes asks for.
 func (r *Sharing) Shape(x tensor.Shape) (tensor.Shape, error) {

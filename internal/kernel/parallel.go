@@ -56,6 +56,18 @@ func parallel(threads, tasks int, task func(i int)) {
 	wg.Wait()
 }
 
+// InParts calls work on ranges that cover 0 to count, on as many threads as plain Go
+// deserves for that many elements in all.
+func InParts(count, elements int, work func(first, end int)) {
+	threads := min(threads(8*elements, true), count)
+	if threads <= 1 {
+		work(0, count)
+		return
+	}
+	share := ceilDiv(count, 4*threads)
+	parallel(threads, ceilDiv(count, share), func(i int) { work(i*share, min((i+1)*share, count)) })
+}
+
 // shareOf returns the length of one of about n parts of size elements. Parts
 // are whole cache lines, so that no two threads write to one.
 func shareOf(size, n int) int { return ceilDiv(ceilDiv(size, n), 64) * 64 }

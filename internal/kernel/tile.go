@@ -6,6 +6,18 @@ import "math"
 // row is the elements along the middle axis, and rows count in row-major order.
 type Axis struct{ Outer, Length, Inner int }
 
+// AxisOf returns the given axis of a shape.
+func AxisOf(shape []int, axis int) Axis {
+	a := Axis{Outer: 1, Length: shape[axis], Inner: 1}
+	for _, n := range shape[:axis] {
+		a.Outer *= n
+	}
+	for _, n := range shape[axis+1:] {
+		a.Inner *= n
+	}
+	return a
+}
+
 // Rows returns the number of rows.
 func (a Axis) Rows() int { return a.Outer * a.Inner }
 

@@ -2,6 +2,7 @@
 package operand
 
 import (
+	"runtime"
 	"unsafe"
 
 	"github.com/pkg/errors"
@@ -211,4 +212,26 @@ func Plain[T kernel.Float](o *Operand) (elements []T, ok bool) {
 		return nil, false
 	}
 	return memory[T](o), true
+}
+
+// Elements returns o's elements as T in row-major order: its own memory, or else a copy.
+func Elements[T kernel.Float](o *Operand) []T {
+	if elements, ok := Plain[T](o); ok {
+		return elements
+	}
+	return Gather[T](o)
+}
+
+// Reshaped returns a tensor of the given shape in v's own memory, if v is a plain
+// tensor of the given dtype.
+func Reshaped(v G.Value, dtype tensor.Dtype, shape tensor.Shape) (result G.Value, ok bool) {
+	var o Operand
+	if o.Set(v) != nil || o.dense == nil || o.strided || o.size < 2 || o.dense.Dtype() != dtype {
+		return nil, false
+	}
+	defer runtime.KeepAlive(v) // WithBacking holds the memory as a uintptr for a moment
+	if o.Double {
+		return tensor.New(tensor.WithShape(shape...), tensor.WithBacking(memory[float64](&o))), true
+	}
+	return tensor.New(tensor.WithShape(shape...), tensor.WithBacking(memory[float32](&o))), true
 }

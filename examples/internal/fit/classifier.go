@@ -30,6 +30,9 @@ func Fused(op activation.Op) Layer {
 	}
 }
 
+// A GradFunc is activation.Grad, or G.Grad for a benchmark to compare it with.
+type GradFunc func(cost *G.Node, weights ...*G.Node) (G.Nodes, error)
+
 // A Classifier is a network with the machines that train and run it.
 type Classifier struct {
 	classes        int
@@ -42,7 +45,7 @@ type Classifier struct {
 }
 
 // NewClassifier builds network for the images of data, with weights from rng.
-func NewClassifier(network Network, data dataset.Data, rng *rand.Rand) (*Classifier, error) {
+func NewClassifier(network Network, data dataset.Data, rng *rand.Rand, grad GradFunc) (*Classifier, error) {
 	g := G.NewGraph()
 	pixels := tensor.New(tensor.Of(tensor.Float32), tensor.WithShape(BatchSize, 1, data.Train.Height, data.Train.Width))
 	classes := tensor.New(tensor.Of(tensor.Int32), tensor.WithShape(BatchSize))
@@ -55,13 +58,12 @@ func NewClassifier(network Network, data dataset.Data, rng *rand.Rand) (*Classif
 		return nil, err
 	}
 	c.loss = G.Must(G.Mean(G.Must(activation.SoftmaxCrossEntropy(c.scores, labels, 1))))
-	grads, err := G.Grad(c.loss, p.Nodes...)
+	grads, err := grad(c.loss, p.Nodes...)
 	if err != nil {
 		return nil, err
 	}
 	c.learnables = G.NodesToValueGrads(p.Nodes)
 
-	// A machine on the whole graph would also compute the gradient of the images.
 	c.learn = G.NewTapeMachine(g.SubgraphRoots(append(grads, c.loss)...), G.BindDualValues(p.Nodes...))
 	c.predict = G.NewTapeMachine(g.SubgraphRoots(c.scores))
 	return c, nil

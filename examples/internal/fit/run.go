@@ -85,7 +85,7 @@ func Run(network Network, o Options, out io.Writer) (err error) {
 		return err
 	}
 	rng := rand.New(rand.NewPCG(o.seed, 0))
-	c, err := NewClassifier(network, data, rng)
+	c, err := NewClassifier(network, data, rng, activation.Grad)
 	if err != nil {
 		return err
 	}

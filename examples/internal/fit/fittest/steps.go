@@ -6,6 +6,7 @@ import (
 
 	G "gorgonia.org/gorgonia"
 
+	"github.com/activation/activation"
 	"github.com/activation/activation/examples/internal/dataset"
 	"github.com/activation/activation/examples/internal/fit"
 )
@@ -22,8 +23,8 @@ func stock(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
 
 func none(_ *fit.Params, _ string, x *G.Node) (*G.Node, error) { return x, nil }
 
-// Steps times whole training steps on 28×28 images three ways: with stock ops, with
-// ours, and with no activation or bias.
+// Steps times whole training steps on 28×28 images four ways: with stock ops, with
+// ours, with ours under G.Grad, and with no activation or bias.
 func Steps(b *testing.B, network func(fit.Layer) fit.Network, ours fit.Layer) {
 	rng := rand.New(rand.NewPCG(1, 0))
 	set := dataset.Set{Height: 28, Width: 28}
@@ -36,8 +37,16 @@ func Steps(b *testing.B, network func(fit.Layer) fit.Network, ours fit.Layer) {
 	batch := rng.Perm(set.Len())
 
 	steps := map[string]func() error{}
-	for name, layer := range map[string]fit.Layer{"stock": stock, "ours": ours, "none": none} {
-		c, err := fit.NewClassifier(network(layer), dataset.Data{Train: set, Classes: 10}, rng)
+	for name, with := range map[string]struct {
+		layer fit.Layer
+		grad  fit.GradFunc
+	}{
+		"stock":  {layer: stock, grad: G.Grad},
+		"ours":   {layer: ours, grad: activation.Grad},
+		"G.Grad": {layer: ours, grad: G.Grad},
+		"none":   {layer: none, grad: activation.Grad},
+	} {
+		c, err := fit.NewClassifier(network(with.layer), dataset.Data{Train: set, Classes: 10}, rng, with.grad)
 		if err != nil {
 			b.Fatal(err)
 		}

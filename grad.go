@@ -1,0 +1,40 @@
+package activation
+
+import (
+	"github.com/pkg/errors"
+	G "gorgonia.org/gorgonia"
+
+	"github.com/activation/activation/internal/backprop"
+)
+
+// Grad returns the gradient of a scalar cost for each of the weights, which are input
+// nodes. It stands where G.Grad does: BindDualValues, Node.Grad, NodesToValueGrads and
+// the solvers work as before. No two of the gradients share memory.
+//
+// The gradients are right, or Grad returns an error that names the op. That holds for
+// this package's ops and for Gorgonia's own, several of which G.Grad gets wrong. Any
+// other op needs a right SymDiff.
+//
+// A graph may have several calls for different weights, as a GAN needs. It is an error
+// if a weight already has a gradient, or if the cost does not depend on it. For a
+// gradient that is itself part of a cost, use [InputGrad].
+func Grad(cost *G.Node, wrt ...*G.Node) (G.Nodes, error) {
+	grads, err := backprop.Grad(cost, wrt)
+	return grads, errors.WithMessage(err, "activation: Grad")
+}
+
+// InputGrad returns d cost/dx as ordinary nodes, which can be differentiated again.
+// Gradient penalties and physics-informed networks need that, and calling G.Grad twice
+// gives wrong values without an error.
+//
+// The cost is a scalar, and x is any node that it depends on. Call InputGrad as often
+// as needed, and then [Grad] on the final cost. An activation has derivatives up to
+// order 16.
+//
+// The result is right, and so is every derivative of it, or the call that would be
+// wrong returns an error that names the op. That holds for this package's ops and for
+// Gorgonia's own. Any other op needs a right SymDiff.
+func InputGrad(cost, x *G.Node) (dx *G.Node, err error) {
+	dx, err = backprop.InputGrad(cost, x)
+	return dx, errors.WithMessage(err, "activation: InputGrad")
+}

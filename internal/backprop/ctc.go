@@ -1,0 +1,143 @@
+package backprop
+
+import (
+	"math"
+
+	"github.com/pkg/errors"
+	G "gorgonia.org/gorgonia"
+
+	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/operand"
+)
+
+// The gradient of CTCLoss comes from the forward-backward method of Graves, Fernández,
+// Gomez and Schmidhuber (2006). It takes the scores as they are, and does not assume
+// that they came from a LogSoftmax.
+
+// A transcript is one sample's target.
+type transcript struct {
+	states []int // the labels, with the blank, 0, before and after each
+	frames int   // those after them are padding
+	weight float64
+}
+
+func ctcRule(s site, _ int) *G.Node {
+	shape, reduction := s.shape(), G.Reduction(field(s.op, "reduction").Uint())
+	return s.firstOrderOnly(func(out *operand.Operand, inputs []G.Value) error {
+		batch, err := readTranscripts(shape, reduction, inputs[2], inputs[3], inputs[4])
+		if err != nil {
+			return err
+		}
+		return onSlices(2, ctcGrad[float32](batch, shape[2]), ctcGrad[float64](batch, shape[2]))(out, inputs)
+	}, "keep it outside the cost that InputGrad takes")
+}
+
+// readTranscripts takes targets in rows, or one after another in a vector. The shape
+// is that of the scores: frames, samples and classes.
+func readTranscripts(shape []int, reduction G.Reduction, targets, inputLengths, targetLengths G.Value) ([]transcript, error) {
+	labels, err := integers(targets, "targets")
+	if err != nil {
+		return nil, err
+	}
+	frames, err := integers(inputLengths, "inputLengths")
+	if err != nil {
+		return nil, err
+	}
+	lengths, err := integers(targetLengths, "targetLengths")
+	if err != nil {
+		return nil, err
+	}
+	batch := make([]transcript, shape[1])
+	if len(frames) != len(batch) || len(lengths) != len(batch) {
+		return nil, errors.Errorf("got %d input lengths and %d target lengths, want %d of each", len(frames), len(lengths), len(batch))
+	}
+	rowLen := len(labels) / len(batch)
+	for i := range batch {
+		room, taken := len(labels), lengths[i]
+		if targets.Shape().Dims() > 1 {
+			room, taken = rowLen, rowLen
+		}
+		switch {
+		case lengths[i] == 0:
+			return nil, errors.Errorf("target %d is empty, and Gorgonia gives its loss the wrong sign; leave the sample out", i)
+		case lengths[i] < 0 || lengths[i] > room:
+			return nil, errors.Errorf("target %d has length %d, want one from 1 to %d", i, lengths[i], room)
+		case frames[i] < 1 || frames[i] > shape[0]:
+			return nil, errors.Errorf("input %d has length %d, want one from 1 to %d", i, frames[i], shape[0])
+		}
+		batch[i] = transcript{states: []int{0}, frames: frames[i], weight: 1}
+		if reduction == G.ReductionMean {
+			batch[i].weight = 1 / float64(lengths[i]*len(batch))
+		}
+		for _, label := range labels[:lengths[i]] {
+			if label < 0 || label >= shape[2] {
+				return nil, errors.Errorf("target %d has the label %d, want one from 0 to %d", i, label, shape[2]-1)
+			}
+			batch[i].states = append(batch[i].states, label, 0)
+		}
+		labels = labels[taken:]
+	}
+	return batch, nil
+}
+
+// ctcGrad takes the seed and the scores. A score's gradient is minus the share of the
+// alignments that pass through it.
+func ctcGrad[T kernel.Float](batch []transcript, classes int) sliceFunc[T] {
+	return func(dst []T, in [][]T) {
+		seed, scores := float64(in[0][0]), in[1]
+		for sample, t := range batch {
+			index := func(frame, state int) int { return (frame*len(batch)+sample)*classes + t.states[state] }
+			score := func(frame, state int) float64 { return float64(scores[index(frame, state)]) }
+			lastFrame, last := t.frames-1, len(t.states)-1
+			before := t.arrivals(score, func(state int) int { return t.states[state] })
+			after := t.arrivals(
+				func(frame, state int) float64 { return score(lastFrame-frame, last-state) },
+				func(state int) int { return t.states[last-state] })
+
+			through := func(frame, state int) float64 {
+				return before[frame][state] + score(frame, state) + after[lastFrame-frame][last-state]
+			}
+			total := logAdd(through(0, 0), through(0, 1))
+			for frame := range before {
+				for state := range t.states {
+					dst[index(frame, state)] -= T(seed * t.weight * math.Exp(through(frame, state)-total))
+				}
+			}
+		}
+	}
+}
+
+// arrivals returns, for each frame and state, the logarithm of the summed weights of
+// the alignments that arrive there, without that frame's own score.
+func (t transcript) arrivals(score func(frame, state int) float64, label func(state int) int) [][]float64 {
+	all := make([][]float64, t.frames)
+	for frame := range all {
+		all[frame] = make([]float64, len(t.states))
+		from := func(state int) float64 { return all[frame-1][state] + score(frame-1, state) }
+		for state := range t.states {
+			var sum float64
+			switch {
+			case frame == 0 && state > 1:
+				sum = math.Inf(-1)
+			case frame == 0:
+			case state == 0:
+				sum = from(0)
+			case state > 1 && label(state) != label(state-2): // the blank between them may be skipped
+				sum = logAdd(logAdd(from(state), from(state-1)), from(state-2))
+			default:
+				sum = logAdd(from(state), from(state-1))
+			}
+			all[frame][state] = sum
+		}
+	}
+	return all
+}
+
+// logAdd returns log(e^a + e^b).
+func logAdd(a, b float64) float64 {
+	larger := max(a, b)
+	if math.IsInf(larger, 0) {
+		return larger
+	}
+	return larger + math.Log1p(math.Exp(min(a, b)-larger))
+}
