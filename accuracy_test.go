@@ -66,7 +66,8 @@ func ulps32(got float32, want float64) float64 {
 	if top := 0x1p128; math.Abs(want) < top && g != float64(float32(want)) {
 		g = min(max(g, -top), top) // an overflow is one step past the largest number
 	}
-	if rounded := float64(float32(want)); g-g != 0 || want-want != 0 { // infinite or NaN
+	rounded := float64(float32(want))
+	if g-g != 0 || want-want != 0 { // infinite or NaN
 		return when(same(g, rounded), 0, inf)
 	}
 	exponent := max(int(math.Float64bits(want)>>52&0x7ff)-1023, -126)
@@ -296,7 +297,8 @@ func TestSoftplusGradientBoundHoldsForAnyGrad(t *testing.T) {
 			_, dy := r.model(float64(xs[i]))
 			worst.note(ulps32(float32(got), float64(gs[i])*dy), float64(xs[i]))
 		}
-		if t.Logf("%+v", worst); worst.ulps > 2.5 {
+		t.Logf("%+v", worst)
+		if worst.ulps > 2.5 {
 			t.Errorf("off by %v ULP at %v", worst.ulps, worst.x)
 		}
 	})
@@ -316,7 +318,8 @@ func TestSlopeGradOverSixteenMillion(t *testing.T) {
 		// These terms are multiples of 2^−47, so integers sum them exactly.
 		high, low := make([]int64, channels), make([]int64, channels)
 		for i := range x {
-			if term := int64(float64(x[i]) * float64(g[i]) * 0x1p47); x[i] <= 0 {
+			term := int64(float64(x[i]) * float64(g[i]) * 0x1p47)
+			if x[i] <= 0 {
 				high[i%channels] += term >> 24
 				low[i%channels] += term & (1<<24 - 1)
 			}

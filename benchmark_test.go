@@ -8,6 +8,7 @@ import (
 	G "gorgonia.org/gorgonia"
 
 	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/simd"
 )
 
 // The module in bench/ compares with other libraries. These are for tuning.
@@ -34,9 +35,9 @@ func benchOp(b *testing.B, name string, o runner, inputs ...G.Value) {
 }
 
 func BenchmarkKernels(b *testing.B) {
-	for _, p := range kernel.Paths() {
+	for _, p := range simd.Paths() {
 		b.Run(p.String(), func(b *testing.B) {
-			defer kernel.Use(kernel.Use(p))
+			defer simd.Use(simd.Use(p))
 			b.Run("float32", benchKernels[float32])
 			b.Run("float64", benchKernels[float64])
 		})

@@ -61,11 +61,13 @@ func TestNames(t *testing.T) {
 	var covered []string
 	for text, names := range want {
 		o := named(text)
-		if covered = append(covered, name(o)); o.Names() != names.op || o.Grad().Names() != names.grad {
+		covered = append(covered, name(o))
+		if o.Names() != names.op || o.Grad().Names() != names.grad {
 			t.Errorf("%s has the names %+v and %+v, want %+v", text, o.Names(), o.Grad().Names(), names)
 		}
 	}
-	if slices.Sort(covered); !slices.Equal(slices.Compact(covered), Known()) {
+	slices.Sort(covered)
+	if !slices.Equal(slices.Compact(covered), Known()) {
 		t.Errorf("this test has %v, want %v", covered, Known())
 	}
 	p := NewPReLUOp()
@@ -79,7 +81,8 @@ func TestEveryActivationHasARow(t *testing.T) {
 	for _, r := range defaults[float64]() {
 		names = append(names, name(r.op))
 	}
-	if slices.Sort(names); !slices.Equal(names, Known()) {
+	slices.Sort(names)
+	if !slices.Equal(names, Known()) {
 		t.Errorf("the table has %v, want %v", names, Known())
 	}
 }
@@ -97,12 +100,14 @@ func TestStoredTextsKeepTheirMeaning(t *testing.T) {
 	check(t, json.Unmarshal(file, &stored))
 	var covered []string
 	for _, s := range stored {
-		if covered = append(covered, name(s.Op)); s.Op.String() != s.Prints {
+		covered = append(covered, name(s.Op))
+		if s.Op.String() != s.Prints {
 			t.Errorf("got %v, want %s", s.Op, s.Prints)
 		}
 		wantClose(t, s.Prints, do(t, s.Op, dense([]float64{-2.5, 0.25, 1.5})), s.Values, 1e-14)
 	}
-	if slices.Sort(covered); !slices.Equal(slices.Compact(covered), Known()) {
+	slices.Sort(covered)
+	if !slices.Equal(slices.Compact(covered), Known()) {
 		t.Errorf("the file has %v, want %v", covered, Known())
 	}
 }
@@ -145,7 +150,8 @@ func TestBadTexts(t *testing.T) {
 		_, err := ByName(text)
 		wantError(t, err, append(says, "activation: ByName: ")...)
 		o := NewReLUOp()
-		if wantError(t, o.UnmarshalText([]byte(text)), says...); o.String() != "ReLU" {
+		wantError(t, o.UnmarshalText([]byte(text)), says...)
+		if o.String() != "ReLU" {
 			t.Errorf("%q changed the op to %v", text, o)
 		}
 	}
@@ -183,7 +189,8 @@ func TestTextRoundTrip(t *testing.T) {
 			flags.TextVar(&flagged, "op", Op{}, "")
 			check(t, flags.Parse([]string{"-op", o.String()}))
 			for _, back := range []Op{stored, flagged} {
-				if wantSame(t, o.String(), do(t, back, x), elements(want)); back.Hashcode() != o.Hashcode() {
+				wantSame(t, o.String(), do(t, back, x), elements(want))
+				if back.Hashcode() != o.Hashcode() {
 					t.Fatalf("%v came back as %v", o, back)
 				}
 			}
@@ -192,7 +199,8 @@ func TestTextRoundTrip(t *testing.T) {
 	o := NewReLUOp()
 	text, err := json.Marshal(Op{})
 	check(t, err)
-	if check(t, json.Unmarshal(text, &o)); string(text) != `""` || o != (Op{}) {
+	check(t, json.Unmarshal(text, &o))
+	if string(text) != `""` || o != (Op{}) {
 		t.Errorf("the zero Op is %s, which gives %v", text, o)
 	}
 }

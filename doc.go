@@ -35,10 +35,10 @@
 // within 8 ULP or, near a point where it crosses zero, within 2 ULP of 1.
 package activation
 
-import "github.com/activation/activation/internal/kernel"
+import "github.com/activation/activation/internal/simd"
 
 // Kernels returns the kernels in use: "avx512", "avx2", "neon" or "go".
 //
 // They are the widest that the CPU has. GODEBUG=cpu.avx512f=off steps down to
 // AVX2, and the build tag purego leaves only portable Go.
-func Kernels() string { return kernel.Active().String() }
+func Kernels() string { return simd.Active().String() }

@@ -30,13 +30,14 @@ func TestManualQuotesRealCode(t *testing.T) {
 	}
 	squeeze := func(s string) string { return strings.Join(strings.Fields(s), " ") }
 	var code string
-	for _, source := range readAll(t, "*.go", "onnxops/*.go", "internal/asmgen/family*.go", "internal/calculus/*.go", "internal/kernel/logistic.go", "internal/backprop/*_test.go", "examples/internal/*/*.go") {
+	for _, source := range readAll(t, "*.go", "onnxops/*.go", "internal/asmgen/family*.go", "internal/calculus/*.go", "internal/backprop/*_test.go", "examples/internal/*/*.go") {
 		code += squeeze(source)
 	}
 	blocks := 0
 	for path, page := range readAll(t, "README.md", "docs/*.md") {
 		for _, block := range regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(page, -1) {
-			if blocks++; !strings.Contains(code, squeeze(block[1])) {
+			blocks++
+			if !strings.Contains(code, squeeze(block[1])) {
 				t.Errorf("%s has code that no Go file has:\n%s", path, block[1])
 			}
 		}

@@ -13,13 +13,14 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/simd"
 )
 
 // onEachPath runs test on every kernel path that this CPU has.
 func onEachPath(t *testing.T, test func(t *testing.T)) {
-	for _, p := range kernel.Paths() {
+	for _, p := range simd.Paths() {
 		t.Run(p.String(), func(t *testing.T) {
-			defer kernel.Use(kernel.Use(p))
+			defer simd.Use(simd.Use(p))
 			test(t)
 		})
 	}
@@ -227,7 +228,8 @@ func derivativeOp(o Op, n int) runner {
 	in := placeholders([]int{1})
 	y := G.Must(o.Apply(in[0]))
 	for order := 1; order <= n; order++ {
-		if y, in = gradOf(y, in, len(in)-1); name(y.Op()) == "Fill" {
+		y, in = gradOf(y, in, len(in)-1)
+		if name(y.Op()) == "Fill" {
 			return nil
 		}
 	}

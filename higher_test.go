@@ -9,6 +9,7 @@ import (
 
 	"github.com/activation/activation/internal/kernel"
 	"github.com/activation/activation/internal/precise"
+	"github.com/activation/activation/internal/simd"
 )
 
 // ulp returns the unit in the last place of a T near v.
@@ -23,7 +24,7 @@ func ulp[T kernel.Float](v float64) float64 {
 // higherErrors returns, for each path and order, the largest error in ULP of the
 // derivative's largest size within 1/4 of x. For a function that a parameter has
 // widened, the window is as much wider.
-func higherErrors[T kernel.Float](t *testing.T, r row, top int, xs []T) map[kernel.Path][]miss {
+func higherErrors[T kernel.Float](t *testing.T, r row, top int, xs []T) map[simd.Path][]miss {
 	want, sizes := make([]series, len(xs)), make([][]float64, len(xs))
 	for i, x := range xs {
 		sizes[i] = make([]float64, top+1)
@@ -35,9 +36,9 @@ func higherErrors[T kernel.Float](t *testing.T, r row, top int, xs []T) map[kern
 			}
 		}
 	}
-	ones, worst := dense(repeat(T(1), len(xs))), map[kernel.Path][]miss{}
-	for _, p := range kernel.Paths() {
-		previous := kernel.Use(p)
+	ones, worst := dense(repeat(T(1), len(xs))), map[simd.Path][]miss{}
+	for _, p := range simd.Paths() {
+		previous := simd.Use(p)
 		worst[p] = make([]miss, top+1)
 		for n := 2; n <= top; n++ {
 			got := make([]float64, len(xs))
@@ -45,7 +46,8 @@ func higherErrors[T kernel.Float](t *testing.T, r row, top int, xs []T) map[kern
 				got = do(t, o, ones, ones, dense(xs))
 			}
 			for i, x := range xs {
-				switch exact := want[i].Derivative(n); {
+				exact := want[i].Derivative(n)
+				switch {
 				case math.IsInf(float64(T(sizes[i][n])), 0):
 				case math.IsNaN(got[i]) || math.IsInf(got[i], 0):
 					worst[p][n].note(inf, float64(x))
@@ -54,7 +56,7 @@ func higherErrors[T kernel.Float](t *testing.T, r row, top int, xs []T) map[kern
 				}
 			}
 		}
-		kernel.Use(previous)
+		simd.Use(previous)
 	}
 	return worst
 }
@@ -91,7 +93,8 @@ func testLowOrders[T kernel.Float](t *testing.T) {
 			}
 		}
 		for p, worst := range higherErrors(t, r, 4, awayFromKinks(r, xs)) {
-			if t.Logf("%v on %v: %.3g", r.op, p, worst[2:]); max(worst[2].ulps, worst[3].ulps, worst[4].ulps) > 32 {
+			t.Logf("%v on %v: %.3g", r.op, p, worst[2:])
+			if max(worst[2].ulps, worst[3].ulps, worst[4].ulps) > 32 {
 				t.Errorf("%v on %v: orders 2 to 4 are off by %+v, want at most 32 ULP", r.op, p, worst[2:])
 			}
 		}

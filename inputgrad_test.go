@@ -251,7 +251,8 @@ func TestInputGradRefusesOnlyTheWrongStep(t *testing.T) {
 				wantError(t, err, "activation: InputGrad: ", name)
 				_, err = InputGrad(sum(G.Cube(dx)), in[0])
 			}
-			if wantError(t, err, name, "; "); err != nil && !strings.HasPrefix(err.Error(), "activation: InputGrad: Gorgonia") {
+			wantError(t, err, name, "; ")
+			if err != nil && !strings.HasPrefix(err.Error(), "activation: InputGrad: Gorgonia") {
 				t.Errorf("got the error %v", err)
 			}
 		})

@@ -153,7 +153,8 @@ func drawSlope(t *rapid.T, shape []int) (o PReLUOp, slope []int, varies []bool) 
 		if !varies[axis] {
 			shared = append(shared, axis-len(shape)*rapid.IntRange(0, 1).Draw(t, "from the end"))
 		}
-		if varies[axis] = varies[axis] && (onnx || axis > 0 || len(shape) == 1); varies[axis] {
+		varies[axis] = varies[axis] && (onnx || axis > 0 || len(shape) == 1)
+		if varies[axis] {
 			slope, squeezed = append(slope, n), append(squeezed, n)
 		} else if slope != nil {
 			slope = append(slope, 1)

@@ -12,6 +12,7 @@ import (
 	"github.com/activation/activation/internal/asmgen"
 	"github.com/activation/activation/internal/guard"
 	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/simd"
 )
 
 // everyOp returns ops for which vectors of one length are valid inputs, and the result.
@@ -90,19 +91,19 @@ func TestPathsAgreeAtEveryLength(t *testing.T) {
 
 func testPathsAgree[T kernel.Float](t *testing.T) {
 	const longest = 100
-	paths := kernel.Paths()
+	paths := simd.Paths()
 	var regions [4]guard.Region
 	for i := range regions {
 		regions[i] = guard.New(t, 8*longest)
 	}
 	for _, o := range elementwiseOps[T]() {
 		data := vectors[T](o.Arity(), longest)
-		previous := kernel.Use(paths[len(paths)-1])
+		previous := simd.Use(paths[len(paths)-1])
 		portable := do(t, o, data...)
-		kernel.Use(previous)
+		simd.Use(previous)
 
 		for _, p := range paths {
-			previous := kernel.Use(p)
+			previous := simd.Use(p)
 			whole := do(t, o, data...)
 			wantClose(t, fmt.Sprint(o, " on ", p), whole, portable, when(isDouble[T](), 4e-15, 2e-6))
 			for i := 0; i <= 2*longest+1; i += either(testing.Short(), 13, 1) {
@@ -115,7 +116,7 @@ func testPathsAgree[T kernel.Float](t *testing.T) {
 				check(t, err)
 				wantSame(t, fmt.Sprint(o, " on ", p), elements(out), whole[longest-n:])
 			}
-			kernel.Use(previous)
+			simd.Use(previous)
 		}
 	}
 }
@@ -161,17 +162,17 @@ func TestZerosHaveOneSign(t *testing.T) {
 }
 
 func testZeroSigns[T kernel.Float](t *testing.T) {
-	xs, paths := append(specials[T](), normals[T](seeded(), 500)...), kernel.Paths()
+	xs, paths := append(specials[T](), normals[T](seeded(), 500)...), simd.Paths()
 	for i := range xs[100:] {
 		xs[100+i] *= T(math.Exp2(float64(i % 11)))
 	}
 	for _, o := range elementwiseOps[T]() {
 		for _, g := range []float64{1, -1, 0, math.Copysign(0, -1)} {
 			inputs := []G.Value{dense(repeat(T(1), len(xs))), dense(repeat(T(g), len(xs))), dense(xs)}[3-o.Arity():]
-			previous := kernel.Use(paths[len(paths)-1])
+			previous := simd.Use(paths[len(paths)-1])
 			want := do(t, o, inputs...)
 			for _, p := range paths {
-				kernel.Use(p)
+				simd.Use(p)
 				for i, got := range do(t, o, inputs...) {
 					if got == 0 && want[i] == 0 && !same(got, want[i]) {
 						t.Errorf("%v on %v at %v, times %v: got %v, and %v in portable Go", o, p, xs[i], g, got, want[i])
@@ -179,7 +180,7 @@ func testZeroSigns[T kernel.Float](t *testing.T) {
 					}
 				}
 			}
-			kernel.Use(previous)
+			simd.Use(previous)
 		}
 	}
 }
@@ -328,7 +329,8 @@ func TestDifferentOpsDoNotMerge(t *testing.T) {
 		seen[o.Hashcode()] = o
 	}
 	x := input(G.NewGraph(), "x", G.NewF64(1))
-	if a, b, c := G.Must(LeakyReLU(x, 1)), G.Must(LeakyReLU(x, 1)), G.Must(LeakyReLU(x, 2)); a != b || a == c {
+	a, b, c := G.Must(LeakyReLU(x, 1)), G.Must(LeakyReLU(x, 1)), G.Must(LeakyReLU(x, 2))
+	if a != b || a == c {
 		t.Error("nodes must merge when their ops are equal, and only then")
 	}
 }

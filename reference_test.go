@@ -210,7 +210,8 @@ func swishRef(beta float64) reference {
 			return t, dt.Times(beta)
 		},
 		func(x series) series { return x.Times(beta).Sigmoid() })
-	if r.scale = 1 / beta; beta < 0 {
+	r.scale = 1 / beta
+	if beta < 0 {
 		r.limits = [4]float64{-inf, 0, 1, 0}
 	}
 	return r

@@ -12,6 +12,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/simd"
 )
 
 // slopeLayouts are PReLU's layouts, one for each way that the kernels walk them.
@@ -65,13 +66,13 @@ func testThreads[T kernel.Float](t *testing.T) {
 		wantSame(t, fmt.Sprint("y of ", l), want[0], y)
 		wantClose(t, fmt.Sprint("dalpha of ", l), want[1], dalpha, when(isDouble[T](), 1e-11, 1e-7))
 
-		for i, p := range append(kernel.Paths(), kernel.Active()) {
+		for i, p := range append(simd.Paths(), simd.Active()) {
 			runtime.GOMAXPROCS(2 + 3*i)
 			restore := kernel.Eager()
 			wantSame(t, "Softplus", do(t, NewSoftplusOp(1), x), smooth)
-			previous := kernel.Use(p)
+			previous := simd.Use(p)
 			got := all()
-			kernel.Use(previous)
+			simd.Use(previous)
 			restore()
 			for j := range got {
 				wantSame(t, fmt.Sprint(l, " on ", p), got[j], want[j])
@@ -80,7 +81,8 @@ func testThreads[T kernel.Float](t *testing.T) {
 	}
 	// A goroutine that has signalled its end takes a moment to leave the count.
 	for tries := 0; runtime.NumGoroutine() > goroutines; tries++ {
-		if time.Sleep(10 * time.Millisecond); tries == 1000 {
+		time.Sleep(10 * time.Millisecond)
+		if tries == 1000 {
 			t.Fatalf("%d goroutines are left, of %d before", runtime.NumGoroutine(), goroutines)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/activation/activation/internal/kernel"
 	"github.com/activation/activation/internal/precise"
+	"github.com/activation/activation/internal/simd"
 )
 
 // A rowCase is a row that repeats a few triples (x, grad, target) in any order, so that
@@ -95,10 +96,11 @@ func testRowBounds[T kernel.Float](t *testing.T) {
 				class = slices.Index(c.x, slices.Max(c.x))
 			}
 			x, g, target, label := dense(c.x), dense(c.g), dense(c.target), G.NewI(class)
-			for _, path := range kernel.Paths() {
-				previous := kernel.Use(path)
+			for _, path := range simd.Paths() {
+				previous := simd.Use(path)
 				note := func(what string, got []float64, terms func(i, kind int) []precise.Real) {
-					if what += " on " + path.String(); worst[what] == nil {
+					what += " on " + path.String()
+					if worst[what] == nil {
 						worst[what] = new(miss)
 					}
 					first := map[int]float64{}
@@ -132,12 +134,13 @@ func testRowBounds[T kernel.Float](t *testing.T) {
 					}
 					return terms{c.p[k]}
 				})
-				kernel.Use(previous)
+				simd.Use(previous)
 			}
 		}
 	}
 	for what, m := range worst {
-		if t.Logf("%s: %.2f ULP in a row of %v", what, m.ulps, m.x); m.ulps > when(what[:4] == "loss", 8, 4) {
+		t.Logf("%s: %.2f ULP in a row of %v", what, m.ulps, m.x)
+		if m.ulps > when(what[:4] == "loss", 8, 4) {
 			t.Errorf("%s is off by %v ULP in a row of %v", what, m.ulps, m.x)
 		}
 	}
@@ -184,7 +187,8 @@ func testBinaryBounds[T kernel.Float](t *testing.T) {
 				grad.note(off[T](grads[i], x.Sigmoid(), yes.Neg()), x.Float())
 			}
 		}
-		if t.Logf("%+v %+v", value, grad); value.ulps > 8 || grad.ulps > 4 {
+		t.Logf("%+v %+v", value, grad)
+		if value.ulps > 8 || grad.ulps > 4 {
 			t.Errorf("the loss is off by %+v, and its gradient by %+v", value, grad)
 		}
 	})

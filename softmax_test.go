@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/simd"
 )
 
 // lossOps returns SoftmaxCrossEntropy along an axis, and the ops of its gradients.
@@ -105,8 +106,8 @@ func TestRowsDependOnNothingElse(t *testing.T) {
 			return ops[which], [][]G.Value{{x}, {x}, {g, x}, {g, x}, {rowGrad, x, g}, {rowGrad, x}, {rowGrad, x, classes}, {x, g}, {x, classes}}[which]
 		}
 
-		path := rapid.SampledFrom(kernel.Paths()).Draw(t, "path")
-		restore, previous := kernel.Eager(), kernel.Use(path)
+		path := rapid.SampledFrom(simd.Paths()).Draw(t, "path")
+		restore, previous := kernel.Eager(), simd.Use(path)
 		o, inputs := call(axis, drawView(t, x, shape, double).Dense, anyView(t, g, shape).Dense, wrap(rowGrad, rowShape...), ints(classes, append(rowShape, 1)...))
 		got := do(t, o, inputs...)
 		if which < 4 {
@@ -115,15 +116,17 @@ func TestRowsDependOnNothingElse(t *testing.T) {
 			check(t, err)
 			wantSame(t, o.String()+" in place", elements(out), got)
 		}
-		if restore(); path.String() != "go" {
-			kernel.Use(previous)
+		restore()
+		if path.String() != "go" {
+			simd.Use(previous)
 		}
-		defer kernel.Use(previous)
+		defer simd.Use(previous)
 
 		for _, row := range []int{0, len(classes) / 2, len(classes) - 1, rapid.IntRange(0, len(classes)-1).Draw(t, "row")} {
 			of := func(all []float64, shift float64) (v []float64) {
 				for i := 0; i < n; i++ {
-					if v = append(v, all[(row/inner*n+i)*inner+row%inner]); shift != 0 {
+					v = append(v, all[(row/inner*n+i)*inner+row%inner])
+					if shift != 0 {
 						v[i] += shift
 					}
 				}

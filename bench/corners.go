@@ -3,7 +3,7 @@ package main
 import (
 	"strconv"
 
-	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/simd"
 )
 
 // This file has the tables that compare ours with ours, or with portable Go.
@@ -49,8 +49,8 @@ func (b *bench) orders() error {
 }
 
 func (b *bench) portable() error {
-	paths := kernel.Paths()
-	defer kernel.Use(kernel.Use(paths[len(paths)-1]))
+	paths := simd.Paths()
+	defer simd.Use(simd.Use(paths[len(paths)-1]))
 	b.table("Portable Go: a plain loop's time over ours", "Op", "Pass", "Dtype", "Ours, ns an element", "Plain loop")
 	return b.eachKernel(elementwise(), func(op, passes, dtype string) error {
 		c, err := newJob(op, passes, dtype, inCache, 1).prepare()

@@ -60,7 +60,8 @@ func random[T kernel.Float](v []T, saturated bool) {
 	rng := rand.New(rand.NewSource(int64(len(v))))
 	head := v[:min(len(v), 1<<18)]
 	for i := range head {
-		if head[i] = T(3 * rng.NormFloat64()); saturated {
+		head[i] = T(3 * rng.NormFloat64())
+		if saturated {
 			head[i] = T(math.Copysign(20*math.Pow(50, rng.Float64()), float64(head[i])))
 		}
 	}
@@ -86,7 +87,8 @@ func prepare[T kernel.Float](j job, data func(*tensor.Dense) []T) (contenders, e
 		x = view.(*tensor.Dense)
 	}
 	var forward, backward func() error
-	switch o, isOp := opNamed(j.Op); {
+	o, isOp := opNamed(j.Op)
+	switch {
 	case j.Op == "PReLU":
 		o := activation.NewBroadcastPReLUOp()
 		dx, dalpha := into(o.Grad(), out, g, x, slope), into(o.SlopeGrad(), dslope, g, x, slope)

@@ -34,7 +34,8 @@ func plainLoop[T kernel.Float](j job, slope, dslope []T) func(dst, x, g []T) {
 	case "ReLU6 gradient":
 		return func(dst, x, g []T) {
 			for i, v := range x {
-				if dst[i] = 0; 0 < v && v < 6 {
+				dst[i] = 0
+				if 0 < v && v < 6 {
 					dst[i] = g[i]
 				}
 			}
@@ -43,7 +44,8 @@ func plainLoop[T kernel.Float](j job, slope, dslope []T) func(dst, x, g []T) {
 		return func(dst, x, _ []T) {
 			for row := 0; row < len(x); row += len(slope) {
 				for k, a := range slope {
-					if dst[row+k] = x[row+k]; x[row+k] <= 0 {
+					dst[row+k] = x[row+k]
+					if x[row+k] <= 0 {
 						dst[row+k] *= a
 					}
 				}
@@ -54,7 +56,8 @@ func plainLoop[T kernel.Float](j job, slope, dslope []T) func(dst, x, g []T) {
 			clear(dslope)
 			for row := 0; row < len(x); row += len(slope) {
 				for k, a := range slope {
-					if dst[row+k] = g[row+k]; x[row+k] <= 0 {
+					dst[row+k] = g[row+k]
+					if x[row+k] <= 0 {
 						dst[row+k] *= a
 						dslope[k] += g[row+k] * x[row+k]
 					}
@@ -141,7 +144,8 @@ var textbook = map[string]func(x float64) float64{
 
 func leaky[T kernel.Float](dst, x, g []T) {
 	for i, v := range x {
-		if dst[i] = g[i]; v <= 0 {
+		dst[i] = g[i]
+		if v <= 0 {
 			dst[i] *= 0.01
 		}
 	}

@@ -18,7 +18,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/simd"
 )
 
 // A bench is the settings of one run.
@@ -74,7 +74,8 @@ func run(args []string, out io.Writer) (err error) {
 	}
 
 	b := &bench{out: out, large: 1 << 22, rounds: 9, turn: 10 * time.Millisecond}
-	if b.dtypes = []string{"float32"}; *double {
+	b.dtypes = []string{"float32"}
+	if *double {
 		b.dtypes = append(b.dtypes, "float64")
 	}
 	if *quick {
@@ -90,10 +91,12 @@ func run(args []string, out io.Writer) (err error) {
 		}
 	}
 
-	paths := kernel.Paths()
-	if paths = paths[:max(1, len(paths)-1)]; *path != "" { // portable Go only if there is nothing else
-		if paths = slices.DeleteFunc(kernel.Paths(), func(p kernel.Path) bool { return p.String() != *path }); len(paths) == 0 {
-			return fmt.Errorf("-path: this CPU has no %q, want one of %v", *path, kernel.Paths())
+	paths := simd.Paths()
+	paths = paths[:max(1, len(paths)-1)]
+	if *path != "" { // portable Go only if there is nothing else
+		paths = slices.DeleteFunc(simd.Paths(), func(p simd.Path) bool { return p.String() != *path })
+		if len(paths) == 0 {
+			return fmt.Errorf("-path: this CPU has no %q, want one of %v", *path, simd.Paths())
 		}
 	}
 	for _, path := range paths {
@@ -104,8 +107,8 @@ func run(args []string, out io.Writer) (err error) {
 	return nil
 }
 
-func (b *bench) onPath(path kernel.Path, program string, selected []string) (err error) {
-	defer kernel.Use(kernel.Use(path))
+func (b *bench) onPath(path simd.Path, program string, selected []string) (err error) {
+	defer simd.Use(simd.Use(path))
 	b.line(fmt.Sprintf("\n## %s, %d CPUs, %s kernels\n\n%s", cpuName(), runtime.NumCPU(), path, runtime.Version()))
 	if program != "" {
 		if b.python, err = startPython(program, path.String()); err != nil {

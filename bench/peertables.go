@@ -34,7 +34,8 @@ func (b *bench) withPeers(j job) (ours float64, theirs []float64, err error) {
 
 // fastest returns 0 if every peer is absent.
 func fastest(times []float64) float64 {
-	if times = slices.DeleteFunc(slices.Clone(times), func(t float64) bool { return t == 0 }); len(times) == 0 {
+	times = slices.DeleteFunc(slices.Clone(times), func(t float64) bool { return t == 0 })
+	if len(times) == 0 {
 		return 0
 	}
 	return slices.Min(times)

@@ -54,7 +54,8 @@ func (b *bench) race(contenders ...contender) ([]float64, error) {
 	}
 	medians := make([]float64, len(contenders))
 	for i, lap := range laps {
-		if slices.Sort(lap); len(lap) > 0 {
+		slices.Sort(lap)
+		if len(lap) > 0 {
 			medians[i] = lap[len(lap)/2]
 		}
 	}

@@ -97,7 +97,8 @@ func (b *bench) ourTimes(stream bool, jobs ...job) ([]float64, error) {
 		if err != nil {
 			return nil, err
 		}
-		if ours = append(ours, timed(c.ours)); stream {
+		ours = append(ours, timed(c.ours))
+		if stream {
 			limits = append(limits, timed(c.stream))
 		}
 	}

@@ -121,7 +121,8 @@ func TestActivationsFromPyTorch(t *testing.T) {
 	check(t, err)
 	defer func() { check(t, archive.Close()) }()
 	names, err := fs.Glob(archive, "*.onnx")
-	if check(t, err); len(names) < 120 {
+	check(t, err)
+	if len(names) < 120 {
 		t.Fatalf("found only %d models", len(names))
 	}
 	for _, name := range names {

@@ -99,7 +99,8 @@ func checkOperators(graph *onnx.GraphProto) error {
 			faults = append(faults, fmt.Sprintf("%s: %v", describe(name, node), err))
 		}
 	}
-	if slices.Sort(unknown); len(unknown) > 0 {
+	slices.Sort(unknown)
+	if len(unknown) > 0 {
 		faults = slices.Insert(faults, 0, "gonnx cannot run "+strings.Join(slices.Compact(unknown), ", "))
 	}
 	if len(faults) > 0 {

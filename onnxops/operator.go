@@ -55,7 +55,8 @@ func (o *operator) GetInputTypeConstraints() [][]tensor.Dtype {
 	}
 	constraints := make([][]tensor.Dtype, len(o.inputs))
 	for i := range constraints {
-		if constraints[i] = slices.Clone(floats); o.move != nil {
+		constraints[i] = slices.Clone(floats)
+		if o.move != nil {
 			constraints[i] = slices.Clone(ops.AllTypes)
 		}
 	}

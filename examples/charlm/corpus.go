@@ -101,7 +101,8 @@ func (c corpus) bigramLoss() (loss float64) {
 	var pairs [256][256]float64
 	var singles, followers [256]float64
 	for i, token := range c.train[1:] {
-		if pairs[c.train[i]][token]++; pairs[c.train[i]][token] == 1 {
+		pairs[c.train[i]][token]++
+		if pairs[c.train[i]][token] == 1 {
 			followers[c.train[i]]++
 		}
 		singles[c.train[i]]++

@@ -37,7 +37,8 @@ func TestNoPlaceSeesALaterOne(t *testing.T) {
 		t.Fatal(err)
 	}
 	logits := m.logits.Value().Data().([]float32)
-	if first, second := logits[:context*5], logits[context*5:]; !slices.Equal(first[:20*5], second[:20*5]) || slices.Equal(first[21*5:22*5], second[21*5:22*5]) {
+	first, second := logits[:context*5], logits[context*5:]
+	if !slices.Equal(first[:20*5], second[:20*5]) || slices.Equal(first[21*5:22*5], second[21*5:22*5]) {
 		t.Error("a change at place 20 must change the logits after it, and none before")
 	}
 }

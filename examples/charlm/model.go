@@ -66,7 +66,8 @@ func (m *model) load(sequence func(i int) []int32) {
 		tokens := sequence(i)
 		for place := range context {
 			row := i*context + place
-			if m.targets[row] = -1; place < len(tokens) {
+			m.targets[row] = -1
+			if place < len(tokens) {
 				m.bytes[row*m.classes+int(tokens[place])] = 1
 			}
 			if place+1 < len(tokens) {

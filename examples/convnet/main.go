@@ -24,7 +24,8 @@ import (
 // then a dense layer.
 func network(activate fit.Layer) fit.Network {
 	return func(p *fit.Params, h *G.Node, classes int) (*G.Node, error) {
-		if height, width := h.Shape()[2], h.Shape()[3]; min(height, width) < 4 {
+		height, width := h.Shape()[2], h.Shape()[3]
+		if min(height, width) < 4 {
 			return nil, fmt.Errorf("images are %d×%d, want at least 4×4", height, width)
 		}
 		for i, outputs := range []int{16, 32} {

@@ -90,7 +90,8 @@ func panel(name string, legend bool) (*plot.Plot, error) {
 			return nil, err
 		}
 		line.Color, line.Dashes, line.Width = series.color, series.dashes, 1.5
-		if p.Add(line); legend {
+		p.Add(line)
+		if legend {
 			p.Legend.Add(series.label, line)
 		}
 	}

@@ -97,7 +97,8 @@ func run(args []string, out io.Writer) error {
 	largest := 0.0
 	for i, t := range times {
 		exact := math.Exp(-t * t)
-		if largest = max(largest, math.Abs(u[i]-exact)); i%5 == 0 {
+		largest = max(largest, math.Abs(u[i]-exact))
+		if i%5 == 0 {
 			fmt.Fprintf(out, "u(%.2f) = %.5f, exactly %.5f\n", t, u[i], exact)
 		}
 	}

@@ -1,11 +1,11 @@
-// Package asmgen generates the assembly of package kernel.
+// Package asmgen generates the assembly of package simd.
 //
-// Each formula is written once, in its family's file, in the vector vocabulary
+// Each recipe is written once, in its family's file, in the vector vocabulary
 // of expr.go. A routine wraps it in loops, a body gives it registers, and an arch
-// spells it for one instruction set. [Interpret] runs a formula one element at
+// spells it for one instruction set. [Interpret] runs a recipe one element at
 // a time, so that tests can hold every instruction set to the same bits.
 //
-// A routine has its own constants and a family its own files, so a new formula
+// A routine has its own constants and a family its own files, so a new recipe
 // changes no other's code.
 package asmgen
 
@@ -25,7 +25,7 @@ var ports = []struct {
 	{"arm64", []arch{neon{}}},
 }
 
-// Files returns the generated files of package kernel, by name.
+// Files returns the generated files of package simd, by name.
 func Files() (map[string][]byte, error) {
 	files := map[string][]byte{}
 	sources := map[string]string{"gen_constants.go": sharedConstants()}
@@ -38,7 +38,7 @@ func Files() (map[string][]byte, error) {
 			}
 			name = fmt.Sprintf("gen_%s_%s", name, port.goarch)
 			files[name+".s"] = []byte(top + "#include \"textflag.h\"\n" + u.assembly.String())
-			sources[name+".go"] = fmt.Sprintf("%spackage kernel\n\nfunc init() {\n%s}\n%s", top, &u.bindings, &u.stubs)
+			sources[name+".go"] = fmt.Sprintf("%spackage simd\n\nfunc init() {\n%s}\n%s", top, &u.bindings, &u.stubs)
 		}
 		for _, fam := range families {
 			add(fam.name, fam.write)
@@ -72,14 +72,14 @@ func (u *unit) add(name string, a arch, signature string, argBytes int, emit fun
 }
 
 func (fam family) write(u *unit, a arch) {
-	for _, fm := range fam.formulas {
-		u.add(fm.name, a, pick(fm.sum, sumSignature, mapSignature), mapArgBytes, func(r *routine) {
-			f, result := fm.build(r.in)
+	for _, rc := range fam.recipes {
+		u.add(rc.name, a, pick(rc.sum, sumSignature, mapSignature), mapArgBytes, func(r *routine) {
+			f, result := rc.build(r.in)
 			r.format, r.nodes = f, order(result)
 			r.mapLoops()
 		})
 	}
-	if len(fam.formulas) > 0 {
+	if len(fam.recipes) > 0 {
 		u.assembly.WriteString(a.shared())
 	}
 	for _, fd := range fam.folds {
@@ -101,14 +101,14 @@ func writeMoves(u *unit, a arch) {
 	u.add("transposeBlocks", a, transposeSignature, moveArgBytes, a.transpose)
 }
 
-// sharedConstants returns what the Go of package kernel must know of the assembly.
+// sharedConstants returns what the Go of package simd must know of the assembly.
 func sharedConstants() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%spackage kernel\n\nconst (\ngroupBytes = %d\nslotBytes = %d\n)\n\nconst (\n", header, groupBytes, slotBytes)
+	fmt.Fprintf(&b, "%spackage simd\n\nconst (\nGroupBytes = %d\nSlotBytes = %d\n)\n\nconst (\n", header, groupBytes, slotBytes)
 	for i, name := range slotNames {
-		fmt.Fprintf(&b, "slot%s slot = %d\n", name, i)
+		fmt.Fprintf(&b, "Slot%s Slot = %d\n", name, i)
 	}
-	fmt.Fprintf(&b, "slots = %d\n)\n\nconst lift32, lift64 = 0x1p%d, 0x1p%d\n", slots, single.lift, double.lift)
+	fmt.Fprintf(&b, "Slots = %d\n)\n\nconst lift32, lift64 = 0x1p%d, 0x1p%d\n", slots, single.lift, double.lift)
 	fmt.Fprintf(&b, "\nconst millsPivot = %d\n", millsPivot)
 	for _, p := range []struct {
 		name         string

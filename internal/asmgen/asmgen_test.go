@@ -8,14 +8,14 @@ import (
 	"testing"
 )
 
-var generate = flag.Bool("generate", false, "rewrite the generated files of package kernel")
+var generate = flag.Bool("generate", false, "rewrite the generated files of package simd")
 
 func TestGeneratedFilesAreCurrent(t *testing.T) {
 	files, err := Files()
 	if err != nil {
 		t.Fatal(err)
 	}
-	present, err := filepath.Glob(filepath.Join("..", "kernel", "gen_*"))
+	present, err := filepath.Glob(filepath.Join("..", "simd", "gen_*"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -25,7 +25,7 @@ func TestGeneratedFilesAreCurrent(t *testing.T) {
 		}
 	}
 	for name, want := range files {
-		path := filepath.Join("..", "kernel", name)
+		path := filepath.Join("..", "simd", name)
 		if *generate {
 			if err := os.WriteFile(path, want, 0o644); err != nil {
 				t.Fatal(err)

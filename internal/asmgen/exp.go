@@ -2,7 +2,7 @@ package asmgen
 
 import "math"
 
-// This file holds the exponential and the logarithm that formulas build on.
+// This file holds the exponential and the logarithm that recipes build on.
 
 const ln2 = "0.693147180559945309417232121458176568"
 

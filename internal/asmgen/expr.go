@@ -6,7 +6,7 @@ import (
 )
 
 // An opcode is one word of the vector vocabulary. Each gives the same bits on
-// every instruction set, NaN payloads aside, so a formula does too.
+// every instruction set, NaN payloads aside, so a recipe does too.
 type opcode int
 
 const (
@@ -37,7 +37,7 @@ const (
 	opStore  // writes a to one of the kernel's slices
 )
 
-// An expr is a node of a formula. A formula that uses a node twice computes it
+// An expr is a node of a recipe. A recipe that uses a node twice computes it
 // once.
 type expr struct {
 	op     opcode
@@ -92,7 +92,7 @@ func (e *expr) withSign(b *expr) *expr {
 }
 
 // atMost and atLeast bound e, and keep a NaN in it. x86 and NEON disagree on
-// a NaN bound and on zeros of opposite sign, so a formula must depend on neither.
+// a NaN bound and on zeros of opposite sign, so a recipe must depend on neither.
 func (e *expr) atMost(bound *expr) *expr  { return node(opMin, bound, e) }
 func (e *expr) atLeast(bound *expr) *expr { return node(opMax, bound, e) }
 

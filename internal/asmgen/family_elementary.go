@@ -2,8 +2,8 @@ package asmgen
 
 import "math"
 
-// elementary holds the functions that a user's formula is written in.
-var elementary = family{name: "elementary", formulas: []formula{
+// elementary holds the functions that a user's recipe is written in.
+var elementary = family{name: "elementary", recipes: []recipe{
 	{name: "Exp", body: exponential},
 	{name: "ScaledExp", body: scaledExp},
 	{name: "Log", body: logarithm},

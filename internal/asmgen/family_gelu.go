@@ -3,7 +3,7 @@ package asmgen
 import "math"
 
 // geluFamily holds GELU and its approximation.
-var geluFamily = family{name: "gelu", formulas: []formula{
+var geluFamily = family{name: "gelu", recipes: []recipe{
 	{name: "GELU", body: gelu},
 	{name: "GELUGrad", body: geluGrad},
 	{name: "GELUTanh", body: geluTanh},

@@ -3,7 +3,7 @@ package asmgen
 import "math"
 
 // logisticFamily holds the sigmoid, its integral and its likes.
-var logisticFamily = family{name: "logistic", formulas: []formula{
+var logisticFamily = family{name: "logistic", recipes: []recipe{
 	{name: "Softplus", body: softplus},
 	{name: "SoftplusGrad", body: func(f format, x, g *expr) *expr { return timesSigmoid(f, g, x.neg()) }},
 	{name: "SoftplusBeta", body: softplusBeta},

@@ -1,29 +1,29 @@
 package asmgen
 
-// rows holds the passes of softmax and its relatives. Package kernel says how
+// rows holds the passes of softmax and its relatives. Package simd says how
 // they fit together.
 var rows = family{
 	name: "rows",
 	folds: []fold{
-		{"foldMax", func(_ format, x, _ *expr) []*expr { return []*expr{slotMax.set(x.atLeast(slotMax.get()))} }},
-		{"foldExp", foldExp},
-		{"foldRest", func(f format, x, _ *expr) []*expr { return foldRest(f, x)[1:] }},
-		{"foldExpRest", func(f format, x, _ *expr) []*expr { return foldRest(f, x) }},
-		{"foldTotal", func(_ format, _, g *expr) []*expr { return slotWeight.setPair(slotWeight.pair().plus(g, nil)) }},
-		{"foldDot", foldDot},
-		{"foldEntropy", foldEntropy},
-		{"foldDivide", foldDivide},
-		{"foldLog", foldLog},
-		{"foldShare", foldShare},
-		{"foldSoftmaxGrad", foldSoftmaxGrad},
-		{"foldResidual", foldResidual},
-		{"foldLogShare", foldLogShare},
-		{"foldSpread", func(format, *expr, *expr) []*expr { return []*expr{output(slotScale.get())} }},
+		{"FoldMax", func(_ format, x, _ *expr) []*expr { return []*expr{slotMax.set(x.atLeast(slotMax.get()))} }},
+		{"FoldExp", foldExp},
+		{"FoldRest", func(f format, x, _ *expr) []*expr { return foldRest(f, x)[1:] }},
+		{"FoldExpRest", func(f format, x, _ *expr) []*expr { return foldRest(f, x) }},
+		{"FoldTotal", func(_ format, _, g *expr) []*expr { return slotWeight.setPair(slotWeight.pair().plus(g, nil)) }},
+		{"FoldDot", foldDot},
+		{"FoldEntropy", foldEntropy},
+		{"FoldDivide", foldDivide},
+		{"FoldLog", foldLog},
+		{"FoldShare", foldShare},
+		{"FoldSoftmaxGrad", foldSoftmaxGrad},
+		{"FoldResidual", foldResidual},
+		{"FoldLogShare", foldLogShare},
+		{"FoldSpread", func(format, *expr, *expr) []*expr { return []*expr{output(slotScale.get())} }},
 	},
 	merges: []merge{
-		{"mergeMax", 1, func(a, b []*expr) []*expr { return []*expr{a[0].atLeast(b[0])} }},
-		{"mergeCount", 1, func(a, b []*expr) []*expr { return []*expr{a[0].add(b[0])} }},
-		{"mergeSum", 2, func(a, b []*expr) []*expr {
+		{"MergeMax", 1, func(a, b []*expr) []*expr { return []*expr{a[0].atLeast(b[0])} }},
+		{"MergeCount", 1, func(a, b []*expr) []*expr { return []*expr{a[0].add(b[0])} }},
+		{"MergeSum", 2, func(a, b []*expr) []*expr {
 			s := twoSum(a[0], b[0])
 			return []*expr{s.hi, a[1].add(b[1]).add(s.lo)}
 		}},

@@ -3,7 +3,7 @@ package asmgen
 import "math"
 
 // swishFamily holds x times a function that is built on the sigmoid.
-var swishFamily = family{name: "swish", formulas: []formula{
+var swishFamily = family{name: "swish", recipes: []recipe{
 	{name: "SiLU", body: silu},
 	{name: "SiLUGrad", body: siluGrad},
 	{name: "Swish", body: swish},

@@ -11,7 +11,7 @@ type format struct {
 	mantissa int // stored bits
 	bias     int // of the exponent
 
-	// Formulas carry exponentials multiplied by 2^lift, and divide that out in
+	// Recipes carry exponentials multiplied by 2^lift, and divide that out in
 	// their last step. No intermediate is subnormal, which would lose digits
 	// and, on Intel, take 30 to 45 times as long.
 	lift int

@@ -6,14 +6,14 @@ import (
 	"slices"
 )
 
-// A Lane is what a formula reads and writes for one element.
+// A Lane is what a recipe reads and writes for one element.
 type Lane struct {
 	Dst, X, G, A float64
 	Params       []float64
 	State        [slots]float64 // of a fold
 }
 
-// Interpret returns a function that computes one element of the named formula or
+// Interpret returns a function that computes one element of the named recipe or
 // fold, for inputs of the given size in bits. It shares nothing with the back ends.
 func Interpret(name string, bits int) func(*Lane) {
 	in := single
@@ -21,15 +21,15 @@ func Interpret(name string, bits int) func(*Lane) {
 		in = double
 	}
 	for _, fam := range families {
-		if i := slices.IndexFunc(fam.formulas, func(fm formula) bool { return fm.name == name }); i >= 0 {
-			f, result := fam.formulas[i].build(in)
+		if i := slices.IndexFunc(fam.recipes, func(rc recipe) bool { return rc.name == name }); i >= 0 {
+			f, result := fam.recipes[i].build(in)
 			return f.interpreter(order(output(result)), false)
 		}
 		if i := slices.IndexFunc(fam.folds, func(fd fold) bool { return fd.name == name }); i >= 0 {
 			return in.interpreter(order(fam.folds[i].body(in, input(inX), input(inG))...), true)
 		}
 	}
-	panic("asmgen: no formula is named " + name)
+	panic("asmgen: no recipe is named " + name)
 }
 
 func (f format) interpreter(nodes []*expr, hasState bool) func(*Lane) {

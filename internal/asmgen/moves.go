@@ -2,7 +2,7 @@ package asmgen
 
 import "fmt"
 
-// This file holds the kernels that only move elements. Package kernel says what they do.
+// This file holds the kernels that only move elements. Package simd says what they do.
 
 const (
 	spreadSignature    = "dst, src []T, run int"

@@ -10,7 +10,7 @@ import (
 type arch interface {
 	name() string
 	vectorBytes() int
-	copies(depth int) int // of a formula in the main loop, given its longest chain of steps
+	copies(depth int) int // of a recipe in the main loop, given its longest chain of steps
 	registers(mask bool) []reg
 	overwrites(op opcode) []int // the operands, any one of which op may write over
 
@@ -48,7 +48,7 @@ type arch interface {
 	data(r *routine) string
 	shared() string
 
-	// These two kernels only move elements, and are not formulas.
+	// These two kernels only move elements, and are not recipes.
 	spread(r *routine)
 	transpose(r *routine)
 }
@@ -143,9 +143,9 @@ const (
 	mapArgBytes  = 49
 )
 
-// mapLoops emits the skeleton under all formulas: a main loop of several vectors,
+// mapLoops emits the skeleton under all recipes: a main loop of several vectors,
 // and a loop for the rest that takes a vector, or what is left of one, at a
-// time. Both run the same formula, so an element's place cannot change its result.
+// time. Both run the same recipe, so an element's place cannot change its result.
 func (r *routine) mapLoops() {
 	a, lanes := r.arch, r.lanes()
 	copies := a.copies(depths{}.of(r.nodes[len(r.nodes)-1]))
@@ -196,7 +196,7 @@ func (r *routine) mapLoops() {
 	a.leave(r)
 }
 
-// pin loads a short formula's constants before the loops. A long formula needs
+// pin loads a short recipe's constants before the loops. A long recipe needs
 // the registers for other things, and has time to load them as it goes.
 func (r *routine) pin() {
 	var fixed []value

@@ -20,7 +20,7 @@ type value struct {
 
 // A body assigns registers to straight-line code, and emits it.
 //
-// A formula is a long chain of dependent steps, more than a CPU can look past,
+// A recipe is a long chain of dependent steps, more than a CPU can look past,
 // so the body interleaves several copies of it. When registers run out, the
 // value needed last gives way (Belady's rule). Constants, parameters and inputs
 // are then loaded again, and anything else waits on the stack.
@@ -33,7 +33,7 @@ type body struct {
 	busy  []reg         // the operands of this step, and finished results
 }
 
-// newBody plans copies interleaved evaluations of the routine's formula.
+// newBody plans copies interleaved evaluations of the routine's recipe.
 func newBody(r *routine, copies int) *body {
 	b := &body{routine: r, holds: map[reg]value{}, slots: map[value]int{}}
 	for _, e := range r.nodes {
@@ -153,7 +153,7 @@ func (b *body) hold(v value) reg {
 	return r
 }
 
-// emit writes the steps. Unless the formula ends in stores, it returns the
+// emit writes the steps. Unless the recipe ends in stores, it returns the
 // register of each copy's result.
 func (b *body) emit() (results []reg) {
 	for b.at = 0; b.at < len(b.steps); b.at++ {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/activation/activation/internal/engine"
 	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/simd"
 )
 
 // A move is a linear map that repeats, selects, scales or adds up elements. Its
@@ -45,28 +46,28 @@ func (s site) undo(m move, guides ...*G.Node) *G.Node {
 // broadcast returns the move that repeats a tensor to the shape, along the given axes.
 // Its adjoint sums in float64, so that a long sum does not drift.
 func broadcast(shape []int, along ...int) move {
-	var layout kernel.Layout
-	layout.Set(slices.Clone(shape), func(axis int) bool { return !slices.Contains(along, axis) })
+	var pairing kernel.Pairing
+	pairing.Set(slices.Clone(shape), func(axis int) bool { return !slices.Contains(along, axis) })
 	return move{
 		name:    fmt.Sprint("Broadcast to ", shape, " along ", along),
-		forward: onSlices(1, repeating[float32](layout), repeating[float64](layout)),
-		back:    onSlices(1, summing[float32](layout), summing[float64](layout)),
+		forward: onSlices(1, repeating[float32](pairing), repeating[float64](pairing)),
+		back:    onSlices(1, summing[float32](pairing), summing[float64](pairing)),
 	}
 }
 
 var repeatShared = kernel.NewMap(func(in kernel.Inputs) *kernel.Term { return in.Shared })
 
-func repeating[T kernel.Float](layout kernel.Layout) sliceFunc[T] {
+func repeating[T kernel.Float](pairing kernel.Pairing) sliceFunc[T] {
 	return func(dst []T, in [][]T) {
 		all := kernel.View[T]{Data: dst}
-		kernel.RunMap(repeatShared, all, &kernel.Args[T]{X: all, Grad: all, Factor: all, Size: len(dst), Shared: in[0], Layout: layout})
+		kernel.RunMap(repeatShared, all, &kernel.Args[T]{X: all, Second: all, Third: all, Size: len(dst), Shared: in[0], Pairing: pairing})
 	}
 }
 
-func summing[T kernel.Float](layout kernel.Layout) sliceFunc[T] {
+func summing[T kernel.Float](pairing kernel.Pairing) sliceFunc[T] {
 	return func(dst []T, in [][]T) {
 		all := kernel.View[T]{Data: in[0]}
-		kernel.RunSum(kernel.Total, dst, &kernel.Args[T]{X: all, Grad: all, Size: len(in[0]), Layout: layout})
+		kernel.RunSum(simd.Total, dst, &kernel.Args[T]{X: all, Second: all, Size: len(in[0]), Pairing: pairing})
 	}
 }
 

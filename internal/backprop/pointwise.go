@@ -22,12 +22,12 @@ var unary = func() map[string]*engine.Definition {
 		"abs": calculus.Abs, "sin": calculus.Sin, "cos": calculus.Cos, "exp": calculus.Exp, "expm1": calculus.Exp,
 		"ln": calculus.Log, "sqrt": calculus.Sqrt, "cube": calculus.Cube, "tanh": calculus.Tanh,
 		"sigmoid": calculus.Sigmoid, "softplus": calculus.Softplus(1),
-		"neg":     calculus.Formula(func(x jet) jet { return x.Mul(x.Const(-1)) }),
-		"square":  calculus.Formula(func(x jet) jet { return x.Mul(x) }),
-		"inv":     calculus.Formula(func(x jet) jet { return x.Const(1).Div(x) }),
-		"invSqrt": calculus.Formula(func(x jet) jet { return x.Const(1).Div(x.Apply(calculus.Sqrt)) }),
-		"log2":    calculus.Formula(func(x jet) jet { return x.Apply(calculus.Log).Mul(x.Const(math.Log2E)) }),
-		"log1p":   calculus.Formula(func(x jet) jet { return x.Add(x.Const(1)).Apply(calculus.Log) }),
+		"neg":     calculus.FromJets(func(x jet) jet { return x.Mul(x.Const(-1)) }),
+		"square":  calculus.FromJets(func(x jet) jet { return x.Mul(x) }),
+		"inv":     calculus.FromJets(func(x jet) jet { return x.Const(1).Div(x) }),
+		"invSqrt": calculus.FromJets(func(x jet) jet { return x.Const(1).Div(x.Apply(calculus.Sqrt)) }),
+		"log2":    calculus.FromJets(func(x jet) jet { return x.Apply(calculus.Log).Mul(x.Const(math.Log2E)) }),
+		"log1p":   calculus.FromJets(func(x jet) jet { return x.Add(x.Const(1)).Apply(calculus.Log) }),
 	} {
 		grads[name] = engine.NewElementwise(engine.Description{Name: "stock " + name, Function: f}).Grad()
 	}

@@ -1,20 +1,18 @@
 package calculus
 
-import (
-	"github.com/activation/activation/internal/kernel"
-)
+import "github.com/activation/activation/internal/simd"
 
 // Softsign is x/(1 + |x|). For x > 0 its nth derivative is (−1)ⁿ⁻¹·n!/(1 + x)ⁿ⁺¹.
-var Softsign = smooth(kernel.Softsign, kernel.SoftsignGrad, func(n int, x *Term) *Term {
+var Softsign = smooth(simd.Softsign, simd.SoftsignGrad, func(n int, x *Term) *Term {
 	if n == 2 {
-		return x.Slope(kernel.SoftsignGradGrad)
+		return x.Slope(simd.SoftsignGradGrad)
 	}
 	y := x.Const(alternating(n-1) * factorial(n))
 	if n%2 == 0 {
 		y = y.Div(x.Abs().Shift(1))
 	}
 	for i := 0; i < (n+1)/2; i++ {
-		y = x.Step(kernel.SoftsignGrad, y, nil)
+		y = x.TimesSlope(simd.SoftsignGrad, y)
 	}
 	return extendOddly(n, x, y)
 })
@@ -51,7 +49,7 @@ func Squareplus(b float64) Function {
 	return func(n int, x *Term) *Term {
 		const large = 0x1p60 // from here on r is |x|, and x² may overflow
 		b, a, bounded := x.Round(b), x.Abs(), x.Clamp(-large, large)
-		r := a.Shift(-large).IfPositive(a, bounded.MulAdd(bounded, x.Const(b)).Through(kernel.Sqrt))
+		r := a.Shift(-large).IfPositive(a, bounded.MulAdd(bounded, x.Const(b)).Through(simd.Sqrt))
 		right := a.MulAdd(x.Const(0.5), r.Scale(0.5))
 		left := x.Const(b / 4).Div(right)
 		switch n {
@@ -91,7 +89,7 @@ func Cube(n int, x *Term) *Term {
 func Sqrt(n int, x *Term) *Term {
 	switch n {
 	case 0:
-		return x.Through(kernel.Sqrt)
+		return x.Through(simd.Sqrt)
 	case 1:
 		return x.Const(0.5).Div(Sqrt(0, x))
 	default:
@@ -100,4 +98,4 @@ func Sqrt(n int, x *Term) *Term {
 }
 
 // Abs is |x|. At 0 its slope is 0.
-var Abs = smooth(kernel.Abs, kernel.AbsGrad, func(int, *Term) *Term { return nil })
+var Abs = smooth(simd.Abs, simd.AbsGrad, func(int, *Term) *Term { return nil })

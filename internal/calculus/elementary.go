@@ -1,15 +1,15 @@
 package calculus
 
-import "github.com/activation/activation/internal/kernel"
+import "github.com/activation/activation/internal/simd"
 
 // Exp is e^x.
-func Exp(_ int, x *Term) *Term { return x.Through(kernel.Exp) }
+func Exp(_ int, x *Term) *Term { return x.Through(simd.Exp) }
 
 // Log is the natural logarithm.
 func Log(n int, x *Term) *Term {
 	switch n {
 	case 0:
-		return x.Through(kernel.Log)
+		return x.Through(simd.Log)
 	case 1:
 		return x.Const(1).Div(x)
 	default:

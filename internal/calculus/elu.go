@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/simd"
 )
 
 // ELU is gamma·x for x > 0, and gamma·alpha·(e^x − 1) elsewhere.
@@ -13,9 +14,9 @@ func ELU(alpha, gamma float64) Function {
 		product := x.Round(gamma * alpha)
 		switch n {
 		case 0:
-			return x.Through(kernel.ELU, gamma, product, alpha).Within(math.Abs(product))
+			return x.Through(simd.ELU, gamma, product, alpha).Within(math.Abs(product))
 		case 1:
-			return x.Slope(kernel.ELUGrad, gamma, product, alpha).Within(math.Abs(product))
+			return x.Slope(simd.ELUGrad, gamma, product, alpha).Within(math.Abs(product))
 		default:
 			return x.IfPositive(nil, decay(one.times(alpha, 1).times(gamma, 1), x.Const(1), x, 1))
 		}
@@ -28,9 +29,9 @@ func CELU(alpha float64) Function {
 		alpha := x.Round(alpha)
 		switch n {
 		case 0:
-			return x.Through(kernel.CELU, alpha, 1/alpha).Within(alpha)
+			return x.Through(simd.CELU, alpha, 1/alpha).Within(alpha)
 		case 1:
-			return x.Slope(kernel.CELUGrad, alpha, 1/alpha).Within(alpha)
+			return x.Slope(simd.CELUGrad, alpha, 1/alpha).Within(alpha)
 		}
 		c, argument := one.times(alpha, 1-n), x
 		if parts := one.times(alpha, 1); math.Abs(parts.k) > 60 { // 1/alpha has no room for a low part
@@ -38,6 +39,6 @@ func CELU(alpha float64) Function {
 		}
 		rate := x.Round(1 / alpha)
 		low := math.FMA(-rate, alpha, 1) / alpha
-		return x.IfPositive(nil, argument.Step(kernel.ScaledExp, x.Const(c.m), nil, rate, low, c.k))
+		return x.IfPositive(nil, argument.ScaledExp(kernel.Envelope{Factor: x.Const(c.m), Power: c.k, Rate: rate, RateLow: low}))
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/simd"
 )
 
 // A higher derivative is a constant, times a bounded factor, times an envelope
@@ -19,17 +20,17 @@ var one = coefficient{m: 1}
 func (c coefficient) times(v float64, n int) coefficient {
 	m, k := math.Frexp(v)
 	m, more := math.Frexp(c.m * math.Pow(m, float64(n)))
-	return coefficient{2 * m, c.k + float64(k*n+more-1)}
+	return coefficient{m: 2 * m, k: c.k + float64(k*n+more-1)}
 }
 
 // decay returns c·factor·e^(rate·x).
 func decay(c coefficient, factor, x *Term, rate float64) *Term {
-	return x.Step(kernel.ScaledExp, factor.Scale(c.m), nil, rate, 0, c.k)
+	return x.ScaledExp(kernel.Envelope{Factor: factor.Scale(c.m), Power: c.k, Rate: rate})
 }
 
 // timesSigmoidSlope returns c·factor·sigmoid′(rate·x).
 func timesSigmoidSlope(c coefficient, factor, x *Term, rate float64) *Term {
-	return x.Step(kernel.ScaledSigmoidGrad, factor.Scale(c.m), nil, rate, c.k)
+	return x.ScaledSigmoidSlope(kernel.Envelope{Factor: factor.Scale(c.m), Power: c.k, Rate: rate})
 }
 
 // sigmoidFactor returns scale·sigmoid⁽ⁿ⁾(z)/sigmoid′(z) for n ≥ 1, given z/2.
@@ -48,7 +49,7 @@ func sigmoidFactor(n int, half *Term, scale float64) *Term {
 		}
 		c = next
 	}
-	t, s := half.Through(kernel.Tanh), half.Step(kernel.TanhGrad, half.Const(1), nil)
+	t, s := half.Through(simd.Tanh), half.TimesSlope(simd.TanhGrad, half.Const(1))
 	sum, power := half.Const(c[0]), half.Const(1)
 	for _, v := range c[1:] {
 		power = power.Mul(s)
@@ -62,9 +63,9 @@ func sigmoidFactor(n int, half *Term, scale float64) *Term {
 
 // sigmoidDerivative returns c·sigmoid⁽ⁿ⁾(rate·x) for n ≥ 1.
 func sigmoidDerivative(n int, c coefficient, x *Term, rate float64) *Term {
-	sign := alternating(n - 1) // which makes the leading coefficient 1, and saves a step
+	sign := alternating(n - 1) // which makes the leading coefficient 1, and saves a loop
 	factor := sigmoidFactor(n, x.Scale(rate/2), sign)
-	return timesSigmoidSlope(coefficient{sign * c.m, c.k}, factor, x, rate)
+	return timesSigmoidSlope(coefficient{m: sign * c.m, k: c.k}, factor, x, rate)
 }
 
 // byDtype returns the one of two values that is for x's dtype.
@@ -77,7 +78,7 @@ func byDtype(x *Term, single, double float64) float64 {
 
 // smooth returns the Function that has loops for its value and its gradient, and
 // gets the orders from 2 on from higher.
-func smooth(value, grad *kernel.Loop, higher Function) Function {
+func smooth(value, grad *simd.Loop, higher Function) Function {
 	return func(n int, x *Term) *Term {
 		switch n {
 		case 0:

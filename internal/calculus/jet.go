@@ -1,5 +1,8 @@
 // Package calculus states each activation's derivatives of every order, as terms
-// of a kernel's program. It knows nothing of Gorgonia.
+// of a kernel's program. It knows the loops of package simd, and nothing of Gorgonia.
+//
+// A [Function] gives any one derivative. A [Jet] carries a value with all its
+// derivatives up to some order through a calculation, by the rules of differentiation.
 package calculus
 
 import (
@@ -16,13 +19,13 @@ type Term = kernel.Term
 type Function func(n int, x *Term) *Term
 
 // A Jet is a value and its derivatives, up to some order. Its methods are the rules
-// of differentiation, so a formula on jets has derivatives whose cost grows only as
+// of differentiation, so a calculation on jets has derivatives whose cost grows only as
 // the cube of the order.
 type Jet []*Term
 
-// Formula returns the Function that a formula on jets computes.
-func Formula(formula func(x Jet) Jet) Function {
-	return func(n int, x *Term) *Term { return formula(variable(n, x))[n] }
+// FromJets returns the Function that a calculation on jets makes.
+func FromJets(calculate func(x Jet) Jet) Function {
+	return func(n int, x *Term) *Term { return calculate(variable(n, x))[n] }
 }
 
 func variable(n int, x *Term) Jet {
@@ -134,5 +137,5 @@ func extendOddly(n int, x, right *Term) *Term {
 	if n%2 == 1 {
 		return right
 	}
-	return x.Step(kernel.AbsGrad, right, nil)
+	return x.TimesSign(right)
 }

@@ -1,41 +1,43 @@
 package calculus
 
-import "github.com/activation/activation/internal/kernel"
+import "github.com/activation/activation/internal/simd"
 
 // Softplus is log(1 + e^(beta·x))/beta, for a positive beta.
 func Softplus(beta float64) Function {
 	return func(n int, x *Term) *Term {
-		switch beta := x.Round(beta); {
+		beta := x.Round(beta)
+		switch {
 		case n >= 2:
 			return sigmoidDerivative(n-1, one.times(beta, n-1), x, beta)
 		case beta == 1:
-			return smooth(kernel.Softplus, kernel.SoftplusGrad, nil)(n, x)
+			return smooth(simd.Softplus, simd.SoftplusGrad, nil)(n, x)
 		case n == 0:
-			return x.Through(kernel.SoftplusBeta, beta, 1/beta).Within(beta)
+			return x.Through(simd.SoftplusBeta, beta, 1/beta).Within(beta)
 		default:
-			return x.Slope(kernel.SoftplusBetaGrad, beta, 1/beta).Within(beta)
+			return x.Slope(simd.SoftplusBetaGrad, beta, 1/beta).Within(beta)
 		}
 	}
 }
 
 // LogSigmoid is −log(1 + e^−x).
-var LogSigmoid = smooth(kernel.LogSigmoid, kernel.LogSigmoidGrad, func(n int, x *Term) *Term {
+var LogSigmoid = smooth(simd.LogSigmoid, simd.LogSigmoidGrad, func(n int, x *Term) *Term {
 	return sigmoidDerivative(n-1, coefficient{m: -1}, x, 1)
 })
 
 // Sigmoid is 1/(1 + e^−x).
-var Sigmoid = smooth(kernel.Sigmoid, kernel.SigmoidGrad, func(n int, x *Term) *Term {
+var Sigmoid = smooth(simd.Sigmoid, simd.SigmoidGrad, func(n int, x *Term) *Term {
 	return sigmoidDerivative(n, one, x, 1)
 })
 
 // Tanh is 2·Sigmoid(2x) − 1.
-var Tanh = smooth(kernel.Tanh, kernel.TanhGrad, func(n int, x *Term) *Term {
+var Tanh = smooth(simd.Tanh, simd.TanhGrad, func(n int, x *Term) *Term {
 	return sigmoidDerivative(n, one.times(2, n+1), x, 2)
 })
 
 // TanhShrink is x − tanh x.
 func TanhShrink(n int, x *Term) *Term {
-	switch t := Tanh(0, x); n {
+	t := Tanh(0, x)
+	switch n {
 	case 0:
 		const limit = 1.4 // from here on the difference is above 1/2, and loses nothing
 		near := x.Clamp(-limit, limit)
@@ -63,7 +65,7 @@ func smallTanhShrink(x *Term) *Term {
 // RectifiedTanh is max(0, tanh x).
 func RectifiedTanh(n int, x *Term) *Term {
 	if n == 0 {
-		return Tanh(0, x.Through(kernel.Threshold, 0))
+		return Tanh(0, x.Through(simd.Threshold, 0))
 	}
-	return x.Step(kernel.ThresholdGrad, Tanh(n, x), nil, 0)
+	return x.ZeroUpTo(0, Tanh(n, x))
 }

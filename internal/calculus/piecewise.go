@@ -1,6 +1,6 @@
 package calculus
 
-import "github.com/activation/activation/internal/kernel"
+import "github.com/activation/activation/internal/simd"
 
 // linear returns the piecewise-linear Function of a value and a slope.
 func linear(value, slope func(x *Term) *Term) Function {
@@ -22,43 +22,43 @@ var Identity = linear(func(x *Term) *Term { return x }, func(x *Term) *Term { re
 // Leaky is x for x > 0, and alpha·x elsewhere.
 func Leaky(alpha float64) Function {
 	return linear(
-		func(x *Term) *Term { return x.Through(kernel.Leaky, alpha) },
-		func(x *Term) *Term { return x.Slope(kernel.LeakyGrad, alpha) })
+		func(x *Term) *Term { return x.Through(simd.Leaky, alpha) },
+		func(x *Term) *Term { return x.Slope(simd.LeakyGrad, alpha) })
 }
 
 // ThresholdedReLU is 0 for x ≤ theta, and x elsewhere.
 func ThresholdedReLU(theta float64) Function {
 	return linear(
-		func(x *Term) *Term { return x.Through(kernel.Threshold, theta) },
-		func(x *Term) *Term { return x.Slope(kernel.ThresholdGrad, theta) })
+		func(x *Term) *Term { return x.Through(simd.Threshold, theta) },
+		func(x *Term) *Term { return x.Slope(simd.ThresholdGrad, theta) })
 }
 
 // Threshold is value for x ≤ theta, and x elsewhere.
 func Threshold(theta, value float64) Function {
 	return linear(
-		func(x *Term) *Term { return x.Through(kernel.ThresholdTo, theta, value) },
-		func(x *Term) *Term { return x.Slope(kernel.ThresholdGrad, theta) })
+		func(x *Term) *Term { return x.Through(simd.ThresholdTo, theta, value) },
+		func(x *Term) *Term { return x.Slope(simd.ThresholdGrad, theta) })
 }
 
 // Clamp is min(max(x, lo), hi).
 func Clamp(lo, hi float64) Function {
 	return linear(
 		func(x *Term) *Term { return x.Clamp(lo, hi) },
-		func(x *Term) *Term { return x.Slope(kernel.Window, lo, hi) })
+		func(x *Term) *Term { return x.Slope(simd.Window, lo, hi) })
 }
 
 // HardShrink is 0 for |x| ≤ lambda, and x elsewhere.
 func HardShrink(lambda float64) Function {
 	return linear(
-		func(x *Term) *Term { return x.Step(kernel.Outside, x, nil, lambda) },
-		func(x *Term) *Term { return x.Slope(kernel.Outside, lambda) })
+		func(x *Term) *Term { return x.ZeroWithin(lambda, x) },
+		func(x *Term) *Term { return x.Slope(simd.Outside, lambda) })
 }
 
 // SoftShrink is x, moved lambda towards 0 and no further.
 func SoftShrink(lambda float64) Function {
 	return linear(
-		func(x *Term) *Term { return x.Through(kernel.SoftShrink, lambda) },
-		func(x *Term) *Term { return x.Slope(kernel.Outside, lambda) })
+		func(x *Term) *Term { return x.Through(simd.SoftShrink, lambda) },
+		func(x *Term) *Term { return x.Slope(simd.Outside, lambda) })
 }
 
 // HardSigmoid is min(max(slope·x + offset, 0), 1). Its kinks are the numbers
@@ -71,10 +71,10 @@ func HardSigmoid(slope, offset float64) Function {
 			level := min(max(offset, 0), 1)
 			return Clamp(level, level)(n, x)
 		case n == 0:
-			return x.Through(kernel.HardSigmoid, slope, offset)
+			return x.Through(simd.HardSigmoid, slope, offset)
 		case n == 1:
 			bottom, top := -offset/slope, (1-offset)/slope
-			return x.Slope(kernel.ScaledWindow, min(bottom, top), max(bottom, top), slope)
+			return x.Slope(simd.ScaledWindow, min(bottom, top), max(bottom, top), slope)
 		default:
 			return nil
 		}
@@ -82,19 +82,20 @@ func HardSigmoid(slope, offset float64) Function {
 }
 
 // HardSwish is x·min(max(x + 3, 0), 6)/6.
-var HardSwish = smooth(kernel.HardSwish, kernel.HardSwishGrad, func(n int, x *Term) *Term {
+var HardSwish = smooth(simd.HardSwish, simd.HardSwishGrad, func(n int, x *Term) *Term {
 	if n > 2 {
 		return nil
 	}
-	return x.Slope(kernel.ScaledWindow, -3, 3, 1.0/3)
+	return x.Slope(simd.ScaledWindow, -3, 3, 1.0/3)
 })
 
 // SquaredReLU is max(x, 0)².
 func SquaredReLU(n int, x *Term) *Term {
-	if relu := ThresholdedReLU(0); n > 0 {
+	relu := ThresholdedReLU(0)
+	if n > 0 {
 		return relu(n-1, x).Scale(2)
 	}
-	return power(x.Through(kernel.Threshold, 0), 2)
+	return power(x.Through(simd.Threshold, 0), 2)
 }
 
 // SparsePlus is 0 up to −1, then (x + 1)²/4 up to 1, and then x.

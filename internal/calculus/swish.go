@@ -3,7 +3,7 @@ package calculus
 import (
 	"math"
 
-	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/simd"
 )
 
 // Each function here is x·t(x), whose nth derivative is x·t⁽ⁿ⁾ + n·t⁽ⁿ⁻¹⁾. Inside a
@@ -22,11 +22,11 @@ func Swish(beta float64) Function {
 			factor := half.Clamp(-8192, 8192).MulAdd(sigmoidFactor(n, half, 2), sigmoidFactor(n-1, half, float64(n)))
 			return timesSigmoidSlope(one.times(beta, n-1), factor, x, beta)
 		case beta == 1:
-			return smooth(kernel.SiLU, kernel.SiLUGrad, nil)(n, x)
+			return smooth(simd.SiLU, simd.SiLUGrad, nil)(n, x)
 		case n == 0:
-			return x.Through(kernel.Swish, beta, 1/beta).Within(beta)
+			return x.Through(simd.Swish, beta, 1/beta).Within(beta)
 		default:
-			return x.Slope(kernel.SwishGrad, beta, 1/beta).Within(beta)
+			return x.Slope(simd.SwishGrad, beta, 1/beta).Within(beta)
 		}
 	}
 }
@@ -35,7 +35,7 @@ func Swish(beta float64) Function {
 //
 // With e = e^x and d = e² + 2e + 2, t⁽ⁿ⁾ is e·Pₙ(e)/dⁿ⁺¹. For x > 0 the polynomials
 // are reversed, and take e^−x.
-var Mish = smooth(kernel.Mish, kernel.MishGrad, func(n int, x *Term) *Term {
+var Mish = smooth(simd.Mish, simd.MishGrad, func(n int, x *Term) *Term {
 	d := polynomial{2, 2, 1}
 	var before polynomial
 	p := polynomial{4, 4}
@@ -45,8 +45,8 @@ var Mish = smooth(kernel.Mish, kernel.MishGrad, func(n int, x *Term) *Term {
 		before, p = p, polynomial{}.plus(1, ep.derivative(), d).plus(-float64(k+1), ep, d.derivative())
 	}
 
-	e := x.Abs().Scale(-1).Through(kernel.Exp)
-	factor := x.Step(kernel.MishFactor, e, nil) // the same for n = 2, in one step
+	e := x.Abs().Scale(-1).Through(simd.Exp)
+	factor := x.MishFactor(e) // the same for n = 2, in one loop
 	if n > 2 {
 		top := x.Clamp(-2048, 2048).MulAdd(p.reversedWhere(x, e), polynomial{}.plus(float64(n), before, d).reversedWhere(x, e))
 		factor = top.Div(power(d.reversedWhere(x, e), n+1))
@@ -56,7 +56,7 @@ var Mish = smooth(kernel.Mish, kernel.MishGrad, func(n int, x *Term) *Term {
 
 // GELU is x·Φ(x). With Hermite's polynomials, its nth derivative is
 // (−1)ⁿ·(Heₙ₋₂ − Heₙ)·φ(x).
-var GELU = smooth(kernel.GELU, kernel.GELUGrad, func(n int, x *Term) *Term {
+var GELU = smooth(simd.GELU, simd.GELUGrad, func(n int, x *Term) *Term {
 	hermite := []polynomial{{1}, {0, 1}}
 	for k := 1; k < n; k++ {
 		hermite = append(hermite, polynomial{}.plus(1, hermite[k], hermite[1]).plus(-float64(k), hermite[k-1], hermite[0]))
@@ -68,11 +68,11 @@ var GELU = smooth(kernel.GELU, kernel.GELUGrad, func(n int, x *Term) *Term {
 })
 
 // GELUTanh is x·sigmoid(z), where z is a cubic in x.
-var GELUTanh = smooth(kernel.GELUTanh, kernel.GELUTanhGrad, func(n int, x *Term) *Term {
+var GELUTanh = smooth(simd.GELUTanh, simd.GELUTanhGrad, func(n int, x *Term) *Term {
 	limit := byDtype(x, 14, 30)
 	x = x.Clamp(-limit, limit)
 	z, outer := make(Jet, n+1), make(Jet, n+1)
-	for k, p := 0, (polynomial{0, kernel.GELULinear, 0, kernel.GELUCubic}); k <= min(n, 3); k, p = k+1, p.derivative() {
+	for k, p := 0, (polynomial{0, simd.GELULinear, 0, simd.GELUCubic}); k <= min(n, 3); k, p = k+1, p.derivative() {
 		z[k] = p.withParity(x)
 	}
 	for k := 1; k <= n; k++ {

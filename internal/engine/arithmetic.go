@@ -39,35 +39,35 @@ func Fill(v float64) *Definition {
 	d := elementwise("Fill", func(in terms) *term { return in.X.Const(v) }, inputX)
 	d.label = newLabel("Fill", []Parameter{{Name: "value", Value: v}})
 	d.constant = true
-	d.derive = func(operands, *value) gradients { return gradients{} }
+	d.derive = func(arguments, *value) gradients { return gradients{} }
 	return d
 }
 
 // The derivatives refer to one another, which initializers may not.
 func init() {
-	Cast.derive = func(in operands, seed *value) gradients { return gradients{DY: seed.like(in.Y)} }
-	Copy.derive = func(_ operands, seed *value) gradients { return gradients{DX: Copy.of(operands{X: seed})} }
-	Neg.derive = func(_ operands, seed *value) gradients { return gradients{DX: seed.negated()} }
-	Add.derive = func(_ operands, seed *value) gradients { return gradients{DX: seed, DY: seed} }
-	subtract.derive = func(_ operands, seed *value) gradients { return gradients{DX: seed, DY: seed.negated()} }
-	Mul.derive = func(in operands, seed *value) gradients {
+	Cast.derive = func(in arguments, seed *value) gradients { return gradients{DY: seed.like(in.Y)} }
+	Copy.derive = func(_ arguments, seed *value) gradients { return gradients{DX: Copy.of(arguments{X: seed})} }
+	Neg.derive = func(_ arguments, seed *value) gradients { return gradients{DX: seed.negated()} }
+	Add.derive = func(_ arguments, seed *value) gradients { return gradients{DX: seed, DY: seed} }
+	subtract.derive = func(_ arguments, seed *value) gradients { return gradients{DX: seed, DY: seed.negated()} }
+	Mul.derive = func(in arguments, seed *value) gradients {
 		return gradients{DX: seed.times(in.Y), DY: seed.times(in.X)}
 	}
-	Div.derive = func(in operands, seed *value) gradients {
+	Div.derive = func(in arguments, seed *value) gradients {
 		dx := seed.over(in.Y)
 		return gradients{DX: dx, DY: dx.times(in.X.over(in.Y)).negated()}
 	}
-	negatedProduct.derive = func(in operands, seed *value) gradients {
+	negatedProduct.derive = func(in arguments, seed *value) gradients {
 		return gradients{DX: seed.timesMinus(in.Y), DY: seed.timesMinus(in.X)}
 	}
 }
 
-func (v *value) plus(y *value) *value       { return Add.of(operands{X: v, Y: y}) }
-func (v *value) minus(y *value) *value      { return subtract.of(operands{X: v, Y: y}) }
-func (v *value) times(y *value) *value      { return Mul.of(operands{X: v, Y: y}) }
-func (v *value) timesMinus(y *value) *value { return negatedProduct.of(operands{X: v, Y: y}) }
-func (v *value) over(y *value) *value       { return Div.of(operands{X: v, Y: y}) }
-func (v *value) negated() *value            { return Neg.of(operands{X: v}) }
+func (v *value) plus(y *value) *value       { return Add.of(arguments{X: v, Y: y}) }
+func (v *value) minus(y *value) *value      { return subtract.of(arguments{X: v, Y: y}) }
+func (v *value) times(y *value) *value      { return Mul.of(arguments{X: v, Y: y}) }
+func (v *value) timesMinus(y *value) *value { return negatedProduct.of(arguments{X: v, Y: y}) }
+func (v *value) over(y *value) *value       { return Div.of(arguments{X: v, Y: y}) }
+func (v *value) negated() *value            { return Neg.of(arguments{X: v}) }
 
 // like returns v with the shape and the dtype of x.
-func (v *value) like(x *value) *value { return Cast.of(operands{Y: v, X: x}) }
+func (v *value) like(x *value) *value { return Cast.of(arguments{Y: v, X: x}) }

@@ -1,6 +1,14 @@
 // Package engine is what an op is: its inputs, its checks, its run and its
 // derivative. The root package describes activations to it, and it runs them on
-// package kernel.
+// package kernel. It knows Gorgonia's interfaces, and none of its stock ops.
+//
+// The package's words:
+//
+//   - A [Definition] is one op, and a family is the ops that serve every order of one activation.
+//   - A role is what an input means to its op, and a form is its shape, given that of x.
+//   - A slot is where a kernel finds an input.
+//   - A seed is the gradient of an op's result, from which those of its inputs follow.
+//   - A formula is what a user gives to Define, and a [Step] is one operation in it.
 package engine
 
 import (
@@ -14,6 +22,7 @@ import (
 	G "gorgonia.org/gorgonia"
 
 	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/simd"
 )
 
 // A Definition is all that sets one op apart from another. It never changes, and
@@ -31,12 +40,12 @@ type Definition struct {
 
 	mode    mode
 	program *kernel.Map  // for mapping
-	sum     *kernel.Sum  // for summing
+	sum     *simd.Sum    // for summing
 	rowOp   kernel.RowOp // for alongRows
 	halves  []halfMap    // for onHalves
 
 	// derive returns the gradient of each input, given seed, that of the result.
-	derive func(in operands, seed *value) gradients
+	derive func(in arguments, seed *value) gradients
 }
 
 var _ interface {

@@ -10,7 +10,7 @@ import (
 
 // differentiate returns the gradient of each of d's inputs, or nil where that is 0.
 func (d *Definition) differentiate(inputs []*value, seed *value) []*value {
-	var in operands
+	var in arguments
 	for i, input := range d.inputs {
 		*in.at(input.role) = inputs[i]
 	}
@@ -111,7 +111,7 @@ func (d *Definition) DoDiff(_ G.ExecutionContext, inputs G.Nodes, output *G.Node
 			continue
 		}
 		if part == nil {
-			part = zeros.of(operands{X: given[i]})
+			part = zeros.of(arguments{X: given[i]})
 		}
 		addend := e.evaluate(part).tensor
 		if e.err != nil {

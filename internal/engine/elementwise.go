@@ -125,9 +125,9 @@ func (e *Elementwise) define(order, multipliers int, bias *Sharing) *Definition 
 		d.inputs = append(d.inputs, bias.input())
 	}
 
-	d.derive = func(in operands, seed *value) (grads gradients) {
+	d.derive = func(in arguments, seed *value) (grads gradients) {
 		with := func(d *Definition, grad, factor *value) *value {
-			return d.of(operands{X: in.X, Shared: in.Shared, Grad: grad, Factor: factor})
+			return d.of(arguments{X: in.X, Shared: in.Shared, Grad: grad, Factor: factor})
 		}
 		// The op is linear in each multiplier.
 		switch multipliers {
@@ -170,5 +170,5 @@ var (
 
 // derivative returns factor·grad·y⁽ⁿ⁾(x).
 func (e *Elementwise) derivative(n int, factor, grad, x *value) *value {
-	return e.define(n, 2, nil).of(operands{Factor: factor, Grad: grad, X: x})
+	return e.define(n, 2, nil).of(arguments{Factor: factor, Grad: grad, X: x})
 }

@@ -90,7 +90,7 @@ func Define(name string, x, result *Step) *Elementwise {
 		all.require(s.requires)
 	}
 	e := NewElementwise(Description{
-		Name: name, Key: fmt.Sprintf("formula %x", f.hashes[result]), Function: calculus.Formula(f.evaluate),
+		Name: name, Key: fmt.Sprintf("formula %x", f.hashes[result]), Function: calculus.FromJets(f.evaluate),
 		Requires: []Parameter{{err32: all.err32, err64: all.err64}},
 	})
 	e.formula = f
@@ -136,7 +136,8 @@ func (f *formula) evaluate(x calculus.Jet) (result calculus.Jet) {
 		for i, operand := range s.operands {
 			operands[i] = results[operand]
 		}
-		if result = x; s.rule != nil {
+		result = x
+		if s.rule != nil {
 			result = s.rule(x, operands)
 		}
 		results[s] = result

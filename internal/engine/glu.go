@@ -29,7 +29,7 @@ func runHalves[T kernel.Float](maps []halfMap, dst []T, all *kernel.Args[T]) {
 	for i := 0; i < len(maps) && all.Size > 0; i++ {
 		m := &maps[i]
 		args := kernel.Args[T]{
-			X: view(all.X.Data, m.x), Grad: all.Grad, Factor: view(all.X.Data, m.factor), Size: all.Size / 2, Width: width,
+			X: view(all.X.Data, m.x), Second: all.Second, Third: view(all.X.Data, m.factor), Size: all.Size / 2, Width: width,
 		}
 		kernel.RunMap(m.program, view(dst, m.dst), &args)
 	}
@@ -56,15 +56,15 @@ func GLU(axis Parameter) *Definition {
 	glu := a.onHalves("GLU", halved, []halfMap{product}, inputX)
 	grad := a.onHalves("GLUGrad", likeX, []halfMap{valueGrad, gateGrad}, inputHalfGrad, inputX)
 
-	glu.derive = func(in operands, seed *value) gradients { return gradients{DX: grad.of(in.withGrad(seed))} }
-	grad.derive = func(in operands, seed *value) gradients {
+	glu.derive = func(in arguments, seed *value) gradients { return gradients{DX: grad.of(in.withGrad(seed))} }
+	grad.derive = func(in arguments, seed *value) gradients {
 		seed = seed.like(in.X)
 		linear, gate := a.half(in.X, firstHalf), a.half(in.X, secondHalf)
 		linearSeed, gateSeed := a.half(seed, firstHalf), a.half(seed, secondHalf)
 		dLinear := sigmoid.derivative(1, gateSeed, in.Grad, gate)
 		dGate := sigmoid.derivative(1, linearSeed, in.Grad, gate).
 			plus(sigmoid.derivative(2, gateSeed.times(linear), in.Grad, gate))
-		gated := sigmoid.Gate().of(operands{X: gate, Grad: linearSeed})
+		gated := sigmoid.Gate().of(arguments{X: gate, Grad: linearSeed})
 		return gradients{
 			DGrad: gated.plus(sigmoid.derivative(1, gateSeed, linear, gate)),
 			DX:    a.padded(dLinear, in.X, firstHalf).plus(a.padded(dGate, in.X, secondHalf)),
@@ -81,8 +81,8 @@ func (p part) String() string {
 func (a axisOps) half(x *value, p part) *value {
 	take := halfMap{program: Copy.program, dst: whole, x: p, factor: p}
 	d := a.onHalves(p.String(), halved, []halfMap{take}, inputX)
-	d.derive = func(in operands, seed *value) gradients { return gradients{DX: a.padded(seed, in.X, p)} }
-	return d.of(operands{X: x})
+	d.derive = func(in arguments, seed *value) gradients { return gradients{DX: a.padded(seed, in.X, p)} }
+	return d.of(arguments{X: x})
 }
 
 // padded returns a tensor like x, with v for one half and zeros for the other.
@@ -90,6 +90,6 @@ func (a axisOps) padded(v, x *value, p part) *value {
 	put := halfMap{program: Cast.program, dst: p, x: p, factor: p}
 	zeroOther := halfMap{program: zeros.program, dst: firstHalf + secondHalf - p, x: p, factor: p}
 	d := a.onHalves(p.String()+"Grad", likeX, []halfMap{put, zeroOther}, inputHalfGrad, inputX)
-	d.derive = func(in operands, seed *value) gradients { return gradients{DGrad: a.half(seed.like(in.X), p)} }
-	return d.of(operands{Grad: v, X: x})
+	d.derive = func(in arguments, seed *value) gradients { return gradients{DGrad: a.half(seed.like(in.X), p)} }
+	return d.of(arguments{Grad: v, X: x})
 }

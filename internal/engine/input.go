@@ -10,7 +10,7 @@ type input struct {
 	fixed bool // it has no gradient
 }
 
-// A role is what an input means to its op. Formulas and derivatives find their
+// A role is what an input means to its op. Kernels and derivatives find their
 // operands by role, so they read alike in whatever order an op takes its inputs.
 type role int
 
@@ -59,6 +59,6 @@ type terms struct{ X, Y, Grad, Factor, Target, Shared *term }
 // newMap returns the kernel that computes result for each element.
 func newMap(result func(terms) *term) *kernel.Map {
 	return kernel.NewMap(func(in kernel.Inputs) *term {
-		return result(terms{X: in.X, Y: in.Grad, Grad: in.Grad, Factor: in.Factor, Target: in.Factor, Shared: in.Shared})
+		return result(terms{X: in.X, Y: in.Second, Grad: in.Second, Factor: in.Third, Target: in.Third, Shared: in.Shared})
 	})
 }

@@ -19,11 +19,11 @@ func SoftmaxCrossEntropy(axis Parameter) *Definition {
 	logitsGrad := a.define("SoftmaxCrossEntropyGrad", kernel.EntropyGrad, nil, inputRowGrad, inputLogits, inputTarget)
 	targetGrad := a.define("SoftmaxCrossEntropyTargetGrad", kernel.EntropyTargetGrad, nil, inputRowGrad, inputLogits)
 
-	loss.derive = func(in operands, seed *value) gradients {
+	loss.derive = func(in arguments, seed *value) gradients {
 		in.Grad = seed
 		return gradients{DX: logitsGrad.of(in), DTarget: targetGrad.of(in)}
 	}
-	logitsGrad.derive = func(in operands, seed *value) gradients {
+	logitsGrad.derive = func(in arguments, seed *value) gradients {
 		x := in.X
 		centred := a.centred(seed, x).negated()
 		scale := a.spread(in.Grad.times(a.total(in.Target, x)), x)
@@ -33,7 +33,7 @@ func SoftmaxCrossEntropy(axis Parameter) *Definition {
 			DTarget: centred.times(a.spread(in.Grad, x)),
 		}
 	}
-	targetGrad.derive = func(in operands, seed *value) gradients {
+	targetGrad.derive = func(in arguments, seed *value) gradients {
 		in.Target = seed
 		return gradients{DGrad: loss.of(in), DX: logitsGrad.of(in)}
 	}
@@ -48,18 +48,18 @@ func ClassCrossEntropy(axis Parameter) *Definition {
 	loss.key, grad.key = "ClassCrossEntropy", "ClassCrossEntropyGrad"
 	unpadded := a.define("DropPadding", kernel.DropPadding, nil, inputX, inputClasses)
 
-	loss.derive = func(in operands, seed *value) gradients { return gradients{DX: grad.of(in.withGrad(seed))} }
-	grad.derive = func(in operands, seed *value) gradients {
+	loss.derive = func(in arguments, seed *value) gradients { return gradients{DX: grad.of(in.withGrad(seed))} }
+	grad.derive = func(in arguments, seed *value) gradients {
 		// A padded row may hold anything, so it is cleared on the way in and on the way out.
-		drop := func(v *value) *value { return unpadded.of(operands{X: v, Classes: in.Classes}) }
-		unit := grad.of(in.withGrad(ones.of(operands{X: in.Grad})))
+		drop := func(v *value) *value { return unpadded.of(arguments{X: v, Classes: in.Classes}) }
+		unit := grad.of(in.withGrad(ones.of(arguments{X: in.Grad})))
 		return gradients{
 			DGrad: a.total(unit.times(seed), in.X),
 			DX:    drop(a.jacobian(seed.times(a.spread(in.Grad, in.X)), drop(in.X))),
 		}
 	}
-	unpadded.derive = func(in operands, seed *value) gradients {
-		return gradients{DX: unpadded.of(operands{X: seed.like(in.X), Classes: in.Classes})}
+	unpadded.derive = func(in arguments, seed *value) gradients {
+		return gradients{DX: unpadded.of(arguments{X: seed.like(in.X), Classes: in.Classes})}
 	}
 	return loss
 }
@@ -71,21 +71,21 @@ func ClassCrossEntropy(axis Parameter) *Definition {
 // when the model is sure and right.
 var SigmoidCrossEntropy = elementwise("SigmoidCrossEntropy", func(in terms) *term {
 	w, size := againstLogit(in), in.X.Abs()
-	return w.Step(kernel.Outside, w.Mul(size), nil, 0).Sub(calculus.LogSigmoid(0, size))
+	return w.ZeroWithin(0, w.Mul(size)).Sub(calculus.LogSigmoid(0, size))
 }, inputLogits, inputTarget)
 
 var sigmoidCrossEntropyGrad = elementwise("SigmoidCrossEntropyGrad", func(in terms) *term {
 	slope := againstLogit(in).Sub(calculus.LogSigmoid(1, in.X.Abs()))
-	return in.X.Step(kernel.LeakyGrad, slope, nil, -1).Mul(in.Grad)
+	return in.X.LeakGrad(slope, slope.Const(-1)).Mul(in.Grad)
 }, inputGrad, inputLogits, inputTarget)
 
 func againstLogit(in terms) *term { return in.X.IfPositive(in.X.Const(1).Sub(in.Target), in.Target) }
 
 func init() {
-	SigmoidCrossEntropy.derive = func(in operands, seed *value) gradients {
+	SigmoidCrossEntropy.derive = func(in arguments, seed *value) gradients {
 		return gradients{DX: sigmoidCrossEntropyGrad.of(in.withGrad(seed)), DTarget: in.X.timesMinus(seed)}
 	}
-	sigmoidCrossEntropyGrad.derive = func(in operands, seed *value) gradients {
+	sigmoidCrossEntropyGrad.derive = func(in arguments, seed *value) gradients {
 		return gradients{
 			DGrad:   sigmoidCrossEntropyGrad.of(in.withGrad(seed)),
 			DX:      sigmoid.derivative(1, seed, in.Grad, in.X),

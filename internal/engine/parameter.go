@@ -74,7 +74,8 @@ func newLabel(name string, params []Parameter, more ...string) label {
 		parts = append(parts, fmt.Sprintf("%s=%v", p.Name, p.Value))
 	}
 	l.require(params)
-	if parts = append(parts, more...); len(parts) > 0 {
+	parts = append(parts, more...)
+	if len(parts) > 0 {
 		l.params = "(" + strings.Join(parts, ", ") + ")"
 	}
 	return l

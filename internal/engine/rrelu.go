@@ -14,14 +14,14 @@ import (
 // RReLU adds two nodes: one that draws a slope for each element of x, and one that
 // applies the slopes. The backward pass reads the same node of slopes.
 func RReLU(x *G.Node, lower, upper Parameter, seed uint64) (*G.Node, error) {
-	d := elementwise("RReLU", func(in terms) *term { return in.X.Step(kernel.LeakyEach, nil, in.Factor) }, inputX, inputSlopes)
-	grad := elementwise("RReLUGrad", func(in terms) *term { return in.X.Step(kernel.LeakyGradEach, in.Grad, in.Factor) }, inputGrad, inputX, inputSlopes)
+	d := elementwise("RReLU", func(in terms) *term { return in.X.Leak(in.Factor) }, inputX, inputSlopes)
+	grad := elementwise("RReLUGrad", func(in terms) *term { return in.X.LeakGrad(in.Grad, in.Factor) }, inputGrad, inputX, inputSlopes)
 	d.label = newLabel("RReLU", []Parameter{lower, upper})
 	if lower.Value > upper.Value {
 		d.require([]Parameter{Fault(errors.Errorf("lower is %v, want it to be at most upper, %v", lower.Value, upper.Value))})
 	}
-	d.derive = func(in operands, seed *value) gradients { return gradients{DX: grad.of(in.withGrad(seed))} }
-	grad.derive = func(in operands, seed *value) gradients { return gradients{DGrad: grad.of(in.withGrad(seed))} }
+	d.derive = func(in arguments, seed *value) gradients { return gradients{DX: grad.of(in.withGrad(seed))} }
+	grad.derive = func(in arguments, seed *value) gradients { return gradients{DGrad: grad.of(in.withGrad(seed))} }
 	if err := d.checkNodes(G.Nodes{x, x}); err != nil {
 		return nil, err
 	}
@@ -77,7 +77,8 @@ func (d *draws) Do(inputs ...G.Value) (G.Value, error) {
 	if err := o.Set(slopes); err != nil {
 		return nil, err
 	}
-	if state := mix(d.key + d.runs.Add(1)); o.Double {
+	state := mix(d.key + d.runs.Add(1))
+	if o.Double {
 		draw[float64](&o, d.lower, d.upper, state)
 	} else {
 		draw[float32](&o, d.lower, d.upper, state)

@@ -13,7 +13,7 @@ type call struct {
 	def     *Definition
 	in      [slots]operand.Operand
 	out     operand.Operand
-	layout  kernel.Layout
+	pairing kernel.Pairing
 	axis    int
 	classes kernel.Classes
 }
@@ -90,7 +90,7 @@ func (c *call) setInputs(inputs []G.Value) (err error) {
 		shapes[in.slot()] = c.in[in.slot()].Shape()
 	}
 	if len(d.inputs) > 1 || d.mode != mapping {
-		if c.axis, err = d.checkShapes(&shapes, &c.layout); err != nil {
+		if c.axis, err = d.checkShapes(&shapes, &c.pairing); err != nil {
 			return err
 		}
 	}
@@ -131,7 +131,8 @@ func execute[T kernel.Float](c *call) {
 		}
 	case alongRows:
 		dst, direct := destination[T](&c.out, nil)
-		if args.Axis, args.Classes = c.alongAxis(), c.classes; c.def.sharing != nil {
+		args.Axis, args.Classes = c.alongAxis(), c.classes
+		if c.def.sharing != nil {
 			kernel.RunMap(addBias, kernel.View[T]{Data: dst}, &args)
 			args.X.Data = dst
 		}
@@ -176,7 +177,8 @@ func setOperands[T kernel.Float](c *call, args *kernel.Args[T]) (spare []T) {
 			view, ok = operand.InRows[T](o, args.Width)
 		}
 		if !ok || o.Overlaps(&c.out) && !c.mayOverwrite(in) {
-			if view = (kernel.View[T]{Data: operand.Gather[T](o)}); in.form == likeX {
+			view = (kernel.View[T]{Data: operand.Gather[T](o)})
+			if in.form == likeX {
 				spare = view.Data
 			}
 		}
@@ -184,18 +186,18 @@ func setOperands[T kernel.Float](c *call, args *kernel.Args[T]) (spare []T) {
 		case slotX:
 			args.X = view
 		case slotSecond:
-			args.Grad = view
+			args.Second = view
 		case slotThird:
-			args.Factor = view
+			args.Third = view
 		default:
-			args.Shared, args.Layout = view.Data, c.layout
+			args.Shared, args.Pairing = view.Data, c.pairing
 		}
 	}
-	if args.Grad.Data == nil {
-		args.Grad = args.X
+	if args.Second.Data == nil {
+		args.Second = args.X
 	}
-	if args.Factor.Data == nil {
-		args.Factor = args.X
+	if args.Third.Data == nil {
+		args.Third = args.X
 	}
 	return spare
 }
@@ -225,7 +227,8 @@ func writeSum[D, T kernel.Float](c *call, args *kernel.Args[T]) {
 // destination returns where a kernel should write: out's own memory if that is
 // plain, or else spare, or else a new slice.
 func destination[T kernel.Float](out *operand.Operand, spare []T) (dst []T, direct bool) {
-	if dst, direct = operand.Plain[T](out); direct {
+	dst, direct = operand.Plain[T](out)
+	if direct {
 		return dst, true
 	}
 	if spare == nil {

@@ -39,9 +39,9 @@ func resolveAxis(axis int, name string, shape tensor.Shape) (int, error) {
 	return (axis + len(shape)) % len(shape), nil
 }
 
-// checkShapes checks each input's shape against that of x. It sets layout if there
+// checkShapes checks each input's shape against that of x. It sets pairing if there
 // is a shared input, and returns the op's axis, if it has one, counted from the start.
-func (d *Definition) checkShapes(shapes *[slots]tensor.Shape, layout *kernel.Layout) (axis int, err error) {
+func (d *Definition) checkShapes(shapes *[slots]tensor.Shape, pairing *kernel.Pairing) (axis int, err error) {
 	x := shapes[slotX]
 	if d.mode == alongRows || d.mode == onHalves {
 		if axis, err = resolveAxis(d.axis, d.nameOf(roleX), x); err != nil {
@@ -52,10 +52,11 @@ func (d *Definition) checkShapes(shapes *[slots]tensor.Shape, layout *kernel.Lay
 		}
 	}
 	for _, in := range d.inputs {
-		switch shape := shapes[in.slot()]; {
+		shape := shapes[in.slot()]
+		switch {
 		case in.role == roleX:
 		case in.form == likeShared:
-			if err := d.sharing.layout(layout, x, shape); err != nil {
+			if err := d.sharing.pair(pairing, x, shape); err != nil {
 				return 0, d.errorf("%v", err)
 			}
 		case in.form == likeX && !sameShape(shape, x):
@@ -92,7 +93,7 @@ func (d *Definition) InferShape(inputs ...G.DimSizer) (tensor.Shape, error) {
 			return nil, d.errorf("%s comes with a %T, want a tensor.Shape", in.name, sizer)
 		}
 	}
-	axis, err := d.checkShapes(&shapes, new(kernel.Layout))
+	axis, err := d.checkShapes(&shapes, new(kernel.Pairing))
 	if err != nil {
 		return nil, err
 	}

@@ -13,9 +13,9 @@ import (
 // A Sharing says along which axes of x a slope or a bias varies, and so what
 // shape it must have.
 type Sharing struct {
-	operand string // its name, for errors
-	kind    sharingKind
-	axes    []int
+	name string // of the slope or the bias, for errors
+	kind sharingKind
+	axes []int
 }
 
 type sharingKind int
@@ -30,15 +30,15 @@ const (
 func SharedAxes(axes []int) *Sharing {
 	axes = slices.Clone(axes)
 	slices.Sort(axes)
-	return &Sharing{operand: "alpha", kind: exceptAxes, axes: slices.Compact(axes)}
+	return &Sharing{name: "alpha", kind: exceptAxes, axes: slices.Compact(axes)}
 }
 
 // Broadcasting is ONNX's rule for a slope.
-func Broadcasting() *Sharing { return &Sharing{operand: "alpha", kind: broadcasted} }
+func Broadcasting() *Sharing { return &Sharing{name: "alpha", kind: broadcasted} }
 
 // BiasAlong is the rule of a bias with one value for each index of an axis.
 func BiasAlong(axis int) *Sharing {
-	return &Sharing{operand: "bias", kind: alongAxis, axes: []int{axis}}
+	return &Sharing{name: "bias", kind: alongAxis, axes: []int{axis}}
 }
 
 // Shape returns the shape that a rule with axes asks for.
@@ -85,10 +85,10 @@ func (r *Sharing) appendShape(shape, x tensor.Shape) tensor.Shape {
 	return shape
 }
 
-// layout checks the shared operand's shape, and sets l to pair its values with x.
-func (r *Sharing) layout(l *kernel.Layout, x, shared tensor.Shape) error {
+// pair checks the shared operand's shape, and sets l to pair its values with x.
+func (r *Sharing) pair(l *kernel.Pairing, x, shared tensor.Shape) error {
 	if r.kind == broadcasted {
-		return r.broadcastLayout(l, x, shared)
+		return r.broadcastPairing(l, x, shared)
 	}
 	if err := r.checkAxes(x); err != nil {
 		return err
@@ -100,23 +100,23 @@ func (r *Sharing) layout(l *kernel.Layout, x, shared tensor.Shape) error {
 	var buffer [16]int // which spares all but absurd ranks an allocation
 	want := r.appendShape(buffer[:0], x)
 	if !sameShape(shared, want) && !sameShape(shared, tensor.Shape{Size(want)}) {
-		return errors.Errorf("%s has shape %v, want %v for x of shape %v", r.operand, shared, r.appendShape(nil, x), x)
+		return errors.Errorf("%s has shape %v, want %v for x of shape %v", r.name, shared, r.appendShape(nil, x), x)
 	}
 	l.Set(x, func(axis int) bool { return r.varies(axis, len(x)) })
 	return nil
 }
 
-func (r *Sharing) broadcastLayout(l *kernel.Layout, x, shared tensor.Shape) error {
+func (r *Sharing) broadcastPairing(l *kernel.Pairing, x, shared tensor.Shape) error {
 	skipped := len(x) - len(shared)
 	fits := skipped >= 0
 	for i := 0; fits && i < len(shared); i++ {
 		fits = shared[i] == 1 || shared[i] == x[skipped+i]
 	}
 	if !fits {
-		return errors.Errorf("%s has shape %v, want the last axes of x's shape %v, or 1 for any of them", r.operand, shared, x)
+		return errors.Errorf("%s has shape %v, want the last axes of x's shape %v, or 1 for any of them", r.name, shared, x)
 	}
 	l.Set(x, func(axis int) bool { return axis >= skipped && shared[axis-skipped] != 1 })
 	return nil
 }
 
-func (r *Sharing) input() input { return input{name: r.operand, role: roleShared, form: likeShared} }
+func (r *Sharing) input() input { return input{name: r.name, role: roleShared, form: likeShared} }

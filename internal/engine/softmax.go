@@ -42,7 +42,7 @@ func (s Softmax) Value(bias *Sharing) *Definition {
 	if bias == nil {
 		d.names = s.names()
 	}
-	d.derive = func(in operands, seed *value) gradients {
+	d.derive = func(in arguments, seed *value) gradients {
 		dx := s.grad(bias).of(in.withGrad(seed))
 		return gradients{DX: dx, DShared: bias.gradient(in, dx)}
 	}
@@ -74,7 +74,7 @@ func (s Softmax) Grad() *Definition { return s.grad(nil) }
 
 func (s Softmax) grad(bias *Sharing) *Definition {
 	d := s.define("Grad", kernel.SoftmaxGrad, kernel.LogSoftmaxGrad, bias, inputGrad, inputX)
-	d.derive = func(in operands, seed *value) (grads gradients) {
+	d.derive = func(in arguments, seed *value) (grads gradients) {
 		a, x := axisOps{axis: s.Axis}, in.X
 		if bias != nil {
 			x = identity.Value(bias).of(in)
@@ -94,12 +94,12 @@ func (s Softmax) grad(bias *Sharing) *Definition {
 
 // jacobian returns v times the Jacobian of the softmax of x, which is symmetric.
 func (a axisOps) jacobian(v, x *value) *value {
-	return Softmax{Axis: a.axis}.Grad().of(operands{Grad: v, X: x})
+	return Softmax{Axis: a.axis}.Grad().of(arguments{Grad: v, X: x})
 }
 
 // centred returns v less its mean under the softmax of x.
 func (a axisOps) centred(v, x *value) *value {
-	p := Softmax{Axis: a.axis}.Value(nil).of(operands{X: x})
+	p := Softmax{Axis: a.axis}.Value(nil).of(arguments{X: x})
 	return v.minus(a.spread(a.total(p.times(v), x), x))
 }
 
@@ -107,8 +107,8 @@ func (a axisOps) centred(v, x *value) *value {
 // of v may differ in axes of length 1.
 func (a axisOps) total(v, x *value) *value {
 	d := a.define("RowTotal", kernel.RowTotal, nil, inputGrad, inputX)
-	d.derive = func(in operands, seed *value) gradients { return gradients{DGrad: a.spread(seed, in.X)} }
-	return d.of(operands{Grad: v, X: x})
+	d.derive = func(in arguments, seed *value) gradients { return gradients{DGrad: a.spread(seed, in.X)} }
+	return d.of(arguments{Grad: v, X: x})
 }
 
 var inputRowGrad = input{name: "grad", role: roleGrad, form: perRow}
@@ -116,6 +116,6 @@ var inputRowGrad = input{name: "grad", role: roleGrad, form: perRow}
 // spread repeats a value for each row to the shape of x.
 func (a axisOps) spread(v, x *value) *value {
 	d := a.define("RowSpread", kernel.RowSpread, nil, inputRowGrad, inputX)
-	d.derive = func(in operands, seed *value) gradients { return gradients{DGrad: a.total(seed, in.X)} }
-	return d.of(operands{Grad: v, X: x})
+	d.derive = func(in arguments, seed *value) gradients { return gradients{DGrad: a.total(seed, in.X)} }
+	return d.of(arguments{Grad: v, X: x})
 }

@@ -66,7 +66,8 @@ func (t floatsOnly) Apply(subs hm.Subs) hm.Substitutable {
 			next.inputs = append(next.inputs, in)
 		}
 	}
-	switch dt, dims := DescribeType(next.Type); {
+	dt, dims := DescribeType(next.Type)
+	switch {
 	case len(next.inputs) > 0:
 		return next
 	case !t.dropsAxis:

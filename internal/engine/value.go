@@ -9,30 +9,30 @@ import G "gorgonia.org/gorgonia"
 // machine. Both machines use the same derivatives, so they cannot disagree.
 type value struct {
 	op     *Definition
-	inputs operands
+	inputs arguments
 
 	node   *G.Node
 	tensor G.Value
 	err    error // why there is no such derivative
 }
 
-// operands hold a value for each role that an op has.
-type operands struct{ X, Y, Grad, Factor, Target, Shared, Classes *value }
+// arguments hold a value for each role that an op has.
+type arguments struct{ X, Y, Grad, Factor, Target, Shared, Classes *value }
 
-func (in *operands) at(r role) **value {
+func (in *arguments) at(r role) **value {
 	return [roles]**value{
 		roleX: &in.X, roleY: &in.Y, roleGrad: &in.Grad, roleFactor: &in.Factor,
 		roleTarget: &in.Target, roleShared: &in.Shared, roleClasses: &in.Classes,
 	}[r]
 }
 
-// withGrad returns the same operands, with another Grad.
-func (in operands) withGrad(grad *value) operands {
+// withGrad returns the same arguments, with another Grad.
+func (in arguments) withGrad(grad *value) arguments {
 	in.Grad = grad
 	return in
 }
 
-// gradients hold the gradient of each of an op's operands. A nil one is 0.
+// gradients hold the gradient of each of an op's arguments. A nil one is 0.
 type gradients struct{ DX, DY, DGrad, DFactor, DTarget, DShared *value }
 
 func (g gradients) of(r role) *value {
@@ -42,8 +42,8 @@ func (g gradients) of(r role) *value {
 	}[r]
 }
 
-// of returns the op's result. It ignores the operands for which it has no role.
-func (d *Definition) of(in operands) *value { return &value{op: d, inputs: in} }
+// of returns the op's result. It ignores the arguments for which it has no role.
+func (d *Definition) of(in arguments) *value { return &value{op: d, inputs: in} }
 
 // An evaluator works values out, each once. After an error it does nothing more.
 type evaluator struct {

@@ -3,18 +3,20 @@ package kernel
 import (
 	"sync"
 	"unsafe"
+
+	"github.com/activation/activation/internal/simd"
 )
 
 // Args are the operands of a kernel, which reads only those that it needs.
 type Args[T Float] struct {
-	X            View[T] // the activation's argument
-	Grad, Factor View[T] // the incoming gradient, and a second multiplier or a target
+	X             View[T] // the activation's argument
+	Second, Third View[T] // two more like X, whose meaning is the op's
 
 	Size  int // of X, in elements
 	Width int // of the rows of every View that has a Pitch
 
-	Shared []T // a slope or a bias
-	Layout Layout
+	Shared  []T // a slope or a bias
+	Pairing Pairing
 
 	Axis    Axis
 	Classes Classes
@@ -42,8 +44,8 @@ func (c *Classes) At(row int) int64 {
 
 // scratch is one goroutine's working memory.
 type scratch[T Float] struct {
-	tile   [tileLen + spreadSlack]T // slopes or biases, one for each element
-	acc    [tileLen]float64         // running sums, one for each element
+	strip  [stripLen + simd.SpreadSlack]T // slopes or biases, one for each element
+	acc    [stripLen]float64              // running sums, one for each element
 	sums   []float64
 	memory []T
 }

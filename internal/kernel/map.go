@@ -3,6 +3,8 @@ package kernel
 import (
 	"sync"
 	"unsafe"
+
+	"github.com/activation/activation/internal/simd"
 )
 
 // A Map computes each element of its result from the same element of its inputs.
@@ -15,8 +17,8 @@ type Map struct {
 // dtype is first used.
 func NewMap(build func(Inputs) *Term) *Map {
 	return &Map{
-		sync.OnceValue(func() *program[float32] { return compile[float32](build) }),
-		sync.OnceValue(func() *program[float64] { return compile[float64](build) }),
+		f32: sync.OnceValue(func() *program[float32] { return compile[float32](build) }),
+		f64: sync.OnceValue(func() *program[float64] { return compile[float64](build) }),
 	}
 }
 
@@ -33,17 +35,18 @@ func programOf[T Float](m *Map) *program[T] {
 // chunkBytes bounds one call of a loop, since assembly cannot be preempted.
 const chunkBytes = 64 << 10
 
-// RunMap fills dst, which may be X, Grad or Factor but must not overlap an input otherwise.
+// RunMap fills dst, which may be X, Second or Third but must not overlap an input otherwise.
 func RunMap[T Float](m *Map, dst View[T], args *Args[T]) {
 	p := programOf[T](m)
-	switch threads := threads(args.Size*sizeOf[T](), p.heavy); {
+	threads := threads(args.Size*sizeOf[T](), p.heavy)
+	switch {
 	case args.Size == 0:
 	case threads > 1:
 		p.runParallel(dst, *args, threads)
 	case p.blocks == 0 && args.Width == 0 && !p.reads[inShared] && args.Size <= p.blockLen:
-		s := &p.steps[0]
-		at := [...]*T{inX: &args.X.Data[0], inGrad: &args.Grad.Data[0], inFactor: &args.Factor.Data[0]}
-		s.routines[active](&dst.Data[0], at[s.x], at[s.g], at[s.a], &s.params[0], args.Size, false)
+		s := &p.instructions[0]
+		at := [...]*T{inX: &args.X.Data[0], inSecond: &args.Second.Data[0], inThird: &args.Third.Data[0]}
+		s.routines[simd.Active()](&dst.Data[0], at[s.x], at[s.g], at[s.a], &s.params[0], args.Size, false)
 	default:
 		p.runRange(dst, args, 0, args.Size)
 	}
@@ -51,9 +54,9 @@ func RunMap[T Float](m *Map, dst View[T], args *Args[T]) {
 
 // runParallel takes args by value, so that they reach the heap only here.
 func (p *program[T]) runParallel(dst View[T], args Args[T], threads int) {
-	step := shareOf(args.Size, 8*threads)
-	parallel(threads, ceilDiv(args.Size, step), func(i int) {
-		p.runRange(dst, &args, i*step, min((i+1)*step, args.Size))
+	share := shareOf(args.Size, 8*threads)
+	parallel(threads, ceilDiv(args.Size, share), func(i int) {
+		p.runRange(dst, &args, i*share, min((i+1)*share, args.Size))
 	})
 }
 
@@ -70,17 +73,17 @@ type pass[T Float] struct {
 
 func (p *program[T]) runRange(dst View[T], args *Args[T], lo, hi int) {
 	r := pass[T]{program: p, width: args.Width}
-	r.views = [...]View[T]{inX: args.X, inGrad: args.Grad, inFactor: args.Factor, outDst: dst}
+	r.views = [...]View[T]{inX: args.X, inSecond: args.Second, inThird: args.Third, outDst: dst}
 	// In place, each line of dst is in the cache by the time that it is written.
 	r.stream = args.Size*sizeOf[T]() >= streamBytes && r.width == 0 &&
-		&dst.Data[0] != &args.X.Data[0] && &dst.Data[0] != &args.Grad.Data[0]
+		&dst.Data[0] != &args.X.Data[0] && &dst.Data[0] != &args.Second.Data[0]
 
-	l, long := &args.Layout, min(longRun, args.Size/8)
-	tiled := p.reads[inShared] && !l.fewRows(args.Size) && l.run < long && (l.run > 1 || l.span < long)
-	staged := r.width > 0 && r.width*sizeOf[T]() < min(len(p.steps)*len(p.steps), 16)*cacheLine
+	l, long := &args.Pairing, min(longRun, args.Size/8)
+	inStrips := p.reads[inShared] && !l.fewRows(args.Size) && l.run < long && (l.run > 1 || l.span < long)
+	staged := r.width > 0 && r.width*sizeOf[T]() < min(len(p.instructions)*len(p.instructions), 16)*cacheLine
 
 	var s *scratch[T]
-	if tiled || staged || p.blocks > 0 {
+	if inStrips || staged || p.blocks > 0 {
 		s = getScratch[T]()
 		defer s.release()
 		r.memory = s.reserve(p.blocks*p.blockLen + len(r.views)*stageLen)
@@ -91,10 +94,10 @@ func (p *program[T]) runRange(dst View[T], args *Args[T], lo, hi int) {
 	switch {
 	case !p.reads[inShared]:
 		r.run(lo, hi-lo, nil)
-	case tiled:
-		l.tiling(args.Size).walk(lo, hi,
-			func(start, n int) { expand(s.tile[:], args.Shared, l, start, n) },
-			func(p piece) { r.run(p.lo, p.hi-p.lo, s.tile[p.offset:]) },
+	case inStrips:
+		l.striping(args.Size).walk(lo, hi,
+			func(start, n int) { expand(s.strip[:], args.Shared, l, start, n) },
+			func(p piece) { r.run(p.lo, p.hi-p.lo, s.strip[p.offset:]) },
 			func(int, int) {})
 	default:
 		r.uniform = l.run > 1
@@ -105,7 +108,7 @@ func (p *program[T]) runRange(dst View[T], args *Args[T], lo, hi int) {
 		}
 	}
 	if r.stream {
-		storeFence()
+		simd.StoreFence()
 	}
 }
 
@@ -133,17 +136,17 @@ func (r *pass[T]) sharedAt(shared []T, i int) *T {
 }
 
 func (r *pass[T]) runBlock(at *[firstBlock]*T, n int) {
-	address := func(o operand) *T {
+	address := func(o location) *T {
 		if o < firstBlock {
 			return at[o]
 		}
 		return &r.memory[int(o-firstBlock)*r.blockLen]
 	}
-	for i := range r.steps {
-		s := &r.steps[i]
-		f, x, a, params := s.routines[active], address(s.x), address(s.a), &s.params[0]
+	for i := range r.instructions {
+		s := &r.instructions[i]
+		f, x, a, params := s.routines[simd.Active()], address(s.x), address(s.a), &s.params[0]
 		if s.a == inShared && r.uniform {
-			f, a, params = s.uniform[active], x, a
+			f, a, params = s.uniform[simd.Active()], x, a
 		}
 		if r.stream && s.dst == outDst {
 			writeStream(f, at[outDst], x, address(s.g), a, params, n)
@@ -154,10 +157,11 @@ func (r *pass[T]) runBlock(at *[firstBlock]*T, n int) {
 }
 
 // writeStream calls f, and keeps to what streaming requires of dst.
-func writeStream[T Float](f mapRoutine[T, T], dst, x, g, a, params *T, n int) {
+func writeStream[T Float](f simd.MapRoutine[T, T], dst, x, g, a, params *T, n int) {
 	head := toCacheLine(dst)
 	stream := head == 0 || n > cacheLine && head%sizeOf[T]() == 0
-	if head /= sizeOf[T](); stream && head > 0 {
+	head /= sizeOf[T]()
+	if stream && head > 0 {
 		f(dst, x, g, a, params, head, false)
 		dst, x, g, a, n = past(dst, head), past(x, head), past(g, head), past(a, head), n-head
 	}

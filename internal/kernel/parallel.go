@@ -16,7 +16,7 @@ var (
 )
 
 // Eager makes all but tiny tensors use threads and write past the cache, until
-// restore is called. Like [Use], it is for tests.
+// restore is called. Like simd.Use, it is for tests.
 func Eager() (restore func()) {
 	light, heavy, stream := lightShare, heavyShare, streamBytes
 	lightShare, heavyShare, streamBytes = 256, 256, 256

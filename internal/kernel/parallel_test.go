@@ -7,11 +7,13 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/activation/activation/internal/simd"
 )
 
 func argsOf[T Float](x []T) Args[T] {
 	v := View[T]{Data: x}
-	return Args[T]{X: v, Grad: v, Factor: v, Size: len(x)}
+	return Args[T]{X: v, Second: v, Third: v, Size: len(x)}
 }
 
 func TestThreadsFollowTheSize(t *testing.T) {
@@ -32,8 +34,7 @@ func TestALargeMapRunsOnSeveralThreads(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 	var calls atomic.Int64
 	met := make(chan struct{})
-	meeting := new(Loop)
-	meeting.setPortable(func(_, _, _, _, _ *float32, _ int, _ bool) {
+	meeting := simd.NewLoop(func(_, _, _, _, _ *float32, _ int, _ bool) {
 		if calls.Add(1) == 2 {
 			close(met)
 		}
@@ -42,7 +43,7 @@ func TestALargeMapRunsOnSeveralThreads(t *testing.T) {
 		case <-time.After(time.Minute):
 			t.Error("the first call ran alone")
 		}
-	}, nil)
+	})
 	args := argsOf(make([]float32, 1<<20))
 	RunMap(NewMap(func(in Inputs) *Term { return in.X.Through(meeting) }), args.X, &args)
 }
@@ -50,7 +51,7 @@ func TestALargeMapRunsOnSeveralThreads(t *testing.T) {
 // BenchmarkThreads reports how many times faster all threads are than one, by
 // the size of the result. lightShare and heavyShare come from it.
 func BenchmarkThreads(b *testing.B) {
-	for name, l := range map[string]*Loop{"light": Leaky, "heavy": Sigmoid} {
+	for name, l := range map[string]*simd.Loop{"light": simd.Leaky, "heavy": simd.Sigmoid} {
 		m := programOf[float32](NewMap(func(in Inputs) *Term { return in.X.Through(l, 0.01) }))
 		for kib := 32; kib <= 8192; kib *= 2 {
 			x, dst := make([]float32, kib<<8), View[float32]{Data: make([]float32, kib<<8)}

@@ -1,5 +1,7 @@
 package kernel
 
+import "github.com/activation/activation/internal/simd"
+
 // A Permutation puts the axes of a row-major tensor in a new order.
 type Permutation struct {
 	// axes are those of the result. Axes of length 1 are left out, and those that stay
@@ -15,7 +17,8 @@ func NewPermutation(shape, order []int) Permutation {
 	var axes []movedAxis
 	for _, axis := range order {
 		next := movedAxis{length: shape[axis], from: AxisOf(shape, axis).Inner}
-		switch last := len(axes) - 1; {
+		last := len(axes) - 1
+		switch {
 		case next.length == 1:
 		case last >= 0 && axes[last].from == next.length*next.from:
 			axes[last].length, axes[last].from = axes[last].length*next.length, next.from
@@ -82,9 +85,9 @@ func transposeWithin[T Float](dst, src []T, dstPitch, srcPitch, rows, columns in
 	for i := 0; i < rows; i += band {
 		for j := 0; j < columns; j += band {
 			height, width := min(rows-i, band), min(columns-j, band)
-			to := matrix[T]{data: dst[j*dstPitch+i:][:(width-1)*dstPitch+height], pitch: dstPitch}
-			from := matrix[T]{data: src[i*srcPitch+j:][:(height-1)*srcPitch+width], pitch: srcPitch}
-			transpose(to, from, height, width)
+			to := simd.Matrix[T]{Data: dst[j*dstPitch+i:][:(width-1)*dstPitch+height], Pitch: dstPitch}
+			from := simd.Matrix[T]{Data: src[i*srcPitch+j:][:(height-1)*srcPitch+width], Pitch: srcPitch}
+			simd.Transpose(to, from, height, width)
 		}
 	}
 }

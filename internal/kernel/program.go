@@ -1,37 +1,41 @@
 package kernel
 
-import "math"
+import (
+	"math"
 
-// An operand says where a step finds a slice: in one of the Map's own, or in a
+	"github.com/activation/activation/internal/simd"
+)
+
+// A location says where an instruction finds a slice: in one of the Map's own, or in a
 // block of scratch memory.
-type operand int
+type location int
 
 const (
-	inX operand = iota
-	inGrad
-	inFactor
+	inX location = iota
+	inSecond
+	inThird
 	outDst
 	inShared
 	firstBlock
 )
 
-// A step is one call of a loop.
-type step[T Float] struct {
-	routines, uniform [pathCount]mapRoutine[T, T]
-	dst, x, g, a      operand
-	params            [maxParams]T
+// An instruction is one call of a loop.
+type instruction[T Float] struct {
+	routines, uniform [simd.PathCount]simd.MapRoutine[T, T]
+	dst, x, g, a      location
+	params            [simd.MaxParams]T
 }
 
-// A program is a Map for one dtype. Its steps run one after another over a block
+// A program is a Map for one dtype. Its instructions run one after another over a block
 // of elements, so what they hand on never leaves the cache. Only the last writes
 // to the result, which may therefore be one of the inputs.
 type program[T Float] struct {
-	steps    []step[T]
-	blocks   int // of scratch memory
-	blockLen int
-	reads    [firstBlock]bool
-	heavy    bool
-	zero     bool // the result is nil as a Term
+	instructions []instruction[T]
+	blocks       int // of scratch memory
+	blockLen     int
+	reads        [firstBlock]bool
+	heavy        bool
+	zero         bool // the result is nil as a Term
 }
 
 const (
@@ -42,23 +46,23 @@ const (
 )
 
 func compile[T Float](build func(Inputs) *Term) *program[T] {
-	set := &termSet{double: isDouble[T](), known: map[recipe]*Term{}}
-	input := func(o operand) *Term { return set.get(recipe{input: o}) }
+	set := &termSet{double: isDouble[T](), known: map[termKey]*Term{}}
+	input := func(o location) *Term { return set.get(termKey{input: o}) }
 	x := input(inX)
-	result := build(Inputs{x, input(inGrad), input(inFactor), input(inShared)})
+	result := build(Inputs{X: x, Second: input(inSecond), Third: input(inThird), Shared: input(inShared)})
 
 	p := &program[T]{zero: result == nil}
 	switch {
 	case p.zero:
 		result = x.Const(0)
 	case result.loop == nil:
-		result = x.Step(Copy, nil, result)
+		result = x.with(simd.Copy, others{a: result})
 	}
 	order, uses := schedule(result)
 
-	places := map[*Term]operand{}
-	var free []operand
-	place := func(t *Term) operand {
+	places := map[*Term]location{}
+	var free []location
+	place := func(t *Term) location {
 		switch {
 		case t == nil:
 			return inX
@@ -66,25 +70,26 @@ func compile[T Float](build func(Inputs) *Term) *program[T] {
 			p.reads[t.input] = true
 			return t.input
 		}
-		if uses[t]--; uses[t] == 0 {
+		uses[t]--
+		if uses[t] == 0 {
 			free = append(free, places[t])
 		}
 		return places[t]
 	}
 	for _, t := range order {
 		// Freed last, g is where the result goes, which spares MendSin a copy.
-		s := step[T]{dst: outDst, x: place(t.x), a: place(t.a), g: place(t.g)}
+		s := instruction[T]{dst: outDst, x: place(t.x), a: place(t.a), g: place(t.g)}
 		if t != result {
 			if len(free) == 0 {
-				free = append(free, firstBlock+operand(p.blocks))
+				free = append(free, firstBlock+location(p.blocks))
 				p.blocks++
 			}
 			s.dst, free = free[len(free)-1], free[:len(free)-1]
 		}
 		places[t] = s.dst
 		s.load(t)
-		p.steps = append(p.steps, s)
-		p.heavy = p.heavy || t.loop.heavy || len(p.steps) > 3
+		p.instructions = append(p.instructions, s)
+		p.heavy = p.heavy || t.loop.Heavy() || len(p.instructions) > 3
 	}
 
 	p.blockLen = chunkBytes / sizeOf[T]()
@@ -95,23 +100,23 @@ func compile[T Float](build func(Inputs) *Term) *program[T] {
 	return p
 }
 
-// load sets the step's code and parameters to those of t.
-func (s *step[T]) load(t *Term) {
-	s.routines = *routinesOf[T](t.loop)
+// load sets the instruction's code and parameters to those of t.
+func (s *instruction[T]) load(t *Term) {
+	s.routines = *simd.RoutinesOf[T](t.loop)
 	if t.portable {
 		for path := range s.routines {
-			s.routines[path] = s.routines[portable]
+			s.routines[path] = s.routines[simd.Portable]
 		}
 	}
 	if s.a == inShared {
-		s.uniform = *routinesOf[T](t.loop.uniform)
+		s.uniform = *simd.RoutinesOf[T](t.loop.Uniform())
 	}
 	for i, bits := range t.params {
 		s.params[i] = T(math.Float64frombits(bits))
 	}
 }
 
-// schedule lists the steps that result needs, each after its operands, and
+// schedule lists the instructions that result needs, each after its operands, and
 // counts how often each is read.
 func schedule(result *Term) (order []*Term, uses map[*Term]int) {
 	uses = map[*Term]int{}
@@ -120,7 +125,8 @@ func schedule(result *Term) (order []*Term, uses map[*Term]int) {
 		if t == nil || t.loop == nil {
 			return
 		}
-		if uses[t]++; uses[t] == 1 {
+		uses[t]++
+		if uses[t] == 1 {
 			visit(t.x)
 			visit(t.g)
 			visit(t.a)

@@ -1,6 +1,10 @@
 package kernel
 
-import "math"
+import (
+	"math"
+
+	"github.com/activation/activation/internal/simd"
+)
 
 // A RowOp works on each row of a tensor along [Args.Axis]. No row affects another.
 //
@@ -32,7 +36,8 @@ func (op RowOp) Reduces() bool { return op == Entropy || op == ClassEntropy || o
 // RunRows fills dst. Unless op reduces, dst may be X, or a Grad or Factor that is
 // like X. It must not overlap an input otherwise.
 func RunRows[T Float](op RowOp, dst []T, args *Args[T]) {
-	switch threads := threads(args.Size*sizeOf[T](), true); {
+	threads := threads(args.Size*sizeOf[T](), true)
+	switch {
 	case args.Size == 0:
 		clear(dst)
 	case threads > 1:
@@ -50,14 +55,14 @@ func rowsInParallel[T Float](op RowOp, dst []T, args Args[T], threads int) {
 }
 
 func runRows[T Float](op RowOp, dst []T, args *Args[T], first, end int) {
-	all := operands[T]{x: args.X.Data}
+	all := buffers[T]{x: args.X.Data}
 	switch op {
 	case SoftmaxGrad, LogSoftmaxGrad:
-		all.g = args.Grad.Data
+		all.g = args.Second.Data
 	case Entropy, EntropyGrad:
-		all.g = args.Factor.Data
+		all.g = args.Third.Data
 	case RowTotal:
-		all = operands[T]{g: args.Grad.Data}
+		all = buffers[T]{g: args.Second.Data}
 	case RowSpread:
 		all.x = nil
 	}
@@ -72,55 +77,56 @@ func runRows[T Float](op RowOp, dst []T, args *Args[T], first, end int) {
 	for ; first < end; first += t.count {
 		t.moveTo(first, end)
 		t.load(all)
-		if t.compute(op, dst, args); all.dst != nil {
+		t.compute(op, dst, args)
+		if all.dst != nil {
 			t.store(dst)
 		}
 	}
 }
 
 func (t *tile[T]) compute(op RowOp, dst []T, args *Args[T]) {
-	grad := args.Grad.Data
-	scale := func(sign T) { t.eachRow(func(row, lane int) { t.setRow(slotScale, lane, sign*grad[row]) }) }
+	grad := args.Second.Data
+	scale := func(sign T) { t.eachRow(func(row, lane int) { t.setRow(simd.SlotScale, lane, sign*grad[row]) }) }
 	switch op {
 	case Softmax:
 		t.exponentials()
-		t.set(slotWeight, 1)
-		t.set(slotWeightLow, 0)
-		t.update(foldDivide, 0)
-		t.fold(foldShare)
+		t.set(simd.SlotWeight, 1)
+		t.set(simd.SlotWeightLow, 0)
+		t.update(simd.FoldDivide, 0)
+		t.fold(simd.FoldShare)
 	case SoftmaxGrad:
 		t.exponentials()
-		t.weigh(foldDot)
-		t.update(foldDivide, 0)
-		t.fold(foldSoftmaxGrad)
+		t.weigh(simd.FoldDot)
+		t.update(simd.FoldDivide, 0)
+		t.fold(simd.FoldSoftmaxGrad)
 	case LogSoftmax:
-		t.set(slotScale, 1)
+		t.set(simd.SlotScale, 1)
 		t.logDenominator()
-		t.fold(foldLogShare)
+		t.fold(simd.FoldLogShare)
 	case EntropyTargetGrad:
 		scale(-1)
 		t.logDenominator()
-		t.fold(foldLogShare)
+		t.fold(simd.FoldLogShare)
 	case LogSoftmaxGrad:
-		t.set(slotScale, 1)
+		t.set(simd.SlotScale, 1)
 		t.residual()
 	case EntropyGrad:
 		scale(-1)
 		t.residual()
 	case Entropy:
 		t.logDenominator()
-		t.weigh(foldEntropy)
-		t.eachRow(func(row, lane int) { dst[row] = t.weight(lane) + 0*t.slot(slotLog)[lane] }) // NaN whatever the target
+		t.weigh(simd.FoldEntropy)
+		t.eachRow(func(row, lane int) { dst[row] = t.weight(lane) + 0*t.slot(simd.SlotLog)[lane] }) // NaN whatever the target
 	case ClassEntropy:
 		t.classEntropy(dst, &args.Classes)
 	case ClassEntropyGrad:
 		t.classEntropyGrad(grad, &args.Classes)
 	case RowTotal:
-		t.weigh(foldTotal)
+		t.weigh(simd.FoldTotal)
 		t.eachRow(func(row, lane int) { dst[row] = t.weight(lane) })
 	case RowSpread:
 		scale(1)
-		t.fold(foldSpread)
+		t.fold(simd.FoldSpread)
 	case DropPadding:
 		copy(t.body.dst, t.body.x)
 		t.eachRow(func(row, lane int) {
@@ -132,62 +138,62 @@ func (t *tile[T]) compute(op RowOp, dst []T, args *Args[T]) {
 }
 
 func (t *tile[T]) maxima() {
-	t.set(slotMax, math.Inf(-1))
-	t.fold(foldMax)
-	t.merge(mergeMax, slotMax)
+	t.set(simd.SlotMax, math.Inf(-1))
+	t.fold(simd.FoldMax)
+	t.merge(simd.MergeMax, simd.SlotMax)
 }
 
 // exponentials leaves them in dst, and their sum in the state. Each lane's sum
 // starts from 1, which Ties takes away again.
 func (t *tile[T]) exponentials() {
 	t.maxima()
-	t.set(slotSum, lift[T]())
-	t.set(slotSumLow, 0)
-	t.set(slotTies, choose(t.long(), -float64(t.width), -1))
-	t.fold(foldExp)
-	t.merge(mergeSum, slotSum)
+	t.set(simd.SlotSum, simd.Lift[T]())
+	t.set(simd.SlotSumLow, 0)
+	t.set(simd.SlotTies, choose(t.long(), -float64(t.width), -1))
+	t.fold(simd.FoldExp)
+	t.merge(simd.MergeSum, simd.SlotSum)
 }
 
-// rest runs foldRest or foldExpRest.
-func (t *tile[T]) rest(f *fold) {
+// rest runs simd.FoldRest or simd.FoldExpRest.
+func (t *tile[T]) rest(f *simd.Fold) {
 	t.maxima()
-	t.set(slotSum, 0)
-	t.set(slotSumLow, 0)
-	t.set(slotTies, 0)
+	t.set(simd.SlotSum, 0)
+	t.set(simd.SlotSumLow, 0)
+	t.set(simd.SlotTies, 0)
 	t.fold(f)
-	t.merge(mergeSum, slotSum)
-	t.merge(mergeCount, slotTies)
+	t.merge(simd.MergeSum, simd.SlotSum)
+	t.merge(simd.MergeCount, simd.SlotTies)
 }
 
 func (t *tile[T]) logDenominator() {
-	t.rest(foldRest)
-	t.update(foldLog, 0)
+	t.rest(simd.FoldRest)
+	t.update(simd.FoldLog, 0)
 }
 
 // weigh runs a fold that sums into Weight.
-func (t *tile[T]) weigh(f *fold) {
-	t.set(slotWeight, 0)
-	t.set(slotWeightLow, 0)
+func (t *tile[T]) weigh(f *simd.Fold) {
+	t.set(simd.SlotWeight, 0)
+	t.set(simd.SlotWeightLow, 0)
 	t.fold(f)
-	t.merge(mergeSum, slotWeight)
+	t.merge(simd.MergeSum, simd.SlotWeight)
 }
 
 // weight returns a lane's Weight, whose low part means nothing if it is infinite.
 func (t *tile[T]) weight(lane int) T {
-	hi := t.slot(slotWeight)[lane]
-	return choose(math.Abs(float64(hi)) < math.Inf(1), hi+t.slot(slotWeightLow)[lane], hi)
+	hi := t.slot(simd.SlotWeight)[lane]
+	return choose(math.Abs(float64(hi)) < math.Inf(1), hi+t.slot(simd.SlotWeightLow)[lane], hi)
 }
 
 func (t *tile[T]) residual() {
 	t.exponentials()
-	t.weigh(foldTotal)
-	t.update(foldDivide, 0)
-	t.fold(foldResidual)
+	t.weigh(simd.FoldTotal)
+	t.update(simd.FoldDivide, 0)
+	t.fold(simd.FoldResidual)
 }
 
 func (t *tile[T]) classEntropy(dst []T, classes *Classes) {
 	t.logDenominator()
-	maxima, logs := t.slot(slotMax), t.slot(slotLog)
+	maxima, logs := t.slot(simd.SlotMax), t.slot(simd.SlotLog)
 	t.eachRow(func(row, lane int) {
 		if class := classes.At(row); class < 0 {
 			dst[row] = 0
@@ -198,23 +204,24 @@ func (t *tile[T]) classEntropy(dst []T, classes *Classes) {
 }
 
 // classEntropyGrad writes p − 1 as minus the other classes' share, which keeps its
-// digits when the model is sure. Until then, slotLog holds that share's numerator.
+// digits when the model is sure. Until then, simd.SlotLog holds that share's numerator.
 func (t *tile[T]) classEntropyGrad(grad []T, classes *Classes) {
-	t.rest(foldExpRest)
-	t.set(slotWeightLow, 0)
-	ties, sum, sumLow, others := t.slot(slotTies), t.slot(slotSum), t.slot(slotSumLow), t.slot(slotLog)
-	weight, weightLow, unlift := t.slot(slotWeight), t.slot(slotWeightLow), 1/lift[T]()
+	t.rest(simd.FoldExpRest)
+	t.set(simd.SlotWeightLow, 0)
+	ties, sum, sumLow, others := t.slot(simd.SlotTies), t.slot(simd.SlotSum), t.slot(simd.SlotSumLow), t.slot(simd.SlotLog)
+	weight, weightLow, unlift := t.slot(simd.SlotWeight), t.slot(simd.SlotWeightLow), 1/simd.Lift[T]()
 	t.eachRow(func(row, lane int) {
-		if weight[lane] = grad[row]; t.long() {
-			t.setRow(slotWeight, lane, grad[row])
+		weight[lane] = grad[row]
+		if t.long() {
+			t.setRow(simd.SlotWeight, lane, grad[row])
 		}
 		if class := classes.At(row); class >= 0 {
 			own := float64(*t.element(t.body.dst, t.tail.dst, lane, int(class)))
 			others[lane] = T(float64(ties[lane]) - own*unlift + (float64(sum[lane])+float64(sumLow[lane]))*unlift)
 		}
 	})
-	t.update(foldDivide, 0)
-	t.fold(foldShare)
+	t.update(simd.FoldDivide, 0)
+	t.fold(simd.FoldShare)
 	t.eachRow(func(row, lane int) {
 		if class := classes.At(row); class < 0 {
 			t.clearRow(lane)
@@ -233,4 +240,11 @@ func (t *tile[T]) clearRow(lane int) {
 	for i := 0; i < t.Length; i++ {
 		t.body.dst[i*t.width+lane] = 0
 	}
+}
+
+func choose[T Float](first bool, a, b T) T {
+	if first {
+		return a
+	}
+	return b
 }

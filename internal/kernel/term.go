@@ -1,6 +1,10 @@
 package kernel
 
-import "math"
+import (
+	"math"
+
+	"github.com/activation/activation/internal/simd"
+)
 
 // A Term is a value in a [Map]'s program, with one number for each element. Equal
 // terms are one pointer, so what they share is computed once.
@@ -8,36 +12,36 @@ import "math"
 // A nil Term is a derivative that is 0 everywhere. Sums and products drop it,
 // whatever the other operand holds. The constant 0 is an ordinary number.
 type Term struct {
-	recipe
+	termKey
 	terms *termSet
 }
 
-// A recipe is all that sets a Term apart.
-type recipe struct {
-	input    operand // where loop is nil
-	loop     *Loop
+// A termKey is all that sets a Term apart.
+type termKey struct {
+	input    location // where loop is nil
+	loop     *simd.Loop
 	x, g, a  *Term
-	params   [maxParams]uint64 // the bits of float64s
-	portable bool              // the assembly has no room for these parameters
-	linear   bool              // the loop multiplies by g, which is a constant
+	params   [simd.MaxParams]uint64 // the bits of float64s
+	portable bool                   // the assembly has no room for these parameters
+	linear   bool                   // the loop multiplies by g, which is a constant
 }
 
 // A termSet holds the terms of one program.
 type termSet struct {
 	double bool
-	known  map[recipe]*Term
+	known  map[termKey]*Term
 }
 
-func (s *termSet) get(r recipe) *Term {
-	if s.known[r] == nil {
-		s.known[r] = &Term{r, s}
+func (s *termSet) get(key termKey) *Term {
+	if s.known[key] == nil {
+		s.known[key] = &Term{termKey: key, terms: s}
 	}
-	return s.known[r]
+	return s.known[key]
 }
 
 // Inputs are the operands of a [Map]. Shared may only be the a of a loop that has a
 // uniform form.
-type Inputs struct{ X, Grad, Factor, Shared *Term }
+type Inputs struct{ X, Second, Third, Shared *Term }
 
 // IsDouble reports whether t's program computes in float64.
 func (t *Term) IsDouble() bool { return t.terms.double }
@@ -52,44 +56,52 @@ func (t *Term) Round(v float64) float64 {
 
 // Const returns the constant v, in t's program.
 func (t *Term) Const(v float64) *Term {
-	return t.terms.get(recipe{loop: Fill, params: [maxParams]uint64{math.Float64bits(t.Round(v))}})
+	return t.terms.get(termKey{loop: simd.Fill, params: [simd.MaxParams]uint64{math.Float64bits(t.Round(v))}})
 }
 
 func (t *Term) constant() (v float64, ok bool) {
-	return math.Float64frombits(t.params[0]), t.loop == Fill
+	return math.Float64frombits(t.params[0]), t.loop == simd.Fill
 }
 
-// Step returns the result of l, with t for x. An operand that l ignores is nil.
-func (t *Term) Step(l *Loop, g, a *Term, params ...float64) *Term {
-	if a != nil && l.uniform != nil {
-		if v, ok := a.constant(); ok {
-			return t.Step(l.uniform, g, nil, v)
+// others are a loop's inputs beside x. One that it ignores is nil.
+type others struct{ g, a *Term }
+
+// with returns the result of l, with t for x.
+func (t *Term) with(l *simd.Loop, in others, params ...float64) *Term {
+	if in.a != nil && l.Uniform() != nil {
+		if v, ok := in.a.constant(); ok {
+			return t.with(l.Uniform(), others{g: in.g}, v)
 		}
 	}
-	r := recipe{loop: l, x: t, g: g, a: a}
+	key := termKey{loop: l, x: t, g: in.g, a: in.a}
 	for i, v := range params {
-		r.params[i] = math.Float64bits(t.Round(v))
+		key.params[i] = math.Float64bits(t.Round(v))
 	}
-	return t.terms.get(r)
+	return t.terms.get(key)
 }
 
 // Through returns the result of a loop that reads only x.
-func (t *Term) Through(l *Loop, params ...float64) *Term { return t.Step(l, nil, nil, params...) }
+func (t *Term) Through(l *simd.Loop, params ...float64) *Term { return t.with(l, others{}, params...) }
+
+// TimesSlope returns the result of a gradient's loop: g times the slope at t.
+func (t *Term) TimesSlope(l *simd.Loop, g *Term, params ...float64) *Term {
+	return t.with(l, others{g: g}, params...)
+}
 
 // Slope returns the result of a gradient's loop for g = 1. A product with it
-// passes the other factor as g, which saves a step and a rounding.
-func (t *Term) Slope(l *Loop, params ...float64) *Term {
-	r := t.Step(l, t.Const(1), nil, params...).recipe
-	r.linear = true
-	return t.terms.get(r)
+// passes the other factor as g, which saves a loop and a rounding.
+func (t *Term) Slope(l *simd.Loop, params ...float64) *Term {
+	key := t.TimesSlope(l, t.Const(1), params...).termKey
+	key.linear = true
+	return t.terms.get(key)
 }
 
 // Within returns t, as portable Go unless scale is between 2^−20 and 2^20. The
-// formulas have only so much room in their exponents.
+// loops have only so much room in their exponents.
 func (t *Term) Within(scale float64) *Term {
-	r := t.recipe
-	r.portable = scale < 0x1p-20 || scale > 0x1p20
-	return t.terms.get(r)
+	key := t.termKey
+	key.portable = scale < 0x1p-20 || scale > 0x1p20
+	return t.terms.get(key)
 }
 
 // Add returns t + u.
@@ -99,26 +111,26 @@ func (t *Term) Add(u *Term) *Term {
 		return u
 	case u == nil:
 		return t
-	case t.loop == Fill && u.loop == Fill:
+	case t.loop == simd.Fill && u.loop == simd.Fill:
 		v, _ := t.constant()
 		w, _ := u.constant()
 		return t.Const(v + w)
-	case t.loop == Fill:
-		return u.Step(Add, nil, t)
+	case t.loop == simd.Fill:
+		return u.with(simd.Add, others{a: t})
 	default:
-		return t.Step(Add, nil, u)
+		return t.with(simd.Add, others{a: u})
 	}
 }
 
 // Sub returns t − u.
 func (t *Term) Sub(u *Term) *Term {
-	if t == nil || u == nil || u.loop == Fill {
+	if t == nil || u == nil || u.loop == simd.Fill {
 		return t.Add(u.Scale(-1))
 	}
 	if v, ok := t.constant(); ok {
-		return u.Through(Affine, -1, v)
+		return u.Through(simd.Affine, -1, v)
 	}
-	return t.Step(Sub, nil, u)
+	return t.with(simd.Sub, others{a: u})
 }
 
 // Mul returns t·u.
@@ -126,25 +138,26 @@ func (t *Term) Mul(u *Term) *Term {
 	if t == nil || u == nil {
 		return nil
 	}
-	if t.loop == Fill || u.linear && !t.linear {
+	if t.loop == simd.Fill || u.linear && !t.linear {
 		t, u = u, t
 	}
 	w, fixed := u.constant()
-	switch v, _ := t.constant(); {
+	v, _ := t.constant()
+	switch {
 	case fixed && w == 1:
 		return t
-	case fixed && t.loop == Fill:
+	case fixed && t.loop == simd.Fill:
 		return t.Const(v * w)
 	case t.linear:
-		r := t.recipe
-		r.g, r.linear = t.g.Mul(u), fixed
-		return t.terms.get(r)
+		key := t.termKey
+		key.g, key.linear = t.g.Mul(u), fixed
+		return t.terms.get(key)
 	default:
-		return t.Step(Mul, nil, u)
+		return t.with(simd.Mul, others{a: u})
 	}
 }
 
-// MulAdd returns t·u + v, in one step where it can.
+// MulAdd returns t·u + v, in one loop where it can.
 func (t *Term) MulAdd(u, v *Term) *Term {
 	product := t.Mul(u)
 	if product == nil || v == nil || product == t || product == u {
@@ -153,12 +166,12 @@ func (t *Term) MulAdd(u, v *Term) *Term {
 	offset, fixed := v.constant()
 	factor := math.Float64frombits(product.params[0])
 	switch {
-	case product.loop == Scale && fixed:
-		return product.x.Through(Affine, factor, offset)
-	case product.loop == Scale:
-		return product.x.Step(ScaleAdd, v, nil, factor)
-	case product.loop == Mul:
-		return product.x.Step(MulAdd, v, product.a)
+	case product.loop == simd.Scale && fixed:
+		return product.x.Through(simd.Affine, factor, offset)
+	case product.loop == simd.Scale:
+		return product.x.with(simd.ScaleAdd, others{g: v}, factor)
+	case product.loop == simd.Mul:
+		return product.x.with(simd.MulAdd, others{g: v, a: product.a})
 	default:
 		return product.Add(v)
 	}
@@ -170,9 +183,9 @@ func (t *Term) Div(u *Term) *Term {
 		return nil
 	}
 	if v, ok := t.constant(); ok {
-		return u.Through(Inverse, v)
+		return u.Through(simd.Inverse, v)
 	}
-	return t.Step(Div, nil, u)
+	return t.with(simd.Div, others{a: u})
 }
 
 // Scale returns t·c.
@@ -187,11 +200,11 @@ func (t *Term) Scale(c float64) *Term {
 func (t *Term) Shift(c float64) *Term { return t.Add(t.Const(c)) }
 
 // Abs returns |t|.
-func (t *Term) Abs() *Term { return t.Through(Abs) }
+func (t *Term) Abs() *Term { return t.Through(simd.Abs) }
 
 // Clamp returns min(max(t, lo), hi).
 func (t *Term) Clamp(lo, hi float64) *Term {
-	return t.Through(Clamp, t.Round(lo)+0, t.Round(hi)+0) // instruction sets disagree on a bound of −0
+	return t.Through(simd.Clamp, t.Round(lo)+0, t.Round(hi)+0) // instruction sets disagree on a bound of −0
 }
 
 // IfPositive returns then where t > 0, and otherwise elsewhere.
@@ -204,7 +217,7 @@ func (t *Term) IfPositive(then, otherwise *Term) *Term {
 	case otherwise == nil:
 		otherwise = t.Const(0)
 	}
-	return t.Step(IfPositive, then, otherwise)
+	return t.with(simd.IfPositive, others{g: then, a: otherwise})
 }
 
 // Poly returns c[0] + c[1]·t + c[2]·t² + …, for a t that is finite or NaN.
@@ -213,11 +226,12 @@ func (t *Term) Poly(c ...float64) *Term {
 	case 1:
 		return t.Const(c[0])
 	case 2:
-		return t.Through(Affine, c[1], c[0])
+		return t.Through(simd.Affine, c[1], c[0])
 	}
 	var low [4]float64
-	if copy(low[:], c); len(c) <= len(low) {
-		return t.Through(Cubic, low[3], low[2], low[1], low[0])
+	copy(low[:], c)
+	if len(c) <= len(low) {
+		return t.Through(simd.Cubic, low[3], low[2], low[1], low[0])
 	}
-	return t.Step(Horner, t.Poly(c[len(low):]...), nil, low[3], low[2], low[1], low[0])
+	return t.with(simd.Horner, others{g: t.Poly(c[len(low):]...)}, low[3], low[2], low[1], low[0])
 }

@@ -1,6 +1,10 @@
 package kernel
 
-import "math"
+import (
+	"math"
+
+	"github.com/activation/activation/internal/simd"
+)
 
 // An Axis sees a row-major tensor as having the shape (Outer, Length, Inner). A
 // row is the elements along the middle axis, and rows count in row-major order.
@@ -37,10 +41,10 @@ const (
 
 const (
 	// longRowBytes is the length from which a row has a group of lanes.
-	longRowBytes = 3 * groupBytes
+	longRowBytes = 3 * simd.GroupBytes
 
 	// maxGroups is the most groups of lanes in a tile.
-	maxGroups = slotBytes / groupBytes
+	maxGroups = simd.SlotBytes / simd.GroupBytes
 
 	// tileBytes is what a tile's operand should take of the L1 cache.
 	tileBytes = 16 << 10
@@ -57,14 +61,14 @@ type tile[T Float] struct {
 	state        []T
 
 	// The body is whole steps of every lane. The tail is the rest of long rows, padded to one step.
-	body, tail       operands[T]
-	stages           operands[T]
+	body, tail       buffers[T]
+	stages           buffers[T]
 	bodySteps, width int // the width is in elements
 }
 
-type operands[T Float] struct{ dst, x, g []T }
+type buffers[T Float] struct{ dst, x, g []T }
 
-func groupLen[T Float]() int { return groupBytes / sizeOf[T]() }
+func groupLen[T Float]() int { return simd.GroupBytes / sizeOf[T]() }
 
 // plan returns a tile without memory or rows.
 func plan[T Float](a Axis) tile[T] {
@@ -78,10 +82,10 @@ func plan[T Float](a Axis) tile[T] {
 			t.capacity = min(t.capacity, ceilDiv(a.Rows(), 4))
 		}
 	case a.Inner == 1 || a.Inner <= maxGroups && a.Outer >= group/4:
-		groups := min(tileBytes/(a.Length*a.Inner*groupBytes), maxGroups/2/a.Inner)
+		groups := min(tileBytes/(a.Length*a.Inner*simd.GroupBytes), maxGroups/2/a.Inner)
 		t.arrangement, t.capacity = transposedAcross, max(groups, 1)*group*a.Inner
 	default:
-		t.arrangement, t.capacity = copiedAcross, min(max(tileBytes/(a.Length*groupBytes), 1), maxGroups/2)*group
+		t.arrangement, t.capacity = copiedAcross, min(max(tileBytes/(a.Length*simd.GroupBytes), 1), maxGroups/2)*group
 	}
 	return t
 }
@@ -90,11 +94,12 @@ func (t *tile[T]) long() bool { return t.arrangement >= inPlace }
 
 // allocate gives the tile its memory. A stage is where an operand is copied to.
 func (t *tile[T]) allocate(s *scratch[T], stageG bool) {
-	const stateBytes, tailBytes = slots * slotBytes, maxGroups * groupBytes
+	const stateBytes, tailBytes = simd.Slots * simd.SlotBytes, maxGroups * simd.GroupBytes
 	stage := ceilDiv(t.capacity*max(t.Length, 4), groupLen[T]()) * groupLen[T]()
 	xLen, gLen := stage, stage
 	if t.arrangement == inPlace {
-		if xLen = 0; !stageG {
+		xLen = 0
+		if !stageG {
 			gLen = 0
 		}
 	}
@@ -120,17 +125,18 @@ func (t *tile[T]) moveTo(first, end int) {
 	case transposedAlong:
 		t.count = min(t.count, t.Inner-first%t.Inner)
 	}
-	if t.bodySteps, t.width = t.Length, t.groups*group; t.long() {
+	t.bodySteps, t.width = t.Length, t.groups*group
+	if t.long() {
 		t.groups, t.bodySteps, t.width = t.count, t.Length/group, group
 	}
 }
 
 // load arranges the tile's part of each operand that is not nil. The result
 // shares its stage with x.
-func (t *tile[T]) load(all operands[T]) {
+func (t *tile[T]) load(all buffers[T]) {
 	t.body = t.stages
 	if t.arrangement == inPlace {
-		t.body = operands[T]{t.rowsOf(all.dst), t.rowsOf(all.x), t.rowsOf(all.g)}
+		t.body = buffers[T]{dst: t.rowsOf(all.dst), x: t.rowsOf(all.x), g: t.rowsOf(all.g)}
 		if len(t.stages.g) > 0 {
 			t.body.g = t.stages.g[:copy(t.stages.g, t.body.g)]
 		}
@@ -146,7 +152,8 @@ func (t *tile[T]) load(all operands[T]) {
 	}
 	// A fold may read an operand that it makes no use of.
 	if len(t.body.x) == 0 {
-		if t.body.x = t.body.dst; len(t.body.x) == 0 {
+		t.body.x = t.body.dst
+		if len(t.body.x) == 0 {
 			t.body.x = t.body.g
 		}
 	}
@@ -199,18 +206,19 @@ func (t *tile[T]) exchange(stage, all []T, store bool) {
 		return
 	}
 	slab := t.Length * t.Inner
-	flip := func(staged, whole matrix[T], rows, columns int) {
+	flip := func(staged, whole simd.Matrix[T], rows, columns int) {
 		if store {
-			transpose(whole, staged, columns, rows)
+			simd.Transpose(whole, staged, columns, rows)
 		} else {
-			transpose(staged, whole, rows, columns)
+			simd.Transpose(staged, whole, rows, columns)
 		}
 	}
-	switch start := t.first/t.Inner*slab + t.first%t.Inner; t.arrangement {
+	start := t.first/t.Inner*slab + t.first%t.Inner
+	switch t.arrangement {
 	case transposedAcross:
-		flip(matrix[T]{stage, t.width / t.Inner}, matrix[T]{all[start:][:t.count*t.Length], slab}, t.count/t.Inner, slab)
+		flip(simd.Matrix[T]{Data: stage, Pitch: t.width / t.Inner}, simd.Matrix[T]{Data: all[start:][:t.count*t.Length], Pitch: slab}, t.count/t.Inner, slab)
 	case transposedAlong:
-		flip(matrix[T]{stage, t.Length}, matrix[T]{all[start:][:slab-t.first%t.Inner], t.Inner}, t.Length, t.count)
+		flip(simd.Matrix[T]{Data: stage, Pitch: t.Length}, simd.Matrix[T]{Data: all[start:][:slab-t.first%t.Inner], Pitch: t.Inner}, t.Length, t.count)
 	default:
 		for done, column := 0, t.first%t.Inner; done < t.count; column = 0 {
 			n := min(t.count-done, t.Inner-column)
@@ -257,36 +265,35 @@ func (t *tile[T]) element(body, tail []T, lane, i int) *T {
 	return &body[lane/t.width*t.Length+i]
 }
 
-func (t *tile[T]) slot(s slot) []T { return t.state[int(s)*slotBytes/sizeOf[T]():] }
+func (t *tile[T]) slot(s simd.Slot) []T { return t.state[int(s)*simd.SlotBytes/sizeOf[T]():] }
 
 // fill sets as many elements as the tile has lanes.
 func (t *tile[T]) fill(lanes []T, v float64) {
 	lanes[0] = T(v)
 	p := &lanes[0]
-	routinesOf[T](Fill)[active](p, p, p, p, p, t.groups*groupLen[T](), false)
+	simd.RoutinesOf[T](simd.Fill)[simd.Active()](p, p, p, p, p, t.groups*groupLen[T](), false)
 }
 
 // set gives a slot one value in every lane.
-func (t *tile[T]) set(s slot, v float64) { t.fill(t.slot(s), v) }
+func (t *tile[T]) set(s simd.Slot, v float64) { t.fill(t.slot(s), v) }
 
 // setRow gives a slot one value in all the lanes of the row that starts at a lane.
-func (t *tile[T]) setRow(s slot, lane int, v T) {
+func (t *tile[T]) setRow(s simd.Slot, lane int, v T) {
 	p := &t.slot(s)[lane]
-	if *p = v; t.long() {
-		routinesOf[T](Fill)[active](p, p, p, p, p, t.width, false)
+	*p = v
+	if t.long() {
+		simd.RoutinesOf[T](simd.Fill)[simd.Active()](p, p, p, p, p, t.width, false)
 	}
 }
 
-func foldOf[T Float](f *fold) foldRoutine[T] { return onPaths[T, foldRoutine[T]](&f.dispatch)[active] }
-
 // fold runs f over every element.
-func (t *tile[T]) fold(f *fold) {
-	run, width, state := foldOf[T](f), t.width*sizeOf[T](), &t.state[0]
+func (t *tile[T]) fold(f *simd.Fold) {
+	run, width, state := simd.FoldOf[T](f), t.width*sizeOf[T](), &t.state[0]
 	if !t.long() {
 		run(&t.body.dst[0], &t.body.x[0], &t.body.g[0], state, 1, t.bodySteps, width, 0)
 		return
 	}
-	const chunk = chunkBytes / groupBytes
+	const chunk = chunkBytes / simd.GroupBytes
 	for step := 0; step < t.bodySteps; step += chunk {
 		at, steps := step*t.width, min(t.bodySteps-step, chunk)
 		run(&t.body.dst[at], &t.body.x[at], &t.body.g[at], state, t.count, steps, width, t.Length*sizeOf[T]()-steps*width)
@@ -297,13 +304,13 @@ func (t *tile[T]) fold(f *fold) {
 }
 
 // update runs a fold that has only the state to work on, from a slot on.
-func (t *tile[T]) update(f *fold, from slot) {
+func (t *tile[T]) update(f *simd.Fold, from simd.Slot) {
 	state := &t.slot(from)[0]
-	foldOf[T](f)(state, state, state, state, 1, 1, t.groups*groupBytes, 0)
+	simd.FoldOf[T](f)(state, state, state, state, 1, 1, t.groups*simd.GroupBytes, 0)
 }
 
 // merge completes a slot that a fold has worked on.
-func (t *tile[T]) merge(f *fold, s slot) {
+func (t *tile[T]) merge(f *simd.Fold, s simd.Slot) {
 	if t.long() {
 		t.update(f, s)
 	}

@@ -1,5 +1,7 @@
 package kernel
 
+import "github.com/activation/activation/internal/simd"
+
 // This file runs a program on views with gaps between their rows.
 
 // stageLen is the most elements that are staged at a time.
@@ -31,7 +33,8 @@ func (r *pass[T]) runRows(first, n int, shared []T) {
 		at[inShared] = r.sharedAt(shared, done)
 		r.runBlock(&at, count)
 		done += count
-		if column += count; column == r.width {
+		column += count
+		if column == r.width {
 			column = 0
 			for o := range starts {
 				starts[o] += pitches[o]
@@ -40,15 +43,15 @@ func (r *pass[T]) runRows(first, n int, shared []T) {
 	}
 }
 
-// runWholeRows runs a program of one step, with the least work between calls.
+// runWholeRows runs a program of one instruction, with the least work between calls.
 func (r *pass[T]) runWholeRows(starts, pitches *[inShared]int, rows int) {
-	s := &r.steps[0]
-	first := func(o operand) (*T, int) { return &r.views[o].Data[starts[o]], pitches[o] }
+	s := &r.instructions[0]
+	first := func(o location) (*T, int) { return &r.views[o].Data[starts[o]], pitches[o] }
 	dst, dstPitch := first(outDst)
 	x, xPitch := first(s.x)
 	g, gPitch := first(s.g)
 	a, aPitch := first(s.a)
-	for f, i := s.routines[active], 0; i < rows; i++ {
+	for f, i := s.routines[simd.Active()], 0; i < rows; i++ {
 		f(past(dst, i*dstPitch), past(x, i*xPitch), past(g, i*gPitch), past(a, i*aPitch), &s.params[0], r.width, false)
 	}
 	for o := range starts {
@@ -56,14 +59,15 @@ func (r *pass[T]) runWholeRows(starts, pitches *[inShared]int, rows int) {
 	}
 }
 
-// runStaged copies short rows side by side, so that each step has enough to do.
+// runStaged copies short rows side by side, so that each instruction has enough to do.
 func (r *pass[T]) runStaged(first, n int, shared []T) {
 	var at [firstBlock]*T
 	for done, most := 0, min(stageLen, r.blockLen); done < n; done += most {
 		count := min(n-done, most)
 		for o, v := range r.views {
 			stage := r.staging[o*stageLen:][:count]
-			if at[o] = &stage[0]; v.Pitch == 0 {
+			at[o] = &stage[0]
+			if v.Pitch == 0 {
 				at[o] = &v.Data[first+done]
 			} else if r.reads[o] {
 				v.exchange(stage, first+done, r.width, false)

@@ -90,17 +90,18 @@ func (o *Operand) setDense(t *tensor.Dense) error {
 		if n == 1 {
 			continue
 		}
-		step := stride(strides, shape, axis)
-		if step < 1 || n < 0 {
+		distance := stride(strides, shape, axis)
+		if distance < 1 || n < 0 {
 			return errors.Errorf("has strides %v, which do not fit its shape %v", strides, shape)
 		}
-		if step != size {
+		if distance != size {
 			o.strided = true
 		}
-		extent += (n - 1) * step
+		extent += (n - 1) * distance
 		size *= n
 	}
-	if o.size, o.extent = size, extent; o.bytes() > len(t.Raw) {
+	o.size, o.extent = size, extent
+	if o.bytes() > len(t.Raw) {
 		return errors.Errorf("has too little data for its shape %v and strides %v", shape, strides)
 	}
 	return nil

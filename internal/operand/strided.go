@@ -14,10 +14,10 @@ func Gather[T kernel.Float](o *Operand) []T {
 }
 
 func gather[T, S element](dst []T, src []S, o *Operand) {
-	o.walk(func(first, at, n, step int) {
+	o.walk(func(first, at, n, distance int) {
 		row := dst[first : first+n]
 		for i := range row {
-			row[i] = T(src[at+i*step])
+			row[i] = T(src[at+i*distance])
 		}
 	})
 }
@@ -26,9 +26,9 @@ func gather[T, S element](dst []T, src []S, o *Operand) {
 // T is o's dtype.
 func Scatter[T kernel.Float](o *Operand, src []T) {
 	dst := memory[T](o)
-	o.walk(func(first, at, n, step int) {
+	o.walk(func(first, at, n, distance int) {
 		for i, v := range src[first : first+n] {
-			dst[at+i*step] = v
+			dst[at+i*distance] = v
 		}
 	})
 }
@@ -42,13 +42,14 @@ func (o *Operand) Rows() (width, pitch int) {
 	shape, strides, rows := o.Shape(), o.dense.Strides(), 1
 	width = 1
 	for axis := len(shape) - 1; axis >= 0; axis-- {
-		switch n, step := shape[axis], stride(strides, shape, axis); {
+		n, distance := shape[axis], stride(strides, shape, axis)
+		switch {
 		case n == 1:
-		case pitch == 0 && step == width:
+		case pitch == 0 && distance == width:
 			width *= n
-		case pitch == 0 && step > width:
-			pitch, rows = step, n
-		case pitch != 0 && step == pitch*rows:
+		case pitch == 0 && distance > width:
+			pitch, rows = distance, n
+		case pitch != 0 && distance == pitch*rows:
 			rows *= n
 		default:
 			return 0, 0
@@ -66,8 +67,8 @@ func InRows[T kernel.Float](o *Operand, width int) (v kernel.View[T], ok bool) {
 }
 
 // walk calls visit for each row of o: the n elements from number first on, which
-// lie step apart in memory from offset at.
-func (o *Operand) walk(visit func(first, at, n, step int)) {
+// lie distance apart in memory from offset at.
+func (o *Operand) walk(visit func(first, at, n, distance int)) {
 	if !o.strided {
 		visit(0, 0, o.size, 1)
 		return
@@ -80,14 +81,14 @@ func (o *Operand) walk(visit func(first, at, n, step int)) {
 	first := 0
 	var descend func(axis, at int)
 	descend = func(axis, at int) {
-		n, step := shape[axis], stride(o.dense.Strides(), shape, axis)
+		n, distance := shape[axis], stride(o.dense.Strides(), shape, axis)
 		if axis == last {
-			visit(first, at, n, step)
+			visit(first, at, n, distance)
 			first += n
 			return
 		}
 		for i := 0; i < n; i++ {
-			descend(axis+1, at+i*step)
+			descend(axis+1, at+i*distance)
 		}
 	}
 	descend(0, 0)

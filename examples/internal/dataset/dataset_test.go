@@ -26,7 +26,8 @@ func TestDigits(t *testing.T) {
 			counts[label]++
 			distinct[fmt.Sprint(set.Image(i))] = true
 		}
-		if lo, hi := slices.Min(set.Pixels), slices.Max(set.Pixels); lo != 0 || hi != 1 {
+		lo, hi := slices.Min(set.Pixels), slices.Max(set.Pixels)
+		if lo != 0 || hi != 1 {
 			t.Errorf("pixels go from %v to %v, want 0 to 1", lo, hi)
 		}
 	}

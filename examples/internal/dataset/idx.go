@@ -124,7 +124,8 @@ func readIDX(file io.Reader, rank int) (shape []int, values []uint8, err error) 
 	// Memory grows with what arrives, not with what the header claims. Asking for one
 	// more byte finds excess data, and makes gzip verify its checksum.
 	values, err = io.ReadAll(io.LimitReader(r, size+1))
-	switch held := int64(len(values)); {
+	held := int64(len(values))
+	switch {
 	case err != nil && !errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, nil, err
 	case held < size:

@@ -25,7 +25,8 @@ func Check(path string) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, errors.Unwrap(err))
 	}
-	if err = file.Close(); missing != nil {
+	err = file.Close()
+	if missing != nil {
 		err = errors.Join(err, os.Remove(path))
 	}
 	return err

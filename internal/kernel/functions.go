@@ -1,0 +1,60 @@
+package kernel
+
+import "github.com/activation/activation/internal/simd"
+
+// This file names the loops that read more than x, so that no caller depends on the
+// places of their inputs.
+
+// Sin returns sin t.
+func (t *Term) Sin() *Term { return t.mended(simd.NearSin, simd.MendSin) }
+
+// Cos returns cos t.
+func (t *Term) Cos() *Term { return t.mended(simd.NearCos, simd.MendCos) }
+
+func (t *Term) mended(near, mend *simd.Loop) *Term {
+	far := t.ZeroWithin(simd.NearLimit(t.IsDouble()), t)
+	return t.with(mend, others{g: t.Through(near), a: far})
+}
+
+// ZeroWithin returns 0 where |t| ≤ limit, and v elsewhere.
+func (t *Term) ZeroWithin(limit float64, v *Term) *Term {
+	return t.with(simd.Outside, others{g: v}, limit)
+}
+
+// ZeroUpTo returns 0 where t ≤ limit, and v elsewhere.
+func (t *Term) ZeroUpTo(limit float64, v *Term) *Term {
+	return t.with(simd.ThresholdGrad, others{g: v}, limit)
+}
+
+// TimesSign returns v times the sign of t, which is 0 at 0.
+func (t *Term) TimesSign(v *Term) *Term { return t.with(simd.AbsGrad, others{g: v}) }
+
+// Leak returns t where t > 0, and slope·t elsewhere.
+func (t *Term) Leak(slope *Term) *Term { return t.with(simd.LeakyEach, others{a: slope}) }
+
+// LeakGrad returns grad where t > 0, and slope·grad elsewhere.
+func (t *Term) LeakGrad(grad, slope *Term) *Term {
+	return t.with(simd.LeakyGradEach, others{g: grad, a: slope})
+}
+
+// An Envelope scales a function that decays exponentially. It multiplies the
+// argument by Rate, and the result by Factor·2^Power before that can underflow.
+type Envelope struct {
+	Factor  *Term
+	Power   float64
+	Rate    float64
+	RateLow float64 // what Rate lost in rounding; only ScaledExp reads it
+}
+
+// ScaledExp returns the exponential of t in an envelope.
+func (t *Term) ScaledExp(e Envelope) *Term {
+	return t.with(simd.ScaledExp, others{g: e.Factor}, e.Rate, e.RateLow, e.Power)
+}
+
+// ScaledSigmoidSlope returns the sigmoid's derivative at t in an envelope.
+func (t *Term) ScaledSigmoidSlope(e Envelope) *Term {
+	return t.with(simd.ScaledSigmoidGrad, others{g: e.Factor}, e.Rate, e.Power)
+}
+
+// MishFactor returns Mish's second derivative without its decay, given e^−|t|.
+func (t *Term) MishFactor(decay *Term) *Term { return t.with(simd.MishFactor, others{g: decay}) }

@@ -1,0 +1,53 @@
+package simd
+
+import "math"
+
+// The loops of the exponential linear units. A Grad is g times the slope.
+var (
+	// ELU is gamma·alpha·(e^x − 1) for x < 0 and gamma·x elsewhere, given gamma,
+	// gamma·alpha and alpha.
+	ELU = valueLoop(elu32, nil, func(x float64, p scalarParams) scaled {
+		gamma, alpha := p.first, p.third
+		if x >= 0 {
+			return plain(gamma * x)
+		}
+		return plain(1).times(alpha).times(gamma).times(math.Expm1(x))
+	})
+	ELUGrad = gradLoop(eluGrad32, nil, func(x float64, p scalarParams) scaled {
+		gamma, alpha := p.first, p.third
+		if x > 0 {
+			return plain(gamma)
+		}
+		m, k := exp(exact(x))
+		return scaled{m.hi, k}.times(alpha).times(gamma)
+	})
+
+	// CELU is x for x > 0 and alpha·(e^(x/alpha) − 1) elsewhere, given alpha and 1/alpha.
+	CELU     = valueLoop(celu32, nil, func(x float64, p scalarParams) scaled { return celu(x, p.first) })
+	CELUGrad = gradLoop(celuGrad32, nil, func(x float64, p scalarParams) scaled {
+		if x > 0 {
+			return plain(1)
+		}
+		m, k := exp(quotient(x, p.first))
+		return scaled{m.hi, k}
+	})
+)
+
+func celu(x, alpha float64) scaled {
+	z := quotient(x, alpha)
+	switch {
+	case x > 0 || math.Abs(z.hi) < 0x1p-60:
+		return plain(x)
+	case z.hi > 0.5: // alpha is negative
+		m, k := exp(z)
+		return scaled{m.plus(-ldexp(1, -k)).hi, k}.times(alpha)
+	default:
+		return plain(alpha * math.Expm1(z.hi))
+	}
+}
+
+// quotient returns a/b, with no underflow on the way.
+func quotient(a, b float64) dd {
+	m, k := math.Frexp(b)
+	return exact(ldexp(a, -k)).div(exact(m))
+}

@@ -1,0 +1,102 @@
+package simd
+
+import "math"
+
+// The loops of the sigmoid, its integral and its likes. A Grad is g times the slope.
+var (
+	// Softplus is log(1 + e^x).
+	Softplus     = valueLoop(softplus32, nil, func(x float64, _ scalarParams) scaled { return softplus(x, 1) })
+	SoftplusGrad = gradLoop(sigmoid32, sigmoid64, func(x float64, _ scalarParams) scaled { return sigmoid(exact(x)) })
+
+	// SoftplusBeta is Softplus(beta·x)/beta, given beta and 1/beta.
+	SoftplusBeta     = valueLoop(softplusBeta32, nil, func(x float64, p scalarParams) scaled { return softplus(x, p.first) })
+	SoftplusBetaGrad = gradLoop(softplusBetaGrad32, nil, func(x float64, p scalarParams) scaled { return sigmoid(exact(p.first).mul(exact(x))) })
+
+	// LogSigmoid is −log(1 + e^−x).
+	LogSigmoid     = valueLoop(logSigmoid32, nil, func(x float64, _ scalarParams) scaled { return softplus(-x, 1).times(-1) })
+	LogSigmoidGrad = gradLoop(logSigmoidGrad32, logSigmoidGrad64, func(x float64, _ scalarParams) scaled { return sigmoid(exact(-x)) })
+
+	// Sigmoid is 1/(1 + e^−x).
+	Sigmoid     = valueLoop(sigmoid32, sigmoid64, func(x float64, _ scalarParams) scaled { return sigmoid(exact(x)) })
+	SigmoidGrad = gradLoop(sigmoidGrad32, sigmoidGrad64, func(x float64, _ scalarParams) scaled { return sigmoidSlope(exact(x)) })
+
+	// ScaledSigmoidGrad is g·2^n·sigmoid′(c·x), given c > 0 and n. Only the result can underflow.
+	ScaledSigmoidGrad = gradLoop(nil, nil, func(x float64, p scalarParams) scaled {
+		s := sigmoidSlope(exact(p.first).mul(exact(x)))
+		return scaled{s.m, s.k + int(p.second)}
+	})
+
+	// Tanh is the hyperbolic tangent.
+	Tanh     = valueLoop(quickTanh[float32], quickTanh[float64], func(x float64, _ scalarParams) scaled { return plain(tanh(x)) })
+	TanhGrad = gradLoop(quickTanhGrad[float32], quickTanhGrad[float64], func(x float64, _ scalarParams) scaled { return sigmoidSlope(exact(2 * x)).times(4) })
+
+	// Softsign is x/(1 + |x|).
+	Softsign         = newLoop(softsign[float32], softsign[float64])
+	SoftsignGrad     = newLoop(softsignGrad[float32], softsignGrad[float64])
+	SoftsignGradGrad = newLoop(softsignGradGrad[float32], softsignGradGrad[float64])
+)
+
+// softplus is max(x, 0) + log(1 + e)/beta, with e = e^−|beta·x|. The logarithm
+// is 2·atanh(t) for t = e/(2 + e) ≤ 1/3, by its Taylor series.
+func softplus(x, beta float64) scaled {
+	m, k, onePlus := decay(exact(beta).mul(exact(x)))
+	t := m.div(onePlus.plus(1))
+	t2 := ldexp(t.hi*t.hi, max(2*k, -200))
+	series := 0.0
+	for _, c := range atanhSeries {
+		series = (series + c) * t2
+	}
+	b, bk := math.Frexp(beta)
+	log, k := normal(t.hi, t.lo+t.hi*series).div(exact(b)), k+1-bk
+	if x > 0 {
+		return plain(log.ldexp(k).plus(x).hi)
+	}
+	return scaled{log.hi, k}
+}
+
+var atanhSeries = [...]float64{
+	1. / 35, 1. / 33, 1. / 31, 1. / 29, 1. / 27, 1. / 25, 1. / 23, 1. / 21, 1. / 19,
+	1. / 17, 1. / 15, 1. / 13, 1. / 11, 1. / 9, 1. / 7, 1. / 5, 1. / 3,
+}
+
+func sigmoid(z dd) scaled {
+	m, k, onePlus := decay(z)
+	if z.hi > 0 {
+		m, k = exact(1), 0
+	}
+	return scaled{m.div(onePlus).hi, k}
+}
+
+func sigmoidSlope(z dd) scaled {
+	m, k, onePlus := decay(z)
+	return scaled{m.div(onePlus.mul(onePlus)).hi, k}
+}
+
+func tanh(x float64) float64 {
+	m := math.Expm1(-2 * math.Abs(x))
+	return math.Copysign(exact(m).div(twoSum(m, 2)).hi, x)
+}
+
+func softsign[T Float](dst, x, _, _ []T, _ params[T]) {
+	for i, v := range x[:len(dst)] {
+		if a := abs(v); a > 0x1p60 { // Inf/Inf would be NaN
+			dst[i] = T(math.Copysign(1, float64(v)))
+		} else {
+			dst[i] = v / (1 + a)
+		}
+	}
+}
+
+func softsignGrad[T Float](dst, x, g, _ []T, _ params[T]) {
+	for i, v := range x[:len(dst)] {
+		r := 1 / (1 + math.Abs(float64(v)))
+		dst[i] = T(float64(g[i]) * r * r)
+	}
+}
+
+func softsignGradGrad[T Float](dst, x, g, _ []T, _ params[T]) {
+	for i, v := range x[:len(dst)] {
+		r := 1 / (1 + math.Abs(float64(v)))
+		dst[i] = T(float64(g[i]) * (-2 * r * float64(sign(v)) * r * r))
+	}
+}

@@ -1,0 +1,9 @@
+//go:build !purego
+
+package simd
+
+// Go requires NEON of every arm64 CPU.
+func vectorPaths() []Path { return []Path{neon} }
+
+// StoreFence has nothing to order here.
+func StoreFence() {}

@@ -1,0 +1,8 @@
+//go:build purego || !(amd64 || arm64)
+
+package simd
+
+func vectorPaths() []Path { return nil }
+
+// StoreFence has nothing to order here.
+func StoreFence() {}

@@ -1,0 +1,165 @@
+package simd
+
+import "math"
+
+// The loops of the activations that are made of straight lines or parabolas.
+var (
+	Leaky         = newLoop(leaky[float32], leaky[float64])                                        // x for x > 0, and p0·x elsewhere
+	LeakyGrad     = newLoop(leakyGrad[float32], leakyGrad[float64])                                // g for x > 0, and p0·g elsewhere
+	LeakyEach     = newLoop(leakyEach[float32], leakyEach[float64]).withUniform(Leaky)             // with a for p0
+	LeakyGradEach = newLoop(leakyGradEach[float32], leakyGradEach[float64]).withUniform(LeakyGrad) // likewise
+	Threshold     = newLoop(threshold[float32], threshold[float64])                                // 0 for x ≤ p0, and x elsewhere
+	ThresholdTo   = newLoop(thresholdTo[float32], thresholdTo[float64])                            // p1 for x ≤ p0, and x elsewhere
+	ThresholdGrad = newLoop(thresholdGrad[float32], thresholdGrad[float64])                        // 0 for x ≤ p0, and g elsewhere
+	Outside       = newLoop(outside[float32], outside[float64])                                    // 0 for |x| ≤ p0, and g elsewhere
+	SoftShrink    = newLoop(softShrink[float32], softShrink[float64])                              // x moved p0 towards 0, and no further
+	Clamp         = newLoop(clamp[float32], clamp[float64])                                        // min(max(x, p0), p1); neither bound is −0
+	Window        = newLoop(window[float32], window[float64])                                      // g for p0 < x < p1, and 0 elsewhere
+	ScaledWindow  = newLoop(scaledWindow[float32], scaledWindow[float64])                          // with g·p2 for g
+	HardSigmoid   = newLoop(hardSigmoid[float32], hardSigmoid[float64])                            // min(max(p0·x + p1, 0), 1), rounded once
+	HardSwish     = newLoop(hardSwish[float32], hardSwish[float64])                                // x·min(max(x + 3, 0), 6)/6
+	HardSwishGrad = newLoop(hardSwishGrad[float32], hardSwishGrad[float64])                        // g times its slope
+)
+
+func leaky[T Float](dst, x, _, _ []T, p params[T]) {
+	alpha := p.at(0)
+	for i := range dst {
+		dst[i] = choose(x[i] > 0, x[i], alpha*x[i])
+	}
+}
+
+func leakyGrad[T Float](dst, x, g, _ []T, p params[T]) {
+	alpha := p.at(0)
+	for i := range dst {
+		dst[i] = choose(x[i] > 0, g[i], alpha*g[i])
+	}
+}
+
+func leakyEach[T Float](dst, x, _, a []T, _ params[T]) {
+	for i := range dst {
+		dst[i] = choose(x[i] > 0, x[i], a[i]*x[i])
+	}
+}
+
+func leakyGradEach[T Float](dst, x, g, a []T, _ params[T]) {
+	for i := range dst {
+		dst[i] = choose(x[i] > 0, g[i], a[i]*g[i])
+	}
+}
+
+func threshold[T Float](dst, x, _, _ []T, p params[T]) {
+	theta := p.at(0)
+	for i := range dst {
+		dst[i] = choose(x[i] <= theta, 0, x[i])
+	}
+}
+
+func thresholdTo[T Float](dst, x, _, _ []T, p params[T]) {
+	theta, value := p.at(0), p.at(1)
+	for i := range dst {
+		dst[i] = choose(x[i] <= theta, value, x[i])
+	}
+}
+
+func thresholdGrad[T Float](dst, x, g, _ []T, p params[T]) {
+	theta := p.at(0)
+	for i := range dst {
+		dst[i] = choose(x[i] <= theta, 0, g[i])
+	}
+}
+
+func outside[T Float](dst, x, g, _ []T, p params[T]) {
+	lambda := p.at(0)
+	for i := range dst {
+		dst[i] = choose(abs(x[i]) <= lambda, 0, g[i])
+	}
+}
+
+func softShrink[T Float](dst, x, _, _ []T, p params[T]) {
+	lambda := p.at(0)
+	for i := range dst {
+		dst[i] = choose(x[i] > lambda, x[i]-lambda, choose(x[i] >= -lambda, 0, x[i]+lambda))
+	}
+}
+
+func clamp[T Float](dst, x, _, _ []T, p params[T]) {
+	lo, hi := p.at(0), p.at(1)
+	for i := range dst {
+		dst[i] = min(max(x[i], lo), hi)
+	}
+}
+
+func window[T Float](dst, x, g, _ []T, p params[T]) {
+	lo, hi := p.at(0), p.at(1)
+	for i := range dst {
+		dst[i] = between(lo, x[i], hi, g[i])
+	}
+}
+
+func scaledWindow[T Float](dst, x, g, _ []T, p params[T]) {
+	lo, hi, slope := p.at(0), p.at(1), p.at(2)
+	for i := range dst {
+		dst[i] = between(lo, x[i], hi, g[i]*slope)
+	}
+}
+
+func hardSigmoid[T Float](dst, x, _, _ []T, p params[T]) {
+	slope, offset := p.at(0), p.at(1)
+	for i := range dst {
+		dst[i] = min(max(fma(slope, x[i], offset), 0), 1)
+	}
+}
+
+func hardSwish[T Float](dst, x, _, _ []T, _ params[T]) {
+	for i := range dst {
+		v := max(x[i], -3)
+		dst[i] = v * (min(v+3, 6) * (1.0 / 6))
+	}
+}
+
+func hardSwishGrad[T Float](dst, x, g, _ []T, _ params[T]) {
+	for i := range dst {
+		v := float64(x[i])
+		dst[i] = choose(v <= -3, 0, choose(v >= 3, g[i], T(float64(g[i])*((v+1.5)/3))))
+	}
+}
+
+// SlopeSum is the Sum of Grad·X over the X that are not > 0.
+var SlopeSum = newSum(slopeSum[float32], slopeSum[float64])
+
+func slopeSum[T Float](dst []float64, x, g, _ []T, _ params[T]) {
+	for i := range dst {
+		// The outer conversion keeps the compiler from fusing the product into the sum.
+		dst[i] += choose(x[i] > 0, 0, float64(float64(g[i])*float64(x[i])))
+	}
+}
+
+// between returns v for lo < x < hi, and 0 elsewhere. Two chooses would become a branch.
+func between[T Float](lo, x, hi, v T) T {
+	above, below := 0, 0
+	if lo < x {
+		above = 1
+	}
+	if x < hi {
+		below = 1
+	}
+	return [2]T{0, v}[above&below]
+}
+
+// fma returns a·b + c, rounded once.
+func fma[T Float](a, b, c T) T {
+	if sizeOf[T]() == 8 {
+		return T(math.FMA(float64(a), float64(b), float64(c)))
+	}
+	// The product is exact. An inexact sum is rounded to odd, after which rounding
+	// to float32 is right (Boldo and Melquiond).
+	product := float64(float64(a) * float64(b))
+	if sum := product + float64(c); math.Float64bits(sum)<<36 != 0 { // not a float32, nor halfway between two
+		return T(sum)
+	}
+	sum := twoSum(product, float64(c))
+	if sum.lo != 0 && math.Float64bits(sum.hi)&1 == 0 {
+		return T(math.Nextafter(sum.hi, math.Copysign(math.Inf(1), sum.lo)))
+	}
+	return T(sum.hi)
+}

@@ -1,0 +1,28 @@
+package simd
+
+// A Sum adds a term for each element to that element of dst, which is float64. Lanes
+// never mix, so the totals have the same bits on every path.
+type Sum struct {
+	dispatch[MapRoutine[float64, float32], MapRoutine[float64, float64]]
+}
+
+func newSum(f32 portableLoop[float64, float32], f64 portableLoop[float64, float64]) *Sum {
+	s := new(Sum)
+	s.setPortable(f32.routine(), f64.routine())
+	sums = append(sums, s)
+	return s
+}
+
+// SumOf returns the routine of s on the active path.
+func SumOf[T Float](s *Sum) MapRoutine[float64, T] {
+	return onPaths[T, MapRoutine[float64, T]](&s.dispatch)[active]
+}
+
+// Total is the Sum of X.
+var Total = newSum(addTo[float32], addTo[float64])
+
+func addTo[T Float](dst []float64, x, _, _ []T, _ params[T]) {
+	for i := range dst {
+		dst[i] += float64(x[i])
+	}
+}
