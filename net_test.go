@@ -124,11 +124,17 @@ func truthful(n *G.Node, values map[*G.Node]G.Value) (v G.Value, err error) {
 func (n net) differences(t *testing.T, values []G.Value) (grads [][]float64) {
 	const h = 1e-6
 	cost, in := n.build(t, values)
-	for _, x := range in {
+	draws := slices.ContainsFunc(cost.Graph().AllNodes(), func(n *G.Node) bool { return n.Op() != nil && name(n.Op()) == "RReLU" })
+	for i := range in {
+		x := in[i]
 		data := elements(x.Value())
 		grad := make([]float64, len(data))
 		for j := range data {
 			for _, step := range []float64{h, -h, 0} {
+				if draws { // each run has new slopes, and a new graph has the first ones
+					cost, in = n.build(t, values)
+					x = in[i]
+				}
 				moved := slices.Clone(data)
 				moved[j] += step
 				check(t, G.Let(x, inDtype(tensor.Float64, array{shape: x.Shape(), data: moved})))

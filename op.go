@@ -142,7 +142,7 @@ func (o op) WriteHash(h hash.Hash) { o.definition().WriteHash(h) }
 // Hashcode returns the hash of what WriteHash writes.
 func (o op) Hashcode() uint32 { return o.definition().Hashcode() }
 
-// DiffWRT reports that the op is differentiable in all its inputs but integer classes.
+// DiffWRT reports that the op is differentiable in all its inputs but classes and masks.
 func (o op) DiffWRT(inputs int) []bool { return o.definition().DiffWRT(inputs) }
 
 // SymDiff returns a node for the gradient of each input, given that of the output.

@@ -15,9 +15,23 @@ func init() {
 // element. A negative axis counts from the end. A row is the elements along the axis,
 // and no row affects another.
 //
-// −Inf is a mask: its probability is exactly 0, and so is its gradient. A row that is
-// all −Inf, or that holds +Inf or NaN, is NaN.
+// At a logit of −Inf the probability is exactly 0, and so is the gradient, whatever
+// gradient comes in there. A row that is all −Inf, or that holds +Inf or NaN, is NaN.
+// [MaskedSoftmax] gives 0 for a row in which every place is masked.
 func Softmax(x *G.Node, axis int) (*G.Node, error) { return NewSoftmaxOp(axis).Apply(x) }
+
+// MaskedSoftmax is [Softmax] over the places where a Bool mask is true, with the same bound.
+//
+// The mask lines up with the last axes of x, and is shared where its length is 1. So
+// masks of shape (T, T), (B, 1, 1, T) and (B, 1, T, T) all serve scores of (B, H, T, T).
+// It is never expanded. Any other dtype is an error, since an additive mask has 0 for
+// the places that it keeps.
+//
+// A masked place has probability 0 and gradient 0, whatever x and the incoming gradient
+// hold there. A row in which nothing is kept is all 0, at every order.
+func MaskedSoftmax(x, mask *G.Node, axis int) (*G.Node, error) {
+	return apply(engine.Softmax{Axis: axisOf(float64(axis)), Masked: true}.Value(nil), x, mask)
+}
 
 // NewSoftmaxOp returns [Softmax] as an op. Its Grad takes (grad, x), like every Op's.
 func NewSoftmaxOp(axis int) Op { return newSoftmaxOp(float64(axis), false) }

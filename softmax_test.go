@@ -32,7 +32,7 @@ func lossOps(axis int, classes bool) (loss, grad, targetGrad runner) {
 	return opOf(y, nil), opOf(dx, nil), targetGrad
 }
 
-func ints[I int | int32 | int64](data []I, shape ...int) *tensor.Dense {
+func ints[I int | int32 | int64 | uint8 | int16 | bool](data []I, shape ...int) *tensor.Dense {
 	if shape == nil {
 		shape = []int{len(data)}
 	}
@@ -62,7 +62,7 @@ func TestKnownRows(t *testing.T) {
 			{classLoss, []G.Value{dense(v{nan, inf, -inf, 0, 0, 0}, 3, 2), ints([]int32{-1, 0, 1})}, v{0, inf, math.Ln2}},
 			{classGrad, []G.Value{dense(v{nan, 2}), dense(v{nan, inf, 0, 0}, 2, 2), ints([]int64{-100, 1})}, v{0, 0, 1, -1}},
 			{loss, []G.Value{dense(v{-inf, 0, 1}), dense(v{0, 1, 0})}, v{1.3132616875182228}},
-			{loss, []G.Value{dense(v{-inf, 0, 1, nan, 0, 1}, 2, 3), dense(v{1, 1, 0, 0, 0, 0}, 2, 3)}, v{inf, nan}},
+			{loss, []G.Value{dense(v{-inf, 0, 1, nan, 0, 1}, 2, 3), dense(v{1, 1, 0, 0, 0, 0}, 2, 3)}, v{inf, 0}},
 			{binary, []G.Value{dense(v{40, -200, inf, -inf, inf, nan}), dense(v{1, 1, 1, 0, 0.5, 1})}, v{4.248354255291589e-18, 200, 0, 0, inf, nan}},
 			{gate, []G.Value{G.NewF64(0), G.NewF64(3)}, v{1.5}},
 			{opOf(GLU(placeholders([]int{2})[0], 0)), []G.Value{dense(v{3, 5, 0, inf})}, v{1.5, 5}},

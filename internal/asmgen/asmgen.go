@@ -1,12 +1,18 @@
-// Package asmgen generates the assembly of package simd.
+// Package asmgen generates the assembly of package simd. It knows instruction sets, and
+// imports nothing of this module.
 //
-// Each recipe is written once, in its family's file, in the vector vocabulary
-// of expr.go. A routine wraps it in loops, a body gives it registers, and an arch
-// spells it for one instruction set. [Interpret] runs a recipe one element at
-// a time, so that tests can hold every instruction set to the same bits.
+// The package's words:
 //
-// A routine has its own constants and a family its own files, so a new recipe
-// changes no other's code.
+//   - A recipe is what one loop computes, in the vector vocabulary of expr.go.
+//   - A fold is the like for a pass along rows, and a total is what it adds up.
+//   - A family is the recipes and folds that share their generated files.
+//   - A routine wraps one of them in loops, for one instruction set and one format.
+//   - A body is straight-line code, with its registers, and an arch spells it.
+//   - A cut ends a pass: a long recipe may run as several short loops over a chunk.
+//
+// [Interpret] and [InterpretFold] run the same recipes one element at a time, so that
+// tests can hold every instruction set to the same bits. A routine has its own constants,
+// so a new recipe changes no other's code.
 package asmgen
 
 import (
@@ -21,9 +27,11 @@ var ports = []struct {
 	goarch string
 	archs  []arch
 }{
-	{"amd64", []arch{x86{wide: true}, x86{}}},
-	{"arm64", []arch{neon{}}},
+	{goarch: "amd64", archs: []arch{avx512, avx2}},
+	{goarch: "arm64", archs: []arch{neon{}}},
 }
+
+var avx512, avx2 = x86{wide: true}, x86{}
 
 // Files returns the generated files of package simd, by name.
 func Files() (map[string][]byte, error) {
@@ -58,11 +66,12 @@ func Files() (map[string][]byte, error) {
 // A unit is an assembly file, and the Go that declares and binds its functions.
 type unit struct{ assembly, stubs, bindings strings.Builder }
 
-// add writes both dtypes of one kernel, whose code comes from emit.
+// add writes both dtypes of one routine, whose code comes from emit.
 func (u *unit) add(name string, a arch, signature string, argBytes int, emit func(r *routine)) {
 	var symbols []string
 	for _, f := range []format{single, double} {
-		r := &routine{symbol: fmt.Sprint(strings.ToLower(a.name()), name, f.bits), arch: a, format: f, in: f}
+		symbol := fmt.Sprint(strings.ToLower(a.name()), strings.ReplaceAll(name, ".", "_"), f.bits)
+		r := &routine{symbol: symbol, arch: a, format: f, in: f, leaves: map[leafKey]*expr{}}
 		emit(r)
 		u.assembly.WriteString(r.finish(argBytes))
 		fmt.Fprintf(&u.stubs, "\n//go:noescape\nfunc %s(%s)\n", r.symbol, strings.ReplaceAll(signature, "T", fmt.Sprint("float", f.bits)))
@@ -75,36 +84,38 @@ func (fam family) write(u *unit, a arch) {
 	for _, rc := range fam.recipes {
 		u.add(rc.name, a, pick(rc.sum, sumSignature, mapSignature), mapArgBytes, func(r *routine) {
 			f, result := rc.build(r.in)
-			r.format, r.nodes = f, order(result)
-			r.mapLoops()
+			r.format = f
+			r.mapLoops(result, r.isAmong(rc.cutOn))
 		})
 	}
 	if len(fam.recipes) > 0 {
 		u.assembly.WriteString(a.shared())
 	}
 	for _, fd := range fam.folds {
-		u.add(fd.name, a, foldSignature, foldArgBytes, func(r *routine) {
-			r.nodes = order(fd.body(r.format, input(inX), input(inG))...)
-			r.foldLoops(foldCopies, foldCopies*a.vectorBytes())
+		u.add(fd.name+".across", a, acrossSignature, acrossArgBytes, func(r *routine) {
+			r.acrossLoops(fd.body(r.format, input(inX), input(inG)).inOrder(), fd.slow)
 		})
+		u.add(fd.name+".along", a, alongSignature, alongArgBytes, func(r *routine) { r.alongLoops(fd) })
 	}
-	for _, m := range fam.merges {
-		u.add(m.name, a, foldSignature, foldArgBytes, func(r *routine) {
-			r.nodes = order(m.build(r.format, a.vectorBytes())...)
-			r.foldLoops(1, groupBytes)
-		})
+	for _, up := range fam.updates {
+		u.add(up.name+".across", a, acrossSignature, acrossArgBytes, func(r *routine) { r.acrossLoops(up.body(r.format), false) })
 	}
 }
 
 func writeMoves(u *unit, a arch) {
 	u.add("spread", a, spreadSignature, moveArgBytes, a.spread)
 	u.add("transposeBlocks", a, transposeSignature, moveArgBytes, a.transpose)
+	u.add("selectBlocks", a, selectSignature, mapArgBytes, (*routine).selectLoop)
+	if _, isX86 := a.(x86); isX86 {
+		u.add("transposeTallBlocks", a, tallSignature, tallArgBytes, transposeTall)
+	}
 }
 
 // sharedConstants returns what the Go of package simd must know of the assembly.
 func sharedConstants() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%spackage simd\n\nconst (\nGroupBytes = %d\nSlotBytes = %d\n)\n\nconst (\n", header, groupBytes, slotBytes)
+	fmt.Fprintf(&b, "%spackage simd\n\n// The sizes that folds work in.\nconst (\n", header)
+	fmt.Fprintf(&b, "laneBytes = %d\nGroupBytes = %d\nSlotBytes = %d\n)\n\n// The slots.\nconst (\n", laneBytes, groupBytes, slotBytes)
 	for i, name := range slotNames {
 		fmt.Fprintf(&b, "Slot%s Slot = %d\n", name, i)
 	}
@@ -113,7 +124,13 @@ func sharedConstants() string {
 	for _, p := range []struct {
 		name         string
 		coefficients []float64
-	}{{"expPoly64", expPoly64}, {"millsPoly32", millsPoly32}, {"millsPoly64", millsPoly64}, {"sinPoly64", sinPoly64}, {"cosPoly64", cosPoly64}} {
+	}{
+		{name: "expPoly64", coefficients: expPoly64},
+		{name: "millsPoly32", coefficients: millsPoly32},
+		{name: "millsPoly64", coefficients: millsPoly64},
+		{name: "sinPoly64", coefficients: sinPoly64},
+		{name: "cosPoly64", coefficients: cosPoly64},
+	} {
 		fmt.Fprintf(&b, "\nvar %s = [...]float64{\n", p.name)
 		for _, c := range p.coefficients {
 			fmt.Fprintf(&b, "%v,\n", c)

@@ -16,7 +16,7 @@ func exactly(z *expr) exponent { return exponent{hi: z} }
 // product returns a·b, without error.
 func product(a, b *expr) exponent {
 	hi := a.mul(b)
-	return exponent{hi, fnma(a, b, hi)}
+	return exponent{hi: hi, excess: fnma(a, b, hi)}
 }
 
 // rounder returns a number so large that adding to it rounds to an integer k,
@@ -47,6 +47,7 @@ func (f format) reduced(z exponent, k *expr) *expr {
 	} else {
 		r = r.sub(fma(k, num(lo), z.excess))
 	}
+	r = cut(r)
 	return fma(poly(r, f.expPoly).mul(r), r, r)
 }
 
@@ -54,7 +55,7 @@ func (f format) reduced(z exponent, k *expr) *expr {
 // stops at e^±16384, which no factor brings back into range.
 func (f format) wideExp(z exponent) (k, m *expr) {
 	const limit = 16384
-	z = exponent{z.hi.atLeast(num(-limit)).atMost(num(limit)), keep(z.hi.abs().less(num(limit)), z.excess)}
+	z = exponent{hi: z.hi.atLeast(num(-limit)).atMost(num(limit)), excess: keep(z.hi.abs().less(num(limit)), z.excess)}
 	k = fma(z.hi, num(math.Log2E), f.rounder(0)).sub(f.rounder(0))
 	return k, f.reduced(z, k).add(num(1))
 }
@@ -123,6 +124,7 @@ func (f format) log1pExp(z exponent) *expr {
 	e := fma(p, s, s)
 	lost := fma(p, s, s.sub(e)).mul(fnma(e, num(math.Ldexp(0.57, -f.lift)), num(1)))
 
+	e, lost = cut(e), cut(lost)
 	large := pow2(f.lift - 1).less(e)
 	u := choose(large, fma(e, num(0.5), num(-math.Ldexp(0.5, f.lift))), e)
 	k := keep(large, pow2(f.lift))

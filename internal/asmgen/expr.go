@@ -10,8 +10,8 @@ import (
 type opcode int
 
 const (
-	opInput opcode = iota // a vector of one of the kernel's slices
-	opParam               // one of the kernel's parameters, in every lane
+	opInput opcode = iota // a vector of one of the routine's slices
+	opParam               // one of the routine's parameters, in every lane
 	opConst               // a constant, in every lane
 	opAdd
 	opSub
@@ -34,7 +34,8 @@ const (
 	opChoose // b where the mask a holds, else c
 	opKeep   // b where the mask a holds, else 0
 	opDrop   // 0 where the mask a holds, else b
-	opStore  // writes a to one of the kernel's slices
+	opStore  // writes a to one of the routine's slices
+	opCut    // a; see cut
 )
 
 // An expr is a node of a recipe. A recipe that uses a node twice computes it
@@ -42,20 +43,23 @@ const (
 type expr struct {
 	op     opcode
 	args   []*expr
-	slice  slice   // for opInput and opStore
+	slice  slice   // for opInput and opStore, and for an opParam from a row's state
 	offset int     // in bytes, from that slice's pointer
 	index  int     // for opParam, the shifts and opSwap
-	num    float64 // for opConst; rounded to the kernel's format
+	num    float64 // for opConst; rounded to the routine's format
 }
 
-// A slice names one of the four slices that every kernel receives.
+// A slice names the memory behind one of a routine's pointers.
 type slice int
 
 const (
-	dst slice = iota
-	inX       // the activation's argument
-	inG       // the incoming gradient
-	inA       // a third operand, or the state of a fold
+	dst     slice = iota
+	inX           // the activation's argument
+	inG           // the incoming gradient
+	inA           // a third input, or the states of rows that lie side by side
+	inRow         // the state of one long row, whose numbers serve every lane
+	onStack       // places that the routine has reserved
+	roving        // what passes hand on, or a mask
 )
 
 func input(s slice) *expr   { return &expr{op: opInput, slice: s} }
@@ -65,6 +69,13 @@ func pow2(n int) *expr      { return num(math.Ldexp(1, n)) }
 func signBit() *expr        { return num(math.Copysign(0, -1)) }
 func (e *expr) fixed() bool { return e.op == opParam || e.op == opConst }
 func (e *expr) mask() bool  { return e.op == opLess || e.op == opLessEq }
+
+// set returns the store of v to the place that e reads.
+func (e *expr) set(v *expr) *expr {
+	return &expr{op: opStore, args: []*expr{v}, slice: e.slice, offset: e.offset}
+}
+
+func output(e *expr) *expr { return input(dst).set(e) }
 
 func node(op opcode, args ...*expr) *expr { return &expr{op: op, args: args} }
 
@@ -110,7 +121,7 @@ func poly(x *expr, c []float64) *expr {
 	return fma(poly(x, c[1:]), x, num(c[0]))
 }
 
-// depths remembers the length of the longest chain of steps that ends in each node.
+// depths remembers the length of the longest chain of operations that ends in each node.
 type depths map[*expr]int
 
 func (d depths) of(e *expr) int {
@@ -124,26 +135,32 @@ func (d depths) of(e *expr) int {
 	return d[e]
 }
 
-// order lists the nodes that the roots need, each after its arguments. The
-// deepest argument goes first, which keeps few values alive at once. The roots
-// come last, so that a store follows every load.
+// order lists the nodes that the roots need, each after its arguments. The deepest
+// argument goes first, which keeps few values alive at once. Stores come last, after
+// every load.
 func order(roots ...*expr) []*expr {
 	depth := depths{}.of
-	var list []*expr
+	var list, stores []*expr
+	seen := map[*expr]bool{}
 	var visit func(*expr)
 	visit = func(e *expr) {
-		if slices.Contains(list, e) {
+		if seen[e] {
 			return
 		}
+		seen[e] = true
 		args := slices.Clone(e.args)
 		slices.SortStableFunc(args, func(a, b *expr) int { return depth(b) - depth(a) })
 		for _, a := range args {
 			visit(a)
 		}
-		list = append(list, e)
+		if e.op == opStore {
+			stores = append(stores, e)
+		} else {
+			list = append(list, e)
+		}
 	}
 	for _, root := range roots {
 		visit(root)
 	}
-	return append(slices.DeleteFunc(list, func(e *expr) bool { return slices.Contains(roots, e) }), roots...)
+	return append(list, stores...)
 }

@@ -1,11 +1,11 @@
 package asmgen
 
-// A family is the kernels that share their generated files.
+// A family is the routines that share their generated files.
 type family struct {
 	name    string
 	recipes []recipe
 	folds   []fold
-	merges  []merge
+	updates []update
 }
 
 var families = []family{arithmetic, elementary, piecewise, logisticFamily, eluFamily, swishFamily, geluFamily, rows}
@@ -16,6 +16,9 @@ type recipe struct {
 	name string
 	body func(f format, x, g *expr) *expr
 	sum  bool // the body is added to dst, which is float64 for either dtype
+
+	// cutOn lists the instruction sets on which the body is faster in passes.
+	cutOn []arch
 }
 
 // build returns the format that the recipe computes in when its inputs are in

@@ -5,7 +5,7 @@ import "math"
 // elementary holds the functions that a user's recipe is written in.
 var elementary = family{name: "elementary", recipes: []recipe{
 	{name: "Exp", body: exponential},
-	{name: "ScaledExp", body: scaledExp},
+	{name: "ScaledExp", body: scaledExp, cutOn: []arch{avx2}},
 	{name: "Log", body: logarithm},
 	{name: "Sqrt", body: func(_ format, x, _ *expr) *expr { return x.sqrt() }},
 	{name: "NearSin", body: sine},
@@ -23,7 +23,7 @@ func exponential(f format, x, _ *expr) *expr {
 // scaledExp takes c, d and n, and is g·2^n·e^((c + d)·x) for a d that is lost beside c.
 func scaledExp(f format, x, g *expr) *expr {
 	z := product(x, param(0))
-	k, m := f.wideExp(exponent{z.hi, fnma(x, param(1), z.excess)})
+	k, m := f.wideExp(exponent{hi: z.hi, excess: fnma(x, param(1), z.excess)})
 	return f.ldexp(g.mul(m), k.add(param(2)))
 }
 

@@ -4,10 +4,10 @@ import "math"
 
 // geluFamily holds GELU and its approximation.
 var geluFamily = family{name: "gelu", recipes: []recipe{
-	{name: "GELU", body: gelu},
-	{name: "GELUGrad", body: geluGrad},
-	{name: "GELUTanh", body: geluTanh},
-	{name: "GELUTanhGrad", body: geluTanhGrad},
+	{name: "GELU", body: gelu, cutOn: []arch{avx512, avx2}},
+	{name: "GELUGrad", body: geluGrad, cutOn: []arch{avx512, avx2}},
+	{name: "GELUTanh", body: geluTanh, cutOn: []arch{avx512, avx2}},
+	{name: "GELUTanhGrad", body: geluTanhGrad, cutOn: []arch{avx2}},
 }}
 
 // gaussTail returns a = |x|, bounded, and s, p and d such that
@@ -18,7 +18,7 @@ var geluFamily = family{name: "gelu", recipes: []recipe{
 func gaussTail(f format, x *expr) (a, s, p, d *expr) {
 	a = x.abs().atMost(num(math.Sqrt(-2 * f.floor())))
 	s, p = f.exp(product(a.mul(num(-0.5)), a), f.rounder(f.lift))
-	t := a.div(a.add(num(millsPivot)))
+	t := cut(a.div(a.add(num(millsPivot))))
 	return a, s, p, fma(a, num(math.Sqrt2*math.SqrtPi), fma(poly(t, f.millsPoly), t, num(2)))
 }
 
@@ -51,7 +51,7 @@ func geluCubic(f format, x *expr, sign float64) exponent {
 	wLo := fma(x2.hi, num(c3), num(c1).sub(w))
 	wLo = fnma(x2.excess, num(c3), wLo).add(fma(x2.hi, num(c3Lo), num(c1Lo)))
 	z := product(x, w)
-	return exponent{z.hi, fnma(x, wLo, z.excess)}
+	return exponent{hi: cut(z.hi), excess: cut(fnma(x, wLo, z.excess))}
 }
 
 // geluInverse returns the x at which the cubic is z, by Newton's method.

@@ -4,15 +4,15 @@ import "math"
 
 // logisticFamily holds the sigmoid, its integral and its likes.
 var logisticFamily = family{name: "logistic", recipes: []recipe{
-	{name: "Softplus", body: softplus},
+	{name: "Softplus", body: softplus, cutOn: []arch{avx2}},
 	{name: "SoftplusGrad", body: func(f format, x, g *expr) *expr { return timesSigmoid(f, g, x.neg()) }},
-	{name: "SoftplusBeta", body: softplusBeta},
+	{name: "SoftplusBeta", body: softplusBeta, cutOn: []arch{avx2}},
 	{name: "SoftplusBetaGrad", body: softplusBetaGrad},
-	{name: "LogSigmoid", body: func(f format, x, _ *expr) *expr { return softplus(f, x.neg(), nil).neg() }},
+	{name: "LogSigmoid", body: func(f format, x, _ *expr) *expr { return softplus(f, x.neg(), nil).neg() }, cutOn: []arch{avx2}},
 	{name: "LogSigmoidGrad", body: func(f format, x, g *expr) *expr { return timesSigmoid(f, g, x) }},
 	{name: "Sigmoid", body: sigmoid},
 	{name: "SigmoidGrad", body: func(f format, x, g *expr) *expr { return shrink(g, sigmoidSlope(f, x, 0)) }},
-	{name: "ScaledSigmoidGrad", body: scaledSigmoidGrad},
+	{name: "ScaledSigmoidGrad", body: scaledSigmoidGrad, cutOn: []arch{avx2}},
 	{name: "Tanh", body: tanh},
 	{name: "TanhGrad", body: func(f format, x, g *expr) *expr { return shrink(g, sigmoidSlope(f, x.add(x), 2)) }},
 	{name: "Softsign", body: softsign},

@@ -1,36 +1,46 @@
 package asmgen
 
-// rows holds the passes of softmax and its relatives. Package simd says how
-// they fit together.
+import "math"
+
+// rows holds the folds of softmax and its relatives. Package simd says what each does,
+// and package kernel how they fit together.
 var rows = family{
 	name: "rows",
 	folds: []fold{
-		{"FoldMax", func(_ format, x, _ *expr) []*expr { return []*expr{slotMax.set(x.atLeast(slotMax.get()))} }},
-		{"FoldExp", foldExp},
-		{"FoldRest", func(f format, x, _ *expr) []*expr { return foldRest(f, x)[1:] }},
-		{"FoldExpRest", func(f format, x, _ *expr) []*expr { return foldRest(f, x) }},
-		{"FoldTotal", func(_ format, _, g *expr) []*expr { return slotWeight.setPair(slotWeight.pair().plus(g, nil)) }},
-		{"FoldDot", foldDot},
-		{"FoldEntropy", foldEntropy},
-		{"FoldDivide", foldDivide},
-		{"FoldLog", foldLog},
-		{"FoldShare", foldShare},
-		{"FoldSoftmaxGrad", foldSoftmaxGrad},
-		{"FoldResidual", foldResidual},
-		{"FoldLogShare", foldLogShare},
-		{"FoldSpread", func(format, *expr, *expr) []*expr { return []*expr{output(slotScale.get())} }},
+		{name: "FoldMax", body: foldMax},
+		{name: "FoldExp", body: foldExp, slow: true},
+		{name: "FoldExpDot", body: foldExpDot, slow: true, cutOn: []arch{avx512, avx2}},
+		{name: "FoldExpTotal", body: foldExpTotal, slow: true, cutOn: []arch{avx2}},
+		{name: "FoldRest", body: foldRest, slow: true, cutOn: []arch{avx2}},
+		{name: "FoldExpRest", body: foldExpRest, slow: true, cutOn: []arch{avx512, avx2}},
+		{name: "FoldTotal", body: foldTotal},
+		{name: "FoldEntropy", body: foldEntropy},
+		{name: "FoldShare", body: foldShare},
+		{name: "FoldSoftmaxGrad", body: foldSoftmaxGrad},
+		{name: "FoldResidual", body: foldResidual},
+		{name: "FoldLogShare", body: foldLogShare},
+		{name: "FoldScaledLogShare", body: foldScaledLogShare},
+		{name: "FoldSpread", body: foldSpread},
 	},
-	merges: []merge{
-		{"MergeMax", 1, func(a, b []*expr) []*expr { return []*expr{a[0].atLeast(b[0])} }},
-		{"MergeCount", 1, func(a, b []*expr) []*expr { return []*expr{a[0].add(b[0])} }},
-		{"MergeSum", 2, func(a, b []*expr) []*expr {
-			s := twoSum(a[0], b[0])
-			return []*expr{s.hi, a[1].add(b[1]).add(s.lo)}
-		}},
+	updates: []update{
+		{name: "UpdateInvert", body: updateInvert},
+		{name: "UpdateDivide", body: updateDivide},
+		{name: "UpdateLog", body: updateLog},
 	},
 }
 
-// The numbers of a lane's state. A pair takes its slot and the next.
+// The totals. A gradient's bound has no room for adding in fours.
+var (
+	maximum   = total{slot: slotMax, kind: largest}
+	ties      = total{slot: slotTies, kind: count}
+	weight    = total{slot: slotWeight, kind: signedSum}
+	exactSum  = total{slot: slotSum, kind: boundedSum}
+	quickSum  = total{slot: slotSum, kind: boundedSum, inFours: true}
+	exactRest = total{slot: slotSum, kind: positiveSum}
+	quickRest = total{slot: slotSum, kind: positiveSum, inFours: true}
+)
+
+// The numbers of a row's state. A pair takes its slot and the next.
 const (
 	slotMax slot = iota
 	slotSum
@@ -50,72 +60,80 @@ var slotNames = [slots]string{"Max", "Sum", "SumLow", "Ties", "Weight", "WeightL
 // A pair is the unevaluated sum hi + lo, where lo is small beside hi.
 type pair struct{ hi, lo *expr }
 
-func (s slot) pair() pair             { return pair{s.get(), (s + 1).get()} }
+func (s slot) pair() pair             { return pair{hi: s.get(), lo: (s + 1).get()} }
 func (s slot) setPair(p pair) []*expr { return []*expr{s.set(p.hi), (s + 1).set(p.lo)} }
 
 // twoSum is Knuth's exact sum. fastTwoSum is Dekker's, and requires |a| ≥ |b|.
 func twoSum(a, b *expr) pair {
 	hi := a.add(b)
 	v := hi.sub(a)
-	return pair{hi, a.sub(hi.sub(v)).add(b.sub(v))}
+	return pair{hi: hi, lo: a.sub(hi.sub(v)).add(b.sub(v))}
 }
 
 func fastTwoSum(a, b *expr) pair {
 	hi := a.add(b)
-	return pair{hi, b.sub(hi.sub(a))}
-}
-
-// plus adds a term of any size and sign, less its excess if it has one. An
-// infinite sum stays in hi.
-func (p pair) plus(term, excess *expr) pair {
-	s := twoSum(p.hi, term)
-	lo := p.lo
-	if excess != nil {
-		lo = lo.sub(excess)
-	}
-	return fastTwoSum(s.hi, keep(finite(s.hi), s.lo.add(lo)))
+	return pair{hi: hi, lo: b.sub(hi.sub(a))}
 }
 
 // times returns v·p, with little more than one rounding.
 func (p pair) times(v *expr) *expr { return fma(v, p.hi, v.mul(p.lo)) }
 
-// belowMax returns x − max rounded, and 2^lift·e^(x − max) from the exact
-// difference. Of x and −max the lower is the larger in size, as their sum is not positive.
+func foldMax(_ format, x, _ *expr) effect    { return effect{terms: []term{maximum.of(x)}} }
+func foldTotal(_ format, _, g *expr) effect  { return effect{terms: []term{weight.of(g)}} }
+func foldSpread(format, *expr, *expr) effect { return effect{out: slotScale.get()} }
+
+// belowMax returns x − max rounded, and 2^lift·e^(x − max) from the exact difference.
+// That is Knuth's sum, which leaves AMD's multipliers to the exponential: they also do
+// the min and the max that Dekker's would need.
 func belowMax(f format, x *expr) (gap, e *expr) {
-	minusMax := slotMax.get().neg()
-	large, small := x.atMost(minusMax), x.atLeast(minusMax)
-	gap = large.add(small)
-	return gap, drop(gap.less(num(f.floor())), f.lifted(exponent{gap, gap.sub(large).sub(small)}))
+	top := slotMax.get()
+	gap = x.sub(top)
+	ofX := gap.add(top)
+	excess := ofX.sub(x).add(top.sub(ofX.sub(gap)))
+	return gap, drop(gap.less(num(f.floor())), f.lifted(exponent{hi: gap, excess: excess}))
 }
 
-// foldExp sums by Kahan's method. The sum starts at 2^lift, which no term exceeds.
-func foldExp(f format, x, _ *expr) []*expr {
+func foldExp(f format, x, _ *expr) effect {
 	_, e := belowMax(f, x)
-	sum := slotSum.pair()
-	return append(slotSum.setPair(fastTwoSum(sum.hi, e.add(sum.lo))), output(e))
+	return effect{out: e, terms: []term{quickSum.of(e)}}
 }
 
-// foldRest counts the maxima and sums the others, which would be lost beside them.
-// Its first store is the exponential.
-func foldRest(f format, x *expr) []*expr {
+// foldExpDot ignores g where x is −Inf, since 0 times an infinite g would spoil the row.
+func foldExpDot(f format, x, g *expr) effect {
+	_, e := belowMax(f, x)
+	e = cut(e)
+	dot := product(f.lower(e), drop(x.lessEq(num(math.Inf(-1))), g))
+	return effect{out: e, terms: []term{exactSum.of(e), {total: weight, value: dot.hi, excess: dot.excess}}}
+}
+
+func foldExpTotal(f format, x, g *expr) effect {
+	_, e := belowMax(f, x)
+	return effect{out: e, terms: []term{exactSum.of(e), weight.of(g)}}
+}
+
+// apartFromTies counts the maxima and sums the others, which would be lost beside them.
+func apartFromTies(f format, x *expr, rest total) effect {
 	gap, e := belowMax(f, x)
-	tie, sum := num(0).lessEq(gap), slotSum.pair()
-	term := drop(tie, e).add(sum.lo)
-	rest := fastTwoSum(term.atLeast(sum.hi), term.atMost(sum.hi))
-	return append([]*expr{output(e), slotTies.set(slotTies.get().add(keep(tie, num(1))))}, slotSum.setPair(rest)...)
+	tie := num(0).lessEq(gap)
+	return effect{out: e, terms: []term{rest.of(drop(tie, e)), ties.of(keep(tie, num(1)))}}
 }
 
-// stored returns the exponential that an earlier fold left in dst.
-func stored(f format) *expr { return f.lower(input(dst)) }
+func foldRest(f format, x, _ *expr) effect {
+	return effect{terms: apartFromTies(f, x, quickRest).terms}
+}
+func foldExpRest(f format, x, _ *expr) effect { return apartFromTies(f, x, exactRest) }
 
-func foldDot(f format, _, g *expr) []*expr {
-	term := product(stored(f), g)
-	return slotWeight.setPair(slotWeight.pair().plus(term.hi, term.excess))
+// timesSurprise returns v·(max − x + log). Where only the difference overflows, the
+// logarithm is lost beside it, and the two products have one sign.
+func timesSurprise(v, x *expr) *expr {
+	top := slotMax.get()
+	gap := top.sub(x)
+	apart := fnma(v, x, v.mul(top.add(slotLog.get())))
+	return choose(num(math.Inf(1)).lessEq(gap), apart, v.mul(gap.add(slotLog.get())))
 }
 
-func foldEntropy(_ format, x, g *expr) []*expr {
-	surprise := slotMax.get().sub(x).add(slotLog.get())
-	return slotWeight.setPair(slotWeight.pair().plus(drop(g.abs().lessEq(num(0)), g.mul(surprise)), nil))
+func foldEntropy(_ format, x, g *expr) effect {
+	return effect{terms: []term{weight.of(drop(g.abs().lessEq(num(0)), timesSurprise(g, x)))}}
 }
 
 // denominator returns the sum of a row's exponentials.
@@ -125,40 +143,62 @@ func denominator(f format) pair {
 	return fastTwoSum(s.hi, fma(sum.lo, pow2(-f.lift), s.lo))
 }
 
-func foldDivide(f format, _, _ *expr) []*expr {
-	d, w := denominator(f), slotWeight.pair()
+func inverseDenominator(f format) pair {
+	d := denominator(f)
 	r := num(1).div(d.hi)
-	inverse := pair{r, r.mul(fnma(r, d.lo, fnma(r, d.hi, num(1))))}
-	q := product(w.hi, r)
-	weight := pair{q.hi, fma(w.lo, r, w.hi.mul(inverse.lo)).sub(q.excess)}
-	return append(slotInverse.setPair(inverse), slotWeight.setPair(weight)...)
+	return pair{hi: r, lo: r.mul(fnma(r, d.lo, fnma(r, d.hi, num(1))))}
 }
 
-func foldLog(f format, _, _ *expr) []*expr {
+// timesPair returns p·q, to about twice the format's precision.
+func (p pair) timesPair(q pair) pair {
+	first := product(p.hi, q.hi)
+	return pair{hi: first.hi, lo: fma(p.lo, q.hi, p.hi.mul(q.lo)).sub(first.excess)}
+}
+
+// summedWeight has a small low part, which a sum that has cancelled may not.
+func summedWeight() pair { return twoSum(slotWeight.get(), (slotWeight + 1).get()) }
+
+func updateInvert(f format) []*expr { return slotWeight.setPair(inverseDenominator(f)) }
+
+func updateDivide(f format) []*expr {
+	inverse := inverseDenominator(f)
+	return append(slotInverse.setPair(inverse), slotWeight.setPair(summedWeight().timesPair(inverse))...)
+}
+
+func updateLog(f format) []*expr {
 	d := denominator(f)
 	return []*expr{slotLog.set(f.log(d.hi, d.lo.div(d.hi)))}
 }
 
-func foldShare(f format, _, _ *expr) []*expr {
-	return []*expr{output(slotWeight.pair().times(stored(f)))}
-}
+// stored returns the exponential that an earlier fold left in dst.
+func stored(f format) *expr { return f.lower(input(dst)) }
 
-func foldSoftmaxGrad(f format, _, g *expr) []*expr {
+func foldShare(f format, _, _ *expr) effect { return effect{out: slotWeight.pair().times(stored(f))} }
+
+// foldSoftmaxGrad ignores g where the exponential is 0. If x is finite there, a g that
+// is not has already spoilt the mean.
+func foldSoftmaxGrad(f format, _, g *expr) effect {
+	g = drop(input(dst).lessEq(num(0)), g)
 	e, inverse, mean := stored(f), slotInverse.pair(), slotWeight.pair()
 	p, centred := product(e, inverse.hi), twoSum(g, mean.hi.neg())
-	small := fma(fma(e, inverse.lo, p.excess.neg()), centred.hi, p.hi.mul(centred.lo.sub(mean.lo)))
-	return []*expr{output(fma(p.hi, centred.hi, small))}
+	pExcess := fnma(e, inverse.lo, p.excess)
+	small := fnma(pExcess, centred.hi, p.hi.mul(centred.lo.sub(mean.lo)))
+	return effect{out: fma(p.hi, centred.hi, small)}
 }
 
 // foldResidual takes the lift out of the larger factor, since a large weight would
 // magnify the rounding of a subnormal exponential.
-func foldResidual(f format, _, g *expr) []*expr {
+func foldResidual(f format, _, g *expr) effect {
 	w := slotWeight.pair()
 	large := num(1).less(w.hi.abs())
 	e, unit := input(dst).mul(choose(large, num(1), pow2(-f.lift))), choose(large, pow2(-f.lift), num(1))
-	return []*expr{output(fnma(e, w.lo.mul(unit), fnma(e, w.hi.mul(unit), g)).mul(slotScale.get()))}
+	return effect{out: fnma(e, w.lo.mul(unit), fnma(e, w.hi.mul(unit), g)).mul(slotScale.get())}
 }
 
-func foldLogShare(_ format, x, _ *expr) []*expr {
-	return []*expr{output(x.sub(slotMax.get()).sub(slotLog.get()).mul(slotScale.get()))}
+func foldLogShare(_ format, x, _ *expr) effect {
+	return effect{out: x.sub(slotMax.get()).sub(slotLog.get())}
+}
+
+func foldScaledLogShare(_ format, x, _ *expr) effect {
+	return effect{out: timesSurprise(slotScale.get().neg(), x)}
 }

@@ -5,11 +5,11 @@ import "math"
 // swishFamily holds x times a function that is built on the sigmoid.
 var swishFamily = family{name: "swish", recipes: []recipe{
 	{name: "SiLU", body: silu},
-	{name: "SiLUGrad", body: siluGrad},
+	{name: "SiLUGrad", body: siluGrad, cutOn: []arch{avx2}},
 	{name: "Swish", body: swish},
-	{name: "SwishGrad", body: swishGrad},
-	{name: "Mish", body: mish},
-	{name: "MishGrad", body: mishGrad},
+	{name: "SwishGrad", body: swishGrad, cutOn: []arch{avx2}},
+	{name: "Mish", body: mish, cutOn: []arch{avx2}},
+	{name: "MishGrad", body: mishGrad, cutOn: []arch{avx2}},
 	{name: "MishFactor", body: mishFactor},
 }}
 
@@ -21,7 +21,7 @@ func silu(f format, x, _ *expr) *expr {
 // swishSlope returns the derivative of x·sigmoid(z(x)) for an odd z, given −|z|
 // and u = −|x|·z′. At −|x| it is e·(1 + u + e)/(1 + e)², with e = e^−|z|.
 func swishSlope(f format, x *expr, z exponent, u *expr) *expr {
-	lifted := f.lifted(z)
+	lifted := cut(f.lifted(z))
 	e := f.addend(lifted)
 	return mirror(f, x, lifted.mul(u.add(num(1)).add(e)).div(onePlusSquared(e)))
 }
@@ -58,7 +58,7 @@ const mishLimit = 22
 // most 0.4 of the whole, which damps its rounding errors.
 func mish(f format, x, _ *expr) *expr {
 	x = x.atLeast(num(f.floor()))
-	lifted := f.lifted(exactly(x.atMost(num(mishLimit))))
+	lifted := cut(f.lifted(exactly(x.atMost(num(mishLimit)))))
 	e, left := f.addend(lifted), negative(x)
 	whole := choose(left, lifted, num(1))
 	part := choose(left, fma(e, e, e), num(2)).div(fma(e, e.add(num(2)), num(2)))
@@ -70,7 +70,7 @@ func mish(f format, x, _ *expr) *expr {
 // x > 0 it computes the derivative's distance from 1.
 func mishGrad(f format, x, g *expr) *expr {
 	x = x.atLeast(num(f.floor())).atMost(num(mishLimit))
-	lifted := f.lifted(exactly(x))
+	lifted := cut(f.lifted(exactly(x)))
 	e, right := f.addend(lifted), positive(x)
 	h := fma(e, num(0.25), num(1))
 	whole := lifted.mul(fma(fma(h, e, x.add(num(1.5))), e, x.add(num(1))))

@@ -1,110 +1,142 @@
 package asmgen
 
-// A fold runs along the rows of a tile. Each lane has a state of a few numbers,
-// which the fold's stores may change. Lanes never mix, so the order of a sum is
-// the same for any width of vector.
+import (
+	"fmt"
+	"slices"
+)
+
+// A fold goes along rows, each of which has a state of a few numbers. Its body says what
+// one element does, and gives two routines: one across short rows, and one along a long row.
 type fold struct {
 	name string
-	body func(f format, x, g *expr) (stores []*expr)
+	body func(f format, x, g *expr) effect
+
+	cutOn []arch // see recipe
+
+	// slow says that the fold has time to fetch the next rows from memory meanwhile.
+	slow bool
 }
 
-// A merge combines the states of the lanes of each group, in pairs that are half
-// a group apart, then a quarter, and so on. Every lane gets the result, so
-// combine must be commutative.
-type merge struct {
-	name    string
-	slots   int // neighbours that make up one value
-	combine func(a, b []*expr) []*expr
+// An effect is what a fold does with one element.
+type effect struct {
+	out   *expr // for dst; it may be nil
+	terms []term
+}
+
+// A term is a value for one of the row's totals.
+type term struct {
+	total
+	value  *expr
+	excess *expr // the value's rounding error, or nil
+}
+
+// An update changes the state of each row, and reads no element.
+type update struct {
+	name string
+	body func(f format) (stores []*expr)
+}
+
+// roots lists all that the effect computes.
+func (e effect) roots() []*expr {
+	var roots []*expr
+	for _, t := range e.terms {
+		roots = append(roots, t.value, t.excess)
+	}
+	return slices.DeleteFunc(append(roots, e.out), func(e *expr) bool { return e == nil })
+}
+
+// rewritten returns the effect with each of its roots replaced.
+func (e effect) rewritten(rewrite func(*expr) *expr) effect {
+	result := effect{out: rewrite(e.out)}
+	for _, t := range e.terms {
+		result.terms = append(result.terms, term{total: t.total, value: rewrite(t.value), excess: rewrite(t.excess)})
+	}
+	return result
+}
+
+// inOrder returns the stores for a row that takes its elements one by one, with its
+// totals in its state.
+func (e effect) inOrder() (stores []*expr) {
+	e = e.rewritten(uncut())
+	for _, t := range e.terms {
+		state := t.state()
+		stores = append(stores, setAll(state, t.add(state, t))...)
+	}
+	if e.out != nil {
+		stores = append(stores, output(e.out))
+	}
+	return stores
+}
+
+func setAll(places, values []*expr) (stores []*expr) {
+	for i, place := range places {
+		stores = append(stores, place.set(values[i]))
+	}
+	return stores
 }
 
 const (
-	// groupBytes is the width of a group of lanes, on every instruction set.
+	// groupBytes is what every instruction set takes in one turn of a fold's main loop.
 	groupBytes = 256
 
-	// foldCopies is how many vectors of the widest kind make a group.
-	foldCopies = 4
-
-	// slotBytes is the distance between a lane's numbers. The extra cache line
-	// keeps them out of one set of the cache.
+	// slotBytes is the distance between a row's numbers. The extra cache line keeps them
+	// out of one set of the cache.
 	slotBytes = 16*groupBytes + 64
 )
 
-// A slot is one number of a lane's state.
+// A slot is one number of a row's state.
 type slot int
 
-func (s slot) get() *expr { return &expr{op: opInput, slice: inA, offset: int(s) * slotBytes} }
-
-func (s slot) set(e *expr) *expr {
-	return &expr{op: opStore, args: []*expr{e}, slice: inA, offset: int(s) * slotBytes}
-}
-
-func output(e *expr) *expr { return &expr{op: opStore, args: []*expr{e}, slice: dst} }
+func (s slot) get() *expr        { return &expr{op: opInput, slice: inA, offset: int(s) * slotBytes} }
+func (s slot) set(e *expr) *expr { return s.get().set(e) }
 
 const (
-	foldSignature = "dst, x, grad, a *T, rows, steps, width, skip int"
-	foldArgBytes  = 64
+	acrossSignature = "dst, x, grad, a *T, length, width int, ahead Ahead"
+	acrossArgBytes  = 72
 )
 
-// foldLoops emits the skeleton under all folds and merges. Each row has its own
-// width bytes of state, takes steps times width bytes of data, and then skips some.
-func (r *routine) foldLoops(copies, blockBytes int) {
-	const rowsLeft, stepsLeft, bytesLeft, width, skip counter = 0, 1, 2, 3, 4
-	a := r.arch
-	a.argument(r, rowsLeft, "rows+32(FP)")
-	a.argument(r, width, "width+48(FP)")
-	a.argument(r, skip, "skip+56(FP)")
-	r.pin()
+// acrossLoops emits the skeleton for rows that lie side by side, each in a lane of its
+// own. The data is length lines of width bytes, and a slot is one such line.
+func (r *routine) acrossLoops(stores []*expr, slow bool) {
+	const linesLeft, bytesLeft, width counter = 0, 1, 2
+	a, block := r.arch, passCopies*r.arch.vectorBytes()
+	r.nodes = order(stores...)
+	a.argument(r, linesLeft, "length+32(FP)")
+	a.argument(r, width, "width+40(FP)")
+	fetch := r.fetcher(slow, 48)
+	r.pinConstants()
 
-	r.label("row")
-	a.argument(r, stepsLeft, "steps+40(FP)")
-	r.label("step")
+	r.label("line")
 	a.copyCounter(r, bytesLeft, width)
 	r.label("block")
-	newBody(r, copies).emit()
-	for _, s := range r.slices() {
-		a.movePointer(r, s, blockBytes)
+	fetch(block)
+	r.emitBody(r.inLockstep(stores, every(0, 1, passCopies)...).then())
+	for _, s := range r.data() {
+		a.movePointer(r, s, block)
 	}
-	a.countDown(r, bytesLeft, blockBytes, "block")
+	a.countDown(r, bytesLeft, block, "block")
 	a.subtractCounter(r, inA, width)
-	a.countDown(r, stepsLeft, 1, "step")
-	for _, s := range r.slices() {
-		if s == inA {
-			a.addCounter(r, s, width)
-		} else {
-			a.addCounter(r, s, skip)
-		}
-	}
-	a.countDown(r, rowsLeft, 1, "row")
+	a.countDown(r, linesLeft, 1, "line")
 	a.leave(r)
 }
 
-// build returns the stores of the merge of one group.
-func (m merge) build(f format, vectorBytes int) (stores []*expr) {
-	each := func(part func(s slot) *expr) (value []*expr) {
-		for s := 0; s < m.slots; s++ {
-			value = append(value, part(slot(s)))
-		}
-		return value
+// fetcher loads the argument ahead, which is at the given offset. It returns a function
+// that emits the fetch of some bytes of each tensor, if the fold is slow.
+func (r *routine) fetcher(slow bool, offset int) func(bytes int) {
+	const first counter = 4
+	var fields []string
+	if slow {
+		fields = []string{"X", "Dst"}
 	}
-	at := func(e *expr, vector int) *expr {
-		e.offset += vector * vectorBytes
-		return e
+	if slow && r.has(opInput, inG) {
+		fields = append(fields, "G")
 	}
-	vectors := make([][]*expr, groupBytes/vectorBytes)
-	for i := range vectors {
-		vectors[i] = each(func(s slot) *expr { return at(s.get(), i) })
+	for i, field := range fields {
+		r.arch.argument(r, first+counter(i), fmt.Sprintf("ahead_%s+%d(FP)", field, offset+8*i))
 	}
-	for half := len(vectors) / 2; half > 0; half /= 2 {
-		for i := 0; i < half; i++ {
-			vectors[i] = m.combine(vectors[i], vectors[i+half])
+	return func(bytes int) {
+		for i := range fields {
+			r.arch.prefetch(r, first+counter(i), bytes)
 		}
 	}
-	all := vectors[0]
-	for bytes := vectorBytes / 2; bytes >= f.bytes(); bytes /= 2 {
-		all = m.combine(all, each(func(s slot) *expr { return &expr{op: opSwap, args: []*expr{all[s]}, index: bytes} }))
-	}
-	for i := range vectors {
-		stores = append(stores, each(func(s slot) *expr { return at(s.set(all[s]), i) })...)
-	}
-	return stores
 }

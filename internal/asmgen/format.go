@@ -12,7 +12,7 @@ type format struct {
 	bias     int // of the exponent
 
 	// Recipes carry exponentials multiplied by 2^lift, and divide that out in
-	// their last step. No intermediate is subnormal, which would lose digits
+	// their last operation. No intermediate is subnormal, which would lose digits
 	// and, on Intel, take 30 to 45 times as long.
 	lift int
 
@@ -20,8 +20,14 @@ type format struct {
 }
 
 var (
-	single = format{32, 23, 127, 60, expPoly32, logPoly32, millsPoly32, sinPoly32, cosPoly32}
-	double = format{64, 52, 1023, 480, expPoly64, logPoly64, millsPoly64, sinPoly64, cosPoly64}
+	single = format{
+		bits: 32, mantissa: 23, bias: 127, lift: 60,
+		expPoly: expPoly32, logPoly: logPoly32, millsPoly: millsPoly32, sinPoly: sinPoly32, cosPoly: cosPoly32,
+	}
+	double = format{
+		bits: 64, mantissa: 52, bias: 1023, lift: 480,
+		expPoly: expPoly64, logPoly: logPoly64, millsPoly: millsPoly64, sinPoly: sinPoly64, cosPoly: cosPoly64,
+	}
 )
 
 func (f format) bytes() int { return f.bits / 8 }

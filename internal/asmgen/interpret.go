@@ -4,62 +4,125 @@ import (
 	"math"
 	"math/big"
 	"slices"
+	"strings"
 )
 
 // A Lane is what a recipe reads and writes for one element.
 type Lane struct {
 	Dst, X, G, A float64
 	Params       []float64
-	State        [slots]float64 // of a fold
 }
 
-// Interpret returns a function that computes one element of the named recipe or
-// fold, for inputs of the given size in bits. It shares nothing with the back ends.
-func Interpret(name string, bits int) func(*Lane) {
-	in := single
+// A State is the numbers of one row.
+type State [slots]float64
+
+func formatOf(bits int) format {
 	if bits == 64 {
-		in = double
+		return double
 	}
+	return single
+}
+
+// Interpret returns a function that computes one element of the named recipe, for
+// inputs of the given size in bits. It shares nothing with the back ends.
+func Interpret(name string, bits int) func(*Lane) {
 	for _, fam := range families {
 		if i := slices.IndexFunc(fam.recipes, func(rc recipe) bool { return rc.name == name }); i >= 0 {
-			f, result := fam.recipes[i].build(in)
-			return f.interpreter(order(output(result)), false)
-		}
-		if i := slices.IndexFunc(fam.folds, func(fd fold) bool { return fd.name == name }); i >= 0 {
-			return in.interpreter(order(fam.folds[i].body(in, input(inX), input(inG))...), true)
+			f, result := fam.recipes[i].build(formatOf(bits))
+			nodes := order(output(result))
+			return func(l *Lane) { f.run(nodes, l, nil) }
 		}
 	}
 	panic("asmgen: no recipe is named " + name)
 }
 
-func (f format) interpreter(nodes []*expr, hasState bool) func(*Lane) {
-	return func(l *Lane) {
-		place := func(e *expr) *float64 {
-			if e.slice == inA && hasState {
-				return &l.State[e.offset/slotBytes]
-			}
-			return [...]*float64{dst: &l.Dst, inX: &l.X, inG: &l.G, inA: &l.A}[e.slice]
-		}
-		values := make(map[*expr]uint64, len(nodes))
-		for _, e := range nodes {
-			var args [3]uint64
-			for i, arg := range e.args {
-				args[i] = values[arg]
-			}
-			switch e.op {
-			case opInput:
-				values[e] = f.encode(*place(e))
-			case opParam:
-				values[e] = f.encode(l.Params[e.index])
-			case opConst:
-				values[e] = f.encode(e.num)
-			case opStore:
-				*place(e) = f.decode(args[0])
-			default:
-				values[e] = f.apply(e, args[0], args[1], args[2])
+// InterpretFold is Interpret for a whole row of a fold's or an update's routine, such as
+// "FoldMax.along".
+func InterpretFold(routine string, bits int) func(row []Lane, state *State) {
+	f := formatOf(bits)
+	name, direction, _ := strings.Cut(routine, ".")
+	inOrder := func(stores []*expr) func([]Lane, *State) {
+		nodes := order(stores...)
+		return func(row []Lane, state *State) {
+			for i := range row {
+				f.run(nodes, &row[i], state)
 			}
 		}
 	}
+	if i := slices.IndexFunc(rows.updates, func(u update) bool { return u.name == name }); i >= 0 {
+		return inOrder(rows.updates[i].body(f))
+	}
+	e := rows.folds[slices.IndexFunc(rows.folds, func(fd fold) bool { return fd.name == name })].body(f, input(inX), input(inG))
+	if direction == "across" {
+		return inOrder(e.inOrder())
+	}
+	return func(row []Lane, state *State) { f.runAlong(e, row, state) }
+}
+
+// runAlong works out each element's terms, and then adds them up as an alongRoutine does.
+func (f format) runAlong(e effect, row []Lane, state *State) {
+	nodes, each := order(e.roots()...), make([]effect, len(row))
+	for i := range row {
+		values := f.run(nodes, &row[i], state)
+		each[i] = e.rewritten(rewriter(func(e *expr) *expr { return num(f.decode(values[e])) }))
+		if e.out != nil {
+			row[i].Dst = each[i].out.num
+		}
+	}
+	width := laneBytes / f.bytes()
+	var stores []*expr
+	for n, t := range e.terms {
+		lanes := make([][]*expr, width)
+		for lane := range lanes {
+			at := func(line int) term { return each[line*width+lane].terms[n] }
+			sum, line := t.start(f), 0
+			if part := len(row) % width; part > 0 {
+				last := each[len(row)-width+lane].terms[n]
+				sum = t.add(sum, last.only(positive(num(float64(lane+1+part-width)))))
+			}
+			for ; (line+4)*width <= len(row); line += 4 {
+				sum = t.addFour(sum, []term{at(line), at(line + 1), at(line + 2), at(line + 3)})
+			}
+			for ; (line+1)*width <= len(row); line++ {
+				sum = t.add(sum, at(line))
+			}
+			lanes[lane] = t.withoutStart(f, sum)
+		}
+		stores = append(stores, setAll(t.state(), t.finish(t.state(), t.mergeAll(lanes)))...)
+	}
+	f.run(order(stores...), new(Lane), state)
+}
+
+// run returns the bits of each node. The state is nil for a recipe.
+func (f format) run(nodes []*expr, l *Lane, state *State) map[*expr]uint64 {
+	place := func(e *expr) *float64 {
+		if e.slice == inA && state != nil {
+			return &state[e.offset/slotBytes]
+		}
+		return [...]*float64{dst: &l.Dst, inX: &l.X, inG: &l.G, inA: &l.A}[e.slice]
+	}
+	values := make(map[*expr]uint64, len(nodes))
+	for _, e := range nodes {
+		var args [3]uint64
+		for i, arg := range e.args {
+			args[i] = values[arg]
+		}
+		switch e.op {
+		case opInput:
+			values[e] = f.encode(*place(e))
+		case opParam:
+			values[e] = f.encode(l.Params[e.index])
+		case opConst:
+			values[e] = f.encode(e.num)
+		case opStore:
+			*place(e) = f.decode(args[0])
+		case opCut:
+			values[e] = args[0]
+		default:
+			values[e] = f.apply(e, args[0], args[1], args[2])
+		}
+	}
+	return values
 }
 
 // apply defines the vocabulary on the bits of one lane. Float32 arithmetic by

@@ -2,11 +2,11 @@ package asmgen
 
 import "fmt"
 
-// This file holds the kernels that only move elements. Package simd says what they do.
+// This file holds the routines that only move elements. Package simd says what they do.
 
 const (
 	spreadSignature    = "dst, src []T, run int"
-	transposeSignature = "dst, src *T, dstPitch, srcPitch, dstStep, srcStep, blocks int"
+	transposeSignature = "dst, src *T, dstPitch, srcPitch, dstStride, srcStride, blocks int"
 	moveArgBytes       = 56
 )
 
@@ -51,7 +51,7 @@ func (a neon) spread(r *routine) {
 	a.leave(r)
 }
 
-var transposeArgs = [...]string{"dst+0", "src+8", "dstPitch+16", "srcPitch+24", "dstStep+32", "srcStep+40", "blocks+48"}
+var transposeArgs = [...]string{"dst+0", "src+8", "dstPitch+16", "srcPitch+24", "dstStride+32", "srcStride+40", "blocks+48"}
 
 func (a x86) transpose(r *routine) {
 	for i, to := range []string{"DI", "SI", "R8", "R9", "R10", "R11", "CX"} {
@@ -112,4 +112,46 @@ func zipRounds(n int, zip func(high bool, a, b, out int)) (first int) {
 		first += n
 	}
 	return first
+}
+
+const (
+	tallSignature = "dst, src *T, dstPitch, srcPitch int, inner, outer sweep"
+	tallArgBytes  = 80
+)
+
+// transposeTall takes two square blocks at a time, one above the other. They share each
+// vector, so a row of the result is one store. Stores are what limits a transpose.
+func transposeTall(r *routine) {
+	for i, to := range []string{"DI", "SI", "R8", "R9"} {
+		r.emit("MOVQ", transposeArgs[i]+"(FP)", to)
+	}
+	r.emit("MOVQ", "inner_dstStride+32(FP)", "R11")
+	r.emit("MOVQ", "inner_srcStride+40(FP)", "R12")
+	side := 16 / r.format.bytes()
+	r.emit("LEAQ", "(R8)(R8*2)", "AX")
+	r.emit("LEAQ", "(R9)(R9*2)", "BX")
+	r.emit("MOVQ", "outer_blocks+72(FP)", "R10")
+	r.label("outer")
+	r.emit("MOVQ", "inner_blocks+48(FP)", "CX")
+	r.label("inner")
+	r.emit("LEAQ", fmt.Sprintf("(SI)(R9*%d)", side), "DX")
+	for i, index := range []string{"", "(R9*1)", "(R9*2)", "(BX*1)"}[:side] {
+		r.emit("VMOVUPS", "(SI)"+index, fmt.Sprint("X", i))
+		r.emit("VINSERTF128", "$1", "(DX)"+index, fmt.Sprint("Y", i), fmt.Sprint("Y", i))
+	}
+	first := zipRounds(side, func(high bool, a, b, out int) {
+		r.emit(packed(r, pick(high, "UNPCKH", "UNPCKL")), fmt.Sprint("Y", b), fmt.Sprint("Y", a), fmt.Sprint("Y", out))
+	})
+	for i, index := range []string{"", "(R8*1)", "(R8*2)", "(AX*1)"}[:side] {
+		r.emit("VMOVUPS", fmt.Sprint("Y", first+i), "(DI)"+index)
+	}
+	r.emit("ADDQ", "R11", "DI")
+	r.emit("ADDQ", "R12", "SI")
+	r.emit("DECQ", "CX")
+	r.emit("JNE", "inner")
+	r.emit("ADDQ", "outer_dstStride+56(FP)", "DI")
+	r.emit("ADDQ", "outer_srcStride+64(FP)", "SI")
+	r.emit("DECQ", "R10")
+	r.emit("JNE", "outer")
+	r.arch.leave(r)
 }

@@ -5,7 +5,7 @@ import "fmt"
 // neon is the back end for arm64.
 //
 // R0 to R3 point into the slices, R4 counts the elements left, R5 points to the
-// parameters, R6 to the constants and R7 to the spilled vectors. NEON has no
+// parameters, R6 to the constants and R7 to the stack. R13 is the roving pointer. NEON has no
 // masked loads, so the tail goes one element at a time through lane 0.
 type neon struct{}
 
@@ -16,7 +16,9 @@ func (neon) registers(bool) []reg { return regRange(0, 31, false) }
 // copies is what simulates best on Neoverse V2.
 func (neon) copies(depth int) int { return pick(depth >= 29, 6, 4) }
 
-func neonPointer(s slice) string { return fmt.Sprint("R", int(s)) }
+var neonPointers = [...]string{dst: "R0", inX: "R1", inG: "R2", inA: "R3", inRow: "R3", onStack: "R7", roving: "R13"}
+
+func neonPointer(s slice) string { return neonPointers[s] }
 func neonScalar(r reg) string    { return fmt.Sprint("F", r.n) }
 func neonBytes(r reg) string     { return fmt.Sprintf("V%d.B16", r.n) }
 
@@ -36,13 +38,13 @@ func (neon) overwrites(op opcode) []int {
 }
 
 func (neon) enter(r *routine) {
-	for _, s := range r.slices() {
+	for _, s := range r.arguments() {
 		r.emit("MOVD", s.base(), neonPointer(s))
 	}
-	if r.uses(opParam) {
+	if r.hasParams() {
 		r.emit("MOVD", paramsArg, "R5")
 	}
-	if r.uses(opConst) {
+	if len(r.pool.words) > 0 {
 		r.emit("MOVD", "$"+r.constants()+"<>(SB)", "R6")
 	}
 	if r.frame > 0 {
@@ -50,7 +52,7 @@ func (neon) enter(r *routine) {
 	}
 }
 
-var neonCounters = [...]string{"R4", "R9", "R10", "R11", "R12"}
+var neonCounters = [...]string{"R4", "R9", "R10", "R11", "R12", "R14", "R15"}
 
 func (neon) beginMap(*routine) {}
 
@@ -68,8 +70,26 @@ func (neon) countDown(r *routine, c counter, by int, whilePositive string) {
 }
 
 func (neon) movePointer(r *routine, s slice, bytes int) { r.emit("ADD", imm(bytes), neonPointer(s)) }
-func (neon) addCounter(r *routine, s slice, c counter) {
-	r.emit("ADD", neonCounters[c], neonPointer(s))
+
+func neonShift(r *routine) string { return pick(r.format.bits == 32, "2", "3") }
+
+func (neon) skipRemaining(r *routine, sign int) {
+	for _, s := range r.data() {
+		r.emit(pick(sign > 0, "ADD", "SUB"), "R4<<"+neonShift(r), neonPointer(s))
+	}
+}
+
+func (neon) roveTo(r *routine, argument string) { r.emit("MOVD", argument, "R13") }
+func (neon) roveToStack(r *routine, offset int) { r.emit("ADD", imm(offset), "R7", "R13") }
+
+func (neon) takeChunk(r *routine, bytes counter, block, most int) {
+	chunk := neonCounters[bytes]
+	r.emit("MOVD", imm(most), chunk)
+	r.emit("CMP", chunk, "R4")
+	r.emit("CSEL", "LT", "R4", chunk, chunk)
+	r.emit("AND", imm(-block), chunk)
+	r.emit("SUB", chunk, "R4")
+	r.emit("LSL", "$"+neonShift(r), chunk)
 }
 
 func (neon) subtractCounter(r *routine, s slice, c counter) {
@@ -89,6 +109,11 @@ func (neon) jumpUnlessFewer(r *routine, elements int, label string) {
 	r.emit("BGE", label)
 }
 
+func (neon) jumpIfMultiple(r *routine, elements int, label string) {
+	r.emit("TST", imm(elements-1), "R4")
+	r.emit("BEQ", label)
+}
+
 // neonMoves are the loads and stores, by their size in bytes.
 var neonMoves = map[int]string{4: "FMOVS", 8: "FMOVD", 16: "FMOVQ"}
 
@@ -100,18 +125,36 @@ func neonLoad(r *routine, to reg, s slice, elements, offset int) {
 	}
 }
 
-func (neon) load(r *routine, to reg, place *expr, vector int) {
-	neonLoad(r, to, place.slice, r.lanes(), r.offset(place, vector))
+func (neon) load(r *routine, to reg, place *expr) {
+	if !r.holdsBytes(place.slice) {
+		neonLoad(r, to, place.slice, r.lanes(), place.offset)
+		return
+	}
+	lanes := func(arrangement string) string { return fmt.Sprintf("V%d.%s", to.n, arrangement) }
+	r.emit("ADD", imm(place.offset), neonPointer(place.slice), "R8")
+	r.emit("VLD1", "(R8)", lanes(pick(r.format.bits == 32, "S[0]", "H[0]")))
+	r.emit("VUXTL", lanes("B8"), lanes("H8"))
+	r.emit("VUXTL", lanes("H4"), lanes("S4"))
+	if r.format.bits == 64 {
+		r.emit("VUXTL", lanes("S2"), lanes("D2"))
+	}
 }
 
-func (neon) store(r *routine, from reg, place *expr, vector int) {
-	r.emit("FMOVQ", neonScalar(from), mem(r.offset(place, vector), neonPointer(place.slice)))
+func (neon) store(r *routine, from reg, place *expr) {
+	r.emit("FMOVQ", neonScalar(from), mem(place.offset, neonPointer(place.slice)))
 }
+
+func (neon) storeFirst(r *routine, from reg, place *expr) {
+	r.emit(neonMoves[r.format.bytes()], neonScalar(from), mem(place.offset, neonPointer(place.slice)))
+}
+
+// prefetch does nothing, since no measurement says that it would help.
+func (neon) prefetch(*routine, counter, int) {}
 
 // storeBlock ignores the stream flag: Arm's cores notice streaming writes themselves.
 func (a neon) storeBlock(r *routine, from []reg) {
 	for i, v := range from {
-		a.store(r, v, input(dst), i)
+		a.store(r, v, r.vectorOfDst(i))
 	}
 }
 
@@ -125,21 +168,25 @@ func (neon) storePart(r *routine, from reg, again string) {
 }
 
 func (neon) broadcast(r *routine, to reg, fixed *expr) {
-	if fixed.op == opParam {
+	switch {
+	case fixed.slice == inRow:
+		r.emit("ADD", imm(fixed.offset), neonPointer(inRow), "R8")
+	case fixed.op == opParam:
 		r.emit("ADD", imm(fixed.index*r.format.bytes()), "R5", "R8")
-		r.emit("VLD1R", "(R8)", "["+neonLanes(r, to)+"]")
+	default:
+		r.emit("FMOVQ", mem(16*r.pool.index(r.format, fixed.num), "R6"), neonScalar(to))
 		return
 	}
-	r.emit("FMOVQ", mem(16*r.pool.index(r.format, fixed.num), "R6"), neonScalar(to))
+	r.emit("VLD1R", "(R8)", "["+neonLanes(r, to)+"]")
 }
 
 func (neon) move(r *routine, to, from reg) { r.emit("VMOV", neonBytes(from), neonBytes(to)) }
 
-func (neon) spill(r *routine, from reg, slot int) {
-	r.emit("FMOVQ", neonScalar(from), mem(16*slot, "R7"))
+func (neon) spill(r *routine, from reg, place int) {
+	r.emit("FMOVQ", neonScalar(from), mem(16*place, "R7"))
 }
-func (neon) unspill(r *routine, to reg, slot int) {
-	r.emit("FMOVQ", mem(16*slot, "R7"), neonScalar(to))
+func (neon) unspill(r *routine, to reg, place int) {
+	r.emit("FMOVQ", mem(16*place, "R7"), neonScalar(to))
 }
 
 // A neonWord is an instruction that Go's assembler lacks, with its encoding
@@ -147,20 +194,20 @@ func (neon) unspill(r *routine, to reg, slot int) {
 type neonWord struct {
 	mnemonic string
 	bits     uint32
-	swapped  bool // it takes our operands in the other order
+	swapped  bool // it takes our arguments in the other order
 }
 
 var neonWords = map[opcode]neonWord{
-	opAdd:    {"FADD", 0x4e20d400, false},
-	opSub:    {"FSUB", 0x4ea0d400, false},
-	opMul:    {"FMUL", 0x6e20dc00, false},
-	opDiv:    {"FDIV", 0x6e20fc00, false},
-	opMin:    {"FMIN", 0x4ea0f400, false},
-	opMax:    {"FMAX", 0x4e20f400, false},
-	opLess:   {"FCMGT", 0x6ea0e400, true},
-	opLessEq: {"FCMGE", 0x6e20e400, true},
-	opAndNot: {"BIC", 0x4e601c00, true},
-	opDrop:   {"BIC", 0x4e601c00, true},
+	opAdd:    {mnemonic: "FADD", bits: 0x4e20d400},
+	opSub:    {mnemonic: "FSUB", bits: 0x4ea0d400},
+	opMul:    {mnemonic: "FMUL", bits: 0x6e20dc00},
+	opDiv:    {mnemonic: "FDIV", bits: 0x6e20fc00},
+	opMin:    {mnemonic: "FMIN", bits: 0x4ea0f400},
+	opMax:    {mnemonic: "FMAX", bits: 0x4e20f400},
+	opLess:   {mnemonic: "FCMGT", bits: 0x6ea0e400, swapped: true},
+	opLessEq: {mnemonic: "FCMGE", bits: 0x6e20e400, swapped: true},
+	opAndNot: {mnemonic: "BIC", bits: 0x4e601c00, swapped: true},
+	opDrop:   {mnemonic: "BIC", bits: 0x4e601c00, swapped: true},
 }
 
 var neonMnemonics = map[opcode]string{
@@ -208,5 +255,5 @@ func (neon) compute(r *routine, e *expr, out reg, args []reg) {
 	}
 }
 
-func (neon) data(r *routine) string { return table(r.constants(), r.pool.words, 2) }
+func (neon) pool(r *routine) string { return table(r.constants(), r.pool.words, 2) }
 func (neon) shared() string         { return "" }

@@ -10,7 +10,7 @@ import (
 type arch interface {
 	name() string
 	vectorBytes() int
-	copies(depth int) int // of a recipe in the main loop, given its longest chain of steps
+	copies(depth int) int // of a recipe in the main loop, given its longest chain of operations
 	registers(mask bool) []reg
 	overwrites(op opcode) []int // the operands, any one of which op may write over
 
@@ -20,16 +20,25 @@ type arch interface {
 	copyCounter(r *routine, to, from counter)
 	countDown(r *routine, c counter, by int, whilePositive string)
 	movePointer(r *routine, s slice, bytes int)
-	addCounter(r *routine, s slice, c counter)
+	skipRemaining(r *routine, sign int) // moves the data's pointers by the remaining elements
+	roveTo(r *routine, argument string)
+	roveToStack(r *routine, offset int)
+
+	// takeChunk takes whole blocks out of the remaining elements, up to the given most,
+	// and sets a counter to their bytes.
+	takeChunk(r *routine, bytes counter, block, most int)
 	subtractCounter(r *routine, s slice, c counter)
 	leave(r *routine)
 	jump(r *routine, label string)
 	jumpIfFewer(r *routine, elements int, label string)
 	jumpUnlessFewer(r *routine, elements int, label string)
+	jumpIfMultiple(r *routine, elements int, label string)
 
-	load(r *routine, to reg, place *expr, vector int)
-	store(r *routine, from reg, place *expr, vector int)
-	storeBlock(r *routine, from []reg) // past the cache, if stream is set and that helps
+	load(r *routine, to reg, place *expr)
+	store(r *routine, from reg, place *expr)
+	storeFirst(r *routine, from reg, place *expr)  // the first lane alone
+	prefetch(r *routine, ahead counter, bytes int) // from so far past the pointer to x
+	storeBlock(r *routine, from []reg)             // past the cache, if stream is set and that helps
 
 	// These three handle less than a vector, and touch no memory past it.
 	// storePart also jumps to again if elements remain.
@@ -39,16 +48,16 @@ type arch interface {
 
 	broadcast(r *routine, to reg, fixed *expr)
 	move(r *routine, to, from reg)
-	spill(r *routine, from reg, slot int)
-	unspill(r *routine, to reg, slot int)
+	spill(r *routine, from reg, place int)
+	unspill(r *routine, to reg, place int)
 	compute(r *routine, e *expr, out reg, args []reg)
 
-	// data returns the definition of a routine's constants, and shared that of
+	// pool returns the definition of a routine's constants, and shared that of
 	// what all the routines of a file need.
-	data(r *routine) string
+	pool(r *routine) string
 	shared() string
 
-	// These two kernels only move elements, and are not recipes.
+	// These two routines only move elements, and are not recipes.
 	spread(r *routine)
 	transpose(r *routine)
 }
@@ -56,22 +65,37 @@ type arch interface {
 // A counter is one of the integer registers that loops may use.
 type counter int
 
-// remaining counts the elements that a map has left.
+// remaining counts the elements that a map or a row has left.
 const remaining counter = 0
 
 // A routine is one assembly function in the making.
 type routine struct {
-	symbol  string
-	arch    arch
-	format  format // of dst, and of the arithmetic
-	in      format // of x, g and a
-	nodes   []*expr
-	pool    pool
-	pinned  map[value]reg // constants that stay in registers throughout
-	partial bool          // inputs may be short of a vector, so they load only once
-	frame   int           // vectors on the stack
-	text    strings.Builder
+	symbol string
+	arch   arch
+	format format  // of dst, and of the arithmetic
+	in     format  // of x, g and a
+	nodes  []*expr // all that it computes for an element
+	leaves map[leafKey]*expr
+	pool   pool
+	pinned map[*expr]reg // what stays in registers throughout
+	text   strings.Builder
+
+	partial     bool // inputs may be short of a vector, so they load only once
+	gHoldsBytes bool
+
+	// The stack has frame vectors. The first are reserved, and the rest are for spills.
+	frame, reserved int
 }
+
+// reserve returns the offset of some new room on the stack. Earlier spills are over by then.
+func (r *routine) reserve(bytes int) (offset int) {
+	offset = r.reserved * r.arch.vectorBytes()
+	r.reserved += bytes / r.arch.vectorBytes()
+	r.frame = max(r.frame, r.reserved)
+	return offset
+}
+
+func (r *routine) isAmong(archs []arch) bool { return slices.Contains(archs, r.arch) }
 
 // emit writes one instruction.
 func (r *routine) emit(mnemonic string, operands ...string) {
@@ -88,34 +112,40 @@ func (r *routine) lanes() int { return r.arch.vectorBytes() / r.format.bytes() }
 // widens reports whether s holds float32 values for a float64 computation.
 func (r *routine) widens(s slice) bool { return s != dst && r.in.bits < r.format.bits }
 
+func (r *routine) holdsBytes(s slice) bool { return s == inG && r.gHoldsBytes }
+
 func (r *routine) elementBytes(s slice) int {
-	if s == dst {
+	switch {
+	case s == dst:
 		return r.format.bytes()
+	case r.holdsBytes(s):
+		return 1
+	default:
+		return r.in.bytes()
 	}
-	return r.in.bytes()
 }
 
-// slices lists the slices that the routine touches.
-func (r *routine) slices() []slice {
-	return slices.DeleteFunc([]slice{dst, inX, inG, inA}, func(s slice) bool { return !r.reads(s) && !r.writes(s) })
+// touched returns those of the slices that the routine reads or writes.
+func (r *routine) touched(among ...slice) []slice {
+	return slices.DeleteFunc(among, func(s slice) bool { return !r.has(opInput, s) && !r.has(opStore, s) })
 }
 
-// writes reports whether the routine stores to s. A map has no opStore, and writes dst.
-func (r *routine) writes(s slice) bool {
-	if !r.uses(opStore) {
-		return s == dst && r.nodes != nil
-	}
-	return slices.ContainsFunc(r.nodes, func(e *expr) bool { return e.op == opStore && e.slice == s })
+// data lists the slices that the routine moves through, and arguments all that it is given.
+func (r *routine) data() []slice      { return r.touched(dst, inX, inG, inA) }
+func (r *routine) arguments() []slice { return r.touched(dst, inX, inG, inA, inRow) }
+
+func (r *routine) has(op opcode, s slice) bool {
+	return slices.ContainsFunc(r.nodes, func(e *expr) bool { return e.op == op && e.slice == s })
 }
 
-// offset is the distance of one vector of an input or a store from its slice's pointer.
-func (r *routine) offset(place *expr, vector int) int {
-	return place.offset + vector*r.lanes()*r.elementBytes(place.slice)
+// hasParams reports whether the routine reads parameters of its own, apart from a row's state.
+func (r *routine) hasParams() bool {
+	return slices.ContainsFunc(r.nodes, func(e *expr) bool { return e.op == opParam && e.slice != inRow })
 }
 
-// advance steps past some elements. If any remain, it jumps to again, unless that is empty.
+// advance moves past some elements. If any remain, it jumps to again, unless that is empty.
 func (r *routine) advance(elements int, again string) {
-	for _, s := range r.slices() {
+	for _, s := range r.data() {
 		r.arch.movePointer(r, s, elements*r.elementBytes(s))
 	}
 	r.arch.countDown(r, remaining, elements, again)
@@ -123,96 +153,36 @@ func (r *routine) advance(elements int, again string) {
 
 // base is the assembler's name for the slice's pointer.
 func (s slice) base() string {
-	return fmt.Sprintf("%s+%d(FP)", [...]string{"dst", "x", "grad", "a"}[s], 8*s)
+	return [...]string{dst: "dst+0", inX: "x+8", inG: "grad+16", inA: "a+24", inRow: "a+24"}[s] + "(FP)"
 }
 
-const paramsArg, countArg, streamArg = "params+32(FP)", "n+40(FP)", "stream+48(FP)"
-
-func (r *routine) reads(s slice) bool {
-	return slices.ContainsFunc(r.nodes, func(e *expr) bool { return e.op == opInput && e.slice == s })
-}
-
-func (r *routine) uses(op opcode) bool {
-	return slices.ContainsFunc(r.nodes, func(e *expr) bool { return e.op == op })
-}
-
-// mapSignature and sumSignature are the Go parameters of what mapLoops emits.
-const (
-	mapSignature = "dst, x, grad, a, params *T, n int, stream bool"
-	sumSignature = "dst *float64, x, grad, a, params *T, n int, stream bool"
-	mapArgBytes  = 49
-)
-
-// mapLoops emits the skeleton under all recipes: a main loop of several vectors,
-// and a loop for the rest that takes a vector, or what is left of one, at a
-// time. Both run the same recipe, so an element's place cannot change its result.
-func (r *routine) mapLoops() {
-	a, lanes := r.arch, r.lanes()
-	copies := a.copies(depths{}.of(r.nodes[len(r.nodes)-1]))
-	block := lanes * copies
-	a.argument(r, remaining, countArg)
-	a.beginMap(r)
-	r.pin()
-	a.jumpIfFewer(r, block, "rest")
-
-	r.label("block")
-	a.storeBlock(r, newBody(r, copies).emit())
-	r.advance(block, "")
-	a.jumpUnlessFewer(r, block, "block")
-
-	r.label("rest")
-	r.partial = true
-	b := newBody(r, 1)
-	var inputs []*expr
-	for _, e := range r.nodes {
-		if e.op == opInput {
-			inputs = append(inputs, e)
-		}
-	}
-	a.jumpIfFewer(r, 1, "done")
-	a.jumpIfFewer(r, lanes, "loadPart")
-	for _, e := range inputs {
-		b.hold(value{e: e})
-	}
-	a.jump(r, "one")
-
-	r.label("loadPart")
-	a.beginPart(r)
-	for _, e := range inputs {
-		a.loadPart(r, b.hold(value{e: e}), e.slice)
-	}
-
-	r.label("one")
-	result := b.emit()[0]
-	a.jumpIfFewer(r, lanes, "storePart")
-	a.store(r, result, input(dst), 0)
-	r.advance(lanes, "rest")
-	a.jump(r, "done")
-
-	r.label("storePart")
-	a.storePart(r, result, "rest")
-
-	r.label("done")
-	a.leave(r)
-}
-
-// pin loads a short recipe's constants before the loops. A long recipe needs
-// the registers for other things, and has time to load them as it goes.
-func (r *routine) pin() {
-	var fixed []value
-	for _, e := range r.nodes {
-		if v := r.operand(e, 0); e.fixed() && !slices.Contains(fixed, v) {
-			fixed = append(fixed, v)
-		}
-	}
+// pin keeps the leaves in registers throughout, if that takes no more than a quarter of
+// those. It reports whether it did.
+func (r *routine) pin(leaves []*expr) bool {
 	regs := r.arch.registers(false)
-	if len(fixed) > len(regs)/4 {
-		return
+	if len(leaves) > len(regs)/4 {
+		return false
 	}
-	r.pinned = map[value]reg{}
-	for i, v := range fixed {
-		r.pinned[v] = regs[len(regs)-1-i]
-		r.arch.broadcast(r, r.pinned[v], v.e)
+	r.pinned = map[*expr]reg{}
+	for i, e := range leaves {
+		r.pinned[r.canonical(e)] = regs[len(regs)-1-i]
+	}
+	return true
+}
+
+// pinConstants loads a short recipe's constants before the loops. A long recipe needs
+// the registers for other things, and has time to load them as it goes.
+func (r *routine) pinConstants() {
+	var fixed []*expr
+	for _, e := range mapped(r.nodes, r.canonical) {
+		if e.fixed() && !slices.Contains(fixed, e) {
+			fixed = append(fixed, e)
+		}
+	}
+	if r.pin(fixed) {
+		for _, e := range fixed {
+			r.arch.broadcast(r, r.pinned[e], e)
+		}
 	}
 }
 
@@ -226,7 +196,7 @@ func (r *routine) finish(argBytes int) string {
 	if r.frame > 0 {
 		frame = (r.frame + 1) * r.arch.vectorBytes() // one more, for alignment
 	}
-	return fmt.Sprintf("\nTEXT ·%s(SB), 0, $%d-%d\n%s%s%s", r.symbol, frame, argBytes, &r.text, loops, r.arch.data(r))
+	return fmt.Sprintf("\nTEXT ·%s(SB), 0, $%d-%d\n%s%s%s", r.symbol, frame, argBytes, &r.text, loops, r.arch.pool(r))
 }
 
 // A pool is the table of constants of one routine.
@@ -266,7 +236,7 @@ func table(name string, words []uint64, repeat int) string {
 func regRange(first, last int, mask bool) []reg {
 	var regs []reg
 	for n := first; n <= last; n++ {
-		regs = append(regs, reg{n, mask})
+		regs = append(regs, reg{n: n, mask: mask})
 	}
 	return regs
 }

@@ -9,13 +9,13 @@ import (
 //
 // DI, SI, DX and BX point into the slices, CX counts the elements left, R8
 // points to the parameters, R9 to the constants and R10 to the spilled vectors.
-// R12 holds the stream flag. A fold has no parameters, tail or flag, and counts
-// in their registers.
+// R12 holds the stream flag, and R13 is the roving pointer. A fold has no parameters
+// or flag, and counts in their registers.
 type x86 struct{ wide bool }
 
 var (
-	x86Pointers = [...]string{dst: "DI", inX: "SI", inG: "DX", inA: "BX"}
-	x86Counters = [...]string{"CX", "AX", "R8", "R11", "R12"}
+	x86Pointers = [...]string{dst: "DI", inX: "SI", inG: "DX", inA: "BX", inRow: "BX", onStack: "R10", roving: "R13"}
+	x86Counters = [...]string{"CX", "AX", "R8", "R11", "R12", "R14", "R15"}
 )
 
 func pick[T string | int](first bool, a, b T) T {
@@ -60,13 +60,13 @@ func (x86) overwrites(op opcode) []int {
 }
 
 func (a x86) enter(r *routine) {
-	for _, s := range r.slices() {
+	for _, s := range r.arguments() {
 		r.emit("MOVQ", s.base(), x86Pointers[s])
 	}
-	if r.uses(opParam) {
+	if r.hasParams() {
 		r.emit("MOVQ", paramsArg, "R8")
 	}
-	if r.uses(opConst) {
+	if len(r.pool.words) > 0 {
 		r.emit("LEAQ", r.constants()+"<>(SB)", "R9")
 	}
 	if r.frame > 0 {
@@ -91,7 +91,26 @@ func (x86) countDown(r *routine, c counter, by int, whilePositive string) {
 }
 
 func (x86) movePointer(r *routine, s slice, bytes int) { r.emit("ADDQ", imm(bytes), x86Pointers[s]) }
-func (x86) addCounter(r *routine, s slice, c counter)  { r.emit("ADDQ", x86Counters[c], x86Pointers[s]) }
+
+func (x86) skipRemaining(r *routine, sign int) {
+	r.emit("IMUL3Q", imm(sign*r.format.bytes()), "CX", "AX")
+	for _, s := range r.data() {
+		r.emit("ADDQ", "AX", x86Pointers[s])
+	}
+}
+
+func (x86) roveTo(r *routine, argument string) { r.emit("MOVQ", argument, "R13") }
+func (x86) roveToStack(r *routine, offset int) { r.emit("LEAQ", mem(offset, "R10"), "R13") }
+
+func (x86) takeChunk(r *routine, bytes counter, block, most int) {
+	chunk := x86Counters[bytes]
+	r.emit("MOVQ", imm(most), chunk)
+	r.emit("CMPQ", "CX", chunk)
+	r.emit("CMOVQLT", "CX", chunk)
+	r.emit("ANDQ", imm(-block), chunk)
+	r.emit("SUBQ", chunk, "CX")
+	r.emit("SHLQ", pick(r.format.bits == 32, "$2", "$3"), chunk)
+}
 
 func (x86) subtractCounter(r *routine, s slice, c counter) {
 	r.emit("SUBQ", x86Counters[c], x86Pointers[s])
@@ -114,18 +133,36 @@ func (x86) jumpUnlessFewer(r *routine, elements int, label string) {
 	r.emit("JGE", label)
 }
 
-func x86Address(r *routine, place *expr, vector int) string {
-	return mem(r.offset(place, vector), x86Pointers[place.slice])
+func (x86) jumpIfMultiple(r *routine, elements int, label string) {
+	r.emit("TESTQ", imm(elements-1), "CX")
+	r.emit("JEQ", label)
 }
 
-func x86Load(r *routine, s slice) string { return pick(r.widens(s), "VCVTPS2PD", packed(r, "MOVU")) }
+func x86Address(place *expr) string { return mem(place.offset, x86Pointers[place.slice]) }
 
-func (a x86) load(r *routine, to reg, place *expr, vector int) {
-	r.emit(x86Load(r, place.slice), x86Address(r, place, vector), a.reg(to))
+func x86Load(r *routine, s slice) string {
+	if r.holdsBytes(s) {
+		return pick(r.format.bits == 32, "VPMOVZXBD", "VPMOVZXBQ")
+	}
+	return pick(r.widens(s), "VCVTPS2PD", packed(r, "MOVU"))
 }
 
-func (a x86) store(r *routine, from reg, place *expr, vector int) {
-	r.emit(packed(r, "MOVU"), a.reg(from), x86Address(r, place, vector))
+func (a x86) load(r *routine, to reg, place *expr) {
+	r.emit(x86Load(r, place.slice), x86Address(place), a.reg(to))
+}
+
+func (a x86) store(r *routine, from reg, place *expr) {
+	r.emit(packed(r, "MOVU"), a.reg(from), x86Address(place))
+}
+
+func (x86) storeFirst(r *routine, from reg, place *expr) {
+	r.emit(pick(r.format.bits == 32, "VMOVSS", "VMOVSD"), fmt.Sprint("X", from.n), x86Address(place))
+}
+
+func (x86) prefetch(r *routine, ahead counter, bytes int) {
+	for at := 0; at < bytes; at += 64 {
+		r.emit("PREFETCHT0", fmt.Sprintf("%s(%s*1)", mem(at, x86Pointers[inX]), x86Counters[ahead]))
+	}
 }
 
 // prefetchBytes is how far a streaming loop reads ahead. The CPU's own prefetcher
@@ -137,22 +174,22 @@ const prefetchBytes = 1024
 func (a x86) storeBlock(r *routine, from []reg) {
 	r.emit("TESTL", "R12", "R12")
 	r.emit("JEQ", "cached")
-	for _, s := range r.slices() {
+	for _, s := range r.data() {
 		for at := 0; (s == inX || s == inG) && at < len(from)*r.lanes()*r.elementBytes(s); at += 64 {
 			r.emit("PREFETCHT0", mem(prefetchBytes+at, x86Pointers[s]))
 		}
 	}
-	if !r.reads(dst) {
+	if !r.has(opInput, dst) {
 		for i, v := range from {
-			r.emit(packed(r, "MOVNT"), a.reg(v), x86Address(r, input(dst), i))
+			r.emit(packed(r, "MOVNT"), a.reg(v), x86Address(r.vectorOfDst(i)))
 		}
 		a.jump(r, "stored")
 	}
 	r.label("cached")
 	for i, v := range from {
-		a.store(r, v, input(dst), i)
+		a.store(r, v, r.vectorOfDst(i))
 	}
-	if !r.reads(dst) {
+	if !r.has(opInput, dst) {
 		r.label("stored")
 	}
 }
@@ -177,7 +214,7 @@ func avx2TailMask(r *routine, s slice) string {
 }
 
 func (a x86) loadPart(r *routine, to reg, s slice) {
-	from := x86Address(r, input(s), 0)
+	from := x86Address(input(s))
 	switch {
 	case a.wide:
 		r.emit(x86Load(r, s)+".Z", from, "K7", a.reg(to))
@@ -207,21 +244,26 @@ func x86Broadcast(r *routine) string {
 }
 
 func (a x86) broadcast(r *routine, to reg, fixed *expr) {
-	if fixed.op == opParam {
-		r.emit(x86Broadcast(r), mem(fixed.index*r.format.bytes(), "R8"), a.reg(to))
-		return
+	var from string
+	switch {
+	case fixed.slice == inRow:
+		from = x86Address(fixed)
+	case fixed.op == opParam:
+		from = mem(fixed.index*r.format.bytes(), "R8")
+	default:
+		from = mem(8*r.pool.index(r.format, fixed.num), "R9")
 	}
-	r.emit(x86Broadcast(r), mem(8*r.pool.index(r.format, fixed.num), "R9"), a.reg(to))
+	r.emit(x86Broadcast(r), from, a.reg(to))
 }
 
 func (a x86) move(r *routine, to, from reg) { r.emit("VMOVAPS", a.reg(from), a.reg(to)) }
 
-func (a x86) spill(r *routine, from reg, slot int) {
-	r.emit(pick(from.mask, "KMOVW", "VMOVAPS"), a.reg(from), mem(slot*a.vectorBytes(), "R10"))
+func (a x86) spill(r *routine, from reg, place int) {
+	r.emit(pick(from.mask, "KMOVW", "VMOVAPS"), a.reg(from), mem(place*a.vectorBytes(), "R10"))
 }
 
-func (a x86) unspill(r *routine, to reg, slot int) {
-	r.emit(pick(to.mask, "KMOVW", "VMOVAPS"), mem(slot*a.vectorBytes(), "R10"), a.reg(to))
+func (a x86) unspill(r *routine, to reg, place int) {
+	r.emit(pick(to.mask, "KMOVW", "VMOVAPS"), mem(place*a.vectorBytes(), "R10"), a.reg(to))
 }
 
 var x86Stems = map[opcode]string{
@@ -291,7 +333,7 @@ func (a x86) swap(r *routine, bytes int, from, to string) {
 	}
 }
 
-func (x86) data(r *routine) string { return table(r.constants(), r.pool.words, 1) }
+func (x86) pool(r *routine) string { return table(r.constants(), r.pool.words, 1) }
 
 func (a x86) shared() string {
 	return pick(a.wide, "", table("tailMask", []uint64{math.MaxUint64, 0}, 4))

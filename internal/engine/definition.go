@@ -34,15 +34,17 @@ type Definition struct {
 	result form
 
 	sharing *Sharing // for the input whose role is roleShared
-	axis    int      // for alongRows and onHalves
+	axis    int      // for alongRows and onParts
+	parts   int      // of that axis, for the form onePart
 
 	constant bool // the result depends on the shape of x alone
 
-	mode    mode
-	program *kernel.Map  // for mapping
-	sum     *simd.Sum    // for summing
-	rowOp   kernel.RowOp // for alongRows
-	halves  []halfMap    // for onHalves
+	mode     mode
+	program  *kernel.Map  // for mapping
+	sum      *simd.Sum    // for summing
+	rowOp    kernel.RowOp // for alongRows
+	mean     *kernel.Mean // for alongRows, if the op is a mean's
+	partMaps []partMap    // for onParts
 
 	// derive returns the gradient of each input, given seed, that of the result.
 	derive func(in arguments, seed *value) gradients
@@ -73,7 +75,7 @@ const (
 	mapping   mode = iota // each element from the same element of the inputs
 	summing               // a total for each value of the shared input
 	alongRows             // each row from the same row, after adding any bias
-	onHalves              // maps between the two halves of an axis
+	onParts               // maps between equal parts of an axis
 )
 
 // Invalid returns an op whose every use is the error err.
@@ -92,6 +94,15 @@ func IsZero(o G.Op) bool { return o == G.Op(zeros) }
 
 func (d *Definition) nameOf(r role) string {
 	return d.inputs[slices.IndexFunc(d.inputs, func(in input) bool { return in.role == r })].name
+}
+
+func (d *Definition) has(r role) bool {
+	for i := range d.inputs {
+		if d.inputs[i].role == r {
+			return true
+		}
+	}
+	return false
 }
 
 // resultRole is the input whose dtype the result has.

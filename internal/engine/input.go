@@ -8,6 +8,9 @@ type input struct {
 	role  role
 	form  form
 	fixed bool // it has no gradient
+
+	// orClasses says that the same public function takes classes here too, for errors.
+	orClasses bool
 }
 
 // A role is what an input means to its op. Kernels and derivatives find their
@@ -22,6 +25,7 @@ const (
 	roleTarget              // a loss's target of probabilities
 	roleShared              // a slope or a bias
 	roleClasses             // a loss's target of integers
+	roleMask                // the places that are kept
 	roles
 )
 
@@ -40,13 +44,13 @@ const (
 	slotSecond
 	slotThird
 	slotShared
-	slotClasses
+	slotExact // for what is not a float
 	slots
 )
 
 var slotOf = [roles]slot{
 	roleX: slotX, roleY: slotSecond, roleGrad: slotSecond, roleFactor: slotThird,
-	roleTarget: slotThird, roleShared: slotShared, roleClasses: slotClasses,
+	roleTarget: slotThird, roleShared: slotShared, roleClasses: slotExact, roleMask: slotExact,
 }
 
 func (in *input) slot() slot { return slotOf[in.role] }

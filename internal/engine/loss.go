@@ -6,25 +6,31 @@ import (
 )
 
 var (
-	inputLogits  = input{name: "logits", role: roleX}
-	inputTarget  = input{name: "target", role: roleTarget}
-	inputClasses = input{name: "target", role: roleClasses, form: perRow, fixed: true}
+	inputLogits        = input{name: "logits", role: roleX}
+	inputTarget        = input{name: "target", role: roleTarget}
+	inputProbabilities = input{name: "target", role: roleTarget, orClasses: true}
+	inputClasses       = input{name: "target", role: roleClasses, form: perRow, fixed: true}
 )
 
 // SoftmaxCrossEntropy returns the op (logits, target) → a loss for each row, for a
 // target of probabilities.
-func SoftmaxCrossEntropy(axis Parameter) *Definition {
-	a := axisOps{axis: axis}
-	loss := a.define("SoftmaxCrossEntropy", kernel.Entropy, nil, inputLogits, inputTarget)
+func SoftmaxCrossEntropy(axis Parameter) *Definition { return axisOps{axis: axis}.entropy().loss }
+
+// entropyOps are the loss for a target of probabilities, and its two gradients.
+type entropyOps struct{ loss, logitsGrad, targetGrad *Definition }
+
+func (a axisOps) entropy() entropyOps {
+	loss := a.define("SoftmaxCrossEntropy", kernel.Entropy, nil, inputLogits, inputProbabilities)
 	logitsGrad := a.define("SoftmaxCrossEntropyGrad", kernel.EntropyGrad, nil, inputRowGrad, inputLogits, inputTarget)
 	targetGrad := a.define("SoftmaxCrossEntropyTargetGrad", kernel.EntropyTargetGrad, nil, inputRowGrad, inputLogits)
+	mend := a.define("MendUnused", kernel.MendUnused, nil, inputLogits, input{name: "target", role: roleTarget, fixed: true})
 
 	loss.derive = func(in arguments, seed *value) gradients {
 		in.Grad = seed
 		return gradients{DX: logitsGrad.of(in), DTarget: targetGrad.of(in)}
 	}
 	logitsGrad.derive = func(in arguments, seed *value) gradients {
-		x := in.X
+		x := mend.of(in) // a row without a target may hold anything
 		centred := a.centred(seed, x).negated()
 		scale := a.spread(in.Grad.times(a.total(in.Target, x)), x)
 		return gradients{
@@ -37,7 +43,9 @@ func SoftmaxCrossEntropy(axis Parameter) *Definition {
 		in.Target = seed
 		return gradients{DGrad: loss.of(in), DX: logitsGrad.of(in)}
 	}
-	return loss
+	// What reaches a mended row is a multiple of its target, and so is 0 already.
+	mend.derive = func(_ arguments, seed *value) gradients { return gradients{DX: seed} }
+	return entropyOps{loss: loss, logitsGrad: logitsGrad, targetGrad: targetGrad}
 }
 
 // ClassCrossEntropy is [SoftmaxCrossEntropy] for a target of classes.

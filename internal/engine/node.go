@@ -5,6 +5,7 @@ import (
 
 	"github.com/pkg/errors"
 	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
 
 	"github.com/activation/activation/internal/operand"
 )
@@ -69,10 +70,7 @@ func (d *Definition) checkNodes(inputs G.Nodes) error {
 	shapes := make([]G.DimSizer, len(inputs))
 	for i, n := range inputs {
 		in := d.inputs[i]
-		double, err := CheckNode(n)
-		if in.role == roleClasses && HoldsClasses(n) {
-			err = checkNodeShape(n)
-		}
+		double, err := in.checkNode(n)
 		if err != nil {
 			return d.errorf("%s %v", in.name, err)
 		}
@@ -97,6 +95,26 @@ func (d *Definition) checkNodes(inputs G.Nodes) error {
 	}
 	_, err := d.InferShape(shapes...)
 	return err
+}
+
+// checkNode is CheckNode for any role.
+func (in *input) checkNode(n *G.Node) (double bool, err error) {
+	if n == nil {
+		return CheckNode(n)
+	}
+	dt, _ := DescribeType(n.Type())
+	switch {
+	case in.role == roleClasses && operand.IsClass(dt):
+		return false, checkNodeShape(n)
+	case in.role == roleMask && dt == tensor.Bool:
+		return false, checkNodeShape(n)
+	case in.role == roleMask:
+		return false, operand.CheckMaskDtype(dt)
+	case in.orClasses && dt.Type != nil && dt != tensor.Float32 && dt != tensor.Float64:
+		return false, errors.Errorf("has dtype %v, want float32 or float64 for probabilities, or %s for classes", dt, operand.ClassDtypes)
+	default:
+		return CheckNode(n)
+	}
 }
 
 // CheckNode reports whether n is float64 or float32. An error is a predicate for

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
@@ -50,15 +52,15 @@ func (d *Definition) run(out G.Value, inputs []G.Value) (G.Value, error) {
 	case d.result == likeX || d.result == likeShared:
 		out = like.NewLike()
 	default:
-		out = operand.New(like.Double, d.result.appendShape(nil, like.Shape(), c.axis))
+		out = operand.New(like.Double, d.appendShape(nil, d.result, like.Shape(), c.axis))
 	}
 	switch err := c.out.Set(out); {
 	case err != nil:
 		return nil, d.errorf("the output %v", err)
 	case c.out.Double != like.Double:
 		return nil, d.errorf("the output has dtype %v, want %v", operand.Dtype(c.out.Double), operand.Dtype(like.Double))
-	case !d.result.fits(c.out.Shape(), like.Shape(), c.axis):
-		return nil, d.errorf("the output has shape %v, want %v", c.out.Shape(), d.result.appendShape(nil, like.Shape(), c.axis))
+	case !d.fits(c.out.Shape(), d.result, like.Shape(), c.axis):
+		return nil, d.errorf("the output has shape %v, want %v", c.out.Shape(), d.appendShape(nil, d.result, like.Shape(), c.axis))
 	}
 
 	if c.in[slotX].Double {
@@ -77,11 +79,16 @@ func (c *call) setInputs(inputs []G.Value) (err error) {
 		return err
 	}
 	var shapes [slots]tensor.Shape
+	hasClasses := false
 	for i := range d.inputs {
 		in := &d.inputs[i]
-		if in.role == roleClasses {
-			err = c.in[in.slot()].SetClasses(inputs[i])
-		} else {
+		switch in.role {
+		case roleClasses:
+			err = c.in[slotExact].SetClasses(inputs[i])
+			hasClasses = true
+		case roleMask:
+			err = c.in[slotExact].SetMask(inputs[i])
+		default:
 			err = c.in[in.slot()].Set(inputs[i])
 		}
 		if err != nil {
@@ -94,15 +101,27 @@ func (c *call) setInputs(inputs []G.Value) (err error) {
 			return err
 		}
 	}
-	if rows := c.in[slotClasses].Size(); rows > 0 {
-		c.classes = c.in[slotClasses].Classes()
-		for row, count := 0, int64(shapes[slotX][c.axis]); row < rows; row++ {
-			if class := c.classes.At(row); class >= count {
-				return d.errorf("the class of row %d is %d, want one below %d", row, class, count)
-			}
+	if hasClasses {
+		if err := c.setClasses(int64(shapes[slotX][c.axis])); err != nil {
+			return err
 		}
 	}
 	return d.checkParams(c.in[slotX].Double)
+}
+
+func (c *call) setClasses(count int64) error {
+	d, rows := c.def, c.in[slotExact].Size()
+	c.classes = c.in[slotExact].Classes()
+	if c.classes.Largest() < count {
+		return nil
+	}
+	for row := 0; row < rows; row++ {
+		class := c.classes.At(row)
+		if class >= count && (d.mean == nil || !slices.Contains(d.mean.Ignored, class)) {
+			return d.errorf("the class of row %d is %d, want one below %d", row, class, count)
+		}
+	}
+	return nil
 }
 
 // execute runs the op's kernel. T is the dtype of x.
@@ -130,20 +149,30 @@ func execute[T kernel.Float](c *call) {
 			writeSum[float32](c, &args)
 		}
 	case alongRows:
+		executeRows(c, &args)
+	case onParts:
 		dst, direct := destination[T](&c.out, nil)
-		args.Axis, args.Classes = c.alongAxis(), c.classes
-		if c.def.sharing != nil {
-			kernel.RunMap(addBias, kernel.View[T]{Data: dst}, &args)
-			args.X.Data = dst
-		}
-		kernel.RunRows(c.def.rowOp, dst, &args)
-		finish(&c.out, dst, direct)
-	case onHalves:
-		dst, direct := destination[T](&c.out, nil)
-		args.Axis = c.alongAxis()
-		runHalves(c.def.halves, dst, &args)
+		runParts(c.def, dst, &args, c.alongAxis())
 		finish(&c.out, dst, direct)
 	}
+}
+
+func executeRows[T kernel.Float](c *call, args *kernel.Args[T]) {
+	d := c.def
+	dst, direct := destination[T](&c.out, nil)
+	rows := kernel.RowArgs[T]{Axis: c.alongAxis(), X: args.X.Data, Grad: args.Second.Data, Classes: c.classes, Mean: d.mean}
+	if d.has(roleTarget) {
+		rows.Target = args.Third.Data
+	}
+	if d.has(roleMask) {
+		rows.Mask = c.in[slotExact].Mask(c.in[slotX].Shape())
+	}
+	if d.sharing != nil {
+		kernel.RunMap(addBias, kernel.View[T]{Data: dst}, args)
+		rows.X = dst
+	}
+	kernel.RunRows(d.rowOp, dst, &rows)
+	finish(&c.out, dst, direct)
 }
 
 var addBias = newMap(func(in terms) *term { return in.X.Add(in.Shared) })
@@ -167,7 +196,7 @@ func (c *call) rowWidth() int {
 func setOperands[T kernel.Float](c *call, args *kernel.Args[T]) (spare []T) {
 	for i := range c.def.inputs {
 		in := &c.def.inputs[i]
-		if in.role == roleClasses {
+		if in.slot() == slotExact {
 			continue
 		}
 		o := &c.in[in.slot()]
@@ -212,7 +241,7 @@ func (c *call) mayOverwrite(in *input) bool {
 	case mapping:
 		return same
 	case alongRows:
-		return same && d.result == likeX && (d.sharing == nil || in.role == roleX)
+		return same && d.result == likeX && (in.role == roleX || d.sharing == nil && !d.has(roleMask))
 	default:
 		return false
 	}

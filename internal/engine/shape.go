@@ -17,16 +17,20 @@ const (
 	likeX      form = iota
 	likeShared      // as the op's Sharing says
 	perRow          // x's shape without the op's axis
-	halved          // x's shape with half of the op's axis
+	onePart         // x's shape with one of the equal parts of the op's axis
+	single          // one number
+	linedUp         // the last axes of x's shape, with 1 for any of them
 )
 
-// appendShape appends the lengths of any form but likeShared. The axis counts from the start.
-func (f form) appendShape(shape, x tensor.Shape, axis int) tensor.Shape {
+// appendShape appends the lengths of a form that has only one shape. The axis counts from the start.
+func (d *Definition) appendShape(shape tensor.Shape, f form, x tensor.Shape, axis int) tensor.Shape {
 	switch f {
 	case perRow:
 		return append(append(shape, x[:axis]...), x[axis+1:]...)
-	case halved:
-		return append(append(append(shape, x[:axis]...), x[axis]/2), x[axis+1:]...)
+	case onePart:
+		return append(append(append(shape, x[:axis]...), x[axis]/d.parts), x[axis+1:]...)
+	case single:
+		return shape
 	default:
 		return append(shape, x...)
 	}
@@ -43,38 +47,67 @@ func resolveAxis(axis int, name string, shape tensor.Shape) (int, error) {
 // is a shared input, and returns the op's axis, if it has one, counted from the start.
 func (d *Definition) checkShapes(shapes *[slots]tensor.Shape, pairing *kernel.Pairing) (axis int, err error) {
 	x := shapes[slotX]
-	if d.mode == alongRows || d.mode == onHalves {
-		if axis, err = resolveAxis(d.axis, d.nameOf(roleX), x); err != nil {
+	if d.mode == alongRows || d.mode == onParts {
+		if axis, err = d.checkAxis(x); err != nil {
 			return 0, d.errorf("%v", err)
 		}
-		if d.mode == onHalves && x[axis]%2 != 0 {
-			return 0, d.errorf("axis %d of x has the odd length %d, want an even one", d.axis, x[axis])
-		}
 	}
-	for _, in := range d.inputs {
+	for i := range d.inputs {
+		in := &d.inputs[i]
 		shape := shapes[in.slot()]
 		switch {
 		case in.role == roleX:
 		case in.form == likeShared:
-			if err := d.sharing.pair(pairing, x, shape); err != nil {
-				return 0, d.errorf("%v", err)
-			}
+			err = d.sharing.pair(pairing, x, shape)
+		case in.form == linedUp:
+			err = checkLinedUp(in.name, shape, x)
 		case in.form == likeX && !sameShape(shape, x):
-			return 0, d.errorf("%s has shape %v, want %s's shape %v", in.name, shape, d.nameOf(roleX), x)
-		case !in.form.fits(shape, x, axis):
-			return 0, d.errorf("%s has shape %v, want %v for axis %d of %s of shape %v",
-				in.name, shape, in.form.appendShape(nil, x, axis), d.axis, d.nameOf(roleX), x)
+			err = errors.Errorf("%s has shape %v, want %s's shape %v", in.name, shape, d.nameOf(roleX), x)
+		case !d.fits(shape, in.form, x, axis):
+			err = errors.Errorf("%s has shape %v, want %v for axis %d of %s of shape %v",
+				in.name, shape, d.appendShape(nil, in.form, x, axis), d.axis, d.nameOf(roleX), x)
+		}
+		if err != nil {
+			return 0, d.errorf("%v", err)
 		}
 	}
 	return axis, nil
 }
 
-func (f form) fits(shape, x tensor.Shape, axis int) bool {
+func (d *Definition) checkAxis(x tensor.Shape) (int, error) {
+	axis, err := resolveAxis(d.axis, d.nameOf(roleX), x)
+	switch {
+	case err != nil:
+		return 0, err
+	case d.parts == 2 && x[axis]%2 != 0:
+		return 0, errors.Errorf("axis %d of x has the odd length %d, want an even one", d.axis, x[axis])
+	case d.parts > 0 && x[axis]%d.parts != 0:
+		return 0, errors.Errorf("axis %d of x has length %d, want a multiple of the %d parts", d.axis, x[axis], d.parts)
+	case d.mean != nil && x[axis] != d.mean.Classes():
+		return 0, errors.Errorf("axis %d of logits has length %d, want the %d of its node", d.axis, x[axis], d.mean.Classes())
+	default:
+		return axis, nil
+	}
+}
+
+func checkLinedUp(name string, shape, x tensor.Shape) error {
+	skipped := len(x) - len(shape)
+	fits := skipped >= 0
+	for i := 0; fits && i < len(shape); i++ {
+		fits = shape[i] == 1 || shape[i] == x[skipped+i]
+	}
+	if !fits {
+		return errors.Errorf("%s has shape %v, want the last axes of x's shape %v, or 1 for any of them", name, shape, x)
+	}
+	return nil
+}
+
+func (d *Definition) fits(shape tensor.Shape, f form, x tensor.Shape, axis int) bool {
 	if f == likeX || f == likeShared {
 		return sameShape(shape, x)
 	}
 	var buffer [16]int
-	return sameShape(shape, f.appendShape(buffer[:0], x, axis))
+	return sameShape(shape, d.appendShape(buffer[:0], f, x, axis))
 }
 
 // InferShape checks the shapes of the inputs, and returns that of the result.
@@ -97,7 +130,7 @@ func (d *Definition) InferShape(inputs ...G.DimSizer) (tensor.Shape, error) {
 	if err != nil {
 		return nil, err
 	}
-	return d.result.appendShape(tensor.Shape{}, shapes[slotOf[d.resultRole()]], axis), nil
+	return d.appendShape(tensor.Shape{}, d.result, shapes[slotOf[d.resultRole()]], axis), nil
 }
 
 // Size returns the number of elements in a shape, which is 1 for a scalar.

@@ -107,14 +107,10 @@ func (r *Sharing) pair(l *kernel.Pairing, x, shared tensor.Shape) error {
 }
 
 func (r *Sharing) broadcastPairing(l *kernel.Pairing, x, shared tensor.Shape) error {
+	if err := checkLinedUp(r.name, shared, x); err != nil {
+		return err
+	}
 	skipped := len(x) - len(shared)
-	fits := skipped >= 0
-	for i := 0; fits && i < len(shared); i++ {
-		fits = shared[i] == 1 || shared[i] == x[skipped+i]
-	}
-	if !fits {
-		return errors.Errorf("%s has shape %v, want the last axes of x's shape %v, or 1 for any of them", r.name, shared, x)
-	}
 	l.Set(x, func(axis int) bool { return axis >= skipped && shared[axis-skipped] != 1 })
 	return nil
 }

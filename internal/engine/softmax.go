@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"math"
+
 	"github.com/pkg/errors"
 
 	"github.com/activation/activation/internal/kernel"
@@ -10,10 +12,18 @@ import (
 type Softmax struct {
 	Axis Parameter
 	Log  bool
+
+	// Masked gives the ops a last input, the mask. It goes with neither Log nor a bias.
+	Masked bool
 }
 
 // An axisOps makes the ops that work along one axis.
-type axisOps struct{ axis Parameter }
+type axisOps struct {
+	axis Parameter
+	mask *value // for the softmaxes in a derivative; nil if there is none
+}
+
+var inputMask = input{name: "mask", role: roleMask, form: linedUp, fixed: true}
 
 func (a axisOps) define(name string, op kernel.RowOp, bias *Sharing, inputs ...input) *Definition {
 	d := &Definition{
@@ -30,16 +40,21 @@ func (a axisOps) define(name string, op kernel.RowOp, bias *Sharing, inputs ...i
 }
 
 func (s Softmax) define(suffix string, plain, log kernel.RowOp, bias *Sharing, inputs ...input) *Definition {
-	if s.Log {
-		return axisOps{axis: s.Axis}.define("LogSoftmax"+suffix, log, bias, inputs...)
+	a := axisOps{axis: s.Axis}
+	switch {
+	case s.Log:
+		return a.define("LogSoftmax"+suffix, log, bias, inputs...)
+	case s.Masked:
+		return a.define("MaskedSoftmax"+suffix, plain, nil, append(inputs, inputMask)...)
+	default:
+		return a.define("Softmax"+suffix, plain, bias, inputs...)
 	}
-	return axisOps{axis: s.Axis}.define("Softmax"+suffix, plain, bias, inputs...)
 }
 
 // Value implements [Activation].
 func (s Softmax) Value(bias *Sharing) *Definition {
 	d := s.define("", kernel.Softmax, kernel.LogSoftmax, bias, inputX)
-	if bias == nil {
+	if bias == nil && !s.Masked {
 		d.names = s.names()
 	}
 	d.derive = func(in arguments, seed *value) gradients {
@@ -75,7 +90,7 @@ func (s Softmax) Grad() *Definition { return s.grad(nil) }
 func (s Softmax) grad(bias *Sharing) *Definition {
 	d := s.define("Grad", kernel.SoftmaxGrad, kernel.LogSoftmaxGrad, bias, inputGrad, inputX)
 	d.derive = func(in arguments, seed *value) (grads gradients) {
-		a, x := axisOps{axis: s.Axis}, in.X
+		a, x := axisOps{axis: s.Axis, mask: in.Mask}, in.X
 		if bias != nil {
 			x = identity.Value(bias).of(in)
 		}
@@ -83,8 +98,9 @@ func (s Softmax) grad(bias *Sharing) *Definition {
 			grads.DGrad = a.centred(seed, x)
 			grads.DX = a.jacobian(seed.times(a.spread(a.total(in.Grad, x), x)), x).negated()
 		} else {
+			centred := func(v *value) *value { return a.centred(a.wherePossible(v, x), x) }
 			grads.DGrad = a.jacobian(seed, x)
-			grads.DX = a.jacobian(a.centred(seed, x).times(a.centred(in.Grad, x)), x)
+			grads.DX = a.jacobian(centred(seed).times(centred(in.Grad)), x)
 		}
 		grads.DShared = bias.gradient(in, grads.DX)
 		return grads
@@ -94,13 +110,35 @@ func (s Softmax) grad(bias *Sharing) *Definition {
 
 // jacobian returns v times the Jacobian of the softmax of x, which is symmetric.
 func (a axisOps) jacobian(v, x *value) *value {
-	return Softmax{Axis: a.axis}.Grad().of(arguments{Grad: v, X: x})
+	return Softmax{Axis: a.axis, Masked: a.mask != nil}.Grad().of(arguments{Grad: v, X: x, Mask: a.mask})
 }
 
 // centred returns v less its mean under the softmax of x.
 func (a axisOps) centred(v, x *value) *value {
-	p := Softmax{Axis: a.axis}.Value(nil).of(arguments{X: x})
+	p := Softmax{Axis: a.axis, Masked: a.mask != nil}.Value(nil).of(arguments{X: x, Mask: a.mask})
 	return v.minus(a.spread(a.total(p.times(v), x), x))
+}
+
+// wherePossible returns v, with 0 where x is −Inf or masked. There v may hold anything.
+func (a axisOps) wherePossible(v, x *value) *value {
+	v = dropImpossible.of(arguments{Grad: v, X: x})
+	if a.mask == nil {
+		return v
+	}
+	d := a.define("DropMasked", kernel.DropMasked, nil, inputX, inputMask)
+	d.derive = func(in arguments, seed *value) gradients {
+		return gradients{DX: d.of(arguments{X: seed.like(in.X), Mask: in.Mask})}
+	}
+	return d.of(arguments{X: v, Mask: a.mask})
+}
+
+// dropImpossible is (grad, x) → 0 where x is −Inf, and grad elsewhere.
+var dropImpossible = elementwise("DropImpossible", func(in terms) *term { return in.X.ZeroUpTo(math.Inf(-1), in.Grad) }, inputGrad, inputX)
+
+func init() {
+	dropImpossible.derive = func(in arguments, seed *value) gradients {
+		return gradients{DGrad: dropImpossible.of(in.withGrad(seed))}
+	}
 }
 
 // total returns the sum of each row of v. It takes the shape of x, from which that

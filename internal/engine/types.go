@@ -39,12 +39,12 @@ func (d *Definition) Type() hm.Type {
 	var floats []hm.Type
 	for i := range types[:d.Arity()] {
 		types[i] = hm.TypeVariable('c' + i) // 'b' is Gorgonia's
-		if i >= len(d.inputs) || d.inputs[i].role != roleClasses {
+		if i >= len(d.inputs) || d.inputs[i].slot() != slotExact {
 			floats = append(floats, types[i])
 		}
 	}
 	like := slices.IndexFunc(d.inputs, func(in input) bool { return in.role == d.resultRole() })
-	types[d.Arity()] = floatsOnly{types[max(like, 0)], floats, d.result == perRow}
+	types[d.Arity()] = floatsOnly{Type: types[max(like, 0)], inputs: floats, form: d.result}
 	return hm.NewFnType(types...)
 }
 
@@ -53,13 +53,13 @@ func (d *Definition) Type() hm.Type {
 // and InferShape cannot see.
 type floatsOnly struct {
 	hm.Type
-	inputs    []hm.Type
-	dropsAxis bool
+	inputs []hm.Type
+	form   form
 }
 
 // Apply becomes the result's own type once all inputs are known to be floats.
 func (t floatsOnly) Apply(subs hm.Subs) hm.Substitutable {
-	next := floatsOnly{Type: t.Type.Apply(subs).(hm.Type), dropsAxis: t.dropsAxis}
+	next := floatsOnly{Type: t.Type.Apply(subs).(hm.Type), form: t.form}
 	for _, in := range t.inputs {
 		in = in.Apply(subs).(hm.Type)
 		if dt, _ := DescribeType(in); dt != tensor.Float32 && dt != tensor.Float64 {
@@ -70,10 +70,12 @@ func (t floatsOnly) Apply(subs hm.Subs) hm.Substitutable {
 	switch {
 	case len(next.inputs) > 0:
 		return next
-	case !t.dropsAxis:
-		return next.Type
-	default:
+	case t.form == perRow:
 		return NodeType(dt, dims-1)
+	case t.form == single:
+		return dt
+	default:
+		return next.Type
 	}
 }
 

@@ -17,12 +17,12 @@ type value struct {
 }
 
 // arguments hold a value for each role that an op has.
-type arguments struct{ X, Y, Grad, Factor, Target, Shared, Classes *value }
+type arguments struct{ X, Y, Grad, Factor, Target, Shared, Classes, Mask *value }
 
 func (in *arguments) at(r role) **value {
 	return [roles]**value{
 		roleX: &in.X, roleY: &in.Y, roleGrad: &in.Grad, roleFactor: &in.Factor,
-		roleTarget: &in.Target, roleShared: &in.Shared, roleClasses: &in.Classes,
+		roleTarget: &in.Target, roleShared: &in.Shared, roleClasses: &in.Classes, roleMask: &in.Mask,
 	}[r]
 }
 

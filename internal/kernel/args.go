@@ -7,7 +7,7 @@ import (
 	"github.com/activation/activation/internal/simd"
 )
 
-// Args are the operands of a kernel, which reads only those that it needs.
+// Args are the inputs of a map or a sum, which reads only those that it needs.
 type Args[T Float] struct {
 	X             View[T] // the activation's argument
 	Second, Third View[T] // two more like X, whose meaning is the op's
@@ -17,9 +17,6 @@ type Args[T Float] struct {
 
 	Shared  []T // a slope or a bias
 	Pairing Pairing
-
-	Axis    Axis
-	Classes Classes
 }
 
 // A View is the elements of a tensor in row-major order. Only a [Map] takes one with gaps.
@@ -28,26 +25,15 @@ type View[T Float] struct {
 	Pitch int // from the start of one row to the next; 0 if there are no gaps
 }
 
-// Classes are one integer for each row, in one of the two slices.
-type Classes struct {
-	Narrow []int32
-	Wide   []int64
-}
-
-// At returns the class of a row.
-func (c *Classes) At(row int) int64 {
-	if c.Wide != nil {
-		return c.Wide[row]
-	}
-	return int64(c.Narrow[row])
-}
-
 // scratch is one goroutine's working memory.
 type scratch[T Float] struct {
-	strip  [stripLen + simd.SpreadSlack]T // slopes or biases, one for each element
-	acc    [stripLen]float64              // running sums, one for each element
-	sums   []float64
-	memory []T
+	strip   [stripLen + simd.SpreadSlack]T // slopes or biases, one for each element
+	acc     [stripLen]float64              // running sums, one for each element
+	keep    [maskLen]byte                  // a mask, one byte for each element
+	classes [simd.SlotBytes / 4]int        // of a tile's lanes
+	fill    T                              // what a mask puts in
+	sums    []float64
+	memory  []T
 }
 
 var scratchPools [2]sync.Pool // for float32 and float64

@@ -1,7 +1,7 @@
 package kernel
 
 import (
-	"math"
+	"unsafe"
 
 	"github.com/activation/activation/internal/simd"
 )
@@ -25,11 +25,14 @@ func AxisOf(shape []int, axis int) Axis {
 // Rows returns the number of rows.
 func (a Axis) Rows() int { return a.Outer * a.Inner }
 
-// An arrangement is how a tile gives its rows to the lanes.
+// Size returns the number of elements.
+func (a Axis) Size() int { return a.Rows() * a.Length }
+
+// An arrangement is how a tile lays its rows out for the folds.
 //
-// A short row has one lane, which sums it in order. A long row has a group of
-// lanes, which are merged after each sum. Only the length decides between the two,
-// so a row's result depends neither on its neighbours nor on its place in memory.
+// Folds go across short rows, which lie side by side, and along long ones. Only the
+// length decides between the two, so a row's result depends neither on its neighbours
+// nor on its place in memory.
 type arrangement int
 
 const (
@@ -40,14 +43,17 @@ const (
 )
 
 const (
-	// longRowBytes is the length from which a row has a group of lanes.
+	// longRowBytes is the length from which merging a row's lanes costs less than transposing it.
 	longRowBytes = 3 * simd.GroupBytes
 
-	// maxGroups is the most groups of lanes in a tile.
+	// maxGroups is the most groups of rows that have a state at one time.
 	maxGroups = simd.SlotBytes / simd.GroupBytes
 
-	// tileBytes is what a tile's operand should take of the L1 cache.
-	tileBytes = 16 << 10
+	// tileBytes is what each of a tile's buffers should take of the L1 cache.
+	tileBytes = 8 << 10
+
+	// acrossBytes is the same for short rows, whose calls cost more.
+	acrossBytes = 16 << 10
 )
 
 // A tile is some rows of a tensor, arranged for the folds.
@@ -57,15 +63,16 @@ type tile[T Float] struct {
 	capacity int // in rows
 
 	first, count int // rows
-	groups       int
+	lanes        int // states; the count and a few more, to make whole groups
 	state        []T
+	classes      []int // room for one in each lane
 
-	// The body is whole steps of every lane. The tail is the rest of long rows, padded to one step.
-	body, tail       buffers[T]
-	stages           buffers[T]
-	bodySteps, width int // the width is in elements
+	ahead  simd.Ahead
+	body   buffers[T] // where the folds find the rows
+	stages buffers[T] // the memory that rows are copied to
 }
 
+// buffers hold a result, an x and a gradient or a target. Each may be nil.
 type buffers[T Float] struct{ dst, x, g []T }
 
 func groupLen[T Float]() int { return simd.GroupBytes / sizeOf[T]() }
@@ -75,42 +82,40 @@ func plan[T Float](a Axis) tile[T] {
 	t, group, rowBytes := tile[T]{Axis: a}, groupLen[T](), a.Length*sizeOf[T]()
 	switch {
 	case rowBytes >= longRowBytes && a.Inner == 1:
-		t.arrangement, t.capacity = inPlace, min(max(tileBytes/rowBytes, 1), maxGroups)
+		t.arrangement, t.capacity = inPlace, max(tileBytes/rowBytes, 1)
 	case rowBytes >= longRowBytes:
-		t.arrangement, t.capacity = transposedAlong, min(a.Inner, cacheLine/sizeOf[T]())
-		if rowBytes*t.capacity > 64*tileBytes { // a loss must not copy all its logits
+		line := cacheLine / sizeOf[T]()
+		t.arrangement, t.capacity = transposedAlong, min(a.Inner, max(acrossBytes/rowBytes/line, 1)*line)
+		if rowBytes*t.capacity > 1<<20 { // a loss must not copy all its logits
 			t.capacity = min(t.capacity, ceilDiv(a.Rows(), 4))
 		}
 	case a.Inner == 1 || a.Inner <= maxGroups && a.Outer >= group/4:
-		groups := min(tileBytes/(a.Length*a.Inner*simd.GroupBytes), maxGroups/2/a.Inner)
+		groups := min(acrossBytes/(a.Length*a.Inner*simd.GroupBytes), maxGroups/2/a.Inner)
 		t.arrangement, t.capacity = transposedAcross, max(groups, 1)*group*a.Inner
 	default:
-		t.arrangement, t.capacity = copiedAcross, min(max(tileBytes/(a.Length*simd.GroupBytes), 1), maxGroups/2)*group
+		groups := min(acrossBytes/(a.Length*simd.GroupBytes), maxGroups/2)
+		t.arrangement, t.capacity = copiedAcross, max(groups, 1)*group
 	}
 	return t
 }
 
 func (t *tile[T]) long() bool { return t.arrangement >= inPlace }
 
-// allocate gives the tile its memory. A stage is where an operand is copied to.
+// allocate gives the tile its memory. Rows that are in place need a stage only for g,
+// and only if it is to be changed or written over.
 func (t *tile[T]) allocate(s *scratch[T], stageG bool) {
-	const stateBytes, tailBytes = simd.Slots * simd.SlotBytes, maxGroups * simd.GroupBytes
-	stage := ceilDiv(t.capacity*max(t.Length, 4), groupLen[T]()) * groupLen[T]()
-	xLen, gLen := stage, stage
+	stateLen := simd.Slots * simd.SlotBytes / sizeOf[T]()
+	xLen := ceilDiv(t.capacity*max(t.Length, 4), groupLen[T]()) * groupLen[T]()
+	gLen := xLen
 	if t.arrangement == inPlace {
 		xLen = 0
 		if !stageG {
 			gLen = 0
 		}
 	}
-	memory := s.reserve((stateBytes+2*tailBytes)/sizeOf[T]() + xLen + gLen)
-	take := func(n int) (part []T) {
-		part, memory = memory[:n:n], memory[n:]
-		return part
-	}
-	t.state, t.tail.x, t.tail.g = take(stateBytes/sizeOf[T]()), take(tailBytes/sizeOf[T]()), take(tailBytes/sizeOf[T]())
-	t.stages.x, t.stages.g = take(xLen), take(gLen)
-	t.tail.dst, t.stages.dst = t.tail.x, t.stages.x
+	memory := s.reserve(stateLen + xLen + gLen)
+	t.state, t.stages.x, t.stages.g = memory[:stateLen], memory[stateLen:][:xLen:xLen], memory[stateLen+xLen:]
+	t.stages.dst, t.classes = t.stages.x, s.classes[:]
 }
 
 // moveTo makes the tile hold the rows from first on, and none from end on.
@@ -118,83 +123,70 @@ func (t *tile[T]) moveTo(first, end int) {
 	group := groupLen[T]()
 	t.first, t.count = first, min(t.capacity, end-first)
 	switch t.arrangement {
-	case copiedAcross:
-		t.groups = ceilDiv(t.count, group)
 	case transposedAcross:
-		t.groups = ceilDiv(t.count/t.Inner, group) * t.Inner
+		t.lanes = ceilDiv(t.count/t.Inner, group) * t.Inner * group
+		return
 	case transposedAlong:
 		t.count = min(t.count, t.Inner-first%t.Inner)
 	}
-	t.bodySteps, t.width = t.Length, t.groups*group
-	if t.long() {
-		t.groups, t.bodySteps, t.width = t.count, t.Length/group, group
-	}
+	t.lanes = ceilDiv(t.count, group) * group
 }
 
-// load arranges the tile's part of each operand that is not nil. The result
-// shares its stage with x.
-func (t *tile[T]) load(all buffers[T]) {
+// load arranges the tile's part of each buffer. The result shares its stage with x.
+func (t *tile[T]) load(all *buffers[T]) {
 	t.body = t.stages
 	if t.arrangement == inPlace {
-		t.body = buffers[T]{dst: t.rowsOf(all.dst), x: t.rowsOf(all.x), g: t.rowsOf(all.g)}
-		if len(t.stages.g) > 0 {
-			t.body.g = t.stages.g[:copy(t.stages.g, t.body.g)]
-		}
+		t.point(all)
 	} else {
 		t.exchange(t.body.x, all.x, false)
 		t.exchange(t.body.g, all.g, false)
 	}
-	if all.x != nil {
-		t.padTails(t.tail.x, t.body.x, math.Inf(-1))
+	t.lookAhead(all)
+}
+
+// lookAhead has the folds fetch the next tile, if that is in one piece. Or else the CPU
+// would wait for memory in the quick folds, and leave memory idle in the slow ones.
+func (t *tile[T]) lookAhead(all *buffers[T]) {
+	t.ahead = simd.Ahead{}
+	next := (t.first + t.count) * t.Length
+	distance := func(tensor []T) uintptr {
+		if next >= len(tensor) {
+			return 0
+		}
+		return uintptr(unsafe.Pointer(&tensor[next])) - uintptr(unsafe.Pointer(&t.body.x[0]))
 	}
-	if all.g != nil {
-		t.padTails(t.tail.g, t.body.g, 0)
+	if t.arrangement == inPlace || t.arrangement == transposedAcross {
+		t.ahead = simd.Ahead{X: distance(all.x), Dst: distance(all.dst), G: distance(all.g)}
 	}
-	// A fold may read an operand that it makes no use of.
-	if len(t.body.x) == 0 {
-		t.body.x = t.body.dst
-		if len(t.body.x) == 0 {
-			t.body.x = t.body.g
+}
+
+// point is load for rows that are in place.
+func (t *tile[T]) point(all *buffers[T]) {
+	// A fold may be handed a buffer that it makes no use of.
+	first := func(a, b, c []T) []T {
+		switch {
+		case a != nil:
+			return t.rowsOf(a)
+		case b != nil:
+			return t.rowsOf(b)
+		default:
+			return t.rowsOf(c)
 		}
 	}
-	if len(t.body.dst) == 0 {
-		t.body.dst = t.body.x
-	}
-	if len(t.body.g) == 0 {
-		t.body.g = t.body.x
+	t.body.x = first(all.x, all.dst, all.g)
+	t.body.dst = first(all.dst, all.x, all.g)
+	if len(t.stages.g) == 0 {
+		t.body.g = first(all.g, all.x, all.dst)
+	} else if all.g != nil {
+		copy(t.stages.g, t.rowsOf(all.g))
 	}
 }
 
-func (t *tile[T]) rowsOf(all []T) []T {
-	if all == nil {
-		return nil
-	}
-	return all[t.first*t.Length:][:t.count*t.Length]
-}
-
-func (t *tile[T]) tailLen() int {
-	if !t.long() {
-		return 0
-	}
-	return t.Length % groupLen[T]()
-}
-
-func (t *tile[T]) padTails(tails, body []T, pad float64) {
-	if n := t.tailLen(); n > 0 {
-		t.fill(tails, pad)
-		for row := 0; row < t.count; row++ {
-			copy(tails[row*t.width:], body[(row+1)*t.Length-n:][:n])
-		}
-	}
-}
+// rowsOf returns the tile's part of a tensor whose rows have no gaps.
+func (t *tile[T]) rowsOf(all []T) []T { return all[t.first*t.Length:][:t.count*t.Length] }
 
 // store writes the tile's result to its place in dst.
 func (t *tile[T]) store(dst []T) {
-	if n := t.tailLen(); n > 0 {
-		for row := 0; row < t.count; row++ {
-			copy(t.body.dst[(row+1)*t.Length-n:][:n], t.tail.dst[row*t.width:])
-		}
-	}
 	if t.arrangement != inPlace {
 		t.exchange(t.body.dst, dst, true)
 	}
@@ -206,24 +198,25 @@ func (t *tile[T]) exchange(stage, all []T, store bool) {
 		return
 	}
 	slab := t.Length * t.Inner
-	flip := func(staged, whole simd.Matrix[T], rows, columns int) {
+	start := t.first/t.Inner*slab + t.first%t.Inner
+	flip := func(stagePitch int, whole simd.Matrix[T], rows, columns int) {
+		staged := simd.Matrix[T]{Data: stage, Pitch: stagePitch}
 		if store {
 			simd.Transpose(whole, staged, columns, rows)
 		} else {
 			simd.Transpose(staged, whole, rows, columns)
 		}
 	}
-	start := t.first/t.Inner*slab + t.first%t.Inner
 	switch t.arrangement {
 	case transposedAcross:
-		flip(simd.Matrix[T]{Data: stage, Pitch: t.width / t.Inner}, simd.Matrix[T]{Data: all[start:][:t.count*t.Length], Pitch: slab}, t.count/t.Inner, slab)
+		flip(t.lanes/t.Inner, simd.Matrix[T]{Data: all[start:][:t.count*t.Length], Pitch: slab}, t.count/t.Inner, slab)
 	case transposedAlong:
-		flip(simd.Matrix[T]{Data: stage, Pitch: t.Length}, simd.Matrix[T]{Data: all[start:][:slab-t.first%t.Inner], Pitch: t.Inner}, t.Length, t.count)
+		flip(t.Length, simd.Matrix[T]{Data: all[start:][:slab-t.first%t.Inner], Pitch: t.Inner}, t.Length, t.count)
 	default:
 		for done, column := 0, t.first%t.Inner; done < t.count; column = 0 {
 			n := min(t.count-done, t.Inner-column)
-			for step := 0; step < t.Length; step++ {
-				to, from := stage[step*t.width+done:][:n], all[start+step*t.Inner:][:n]
+			for i := 0; i < t.Length; i++ {
+				to, from := stage[i*t.lanes+done:][:n], all[start+i*t.Inner:][:n]
 				if store {
 					to, from = from, to
 				}
@@ -234,84 +227,51 @@ func (t *tile[T]) exchange(stage, all []T, store bool) {
 	}
 }
 
-// eachRow calls visit with the number of each row and its first lane.
-func (t *tile[T]) eachRow(visit func(row, lane int)) {
-	switch {
-	case t.long():
-		for i := 0; i < t.count; i++ {
-			visit(t.first+i, i*t.width)
-		}
-	case t.arrangement == transposedAcross && t.Inner > 1:
-		for i := 0; i < t.Inner; i++ {
-			for lane, row := i*(t.width/t.Inner), t.first+i; row < t.first+t.count; lane, row = lane+1, row+t.Inner {
-				visit(row, lane)
-			}
-		}
-	default:
-		for i := 0; i < t.count; i++ {
-			visit(t.first+i, i)
-		}
-	}
-}
+// A series is some of a tile's rows, apart by a fixed number, in neighbouring lanes.
+type series struct{ row, lane, count, apart int }
 
-// element returns where the folds find one element of the row that starts at a lane.
-func (t *tile[T]) element(body, tail []T, lane, i int) *T {
-	if !t.long() {
-		return &body[i*t.width+lane]
-	}
-	if whole := t.bodySteps * t.width; i >= whole {
-		return &tail[lane+i-whole]
-	}
-	return &body[lane/t.width*t.Length+i]
-}
-
-func (t *tile[T]) slot(s simd.Slot) []T { return t.state[int(s)*simd.SlotBytes/sizeOf[T]():] }
-
-// fill sets as many elements as the tile has lanes.
-func (t *tile[T]) fill(lanes []T, v float64) {
-	lanes[0] = T(v)
-	p := &lanes[0]
-	simd.RoutinesOf[T](simd.Fill)[simd.Active()](p, p, p, p, p, t.groups*groupLen[T](), false)
-}
-
-// set gives a slot one value in every lane.
-func (t *tile[T]) set(s simd.Slot, v float64) { t.fill(t.slot(s), v) }
-
-// setRow gives a slot one value in all the lanes of the row that starts at a lane.
-func (t *tile[T]) setRow(s simd.Slot, lane int, v T) {
-	p := &t.slot(s)[lane]
-	*p = v
-	if t.long() {
-		simd.RoutinesOf[T](simd.Fill)[simd.Active()](p, p, p, p, p, t.width, false)
-	}
-}
-
-// fold runs f over every element.
-func (t *tile[T]) fold(f *simd.Fold) {
-	run, width, state := simd.FoldOf[T](f), t.width*sizeOf[T](), &t.state[0]
-	if !t.long() {
-		run(&t.body.dst[0], &t.body.x[0], &t.body.g[0], state, 1, t.bodySteps, width, 0)
+// eachSeries covers the tile's rows. Callers loop over a series themselves, since a
+// call for each row would cost a short row more than its folds do.
+func (t *tile[T]) eachSeries(visit func(series)) {
+	if t.arrangement != transposedAcross {
+		visit(series{row: t.first, count: t.count, apart: 1})
 		return
 	}
-	const chunk = chunkBytes / simd.GroupBytes
-	for step := 0; step < t.bodySteps; step += chunk {
-		at, steps := step*t.width, min(t.bodySteps-step, chunk)
-		run(&t.body.dst[at], &t.body.x[at], &t.body.g[at], state, t.count, steps, width, t.Length*sizeOf[T]()-steps*width)
-	}
-	if t.tailLen() > 0 {
-		run(&t.tail.dst[0], &t.tail.x[0], &t.tail.g[0], state, t.count, 1, width, 0)
+	for i := 0; i < t.Inner; i++ {
+		visit(series{row: t.first + i, lane: i * (t.lanes / t.Inner), count: t.count / t.Inner, apart: t.Inner})
 	}
 }
 
-// update runs a fold that has only the state to work on, from a slot on.
-func (t *tile[T]) update(f *simd.Fold, from simd.Slot) {
-	state := &t.slot(from)[0]
-	simd.FoldOf[T](f)(state, state, state, state, 1, 1, t.groups*simd.GroupBytes, 0)
-}
-
-// merge completes a slot that a fold has worked on.
-func (t *tile[T]) merge(f *simd.Fold, s simd.Slot) {
+// pitches return how far apart the body has two rows, and two elements of a row.
+func (t *tile[T]) pitches() (row, element int) {
 	if t.long() {
-		t.update(f, s)
+		return t.Length, 1
 	}
+	return 1, t.lanes
+}
+
+// A line is one row of one of the body's buffers.
+type line[T Float] struct {
+	data          []T
+	length, pitch int
+}
+
+func (t *tile[T]) line(buffer []T, lane int) line[T] {
+	row, element := t.pitches()
+	return line[T]{data: buffer[lane*row:], length: t.Length, pitch: element}
+}
+
+func (l line[T]) clear() {
+	for i := 0; i < l.length; i++ {
+		l.data[i*l.pitch] = 0
+	}
+}
+
+func (l line[T]) isZero() bool {
+	for i := 0; i < l.length; i++ {
+		if l.data[i*l.pitch] != 0 {
+			return false
+		}
+	}
+	return true
 }

@@ -11,9 +11,14 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
+// This file has the operands that are not floats: classes and masks.
+
+// ClassDtypes lists the dtypes that classes may have, for errors.
+const ClassDtypes = "int, int32, int64 or uint8"
+
 // IsClass reports whether dt is a dtype that classes may have.
 func IsClass(dt tensor.Dtype) bool {
-	return dt.Type == tensor.Int.Type || dt.Type == tensor.Int32.Type || dt.Type == tensor.Int64.Type
+	return dt == tensor.Int || dt == tensor.Int32 || dt == tensor.Int64 || dt == tensor.Uint8
 }
 
 // SetClasses is [Operand.Set] for a value that holds integers.
@@ -24,9 +29,9 @@ func (o *Operand) SetClasses(v G.Value) error {
 			break
 		}
 		if !IsClass(v.Dtype()) {
-			return errors.Errorf("has dtype %v, want int, int32 or int64", v.Dtype())
+			return errors.Errorf("has dtype %v, want %s", v.Dtype(), ClassDtypes)
 		}
-		o.Double = v.Dtype().Size() == 8
+		o.Double, o.isBytes = v.Dtype().Size() == 8, v.Dtype().Size() == 1
 		return o.setDense(v)
 	case *G.I:
 		o.base, o.Double = unsafe.Pointer(v), strconv.IntSize == 64
@@ -34,22 +39,62 @@ func (o *Operand) SetClasses(v G.Value) error {
 		o.base = unsafe.Pointer(v)
 	case *G.I64:
 		o.base, o.Double = unsafe.Pointer(v), true
+	case *G.U8:
+		o.base, o.isBytes = unsafe.Pointer(v), true
 	case nil:
 	default:
-		return errors.Errorf("is a %T, want an int, int32 or int64 scalar or *tensor.Dense", v)
+		return errors.Errorf("is a %T, want a scalar or a *tensor.Dense of %s", v, ClassDtypes)
 	}
 	return o.setScalar()
 }
 
 // Classes returns the integers of an operand from SetClasses.
 func (o *Operand) Classes() kernel.Classes {
-	if o.Double {
+	switch {
+	case o.isBytes:
+		return kernel.Classes{Bytes: integers[uint8](o)}
+	case o.Double:
 		return kernel.Classes{Wide: integers[int64](o)}
+	default:
+		return kernel.Classes{Narrow: integers[int32](o)}
 	}
-	return kernel.Classes{Narrow: integers[int32](o)}
 }
 
-func integers[T int32 | int64](o *Operand) []T {
+// CheckMaskDtype returns a predicate for a mask's name, unless dt is bool.
+func CheckMaskDtype(dt tensor.Dtype) error {
+	if dt != tensor.Bool {
+		return errors.Errorf("has dtype %v, want bool, with true for a place that is kept", dt)
+	}
+	return nil
+}
+
+// SetMask is [Operand.Set] for a value that holds bools.
+func (o *Operand) SetMask(v G.Value) error {
+	o.isBytes = true
+	switch v := v.(type) {
+	case *tensor.Dense:
+		if v == nil {
+			break
+		}
+		if err := CheckMaskDtype(v.Dtype()); err != nil {
+			return err
+		}
+		return o.setDense(v)
+	case *G.B:
+		o.base = unsafe.Pointer(v)
+	case nil:
+	default:
+		return errors.Errorf("is a %T, want a bool scalar or *tensor.Dense", v)
+	}
+	return o.setScalar()
+}
+
+// Mask returns an operand from SetMask as the mask of a tensor of the given shape.
+func (o *Operand) Mask(shape tensor.Shape) *kernel.Mask {
+	return kernel.NewMask(integers[uint8](o), o.Shape(), shape)
+}
+
+func integers[T uint8 | int32 | int64](o *Operand) []T {
 	if !o.strided {
 		return memory[T](o)
 	}

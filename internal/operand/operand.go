@@ -1,4 +1,5 @@
 // Package operand turns Gorgonia's values, in any layout, into plain slices and back.
+// An operand is such a value once it has been checked. The package knows strides, and no op.
 package operand
 
 import (
@@ -20,6 +21,7 @@ type Operand struct {
 	extent  int  // elements from the first to the last, gaps included
 	strided bool // the elements are not contiguous and row-major
 	Double  bool // the elements have 64 bits, not 32
+	isBytes bool // they have 8
 }
 
 // Set makes a zero Operand describe v. An error is a predicate for the value's
@@ -121,10 +123,14 @@ func stride(strides []int, shape tensor.Shape, axis int) int {
 }
 
 func (o *Operand) elementBytes() int {
-	if o.Double {
+	switch {
+	case o.Double:
 		return 8
+	case o.isBytes:
+		return 1
+	default:
+		return 4
 	}
-	return 4
 }
 
 func (o *Operand) bytes() int { return o.extent * o.elementBytes() }
@@ -200,7 +206,9 @@ func (o *Operand) Coincides(p *Operand) bool {
 	return !o.strided || pitch != 0 && pitch == otherPitch && width == otherWidth
 }
 
-type element interface{ kernel.Float | int32 | int64 }
+type element interface {
+	kernel.Float | uint8 | int32 | int64
+}
 
 // memory returns everything from o's first element to its last. T is o's dtype.
 func memory[T element](o *Operand) []T { return unsafe.Slice((*T)(o.base), o.extent) }

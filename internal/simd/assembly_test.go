@@ -67,11 +67,15 @@ func TestAssemblyHasTheRecipesBits(t *testing.T) {
 			checkFold[float32](t, f)
 			checkFold[float64](t, f)
 		}
+		for _, u := range updates {
+			checkUpdate[float32](t, u)
+			checkUpdate[float64](t, u)
+		}
 	})
 }
 
 func checkAssembly[D, T Float](t *testing.T, name string, run MapRoutine[D, T]) {
-	const size, everyLength = 1500, 150
+	const size, everyLength = 2000, 330
 	if name == "" { // it has only portable Go
 		return
 	}
@@ -115,80 +119,97 @@ func checkAssembly[D, T Float](t *testing.T, name string, run MapRoutine[D, T]) 
 	}
 }
 
-// checkFold runs two rows of two groups and three steps, with a gap between the rows.
-func checkFold[T Float](t *testing.T, f *Fold) {
-	const rows, steps, gap = 2, 3, 5
-	rng, width, SlotLen := rand.New(rand.NewSource(1)), 2*GroupBytes/sizeOf[T](), SlotBytes/sizeOf[T]()
-	pitch := steps*width + gap
-	size := rows*pitch - gap
+// foldData is the memory of a fold, which ends at guard pages.
+type foldData[T Float] struct{ dst, x, g, state []T }
+
+func newFoldData[T Float](t *testing.T, size int, atEnd bool) foldData[T] {
+	rng, slotLen := rand.New(rand.NewSource(int64(size))), SlotBytes/sizeOf[T]()
 	guarded := func(n int, scale T) []T {
-		v := guard.Slice[T](guard.New(t, 8*n), n, true)
+		v := guard.Slice[T](guard.New(t, 8*n), n, atEnd)
 		for i := range v {
 			v[i] = T(rng.NormFloat64()) * scale
 		}
 		return v
 	}
-	dst, x, g, state := guarded(size, 1e15), guarded(size, 50), guarded(size, 1), guarded(Slots*SlotLen, 3)
-	for i := range state[:SlotLen] {
-		state[i] = 200
+	d := foldData[T]{dst: guarded(size, 1e15), x: guarded(size, 4), g: guarded(size, 1), state: guarded(Slots*slotLen, 3)}
+	for i := range d.state[:slotLen] {
+		d.state[i] = 20
 	}
-	x[0], x[1], g[2] = 200, T(math.Inf(-1)), 0
+	d.x[0], d.x[1], d.x[3], d.x[size-1], d.g[1], d.g[2], d.dst[4] = 20, T(math.Inf(-1)), -900, 20, 0, 0, 0
+	return d
+}
 
-	interpret, wantDst, wantState := asmgen.Interpret(f.name, 8*sizeOf[T]()), slices.Clone(dst), slices.Clone(state)
-	for lane := 0; lane < rows*width; lane++ {
-		var l asmgen.Lane
-		for s := range l.State {
-			l.State[s] = float64(state[s*SlotLen+lane])
+// check compares a routine with the interpreter. place gives an element's index.
+func (d foldData[T]) check(t *testing.T, name string, rows, length int, place func(row, i int) int, run func(*Rows[T])) {
+	interpret, slotLen := asmgen.InterpretFold(name, 8*sizeOf[T]()), SlotBytes/sizeOf[T]()
+	wantDst, wantState := slices.Clone(d.dst), slices.Clone(d.state)
+	for row := 0; row < rows; row++ {
+		var state asmgen.State
+		for s := range state {
+			state[s] = float64(d.state[s*slotLen+row])
 		}
-		for step := 0; step < steps; step++ {
-			at := lane/width*pitch + step*width + lane%width
-			l.Dst, l.X, l.G = float64(dst[at]), float64(x[at]), float64(g[at])
-			interpret(&l)
-			wantDst[at] = T(l.Dst)
+		lanes := make([]asmgen.Lane, length)
+		for i := range lanes {
+			at := place(row, i)
+			lanes[i] = asmgen.Lane{Dst: float64(d.dst[at]), X: float64(d.x[at]), G: float64(d.g[at])}
 		}
-		for s, v := range l.State {
-			wantState[s*SlotLen+lane] = T(v)
+		interpret(lanes, &state)
+		for i, l := range lanes {
+			wantDst[place(row, i)] = T(l.Dst)
+		}
+		for s, v := range state {
+			wantState[s*slotLen+row] = T(v)
 		}
 	}
-	FoldOf[T](f)(&dst[0], &x[0], &g[0], &state[0], rows, steps, width*sizeOf[T](), gap*sizeOf[T]())
-	if !slices.EqualFunc(dst, wantDst, sameBits[T]) || !slices.EqualFunc(state, wantState, sameBits[T]) {
-		t.Errorf("%s, %T: the result or the state differs from the recipe's", f.name, x[0])
+	run(&Rows[T]{Dst: &d.dst[0], X: &d.x[0], G: &d.g[0], State: &d.state[0], Ahead: Ahead{X: 4096, Dst: 1 << 30}})
+	if !slices.EqualFunc(d.dst, wantDst, sameBits[T]) || !slices.EqualFunc(d.state, wantState, sameBits[T]) {
+		t.Errorf("%s, %T, length %d: the result or the state differs from the recipe's", name, d.x[0], length)
 	}
 }
 
-// The order of a merge decides its bits, and must not depend on the width of a vector.
-func TestMergesHaveOneOrder(t *testing.T) {
+// checkFold takes long rows with and without single lines, a part of one, and a second chunk.
+func checkFold[T Float](t *testing.T, f *Fold) {
+	group, line := GroupBytes/sizeOf[T](), laneBytes/sizeOf[T]()
+	count := 2 * group
+	newFoldData[T](t, 3*count, true).check(t, f.across.name, count, 3,
+		func(row, i int) int { return i*count + row }, func(in *Rows[T]) { Across(f, in, count, 3) })
+	for i, length := range []int{group, group + 1, 2*group - 1, group + 2*line, 5*group + line + 3} {
+		length := length
+		newFoldData[T](t, 2*length, i%2 == 0).check(t, f.along.name, 2, length,
+			func(row, i int) int { return row*length + i }, func(in *Rows[T]) { Along(f, in, 2, length) })
+	}
+}
+
+func checkUpdate[T Float](t *testing.T, u *Update) {
+	count := 2 * GroupBytes / sizeOf[T]()
+	newFoldData[T](t, count, true).check(t, u.across.name, count, 1,
+		func(row, _ int) int { return row }, func(in *Rows[T]) { RunUpdate(u, in.State, count) })
+}
+
+func TestSelect(t *testing.T) {
 	onEachPath(t, Paths(), func(t *testing.T) {
-		checkMerges[float32](t)
-		checkMerges[float64](t)
+		checkSelect[float32](t)
+		checkSelect[float64](t)
 	})
 }
 
-func checkMerges[T Float](t *testing.T) {
-	rng, n, SlotLen := rand.New(rand.NewSource(1)), GroupBytes/sizeOf[T](), SlotBytes/sizeOf[T]()
-	for _, f := range []*Fold{MergeMax, MergeCount, MergeSum} {
-		state := make([]T, 2*SlotLen)
-		for i := range state[:2*n] {
-			state[i], state[SlotLen+i] = T(rng.NormFloat64()), T(1e-9*rng.NormFloat64())
-		}
-		hi, lo := slices.Clone(state[n:2*n]), slices.Clone(state[SlotLen+n:][:n])
-		for half := n / 2; half > 0; half /= 2 {
-			for i := 0; i < half; i++ {
-				a, b := hi[i], hi[i+half]
-				hi[i] = choose(f == MergeMax, max(a, b), a+b)
-				v := hi[i] - a
-				lo[i] = lo[i] + lo[i+half] + (a - (hi[i] - v) + (b - v))
+func checkSelect[T Float](t *testing.T) {
+	const longest = 200
+	rng, data, marks, fill := rand.New(rand.NewSource(1)), guard.New(t, 8*longest), guard.New(t, 4*longest), T(-7)
+	for n := 0; n <= longest; n++ {
+		x, words := guard.Slice[T](data, n, true), guard.Slice[float32](marks, longest, true)
+		keep := unsafe.Slice((*byte)(unsafe.Pointer(&words[0])), 4*longest)[4*longest-n:]
+		copy(x, varied[T](rng, n))
+		want := slices.Clone(x)
+		for i := range keep {
+			keep[i] = byte(rng.Intn(2))
+			if keep[i] == 0 {
+				want[i] = fill
 			}
 		}
-		FoldOf[T](f)(&state[0], &state[0], &state[0], &state[0], 1, 1, 2*GroupBytes, 0)
-		for i := n; i < 2*n; i++ {
-			same := state[i] == hi[0] && (f != MergeSum || state[SlotLen+i] == lo[0])
-			if f == MergeSum && active == Portable { // which adds in another way
-				same = math.Abs(float64(state[i]-hi[0])+float64(state[SlotLen+i]-lo[0])) < 1e-12
-			}
-			if !same {
-				t.Fatalf("%s, %T: lane %d has %v and %v, want %v and %v", f.name, hi[0], i, state[i], state[SlotLen+i], hi[0], lo[0])
-			}
+		Select(x, x, keep, &fill)
+		if !slices.EqualFunc(x, want, sameBits[T]) {
+			t.Fatalf("%T, length %d: got %v, want %v", fill, n, x, want)
 		}
 	}
 }

@@ -2,11 +2,14 @@
 
 package simd
 
+// The sizes that folds work in.
 const (
+	laneBytes  = 64
 	GroupBytes = 256
 	SlotBytes  = 4160
 )
 
+// The slots.
 const (
 	SlotMax        Slot = 0
 	SlotSum        Slot = 1

@@ -7,8 +7,12 @@ package simd
 func init() {
 	spread.bind("spread", avx512, avx512spread32, avx512spread64)
 	transposeBlocks.bind("transposeBlocks", avx512, avx512transposeBlocks32, avx512transposeBlocks64)
+	selectBlocks.bind("selectBlocks", avx512, avx512selectBlocks32, avx512selectBlocks64)
+	transposeTallBlocks.bind("transposeTallBlocks", avx512, avx512transposeTallBlocks32, avx512transposeTallBlocks64)
 	spread.bind("spread", avx2, avx2spread32, avx2spread64)
 	transposeBlocks.bind("transposeBlocks", avx2, avx2transposeBlocks32, avx2transposeBlocks64)
+	selectBlocks.bind("selectBlocks", avx2, avx2selectBlocks32, avx2selectBlocks64)
+	transposeTallBlocks.bind("transposeTallBlocks", avx2, avx2transposeTallBlocks32, avx2transposeTallBlocks64)
 }
 
 //go:noescape
@@ -18,10 +22,22 @@ func avx512spread32(dst, src []float32, run int)
 func avx512spread64(dst, src []float64, run int)
 
 //go:noescape
-func avx512transposeBlocks32(dst, src *float32, dstPitch, srcPitch, dstStep, srcStep, blocks int)
+func avx512transposeBlocks32(dst, src *float32, dstPitch, srcPitch, dstStride, srcStride, blocks int)
 
 //go:noescape
-func avx512transposeBlocks64(dst, src *float64, dstPitch, srcPitch, dstStep, srcStep, blocks int)
+func avx512transposeBlocks64(dst, src *float64, dstPitch, srcPitch, dstStride, srcStride, blocks int)
+
+//go:noescape
+func avx512selectBlocks32(dst, x *float32, grad *byte, a, params *float32, n int, stream bool)
+
+//go:noescape
+func avx512selectBlocks64(dst, x *float64, grad *byte, a, params *float64, n int, stream bool)
+
+//go:noescape
+func avx512transposeTallBlocks32(dst, src *float32, dstPitch, srcPitch int, inner, outer sweep)
+
+//go:noescape
+func avx512transposeTallBlocks64(dst, src *float64, dstPitch, srcPitch int, inner, outer sweep)
 
 //go:noescape
 func avx2spread32(dst, src []float32, run int)
@@ -30,7 +46,19 @@ func avx2spread32(dst, src []float32, run int)
 func avx2spread64(dst, src []float64, run int)
 
 //go:noescape
-func avx2transposeBlocks32(dst, src *float32, dstPitch, srcPitch, dstStep, srcStep, blocks int)
+func avx2transposeBlocks32(dst, src *float32, dstPitch, srcPitch, dstStride, srcStride, blocks int)
 
 //go:noescape
-func avx2transposeBlocks64(dst, src *float64, dstPitch, srcPitch, dstStep, srcStep, blocks int)
+func avx2transposeBlocks64(dst, src *float64, dstPitch, srcPitch, dstStride, srcStride, blocks int)
+
+//go:noescape
+func avx2selectBlocks32(dst, x *float32, grad *byte, a, params *float32, n int, stream bool)
+
+//go:noescape
+func avx2selectBlocks64(dst, x *float64, grad *byte, a, params *float64, n int, stream bool)
+
+//go:noescape
+func avx2transposeTallBlocks32(dst, src *float32, dstPitch, srcPitch int, inner, outer sweep)
+
+//go:noescape
+func avx2transposeTallBlocks64(dst, src *float64, dstPitch, srcPitch int, inner, outer sweep)

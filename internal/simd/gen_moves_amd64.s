@@ -55,8 +55,8 @@ TEXT ·avx512transposeBlocks32(SB), 0, $0-56
 	MOVQ src+8(FP), SI
 	MOVQ dstPitch+16(FP), R8
 	MOVQ srcPitch+24(FP), R9
-	MOVQ dstStep+32(FP), R10
-	MOVQ srcStep+40(FP), R11
+	MOVQ dstStride+32(FP), R10
+	MOVQ srcStride+40(FP), R11
 	MOVQ blocks+48(FP), CX
 	LEAQ (R8)(R8*2), AX
 	LEAQ (R9)(R9*2), BX
@@ -90,8 +90,8 @@ TEXT ·avx512transposeBlocks64(SB), 0, $0-56
 	MOVQ src+8(FP), SI
 	MOVQ dstPitch+16(FP), R8
 	MOVQ srcPitch+24(FP), R9
-	MOVQ dstStep+32(FP), R10
-	MOVQ srcStep+40(FP), R11
+	MOVQ dstStride+32(FP), R10
+	MOVQ srcStride+40(FP), R11
 	MOVQ blocks+48(FP), CX
 	LEAQ (R8)(R8*2), AX
 	LEAQ (R9)(R9*2), BX
@@ -107,6 +107,190 @@ block:
 	ADDQ R11, SI
 	DECQ CX
 	JNE block
+	VZEROUPPER
+	RET
+
+TEXT ·avx512selectBlocks32(SB), 0, $0-49
+	MOVQ dst+0(FP), DI
+	MOVQ x+8(FP), SI
+	MOVQ grad+16(FP), DX
+	MOVQ params+32(FP), R8
+	LEAQ avx512selectBlocks32Constants<>(SB), R9
+	MOVQ n+40(FP), CX
+	VBROADCASTSS 0(R9), Z31
+	VBROADCASTSS 0(R8), Z30
+	CMPQ CX, $64
+	JLT done
+
+block:
+	VPMOVZXBD 0(DX), Z0
+	VPSLLD $23, Z0, Z0
+	VPMOVZXBD 16(DX), Z1
+	VPSLLD $23, Z1, Z1
+	VPMOVZXBD 32(DX), Z2
+	VPSLLD $23, Z2, Z2
+	VPMOVZXBD 48(DX), Z3
+	VPSLLD $23, Z3, Z3
+	VCMPPS $0x11, Z0, Z31, K1
+	VCMPPS $0x11, Z1, Z31, K2
+	VCMPPS $0x11, Z2, Z31, K3
+	VCMPPS $0x11, Z3, Z31, K4
+	VMOVUPS 0(SI), Z0
+	VBLENDMPS Z0, Z30, K1, Z0
+	VMOVUPS 64(SI), Z1
+	VBLENDMPS Z1, Z30, K2, Z1
+	VMOVUPS 128(SI), Z2
+	VBLENDMPS Z2, Z30, K3, Z2
+	VMOVUPS 192(SI), Z3
+	VBLENDMPS Z3, Z30, K4, Z3
+	VMOVUPS Z0, 0(DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, 192(DI)
+	ADDQ $256, DI
+	ADDQ $256, SI
+	ADDQ $64, DX
+	SUBQ $64, CX
+	CMPQ CX, $64
+	JGE block
+
+done:
+	VZEROUPPER
+	RET
+
+DATA avx512selectBlocks32Constants<>+0(SB)/8, $0x0000000000000000
+GLOBL avx512selectBlocks32Constants<>(SB), RODATA|NOPTR, $8
+
+TEXT ·avx512selectBlocks64(SB), 0, $0-49
+	MOVQ dst+0(FP), DI
+	MOVQ x+8(FP), SI
+	MOVQ grad+16(FP), DX
+	MOVQ params+32(FP), R8
+	LEAQ avx512selectBlocks64Constants<>(SB), R9
+	MOVQ n+40(FP), CX
+	VBROADCASTSD 0(R9), Z31
+	VBROADCASTSD 0(R8), Z30
+	CMPQ CX, $32
+	JLT done
+
+block:
+	VPMOVZXBQ 0(DX), Z0
+	VPSLLQ $52, Z0, Z0
+	VPMOVZXBQ 8(DX), Z1
+	VPSLLQ $52, Z1, Z1
+	VPMOVZXBQ 16(DX), Z2
+	VPSLLQ $52, Z2, Z2
+	VPMOVZXBQ 24(DX), Z3
+	VPSLLQ $52, Z3, Z3
+	VCMPPD $0x11, Z0, Z31, K1
+	VCMPPD $0x11, Z1, Z31, K2
+	VCMPPD $0x11, Z2, Z31, K3
+	VCMPPD $0x11, Z3, Z31, K4
+	VMOVUPD 0(SI), Z0
+	VBLENDMPD Z0, Z30, K1, Z0
+	VMOVUPD 64(SI), Z1
+	VBLENDMPD Z1, Z30, K2, Z1
+	VMOVUPD 128(SI), Z2
+	VBLENDMPD Z2, Z30, K3, Z2
+	VMOVUPD 192(SI), Z3
+	VBLENDMPD Z3, Z30, K4, Z3
+	VMOVUPD Z0, 0(DI)
+	VMOVUPD Z1, 64(DI)
+	VMOVUPD Z2, 128(DI)
+	VMOVUPD Z3, 192(DI)
+	ADDQ $256, DI
+	ADDQ $256, SI
+	ADDQ $32, DX
+	SUBQ $32, CX
+	CMPQ CX, $32
+	JGE block
+
+done:
+	VZEROUPPER
+	RET
+
+DATA avx512selectBlocks64Constants<>+0(SB)/8, $0x0000000000000000
+GLOBL avx512selectBlocks64Constants<>(SB), RODATA|NOPTR, $8
+
+TEXT ·avx512transposeTallBlocks32(SB), 0, $0-80
+	MOVQ dst+0(FP), DI
+	MOVQ src+8(FP), SI
+	MOVQ dstPitch+16(FP), R8
+	MOVQ srcPitch+24(FP), R9
+	MOVQ inner_dstStride+32(FP), R11
+	MOVQ inner_srcStride+40(FP), R12
+	LEAQ (R8)(R8*2), AX
+	LEAQ (R9)(R9*2), BX
+	MOVQ outer_blocks+72(FP), R10
+
+outer:
+	MOVQ inner_blocks+48(FP), CX
+
+inner:
+	LEAQ (SI)(R9*4), DX
+	VMOVUPS (SI), X0
+	VINSERTF128 $1, (DX), Y0, Y0
+	VMOVUPS (SI)(R9*1), X1
+	VINSERTF128 $1, (DX)(R9*1), Y1, Y1
+	VMOVUPS (SI)(R9*2), X2
+	VINSERTF128 $1, (DX)(R9*2), Y2, Y2
+	VMOVUPS (SI)(BX*1), X3
+	VINSERTF128 $1, (DX)(BX*1), Y3, Y3
+	VUNPCKLPS Y2, Y0, Y4
+	VUNPCKHPS Y2, Y0, Y5
+	VUNPCKLPS Y3, Y1, Y6
+	VUNPCKHPS Y3, Y1, Y7
+	VUNPCKLPS Y6, Y4, Y8
+	VUNPCKHPS Y6, Y4, Y9
+	VUNPCKLPS Y7, Y5, Y10
+	VUNPCKHPS Y7, Y5, Y11
+	VMOVUPS Y8, (DI)
+	VMOVUPS Y9, (DI)(R8*1)
+	VMOVUPS Y10, (DI)(R8*2)
+	VMOVUPS Y11, (DI)(AX*1)
+	ADDQ R11, DI
+	ADDQ R12, SI
+	DECQ CX
+	JNE inner
+	ADDQ outer_dstStride+56(FP), DI
+	ADDQ outer_srcStride+64(FP), SI
+	DECQ R10
+	JNE outer
+	VZEROUPPER
+	RET
+
+TEXT ·avx512transposeTallBlocks64(SB), 0, $0-80
+	MOVQ dst+0(FP), DI
+	MOVQ src+8(FP), SI
+	MOVQ dstPitch+16(FP), R8
+	MOVQ srcPitch+24(FP), R9
+	MOVQ inner_dstStride+32(FP), R11
+	MOVQ inner_srcStride+40(FP), R12
+	LEAQ (R8)(R8*2), AX
+	LEAQ (R9)(R9*2), BX
+	MOVQ outer_blocks+72(FP), R10
+
+outer:
+	MOVQ inner_blocks+48(FP), CX
+
+inner:
+	LEAQ (SI)(R9*2), DX
+	VMOVUPS (SI), X0
+	VINSERTF128 $1, (DX), Y0, Y0
+	VMOVUPS (SI)(R9*1), X1
+	VINSERTF128 $1, (DX)(R9*1), Y1, Y1
+	VUNPCKLPD Y1, Y0, Y2
+	VUNPCKHPD Y1, Y0, Y3
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, (DI)(R8*1)
+	ADDQ R11, DI
+	ADDQ R12, SI
+	DECQ CX
+	JNE inner
+	ADDQ outer_dstStride+56(FP), DI
+	ADDQ outer_srcStride+64(FP), SI
+	DECQ R10
+	JNE outer
 	VZEROUPPER
 	RET
 
@@ -161,8 +345,8 @@ TEXT ·avx2transposeBlocks32(SB), 0, $0-56
 	MOVQ src+8(FP), SI
 	MOVQ dstPitch+16(FP), R8
 	MOVQ srcPitch+24(FP), R9
-	MOVQ dstStep+32(FP), R10
-	MOVQ srcStep+40(FP), R11
+	MOVQ dstStride+32(FP), R10
+	MOVQ srcStride+40(FP), R11
 	MOVQ blocks+48(FP), CX
 	LEAQ (R8)(R8*2), AX
 	LEAQ (R9)(R9*2), BX
@@ -196,8 +380,8 @@ TEXT ·avx2transposeBlocks64(SB), 0, $0-56
 	MOVQ src+8(FP), SI
 	MOVQ dstPitch+16(FP), R8
 	MOVQ srcPitch+24(FP), R9
-	MOVQ dstStep+32(FP), R10
-	MOVQ srcStep+40(FP), R11
+	MOVQ dstStride+32(FP), R10
+	MOVQ srcStride+40(FP), R11
 	MOVQ blocks+48(FP), CX
 	LEAQ (R8)(R8*2), AX
 	LEAQ (R9)(R9*2), BX
@@ -213,5 +397,189 @@ block:
 	ADDQ R11, SI
 	DECQ CX
 	JNE block
+	VZEROUPPER
+	RET
+
+TEXT ·avx2selectBlocks32(SB), 0, $0-49
+	MOVQ dst+0(FP), DI
+	MOVQ x+8(FP), SI
+	MOVQ grad+16(FP), DX
+	MOVQ params+32(FP), R8
+	LEAQ avx2selectBlocks32Constants<>(SB), R9
+	MOVQ n+40(FP), CX
+	VBROADCASTSS 0(R9), Y15
+	VBROADCASTSS 0(R8), Y14
+	CMPQ CX, $32
+	JLT done
+
+block:
+	VPMOVZXBD 0(DX), Y0
+	VPSLLD $23, Y0, Y0
+	VPMOVZXBD 8(DX), Y1
+	VPSLLD $23, Y1, Y1
+	VPMOVZXBD 16(DX), Y2
+	VPSLLD $23, Y2, Y2
+	VPMOVZXBD 24(DX), Y3
+	VPSLLD $23, Y3, Y3
+	VCMPPS $0x11, Y0, Y15, Y0
+	VCMPPS $0x11, Y1, Y15, Y1
+	VCMPPS $0x11, Y2, Y15, Y2
+	VCMPPS $0x11, Y3, Y15, Y3
+	VMOVUPS 0(SI), Y4
+	VBLENDVPS Y0, Y4, Y14, Y0
+	VMOVUPS 32(SI), Y4
+	VBLENDVPS Y1, Y4, Y14, Y1
+	VMOVUPS 64(SI), Y4
+	VBLENDVPS Y2, Y4, Y14, Y2
+	VMOVUPS 96(SI), Y4
+	VBLENDVPS Y3, Y4, Y14, Y3
+	VMOVUPS Y0, 0(DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	ADDQ $128, DI
+	ADDQ $128, SI
+	ADDQ $32, DX
+	SUBQ $32, CX
+	CMPQ CX, $32
+	JGE block
+
+done:
+	VZEROUPPER
+	RET
+
+DATA avx2selectBlocks32Constants<>+0(SB)/8, $0x0000000000000000
+GLOBL avx2selectBlocks32Constants<>(SB), RODATA|NOPTR, $8
+
+TEXT ·avx2selectBlocks64(SB), 0, $0-49
+	MOVQ dst+0(FP), DI
+	MOVQ x+8(FP), SI
+	MOVQ grad+16(FP), DX
+	MOVQ params+32(FP), R8
+	LEAQ avx2selectBlocks64Constants<>(SB), R9
+	MOVQ n+40(FP), CX
+	VBROADCASTSD 0(R9), Y15
+	VBROADCASTSD 0(R8), Y14
+	CMPQ CX, $16
+	JLT done
+
+block:
+	VPMOVZXBQ 0(DX), Y0
+	VPSLLQ $52, Y0, Y0
+	VPMOVZXBQ 4(DX), Y1
+	VPSLLQ $52, Y1, Y1
+	VPMOVZXBQ 8(DX), Y2
+	VPSLLQ $52, Y2, Y2
+	VPMOVZXBQ 12(DX), Y3
+	VPSLLQ $52, Y3, Y3
+	VCMPPD $0x11, Y0, Y15, Y0
+	VCMPPD $0x11, Y1, Y15, Y1
+	VCMPPD $0x11, Y2, Y15, Y2
+	VCMPPD $0x11, Y3, Y15, Y3
+	VMOVUPD 0(SI), Y4
+	VBLENDVPD Y0, Y4, Y14, Y0
+	VMOVUPD 32(SI), Y4
+	VBLENDVPD Y1, Y4, Y14, Y1
+	VMOVUPD 64(SI), Y4
+	VBLENDVPD Y2, Y4, Y14, Y2
+	VMOVUPD 96(SI), Y4
+	VBLENDVPD Y3, Y4, Y14, Y3
+	VMOVUPD Y0, 0(DI)
+	VMOVUPD Y1, 32(DI)
+	VMOVUPD Y2, 64(DI)
+	VMOVUPD Y3, 96(DI)
+	ADDQ $128, DI
+	ADDQ $128, SI
+	ADDQ $16, DX
+	SUBQ $16, CX
+	CMPQ CX, $16
+	JGE block
+
+done:
+	VZEROUPPER
+	RET
+
+DATA avx2selectBlocks64Constants<>+0(SB)/8, $0x0000000000000000
+GLOBL avx2selectBlocks64Constants<>(SB), RODATA|NOPTR, $8
+
+TEXT ·avx2transposeTallBlocks32(SB), 0, $0-80
+	MOVQ dst+0(FP), DI
+	MOVQ src+8(FP), SI
+	MOVQ dstPitch+16(FP), R8
+	MOVQ srcPitch+24(FP), R9
+	MOVQ inner_dstStride+32(FP), R11
+	MOVQ inner_srcStride+40(FP), R12
+	LEAQ (R8)(R8*2), AX
+	LEAQ (R9)(R9*2), BX
+	MOVQ outer_blocks+72(FP), R10
+
+outer:
+	MOVQ inner_blocks+48(FP), CX
+
+inner:
+	LEAQ (SI)(R9*4), DX
+	VMOVUPS (SI), X0
+	VINSERTF128 $1, (DX), Y0, Y0
+	VMOVUPS (SI)(R9*1), X1
+	VINSERTF128 $1, (DX)(R9*1), Y1, Y1
+	VMOVUPS (SI)(R9*2), X2
+	VINSERTF128 $1, (DX)(R9*2), Y2, Y2
+	VMOVUPS (SI)(BX*1), X3
+	VINSERTF128 $1, (DX)(BX*1), Y3, Y3
+	VUNPCKLPS Y2, Y0, Y4
+	VUNPCKHPS Y2, Y0, Y5
+	VUNPCKLPS Y3, Y1, Y6
+	VUNPCKHPS Y3, Y1, Y7
+	VUNPCKLPS Y6, Y4, Y8
+	VUNPCKHPS Y6, Y4, Y9
+	VUNPCKLPS Y7, Y5, Y10
+	VUNPCKHPS Y7, Y5, Y11
+	VMOVUPS Y8, (DI)
+	VMOVUPS Y9, (DI)(R8*1)
+	VMOVUPS Y10, (DI)(R8*2)
+	VMOVUPS Y11, (DI)(AX*1)
+	ADDQ R11, DI
+	ADDQ R12, SI
+	DECQ CX
+	JNE inner
+	ADDQ outer_dstStride+56(FP), DI
+	ADDQ outer_srcStride+64(FP), SI
+	DECQ R10
+	JNE outer
+	VZEROUPPER
+	RET
+
+TEXT ·avx2transposeTallBlocks64(SB), 0, $0-80
+	MOVQ dst+0(FP), DI
+	MOVQ src+8(FP), SI
+	MOVQ dstPitch+16(FP), R8
+	MOVQ srcPitch+24(FP), R9
+	MOVQ inner_dstStride+32(FP), R11
+	MOVQ inner_srcStride+40(FP), R12
+	LEAQ (R8)(R8*2), AX
+	LEAQ (R9)(R9*2), BX
+	MOVQ outer_blocks+72(FP), R10
+
+outer:
+	MOVQ inner_blocks+48(FP), CX
+
+inner:
+	LEAQ (SI)(R9*2), DX
+	VMOVUPS (SI), X0
+	VINSERTF128 $1, (DX), Y0, Y0
+	VMOVUPS (SI)(R9*1), X1
+	VINSERTF128 $1, (DX)(R9*1), Y1, Y1
+	VUNPCKLPD Y1, Y0, Y2
+	VUNPCKHPD Y1, Y0, Y3
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, (DI)(R8*1)
+	ADDQ R11, DI
+	ADDQ R12, SI
+	DECQ CX
+	JNE inner
+	ADDQ outer_dstStride+56(FP), DI
+	ADDQ outer_srcStride+64(FP), SI
+	DECQ R10
+	JNE outer
 	VZEROUPPER
 	RET

@@ -7,6 +7,7 @@ package simd
 func init() {
 	spread.bind("spread", neon, neonspread32, neonspread64)
 	transposeBlocks.bind("transposeBlocks", neon, neontransposeBlocks32, neontransposeBlocks64)
+	selectBlocks.bind("selectBlocks", neon, neonselectBlocks32, neonselectBlocks64)
 }
 
 //go:noescape
@@ -16,7 +17,13 @@ func neonspread32(dst, src []float32, run int)
 func neonspread64(dst, src []float64, run int)
 
 //go:noescape
-func neontransposeBlocks32(dst, src *float32, dstPitch, srcPitch, dstStep, srcStep, blocks int)
+func neontransposeBlocks32(dst, src *float32, dstPitch, srcPitch, dstStride, srcStride, blocks int)
 
 //go:noescape
-func neontransposeBlocks64(dst, src *float64, dstPitch, srcPitch, dstStep, srcStep, blocks int)
+func neontransposeBlocks64(dst, src *float64, dstPitch, srcPitch, dstStride, srcStride, blocks int)
+
+//go:noescape
+func neonselectBlocks32(dst, x *float32, grad *byte, a, params *float32, n int, stream bool)
+
+//go:noescape
+func neonselectBlocks64(dst, x *float64, grad *byte, a, params *float64, n int, stream bool)

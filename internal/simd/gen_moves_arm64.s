@@ -47,8 +47,8 @@ TEXT ·neontransposeBlocks32(SB), 0, $0-56
 	MOVD src+8(FP), R1
 	MOVD dstPitch+16(FP), R2
 	MOVD srcPitch+24(FP), R3
-	MOVD dstStep+32(FP), R4
-	MOVD srcStep+40(FP), R5
+	MOVD dstStride+32(FP), R4
+	MOVD srcStride+40(FP), R5
 	MOVD blocks+48(FP), R6
 
 block:
@@ -81,8 +81,8 @@ TEXT ·neontransposeBlocks64(SB), 0, $0-56
 	MOVD src+8(FP), R1
 	MOVD dstPitch+16(FP), R2
 	MOVD srcPitch+24(FP), R3
-	MOVD dstStep+32(FP), R4
-	MOVD srcStep+40(FP), R5
+	MOVD dstStride+32(FP), R4
+	MOVD srcStride+40(FP), R5
 	MOVD blocks+48(FP), R6
 
 block:
@@ -99,3 +99,135 @@ block:
 	SUB $1, R6
 	CBNZ R6, block
 	RET
+
+TEXT ·neonselectBlocks32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD params+32(FP), R5
+	MOVD $neonselectBlocks32Constants<>(SB), R6
+	MOVD n+40(FP), R4
+	FMOVQ 0(R6), F31
+	ADD $0, R5, R8
+	VLD1R (R8), [V30.S4]
+	CMP $16, R4
+	BLT done
+
+block:
+	ADD $0, R2, R8
+	VLD1 (R8), V0.S[0]
+	VUXTL V0.B8, V0.H8
+	VUXTL V0.H4, V0.S4
+	VSHL $23, V0.S4, V0.S4
+	ADD $4, R2, R8
+	VLD1 (R8), V1.S[0]
+	VUXTL V1.B8, V1.H8
+	VUXTL V1.H4, V1.S4
+	VSHL $23, V1.S4, V1.S4
+	ADD $8, R2, R8
+	VLD1 (R8), V2.S[0]
+	VUXTL V2.B8, V2.H8
+	VUXTL V2.H4, V2.S4
+	VSHL $23, V2.S4, V2.S4
+	ADD $12, R2, R8
+	VLD1 (R8), V3.S[0]
+	VUXTL V3.B8, V3.H8
+	VUXTL V3.H4, V3.S4
+	VSHL $23, V3.S4, V3.S4
+	WORD $0x6ebfe400 // FCMGT V31, V0, V0
+	WORD $0x6ebfe421 // FCMGT V31, V1, V1
+	WORD $0x6ebfe442 // FCMGT V31, V2, V2
+	WORD $0x6ebfe463 // FCMGT V31, V3, V3
+	FMOVQ 0(R1), F4
+	VBSL V30.B16, V4.B16, V0.B16
+	FMOVQ 16(R1), F4
+	VBSL V30.B16, V4.B16, V1.B16
+	FMOVQ 32(R1), F4
+	VBSL V30.B16, V4.B16, V2.B16
+	FMOVQ 48(R1), F4
+	VBSL V30.B16, V4.B16, V3.B16
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R0
+	ADD $64, R1
+	ADD $16, R2
+	SUBS $16, R4
+	CMP $16, R4
+	BGE block
+
+done:
+	RET
+
+DATA neonselectBlocks32Constants<>+0(SB)/8, $0x0000000000000000
+DATA neonselectBlocks32Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL neonselectBlocks32Constants<>(SB), RODATA|NOPTR, $16
+
+TEXT ·neonselectBlocks64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD params+32(FP), R5
+	MOVD $neonselectBlocks64Constants<>(SB), R6
+	MOVD n+40(FP), R4
+	FMOVQ 0(R6), F31
+	ADD $0, R5, R8
+	VLD1R (R8), [V30.D2]
+	CMP $8, R4
+	BLT done
+
+block:
+	ADD $0, R2, R8
+	VLD1 (R8), V0.H[0]
+	VUXTL V0.B8, V0.H8
+	VUXTL V0.H4, V0.S4
+	VUXTL V0.S2, V0.D2
+	VSHL $52, V0.D2, V0.D2
+	ADD $2, R2, R8
+	VLD1 (R8), V1.H[0]
+	VUXTL V1.B8, V1.H8
+	VUXTL V1.H4, V1.S4
+	VUXTL V1.S2, V1.D2
+	VSHL $52, V1.D2, V1.D2
+	ADD $4, R2, R8
+	VLD1 (R8), V2.H[0]
+	VUXTL V2.B8, V2.H8
+	VUXTL V2.H4, V2.S4
+	VUXTL V2.S2, V2.D2
+	VSHL $52, V2.D2, V2.D2
+	ADD $6, R2, R8
+	VLD1 (R8), V3.H[0]
+	VUXTL V3.B8, V3.H8
+	VUXTL V3.H4, V3.S4
+	VUXTL V3.S2, V3.D2
+	VSHL $52, V3.D2, V3.D2
+	WORD $0x6effe400 // FCMGT V31, V0, V0
+	WORD $0x6effe421 // FCMGT V31, V1, V1
+	WORD $0x6effe442 // FCMGT V31, V2, V2
+	WORD $0x6effe463 // FCMGT V31, V3, V3
+	FMOVQ 0(R1), F4
+	VBSL V30.B16, V4.B16, V0.B16
+	FMOVQ 16(R1), F4
+	VBSL V30.B16, V4.B16, V1.B16
+	FMOVQ 32(R1), F4
+	VBSL V30.B16, V4.B16, V2.B16
+	FMOVQ 48(R1), F4
+	VBSL V30.B16, V4.B16, V3.B16
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R0
+	ADD $64, R1
+	ADD $8, R2
+	SUBS $8, R4
+	CMP $8, R4
+	BGE block
+
+done:
+	RET
+
+DATA neonselectBlocks64Constants<>+0(SB)/8, $0x0000000000000000
+DATA neonselectBlocks64Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL neonselectBlocks64Constants<>(SB), RODATA|NOPTR, $16

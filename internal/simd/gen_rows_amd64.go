@@ -5,242 +5,438 @@
 package simd
 
 func init() {
-	FoldMax.bind("FoldMax", avx512, avx512FoldMax32, avx512FoldMax64)
-	FoldExp.bind("FoldExp", avx512, avx512FoldExp32, avx512FoldExp64)
-	FoldRest.bind("FoldRest", avx512, avx512FoldRest32, avx512FoldRest64)
-	FoldExpRest.bind("FoldExpRest", avx512, avx512FoldExpRest32, avx512FoldExpRest64)
-	FoldTotal.bind("FoldTotal", avx512, avx512FoldTotal32, avx512FoldTotal64)
-	FoldDot.bind("FoldDot", avx512, avx512FoldDot32, avx512FoldDot64)
-	FoldEntropy.bind("FoldEntropy", avx512, avx512FoldEntropy32, avx512FoldEntropy64)
-	FoldDivide.bind("FoldDivide", avx512, avx512FoldDivide32, avx512FoldDivide64)
-	FoldLog.bind("FoldLog", avx512, avx512FoldLog32, avx512FoldLog64)
-	FoldShare.bind("FoldShare", avx512, avx512FoldShare32, avx512FoldShare64)
-	FoldSoftmaxGrad.bind("FoldSoftmaxGrad", avx512, avx512FoldSoftmaxGrad32, avx512FoldSoftmaxGrad64)
-	FoldResidual.bind("FoldResidual", avx512, avx512FoldResidual32, avx512FoldResidual64)
-	FoldLogShare.bind("FoldLogShare", avx512, avx512FoldLogShare32, avx512FoldLogShare64)
-	FoldSpread.bind("FoldSpread", avx512, avx512FoldSpread32, avx512FoldSpread64)
-	MergeMax.bind("MergeMax", avx512, avx512MergeMax32, avx512MergeMax64)
-	MergeCount.bind("MergeCount", avx512, avx512MergeCount32, avx512MergeCount64)
-	MergeSum.bind("MergeSum", avx512, avx512MergeSum32, avx512MergeSum64)
-	FoldMax.bind("FoldMax", avx2, avx2FoldMax32, avx2FoldMax64)
-	FoldExp.bind("FoldExp", avx2, avx2FoldExp32, avx2FoldExp64)
-	FoldRest.bind("FoldRest", avx2, avx2FoldRest32, avx2FoldRest64)
-	FoldExpRest.bind("FoldExpRest", avx2, avx2FoldExpRest32, avx2FoldExpRest64)
-	FoldTotal.bind("FoldTotal", avx2, avx2FoldTotal32, avx2FoldTotal64)
-	FoldDot.bind("FoldDot", avx2, avx2FoldDot32, avx2FoldDot64)
-	FoldEntropy.bind("FoldEntropy", avx2, avx2FoldEntropy32, avx2FoldEntropy64)
-	FoldDivide.bind("FoldDivide", avx2, avx2FoldDivide32, avx2FoldDivide64)
-	FoldLog.bind("FoldLog", avx2, avx2FoldLog32, avx2FoldLog64)
-	FoldShare.bind("FoldShare", avx2, avx2FoldShare32, avx2FoldShare64)
-	FoldSoftmaxGrad.bind("FoldSoftmaxGrad", avx2, avx2FoldSoftmaxGrad32, avx2FoldSoftmaxGrad64)
-	FoldResidual.bind("FoldResidual", avx2, avx2FoldResidual32, avx2FoldResidual64)
-	FoldLogShare.bind("FoldLogShare", avx2, avx2FoldLogShare32, avx2FoldLogShare64)
-	FoldSpread.bind("FoldSpread", avx2, avx2FoldSpread32, avx2FoldSpread64)
-	MergeMax.bind("MergeMax", avx2, avx2MergeMax32, avx2MergeMax64)
-	MergeCount.bind("MergeCount", avx2, avx2MergeCount32, avx2MergeCount64)
-	MergeSum.bind("MergeSum", avx2, avx2MergeSum32, avx2MergeSum64)
+	FoldMax.across.bind("FoldMax.across", avx512, avx512FoldMax_across32, avx512FoldMax_across64)
+	FoldMax.along.bind("FoldMax.along", avx512, avx512FoldMax_along32, avx512FoldMax_along64)
+	FoldExp.across.bind("FoldExp.across", avx512, avx512FoldExp_across32, avx512FoldExp_across64)
+	FoldExp.along.bind("FoldExp.along", avx512, avx512FoldExp_along32, avx512FoldExp_along64)
+	FoldExpDot.across.bind("FoldExpDot.across", avx512, avx512FoldExpDot_across32, avx512FoldExpDot_across64)
+	FoldExpDot.along.bind("FoldExpDot.along", avx512, avx512FoldExpDot_along32, avx512FoldExpDot_along64)
+	FoldExpTotal.across.bind("FoldExpTotal.across", avx512, avx512FoldExpTotal_across32, avx512FoldExpTotal_across64)
+	FoldExpTotal.along.bind("FoldExpTotal.along", avx512, avx512FoldExpTotal_along32, avx512FoldExpTotal_along64)
+	FoldRest.across.bind("FoldRest.across", avx512, avx512FoldRest_across32, avx512FoldRest_across64)
+	FoldRest.along.bind("FoldRest.along", avx512, avx512FoldRest_along32, avx512FoldRest_along64)
+	FoldExpRest.across.bind("FoldExpRest.across", avx512, avx512FoldExpRest_across32, avx512FoldExpRest_across64)
+	FoldExpRest.along.bind("FoldExpRest.along", avx512, avx512FoldExpRest_along32, avx512FoldExpRest_along64)
+	FoldTotal.across.bind("FoldTotal.across", avx512, avx512FoldTotal_across32, avx512FoldTotal_across64)
+	FoldTotal.along.bind("FoldTotal.along", avx512, avx512FoldTotal_along32, avx512FoldTotal_along64)
+	FoldEntropy.across.bind("FoldEntropy.across", avx512, avx512FoldEntropy_across32, avx512FoldEntropy_across64)
+	FoldEntropy.along.bind("FoldEntropy.along", avx512, avx512FoldEntropy_along32, avx512FoldEntropy_along64)
+	FoldShare.across.bind("FoldShare.across", avx512, avx512FoldShare_across32, avx512FoldShare_across64)
+	FoldShare.along.bind("FoldShare.along", avx512, avx512FoldShare_along32, avx512FoldShare_along64)
+	FoldSoftmaxGrad.across.bind("FoldSoftmaxGrad.across", avx512, avx512FoldSoftmaxGrad_across32, avx512FoldSoftmaxGrad_across64)
+	FoldSoftmaxGrad.along.bind("FoldSoftmaxGrad.along", avx512, avx512FoldSoftmaxGrad_along32, avx512FoldSoftmaxGrad_along64)
+	FoldResidual.across.bind("FoldResidual.across", avx512, avx512FoldResidual_across32, avx512FoldResidual_across64)
+	FoldResidual.along.bind("FoldResidual.along", avx512, avx512FoldResidual_along32, avx512FoldResidual_along64)
+	FoldLogShare.across.bind("FoldLogShare.across", avx512, avx512FoldLogShare_across32, avx512FoldLogShare_across64)
+	FoldLogShare.along.bind("FoldLogShare.along", avx512, avx512FoldLogShare_along32, avx512FoldLogShare_along64)
+	FoldScaledLogShare.across.bind("FoldScaledLogShare.across", avx512, avx512FoldScaledLogShare_across32, avx512FoldScaledLogShare_across64)
+	FoldScaledLogShare.along.bind("FoldScaledLogShare.along", avx512, avx512FoldScaledLogShare_along32, avx512FoldScaledLogShare_along64)
+	FoldSpread.across.bind("FoldSpread.across", avx512, avx512FoldSpread_across32, avx512FoldSpread_across64)
+	FoldSpread.along.bind("FoldSpread.along", avx512, avx512FoldSpread_along32, avx512FoldSpread_along64)
+	UpdateInvert.across.bind("UpdateInvert.across", avx512, avx512UpdateInvert_across32, avx512UpdateInvert_across64)
+	UpdateDivide.across.bind("UpdateDivide.across", avx512, avx512UpdateDivide_across32, avx512UpdateDivide_across64)
+	UpdateLog.across.bind("UpdateLog.across", avx512, avx512UpdateLog_across32, avx512UpdateLog_across64)
+	FoldMax.across.bind("FoldMax.across", avx2, avx2FoldMax_across32, avx2FoldMax_across64)
+	FoldMax.along.bind("FoldMax.along", avx2, avx2FoldMax_along32, avx2FoldMax_along64)
+	FoldExp.across.bind("FoldExp.across", avx2, avx2FoldExp_across32, avx2FoldExp_across64)
+	FoldExp.along.bind("FoldExp.along", avx2, avx2FoldExp_along32, avx2FoldExp_along64)
+	FoldExpDot.across.bind("FoldExpDot.across", avx2, avx2FoldExpDot_across32, avx2FoldExpDot_across64)
+	FoldExpDot.along.bind("FoldExpDot.along", avx2, avx2FoldExpDot_along32, avx2FoldExpDot_along64)
+	FoldExpTotal.across.bind("FoldExpTotal.across", avx2, avx2FoldExpTotal_across32, avx2FoldExpTotal_across64)
+	FoldExpTotal.along.bind("FoldExpTotal.along", avx2, avx2FoldExpTotal_along32, avx2FoldExpTotal_along64)
+	FoldRest.across.bind("FoldRest.across", avx2, avx2FoldRest_across32, avx2FoldRest_across64)
+	FoldRest.along.bind("FoldRest.along", avx2, avx2FoldRest_along32, avx2FoldRest_along64)
+	FoldExpRest.across.bind("FoldExpRest.across", avx2, avx2FoldExpRest_across32, avx2FoldExpRest_across64)
+	FoldExpRest.along.bind("FoldExpRest.along", avx2, avx2FoldExpRest_along32, avx2FoldExpRest_along64)
+	FoldTotal.across.bind("FoldTotal.across", avx2, avx2FoldTotal_across32, avx2FoldTotal_across64)
+	FoldTotal.along.bind("FoldTotal.along", avx2, avx2FoldTotal_along32, avx2FoldTotal_along64)
+	FoldEntropy.across.bind("FoldEntropy.across", avx2, avx2FoldEntropy_across32, avx2FoldEntropy_across64)
+	FoldEntropy.along.bind("FoldEntropy.along", avx2, avx2FoldEntropy_along32, avx2FoldEntropy_along64)
+	FoldShare.across.bind("FoldShare.across", avx2, avx2FoldShare_across32, avx2FoldShare_across64)
+	FoldShare.along.bind("FoldShare.along", avx2, avx2FoldShare_along32, avx2FoldShare_along64)
+	FoldSoftmaxGrad.across.bind("FoldSoftmaxGrad.across", avx2, avx2FoldSoftmaxGrad_across32, avx2FoldSoftmaxGrad_across64)
+	FoldSoftmaxGrad.along.bind("FoldSoftmaxGrad.along", avx2, avx2FoldSoftmaxGrad_along32, avx2FoldSoftmaxGrad_along64)
+	FoldResidual.across.bind("FoldResidual.across", avx2, avx2FoldResidual_across32, avx2FoldResidual_across64)
+	FoldResidual.along.bind("FoldResidual.along", avx2, avx2FoldResidual_along32, avx2FoldResidual_along64)
+	FoldLogShare.across.bind("FoldLogShare.across", avx2, avx2FoldLogShare_across32, avx2FoldLogShare_across64)
+	FoldLogShare.along.bind("FoldLogShare.along", avx2, avx2FoldLogShare_along32, avx2FoldLogShare_along64)
+	FoldScaledLogShare.across.bind("FoldScaledLogShare.across", avx2, avx2FoldScaledLogShare_across32, avx2FoldScaledLogShare_across64)
+	FoldScaledLogShare.along.bind("FoldScaledLogShare.along", avx2, avx2FoldScaledLogShare_along32, avx2FoldScaledLogShare_along64)
+	FoldSpread.across.bind("FoldSpread.across", avx2, avx2FoldSpread_across32, avx2FoldSpread_across64)
+	FoldSpread.along.bind("FoldSpread.along", avx2, avx2FoldSpread_along32, avx2FoldSpread_along64)
+	UpdateInvert.across.bind("UpdateInvert.across", avx2, avx2UpdateInvert_across32, avx2UpdateInvert_across64)
+	UpdateDivide.across.bind("UpdateDivide.across", avx2, avx2UpdateDivide_across32, avx2UpdateDivide_across64)
+	UpdateLog.across.bind("UpdateLog.across", avx2, avx2UpdateLog_across32, avx2UpdateLog_across64)
 }
 
 //go:noescape
-func avx512FoldMax32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldMax_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldMax64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldMax_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldExp32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldMax_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx512FoldExp64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldMax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx512FoldRest32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldExp_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldRest64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldExp_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldExpRest32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldExp_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx512FoldExpRest64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldExp_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx512FoldTotal32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldExpDot_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldTotal64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldExpDot_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldDot32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldExpDot_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx512FoldDot64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldExpDot_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx512FoldEntropy32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldExpTotal_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldEntropy64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldExpTotal_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldDivide32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldExpTotal_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx512FoldDivide64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldExpTotal_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx512FoldLog32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldRest_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldLog64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldRest_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldShare32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldRest_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx512FoldShare64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldRest_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx512FoldSoftmaxGrad32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldExpRest_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldSoftmaxGrad64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldExpRest_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldResidual32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldExpRest_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx512FoldResidual64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldExpRest_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx512FoldLogShare32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldTotal_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldLogShare64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldTotal_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldSpread32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldTotal_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx512FoldSpread64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldTotal_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx512MergeMax32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldEntropy_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512MergeMax64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldEntropy_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512MergeCount32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldEntropy_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx512MergeCount64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldEntropy_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx512MergeSum32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512MergeSum64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldMax32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx2FoldMax64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx2FoldExp32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldSoftmaxGrad_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldExp64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldSoftmaxGrad_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldRest32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldSoftmaxGrad_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx2FoldRest64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldSoftmaxGrad_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx2FoldExpRest32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldResidual_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldExpRest64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldResidual_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldTotal32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldResidual_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx2FoldTotal64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldResidual_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx2FoldDot32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldLogShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldDot64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldLogShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldEntropy32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldLogShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx2FoldEntropy64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldLogShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx2FoldDivide32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldScaledLogShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldDivide64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldScaledLogShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldLog32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldScaledLogShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx2FoldLog64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldScaledLogShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx2FoldShare32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldSpread_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldShare64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldSpread_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldSoftmaxGrad32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512FoldSpread_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx2FoldSoftmaxGrad64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512FoldSpread_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx2FoldResidual32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512UpdateInvert_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldResidual64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512UpdateInvert_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldLogShare32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512UpdateDivide_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldLogShare64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512UpdateDivide_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldSpread32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx512UpdateLog_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldSpread64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx512UpdateLog_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2MergeMax32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx2FoldMax_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2MergeMax64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx2FoldMax_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2MergeCount32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx2FoldMax_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx2MergeCount64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx2FoldMax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx2MergeSum32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func avx2FoldExp_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2MergeSum64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func avx2FoldExp_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldExp_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldExp_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldExpDot_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldExpDot_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldExpDot_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldExpDot_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldExpTotal_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldExpTotal_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldExpTotal_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldExpTotal_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldRest_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldRest_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldRest_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldRest_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldExpRest_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldExpRest_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldExpRest_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldExpRest_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldTotal_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldTotal_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldTotal_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldTotal_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldEntropy_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldEntropy_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldEntropy_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldEntropy_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldSoftmaxGrad_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldSoftmaxGrad_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldSoftmaxGrad_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldSoftmaxGrad_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldResidual_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldResidual_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldResidual_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldResidual_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldLogShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldLogShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldLogShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldLogShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldScaledLogShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldScaledLogShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldScaledLogShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldScaledLogShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldSpread_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldSpread_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldSpread_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldSpread_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2UpdateInvert_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2UpdateInvert_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2UpdateDivide_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2UpdateDivide_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2UpdateLog_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2UpdateLog_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)

@@ -5,123 +5,221 @@
 package simd
 
 func init() {
-	FoldMax.bind("FoldMax", neon, neonFoldMax32, neonFoldMax64)
-	FoldExp.bind("FoldExp", neon, neonFoldExp32, neonFoldExp64)
-	FoldRest.bind("FoldRest", neon, neonFoldRest32, neonFoldRest64)
-	FoldExpRest.bind("FoldExpRest", neon, neonFoldExpRest32, neonFoldExpRest64)
-	FoldTotal.bind("FoldTotal", neon, neonFoldTotal32, neonFoldTotal64)
-	FoldDot.bind("FoldDot", neon, neonFoldDot32, neonFoldDot64)
-	FoldEntropy.bind("FoldEntropy", neon, neonFoldEntropy32, neonFoldEntropy64)
-	FoldDivide.bind("FoldDivide", neon, neonFoldDivide32, neonFoldDivide64)
-	FoldLog.bind("FoldLog", neon, neonFoldLog32, neonFoldLog64)
-	FoldShare.bind("FoldShare", neon, neonFoldShare32, neonFoldShare64)
-	FoldSoftmaxGrad.bind("FoldSoftmaxGrad", neon, neonFoldSoftmaxGrad32, neonFoldSoftmaxGrad64)
-	FoldResidual.bind("FoldResidual", neon, neonFoldResidual32, neonFoldResidual64)
-	FoldLogShare.bind("FoldLogShare", neon, neonFoldLogShare32, neonFoldLogShare64)
-	FoldSpread.bind("FoldSpread", neon, neonFoldSpread32, neonFoldSpread64)
-	MergeMax.bind("MergeMax", neon, neonMergeMax32, neonMergeMax64)
-	MergeCount.bind("MergeCount", neon, neonMergeCount32, neonMergeCount64)
-	MergeSum.bind("MergeSum", neon, neonMergeSum32, neonMergeSum64)
+	FoldMax.across.bind("FoldMax.across", neon, neonFoldMax_across32, neonFoldMax_across64)
+	FoldMax.along.bind("FoldMax.along", neon, neonFoldMax_along32, neonFoldMax_along64)
+	FoldExp.across.bind("FoldExp.across", neon, neonFoldExp_across32, neonFoldExp_across64)
+	FoldExp.along.bind("FoldExp.along", neon, neonFoldExp_along32, neonFoldExp_along64)
+	FoldExpDot.across.bind("FoldExpDot.across", neon, neonFoldExpDot_across32, neonFoldExpDot_across64)
+	FoldExpDot.along.bind("FoldExpDot.along", neon, neonFoldExpDot_along32, neonFoldExpDot_along64)
+	FoldExpTotal.across.bind("FoldExpTotal.across", neon, neonFoldExpTotal_across32, neonFoldExpTotal_across64)
+	FoldExpTotal.along.bind("FoldExpTotal.along", neon, neonFoldExpTotal_along32, neonFoldExpTotal_along64)
+	FoldRest.across.bind("FoldRest.across", neon, neonFoldRest_across32, neonFoldRest_across64)
+	FoldRest.along.bind("FoldRest.along", neon, neonFoldRest_along32, neonFoldRest_along64)
+	FoldExpRest.across.bind("FoldExpRest.across", neon, neonFoldExpRest_across32, neonFoldExpRest_across64)
+	FoldExpRest.along.bind("FoldExpRest.along", neon, neonFoldExpRest_along32, neonFoldExpRest_along64)
+	FoldTotal.across.bind("FoldTotal.across", neon, neonFoldTotal_across32, neonFoldTotal_across64)
+	FoldTotal.along.bind("FoldTotal.along", neon, neonFoldTotal_along32, neonFoldTotal_along64)
+	FoldEntropy.across.bind("FoldEntropy.across", neon, neonFoldEntropy_across32, neonFoldEntropy_across64)
+	FoldEntropy.along.bind("FoldEntropy.along", neon, neonFoldEntropy_along32, neonFoldEntropy_along64)
+	FoldShare.across.bind("FoldShare.across", neon, neonFoldShare_across32, neonFoldShare_across64)
+	FoldShare.along.bind("FoldShare.along", neon, neonFoldShare_along32, neonFoldShare_along64)
+	FoldSoftmaxGrad.across.bind("FoldSoftmaxGrad.across", neon, neonFoldSoftmaxGrad_across32, neonFoldSoftmaxGrad_across64)
+	FoldSoftmaxGrad.along.bind("FoldSoftmaxGrad.along", neon, neonFoldSoftmaxGrad_along32, neonFoldSoftmaxGrad_along64)
+	FoldResidual.across.bind("FoldResidual.across", neon, neonFoldResidual_across32, neonFoldResidual_across64)
+	FoldResidual.along.bind("FoldResidual.along", neon, neonFoldResidual_along32, neonFoldResidual_along64)
+	FoldLogShare.across.bind("FoldLogShare.across", neon, neonFoldLogShare_across32, neonFoldLogShare_across64)
+	FoldLogShare.along.bind("FoldLogShare.along", neon, neonFoldLogShare_along32, neonFoldLogShare_along64)
+	FoldScaledLogShare.across.bind("FoldScaledLogShare.across", neon, neonFoldScaledLogShare_across32, neonFoldScaledLogShare_across64)
+	FoldScaledLogShare.along.bind("FoldScaledLogShare.along", neon, neonFoldScaledLogShare_along32, neonFoldScaledLogShare_along64)
+	FoldSpread.across.bind("FoldSpread.across", neon, neonFoldSpread_across32, neonFoldSpread_across64)
+	FoldSpread.along.bind("FoldSpread.along", neon, neonFoldSpread_along32, neonFoldSpread_along64)
+	UpdateInvert.across.bind("UpdateInvert.across", neon, neonUpdateInvert_across32, neonUpdateInvert_across64)
+	UpdateDivide.across.bind("UpdateDivide.across", neon, neonUpdateDivide_across32, neonUpdateDivide_across64)
+	UpdateLog.across.bind("UpdateLog.across", neon, neonUpdateLog_across32, neonUpdateLog_across64)
 }
 
 //go:noescape
-func neonFoldMax32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func neonFoldMax_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldMax64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func neonFoldMax_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldExp32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func neonFoldMax_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func neonFoldExp64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func neonFoldMax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func neonFoldRest32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func neonFoldExp_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldRest64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func neonFoldExp_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldExpRest32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func neonFoldExp_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func neonFoldExpRest64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func neonFoldExp_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func neonFoldTotal32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func neonFoldExpDot_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldTotal64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func neonFoldExpDot_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldDot32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func neonFoldExpDot_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func neonFoldDot64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func neonFoldExpDot_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func neonFoldEntropy32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func neonFoldExpTotal_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldEntropy64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func neonFoldExpTotal_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldDivide32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func neonFoldExpTotal_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func neonFoldDivide64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func neonFoldExpTotal_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func neonFoldLog32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func neonFoldRest_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldLog64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func neonFoldRest_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldShare32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func neonFoldRest_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func neonFoldShare64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func neonFoldRest_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func neonFoldSoftmaxGrad32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func neonFoldExpRest_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldSoftmaxGrad64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func neonFoldExpRest_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldResidual32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func neonFoldExpRest_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func neonFoldResidual64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func neonFoldExpRest_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func neonFoldLogShare32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func neonFoldTotal_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldLogShare64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func neonFoldTotal_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldSpread32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func neonFoldTotal_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func neonFoldSpread64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func neonFoldTotal_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func neonMergeMax32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func neonFoldEntropy_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func neonMergeMax64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func neonFoldEntropy_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func neonMergeCount32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func neonFoldEntropy_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func neonMergeCount64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func neonFoldEntropy_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func neonMergeSum32(dst, x, grad, a *float32, rows, steps, width, skip int)
+func neonFoldShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func neonMergeSum64(dst, x, grad, a *float64, rows, steps, width, skip int)
+func neonFoldShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func neonFoldShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+
+//go:noescape
+func neonFoldShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
+func neonFoldSoftmaxGrad_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func neonFoldSoftmaxGrad_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func neonFoldSoftmaxGrad_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+
+//go:noescape
+func neonFoldSoftmaxGrad_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
+func neonFoldResidual_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func neonFoldResidual_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func neonFoldResidual_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+
+//go:noescape
+func neonFoldResidual_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
+func neonFoldLogShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func neonFoldLogShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func neonFoldLogShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+
+//go:noescape
+func neonFoldLogShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
+func neonFoldScaledLogShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func neonFoldScaledLogShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func neonFoldScaledLogShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+
+//go:noescape
+func neonFoldScaledLogShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
+func neonFoldSpread_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func neonFoldSpread_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func neonFoldSpread_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+
+//go:noescape
+func neonFoldSpread_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
+func neonUpdateInvert_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func neonUpdateInvert_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func neonUpdateDivide_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func neonUpdateDivide_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func neonUpdateLog_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func neonUpdateLog_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)

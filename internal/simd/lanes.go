@@ -1,12 +1,27 @@
 package simd
 
-import "math"
+import (
+	"math"
+	"unsafe"
+)
 
-// This file is the portable Go of the folds and merges, one lane at a time.
+// This file is the portable Go of the folds and updates, one element at a time.
 
-func mergeMaxLane[T Float](into, from lane[T])   { *into.first = max(*into.first, *from.first) }
-func mergeCountLane[T Float](into, from lane[T]) { *into.first += *from.first }
-func mergeSumLane[T Float](into, from lane[T])   { into.add(0, from.pair(0)) }
+// A lane is the state of one row.
+type lane[T Float] struct{ first *T }
+
+func (l lane[T]) at(s Slot) *T          { return (*T)(unsafe.Add(unsafe.Pointer(l.first), s*SlotBytes)) }
+func (l lane[T]) get(s Slot) float64    { return float64(*l.at(s)) }
+func (l lane[T]) set(s Slot, v float64) { *l.at(s) = T(v) }
+func (l lane[T]) pair(s Slot) dd        { return dd{hi: l.get(s), lo: l.get(s + 1)} }
+
+func (l lane[T]) setPair(s Slot, v dd) {
+	hi := float64(T(v.hi))
+	l.set(s, hi)
+	l.set(s+1, choose(hi-hi == 0, v.hi-hi+v.lo, 0))
+}
+
+func (l lane[T]) add(s Slot, v dd) { l.setPair(s, l.pair(s).add(v)) }
 
 func maxLane[T Float](l lane[T], _ *T, x, _ T) { *l.at(SlotMax) = max(*l.at(SlotMax), x) }
 
@@ -39,18 +54,39 @@ func totalLane[T Float](l lane[T], _ *T, _, g T) { l.add(SlotWeight, exact(float
 // stored returns the exponential that an earlier fold left in dst, without the lift.
 func stored[T Float](dst *T) dd { return exact(float64(*dst) / Lift[T]()) }
 
-func dotLane[T Float](l lane[T], dst *T, _, g T) {
-	l.add(SlotWeight, stored(dst).mul(exact(float64(g))))
+func expDotLane[T Float](l lane[T], dst *T, x, g T) {
+	expLane(l, dst, x, g)
+	if !math.IsInf(float64(x), -1) {
+		l.add(SlotWeight, stored(dst).mul(exact(float64(g))))
+	}
+}
+
+func expTotalLane[T Float](l lane[T], dst *T, x, g T) {
+	expLane(l, dst, x, g)
+	totalLane(l, dst, x, g)
+}
+
+// timesSurprise returns v·(Max − x + Log), which may be in range when Max − x is not.
+func (l lane[T]) timesSurprise(v, x float64) float64 {
+	top, log := l.get(SlotMax), l.get(SlotLog)
+	if math.IsInf(top-x, 1) {
+		return 2 * (v * (top/2 - x/2 + log))
+	}
+	return v * (top - x + log)
 }
 
 func entropyLane[T Float](l lane[T], _ *T, x, g T) {
 	if g != 0 {
-		l.add(SlotWeight, exact(float64(g)*(l.get(SlotMax)-float64(x)+l.get(SlotLog))))
+		l.add(SlotWeight, exact(l.timesSurprise(float64(g), float64(x))))
 	}
 }
 
 func (l lane[T]) denominator() dd {
 	return twoSum(l.get(SlotSum)/Lift[T](), l.get(SlotTies)).plus(l.get(SlotSumLow) / Lift[T]())
+}
+
+func invertLane[T Float](l lane[T], _ *T, _, _ T) {
+	l.setPair(SlotWeight, exact(1).div(l.denominator()))
 }
 
 func divideLane[T Float](l lane[T], _ *T, _, _ T) {
@@ -67,19 +103,24 @@ func logLane[T Float](l lane[T], _ *T, _, _ T) {
 func shareLane[T Float](l lane[T], dst *T, _, _ T) { *dst = T(stored(dst).mul(l.pair(SlotWeight)).hi) }
 
 func softmaxGradLane[T Float](l lane[T], dst *T, _, g T) {
+	g = choose(*dst == 0, 0, g)
 	*dst = T(stored(dst).mul(l.pair(SlotInverse)).mul(l.pair(SlotWeight).neg().plus(float64(g))).hi)
 }
 
 func residualLane[T Float](l lane[T], dst *T, _, g T) {
 	e, w := stored(dst), l.pair(SlotWeight)
 	if math.Abs(w.hi) > 1 { // which would magnify the rounding of a subnormal e
-		e, w = exact(float64(*dst)), dd{w.hi / Lift[T](), w.lo / Lift[T]()}
+		e, w = exact(float64(*dst)), dd{hi: w.hi / Lift[T](), lo: w.lo / Lift[T]()}
 	}
 	*dst = T(e.mul(w).neg().plus(float64(g)).hi * l.get(SlotScale))
 }
 
 func logShareLane[T Float](l lane[T], dst *T, x, _ T) {
-	*dst = T((float64(x) - l.get(SlotMax) - l.get(SlotLog)) * l.get(SlotScale))
+	*dst = T(float64(x) - l.get(SlotMax) - l.get(SlotLog))
+}
+
+func scaledLogShareLane[T Float](l lane[T], dst *T, x, _ T) {
+	*dst = T(l.timesSurprise(-l.get(SlotScale), float64(x)))
 }
 
 func spreadLane[T Float](l lane[T], dst *T, _, _ T) { *dst = *l.at(SlotScale) }

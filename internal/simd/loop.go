@@ -38,11 +38,12 @@ type Loop struct {
 	heavy   bool  // arithmetic, not memory, sets its speed
 }
 
-// loops, sums and folds list every one, for the tests.
+// These list every one, for the tests.
 var (
-	loops []*Loop
-	sums  []*Sum
-	folds []*Fold
+	loops   []*Loop
+	sums    []*Sum
+	folds   []*Fold
+	updates []*Update
 )
 
 // NewLoop returns a loop whose routine is f32 on every path. It is for tests.

@@ -56,7 +56,8 @@ func past[T Float](p *T, n int) *T { return (*T)(unsafe.Add(unsafe.Pointer(p), n
 
 // routine is the set of function types that assembly has.
 type routine[T Float] interface {
-	MapRoutine[T, T] | MapRoutine[float64, T] | FoldRoutine[T] | spreadRoutine[T] | transposeRoutine[T]
+	MapRoutine[T, T] | MapRoutine[float64, T] | acrossRoutine[T] | alongRoutine[T] |
+		selectRoutine[T] | tallRoutine[T] | spreadRoutine[T] | transposeRoutine[T]
 }
 
 // A dispatch holds one routine for each dtype and path.

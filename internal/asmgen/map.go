@@ -1,0 +1,88 @@
+package asmgen
+
+import "slices"
+
+// This file holds the skeletons of the routines that work element by element.
+
+// The Go parameters of what mapLoops and selectLoop emit.
+const (
+	mapSignature    = "dst, x, grad, a, params *T, n int, stream bool"
+	sumSignature    = "dst *float64, x, grad, a, params *T, n int, stream bool"
+	selectSignature = "dst, x *T, grad *byte, a, params *T, n int, stream bool"
+	mapArgBytes     = 49
+
+	paramsArg, countArg, streamArg = "params+32(FP)", "n+40(FP)", "stream+48(FP)"
+)
+
+// mapLoops emits the skeleton under all recipes: a main loop of several vectors, and a
+// loop for the rest that takes a vector, or what is left of one, at a time. Both do the
+// same operations, so an element's place cannot change its result.
+func (r *routine) mapLoops(result *expr, cuts bool) {
+	a, whole := r.arch, uncut()(result)
+	r.nodes = order(output(whole))
+	a.argument(r, remaining, countArg)
+	a.beginMap(r)
+	r.pinConstants()
+
+	p, copies := planPasses([]*expr{result}, cuts), passCopies
+	if !cuts {
+		copies = a.copies(depths{}.of(whole))
+	}
+	r.blockLoop(p, copies, "rest", func() {
+		last := p.inLast(result)
+		l := r.inLockstep([]*expr{last}, every(0, 1, copies)...)
+		a.storeBlock(r, newBody(r, l.nodes).emit(l.all(last)))
+	})
+	r.restLoop(whole)
+}
+
+func (r *routine) restLoop(result *expr) {
+	a, lanes, nodes := r.arch, r.lanes(), order(result)
+	r.partial = true
+	b := newBody(r, nodes)
+	inputs := slices.DeleteFunc(slices.Clone(nodes), func(e *expr) bool { return e.op != opInput })
+	a.jumpIfFewer(r, 1, "done")
+	a.jumpIfFewer(r, lanes, "loadPart")
+	for _, e := range inputs {
+		b.hold(e)
+	}
+	a.jump(r, "one")
+
+	r.label("loadPart")
+	a.beginPart(r)
+	for _, e := range inputs {
+		a.loadPart(r, b.hold(e), e.slice)
+	}
+
+	r.label("one")
+	out := b.emit([]*expr{result})[0]
+	a.jumpIfFewer(r, lanes, "storePart")
+	a.store(r, out, input(dst))
+	r.advance(lanes, "rest")
+	a.jump(r, "done")
+
+	r.label("storePart")
+	a.storePart(r, out, "rest")
+
+	r.label("done")
+	a.leave(r)
+}
+
+// selectLoop emits x where a byte of g is 1, and the parameter where it is 0. It takes
+// whole blocks only.
+func (r *routine) selectLoop() {
+	r.gHoldsBytes = true
+	kept := positive(input(inG).shl(r.format.mantissa))
+	store := output(choose(kept, input(inX), param(0)))
+	r.nodes = order(store)
+	r.arch.argument(r, remaining, countArg)
+	r.pinConstants()
+	r.blockLoop(plan{}, passCopies, "done", func() {
+		r.emitBody(r.inLockstep([]*expr{store}, every(0, 1, passCopies)...).then())
+	})
+	r.arch.leave(r)
+}
+
+func (r *routine) vectorOfDst(n int) *expr {
+	return &expr{op: opInput, slice: dst, offset: n * r.arch.vectorBytes()}
+}

@@ -1,0 +1,144 @@
+package engine
+
+import (
+	"fmt"
+
+	"github.com/pkg/errors"
+	G "gorgonia.org/gorgonia"
+
+	"github.com/activation/activation/internal/kernel"
+)
+
+// This file has the ops on equal parts of an axis: Split and GLU.
+
+// A part is the number of one of x's, or whole.
+type part int
+
+// whole is all of a tensor that is as large as one part.
+const whole part = -1
+
+// A partMap runs a program between parts. Its Grad is the op's, and its X and
+// Factor are parts of x.
+type partMap struct {
+	program        *kernel.Map
+	dst, x, factor part
+	span           int // the parts that it covers, from each of those on; 0 counts as 1
+}
+
+func runParts[T kernel.Float](d *Definition, dst []T, all *kernel.Args[T], axis kernel.Axis) {
+	width := axis.Length / d.parts * axis.Inner
+	view := func(data []T, p part) kernel.View[T] {
+		if p == whole {
+			return kernel.View[T]{Data: data}
+		}
+		return kernel.View[T]{Data: data[int(p)*width:], Pitch: d.parts * width}
+	}
+	for i := 0; i < len(d.partMaps) && all.Size > 0; i++ {
+		m := &d.partMaps[i]
+		span := max(m.span, 1)
+		args := kernel.Args[T]{
+			X: view(all.X.Data, m.x), Second: all.Second, Third: view(all.X.Data, m.factor),
+			Size: all.Size / d.parts * span, Width: width * span,
+		}
+		if span > 1 { // which only zeros do, and Grad is too short for
+			args.Second = args.X
+		}
+		kernel.RunMap(m.program, view(dst, m.dst), &args)
+	}
+}
+
+// partOps make the ops on some number of parts.
+type partOps struct {
+	axis  Parameter
+	parts int
+}
+
+var inputPartGrad = input{name: "grad", role: roleGrad, form: onePart}
+
+func (p partOps) define(name string, result form, maps []partMap, inputs ...input) *Definition {
+	return &Definition{
+		label: newLabel(name, []Parameter{p.axis}), inputs: inputs, result: result,
+		mode: onParts, partMaps: maps, axis: int(p.axis.Value), parts: p.parts,
+	}
+}
+
+// take returns the op x → one part of x.
+func (p partOps) take(which part) *Definition {
+	d := p.define("Split", onePart, []partMap{{program: Copy.program, dst: whole, x: which, factor: which}}, inputX)
+	d.label = p.label("Split", which)
+	d.derive = func(in arguments, seed *value) gradients { return gradients{DX: p.padded(seed, in.X, which)} }
+	return d
+}
+
+func (p partOps) label(name string, which part) label {
+	return newLabel(name, []Parameter{p.axis}, fmt.Sprintf("part %d of %d", which, p.parts))
+}
+
+// padded returns a tensor like x, with v for one part and zeros for the others.
+func (p partOps) padded(v, x *value, which part) *value {
+	maps := []partMap{{program: Cast.program, dst: which, x: which, factor: which}}
+	zero := func(first, end part) {
+		if first < end {
+			maps = append(maps, partMap{program: zeros.program, dst: first, x: first, factor: first, span: int(end - first)})
+		}
+	}
+	zero(0, which)
+	zero(which+1, part(p.parts))
+	d := p.define("SplitGrad", likeX, maps, inputPartGrad, inputX)
+	d.label = p.label("SplitGrad", which)
+	d.derive = func(in arguments, seed *value) gradients {
+		return gradients{DGrad: p.take(which).of(arguments{X: seed.like(in.X)})}
+	}
+	return d.of(arguments{Grad: v, X: x})
+}
+
+// maxParts is far more than the length of any unrolled sequence that Gorgonia can compile.
+const maxParts = 1 << 16
+
+// Split adds a node for each of the equal parts of x. wrap gives a node its op.
+func Split(x *G.Node, axis Parameter, parts int, wrap func(*Definition) G.Op) (G.Nodes, error) {
+	if parts < 1 || parts > maxParts {
+		return nil, errors.Errorf("activation: Split: got %d parts, want from 1 to %d", parts, maxParts)
+	}
+	nodes := make(G.Nodes, parts)
+	for i := range nodes {
+		d := partOps{axis: axis, parts: parts}.take(part(i))
+		n, err := d.Apply(wrap(d), x)
+		if err != nil {
+			return nil, err
+		}
+		nodes[i] = n
+	}
+	return nodes, nil
+}
+
+var gluProgram = newMap(func(in terms) *term { return sigmoid.Function(0, in.X).Mul(in.Factor) })
+
+// GLU returns the op x → first half · sigmoid(second half).
+func GLU(axis Parameter) *Definition {
+	const first, second part = 0, 1
+	p := partOps{axis: axis, parts: 2}
+	product := partMap{program: gluProgram, dst: whole, x: second, factor: first}
+	linearGrad := partMap{program: sigmoid.Gate().program, dst: first, x: second, factor: first}
+	gateGrad := partMap{program: sigmoid.define(1, 2, nil).program, dst: second, x: second, factor: first}
+	glu := p.define("GLU", onePart, []partMap{product}, inputX)
+	grad := p.define("GLUGrad", likeX, []partMap{linearGrad, gateGrad}, inputPartGrad, inputX)
+
+	glu.derive = func(in arguments, seed *value) gradients { return gradients{DX: grad.of(in.withGrad(seed))} }
+	grad.derive = func(in arguments, seed *value) gradients {
+		halves := func(v *value) (a, b *value) {
+			return p.take(first).of(arguments{X: v}), p.take(second).of(arguments{X: v})
+		}
+		linear, gate := halves(in.X)
+		linearSeed, gateSeed := halves(seed.like(in.X))
+		dLinear := sigmoid.derivative(1, gateSeed, in.Grad, gate)
+		dGate := sigmoid.derivative(1, linearSeed, in.Grad, gate).
+			plus(sigmoid.derivative(2, gateSeed.times(linear), in.Grad, gate))
+		gated := sigmoid.Gate().of(arguments{X: gate, Grad: linearSeed})
+		return gradients{
+			DGrad: gated.plus(sigmoid.derivative(1, gateSeed, linear, gate)),
+			DX:    p.padded(dLinear, in.X, first).plus(p.padded(dGate, in.X, second)),
+		}
+	}
+	return glu
+}
