@@ -25,7 +25,7 @@ func TestNames(t *testing.T) {
 		"ReLU":                {Names{"relu", "Relu", "Relu"}, Names{"relu_bp", "", "ReluGrad"}},
 		"ThresholdedReLU(2)":  {Names{"thresholdedrelu", "ThresholdedRelu", ""}, Names{ND4J: "thresholdedrelu_bp"}},
 		"Threshold":           {Names{"thresholdedrelu", "ThresholdedRelu", ""}, Names{ND4J: "thresholdedrelu_bp"}},
-		"Threshold(1, 5)":     {grad: Names{ND4J: "thresholdedrelu_bp"}},
+		"Threshold(1, 5)":     {},
 		"HardTanh":            {Names{"hardtanh", "Clip", ""}, Names{ND4J: "hardtanh_bp"}},
 		"HardTanh(-2, 2)":     {op: Names{ONNX: "Clip"}},
 		"HardSigmoid":         {Names{"hardsigmoid", "HardSigmoid", ""}, Names{ND4J: "hardsigmoid_bp"}},
@@ -222,4 +222,41 @@ func FuzzByName(f *testing.F) {
 			t.Errorf("%q gives %v, and that gives %v", text, o, back)
 		}
 	})
+}
+
+// The first release wrote any Op as {}, and read that by leaving the op as it was.
+func TestConfigOfTheFirstRelease(t *testing.T) {
+	type config struct {
+		Act   Op
+		Units int
+	}
+	for _, stored := range []string{`{"Act":{},"Units":64}`, "{\"Act\": {\r\n},\"Units\":64}", `{"Act":null,"Units":64}`} {
+		for _, before := range []Op{{}, NewELUOp(2)} {
+			c := config{Act: before}
+			check(t, json.Unmarshal([]byte(stored), &c))
+			if c != (config{Act: before, Units: 64}) {
+				t.Errorf("%s gives %v", stored, c)
+			}
+		}
+	}
+	for _, stored := range []string{`{"Act":{"alpha":2}}`, `{"Act":2}`, `{"Act":[]}`} {
+		wantError(t, json.Unmarshal([]byte(stored), new(config)), "activation: UnmarshalJSON: got ", "want a text such as")
+	}
+	var embeds struct {
+		Op
+		Units int
+	}
+	wantError(t, json.Unmarshal([]byte(`{"Units":64}`), &embeds), "give that field a name")
+}
+
+func TestSpellingsOfHuggingFace(t *testing.T) {
+	for spelling, want := range map[string]string{
+		"gelu": "GELU", "gelu_python": "GELU", "gelu_new": "GELUTanh", "gelu_fast": "GELUTanh", "gelu_accurate": "GELUTanh",
+		"gelu_pytorch_tanh": "GELUTanh", "gelu_python_tanh": "GELUTanh", "quick_gelu": "QuickGELU", "relu2": "SquaredReLU",
+		"linear": "Identity", "swish": "SiLU", "Shrink": "HardShrink",
+	} {
+		if got := name(named(spelling)); got != want {
+			t.Errorf("%s is %s, want %s", spelling, got, want)
+		}
+	}
 }

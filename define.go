@@ -17,6 +17,9 @@ import (
 //
 // Each step keeps its own error bound, and the formula as a whole has none: a
 // difference that cancels loses digits here as it does anywhere.
+//
+// Where a branch or a piecewise op makes a part of the formula constant around x, that
+// part's derivatives are 0. So the root of a ReLU has a slope of 0 at −1, and not NaN.
 func Define(name string, formula func(x Expr) Expr) Op {
 	if name == "" {
 		name = "Define"
@@ -25,7 +28,7 @@ func Define(name string, formula func(x Expr) Expr) Op {
 		return newOp(engine.Undefined(name, errors.New("the formula is nil")))
 	}
 	x := engine.Variable()
-	return newOp(engine.Define(name, x, formula(Expr{x}).step))
+	return newOp(engine.Define(name, x, formula(Expr{step: x}).step))
 }
 
 // An Expr is a value in the formula of [Define], with one number for each element of
@@ -33,19 +36,27 @@ func Define(name string, formula func(x Expr) Expr) Op {
 type Expr struct{ step *engine.Step }
 
 // Const returns a constant, which is rounded to the dtype of x. It must not be NaN.
-func Const(v float64) Expr { return Expr{engine.Constant(v)} }
+func Const(v float64) Expr { return Expr{step: engine.Constant(v)} }
 
 // Add returns a + b.
-func (a Expr) Add(b Expr) Expr { return Expr{engine.Binary("Add", calculus.Jet.Add, a.step, b.step)} }
+func (a Expr) Add(b Expr) Expr {
+	return Expr{step: engine.Binary("Add", calculus.Piece.Add, a.step, b.step)}
+}
 
 // Sub returns a − b.
-func (a Expr) Sub(b Expr) Expr { return Expr{engine.Binary("Sub", calculus.Jet.Sub, a.step, b.step)} }
+func (a Expr) Sub(b Expr) Expr {
+	return Expr{step: engine.Binary("Sub", calculus.Piece.Sub, a.step, b.step)}
+}
 
 // Mul returns a·b.
-func (a Expr) Mul(b Expr) Expr { return Expr{engine.Binary("Mul", calculus.Jet.Mul, a.step, b.step)} }
+func (a Expr) Mul(b Expr) Expr {
+	return Expr{step: engine.Binary("Mul", calculus.Piece.Mul, a.step, b.step)}
+}
 
 // Div returns a/b.
-func (a Expr) Div(b Expr) Expr { return Expr{engine.Binary("Div", calculus.Jet.Div, a.step, b.step)} }
+func (a Expr) Div(b Expr) Expr {
+	return Expr{step: engine.Binary("Div", calculus.Piece.Div, a.step, b.step)}
+}
 
 // Scale returns a·c.
 func (a Expr) Scale(c float64) Expr { return a.Mul(Const(c)) }
@@ -57,31 +68,31 @@ func (a Expr) Shift(c float64) Expr { return a.Add(Const(c)) }
 func (a Expr) Neg() Expr { return a.Scale(-1) }
 
 // Abs returns |a|. At 0 its slope is 0.
-func (a Expr) Abs() Expr { return Expr{engine.Unary("Abs", calculus.Abs, a.step)} }
+func (a Expr) Abs() Expr { return Expr{step: engine.Through("Abs", calculus.Abs, a.step)} }
 
 // Square returns a².
 func (a Expr) Square() Expr { return a.Mul(a) }
 
 // Sqrt returns √a, correctly rounded.
-func (a Expr) Sqrt() Expr { return Expr{engine.Unary("Sqrt", calculus.Sqrt, a.step)} }
+func (a Expr) Sqrt() Expr { return Expr{step: engine.Through("Sqrt", calculus.Sqrt, a.step)} }
 
 // Exp returns e^a, within 2 ULP.
-func (a Expr) Exp() Expr { return Expr{engine.Unary("Exp", calculus.Exp, a.step)} }
+func (a Expr) Exp() Expr { return Expr{step: engine.Through("Exp", calculus.Exp, a.step)} }
 
 // Log returns the natural logarithm of a, within 2 ULP.
-func (a Expr) Log() Expr { return Expr{engine.Unary("Log", calculus.Log, a.step)} }
+func (a Expr) Log() Expr { return Expr{step: engine.Through("Log", calculus.Log, a.step)} }
 
 // Sin returns the sine of a, within 2 ULP however large a is.
-func (a Expr) Sin() Expr { return Expr{engine.Unary("Sin", calculus.Sin, a.step)} }
+func (a Expr) Sin() Expr { return Expr{step: engine.Unary("Sin", calculus.Piece.Sin, a.step)} }
 
 // Cos returns the cosine of a, within 2 ULP however large a is.
-func (a Expr) Cos() Expr { return Expr{engine.Unary("Cos", calculus.Cos, a.step)} }
+func (a Expr) Cos() Expr { return Expr{step: engine.Unary("Cos", calculus.Piece.Cos, a.step)} }
 
 // Apply returns o(a), for any elementwise op, built in or defined.
-func (a Expr) Apply(o Op) Expr { return Expr{engine.Applied(o.activation, a.step)} }
+func (a Expr) Apply(o Op) Expr { return Expr{step: engine.Applied(o.activation, a.step)} }
 
 // IfPositive returns then where a > 0, and otherwise elsewhere, at NaN too. It
 // selects, so the branch that is not taken leaks no NaN into the value or any derivative.
 func (a Expr) IfPositive(then, otherwise Expr) Expr {
-	return Expr{engine.Choice(a.step, then.step, otherwise.step)}
+	return Expr{step: engine.Choice(a.step, then.step, otherwise.step)}
 }

@@ -25,6 +25,8 @@ func NewELUOp(alpha float64) Op {
 		GradNames: engine.Names{ND4J: "elu_bp", TensorFlow: nameIf(alpha == 1, "EluGrad")},
 		Params:    []engine.Parameter{engine.Finite.Of("alpha", alpha)},
 		Function:  calculus.ELU(alpha, 1),
+
+		HasLevelPart: alpha == 0,
 	})
 }
 
@@ -62,5 +64,7 @@ func NewSELUOp(alpha, gamma float64) Op {
 		GradNames: namesIf(usual, engine.Names{ND4J: "selu_bp", TensorFlow: "SeluGrad"}),
 		Params:    []engine.Parameter{engine.Finite.Of("alpha", alpha), engine.Finite.Of("gamma", gamma)},
 		Function:  calculus.ELU(alpha, gamma),
+
+		HasLevelPart: alpha == 0 || gamma == 0,
 	})
 }

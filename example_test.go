@@ -43,15 +43,15 @@ func Example() {
 
 	h := G.Must(activation.NewGELUOp().ApplyBias(G.Must(G.Mul(x, w1)), b1, 1))
 	logits := G.Must(G.Mul(h, w2))
-	losses := G.Must(activation.SoftmaxCrossEntropy(logits, labels, 1)) // one class for each row
-	grads, err := activation.Grad(G.Must(G.Mean(losses)), w1, b1, w2)
+	loss := G.Must(activation.MeanCrossEntropy(logits, labels, 1)) // one class for each row
+	grads, err := activation.Grad(loss, w1, b1, w2)
 	if err != nil {
 		log.Fatal(err)
 	}
 
-	evaluate(losses, grads[2])
+	evaluate(loss, grads[2])
 	// Output:
-	// [0.6931 0.6931]
+	// 0.6931
 	// [0.5387 -0.5387 1.011 -1.011]
 }
 
@@ -63,7 +63,7 @@ func ExampleDefine() {
 	// Output: [0 1.708]
 }
 
-// −Inf masks a place, as in causal attention.
+// A logit of −Inf has probability 0, and large ones do not overflow.
 func ExampleSoftmax() {
 	scores := node(G.NewGraph(), "scores", []float64{5, math.Inf(-1), 1000, 1000}, 2, 2)
 	evaluate(G.Must(activation.Softmax(scores, -1)))
@@ -174,4 +174,21 @@ func ExampleInputGrad() {
 	// Output:
 	// 5
 	// [1 2]
+}
+
+// Training: Grad stands where G.Grad does.
+func ExampleGrad() {
+	w := node(G.NewGraph(), "w", []float64{4, 16}, 2)
+	cost := G.Must(G.Sum(G.Must(G.InverseSqrt(w))))
+	if _, err := activation.Grad(cost, w); err != nil {
+		log.Fatal(err)
+	}
+	if err := G.NewTapeMachine(w.Graph(), G.BindDualValues(w)).RunAll(); err != nil {
+		log.Fatal(err)
+	}
+	if err := G.NewVanillaSolver(G.WithLearnRate(1)).Step(G.NodesToValueGrads(G.Nodes{w})); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(w.Value().Data())
+	// Output: [4.0625 16.0078125]
 }

@@ -9,7 +9,7 @@ import (
 
 func init() {
 	register(NewGELUOp(), "gelu_python")
-	register(NewGELUTanhOp(), "gelu_new", "gelu_pytorch_tanh", "gelu_fast", "gelu_accurate", "precise_gelu")
+	register(NewGELUTanhOp(), "gelu_new", "gelu_pytorch_tanh", "gelu_python_tanh", "gelu_fast", "gelu_accurate", "precise_gelu")
 }
 
 // GELU returns x·Φ(x), where Φ is the standard normal distribution function. It is

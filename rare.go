@@ -15,10 +15,12 @@ func init() {
 	plain("Exponential", calculus.Exp, engine.Names{ND4J: "exp", ONNX: "Exp", TensorFlow: "Exp"}, "exp")
 	plain("QuickGELU", calculus.Swish(1.702), engine.Names{ND4J: "gelu"})
 	plain("RationalTanh", calculus.RationalTanh, engine.Names{ND4J: "rationaltanh"})
-	plain("RectifiedTanh", calculus.RectifiedTanh, engine.Names{ND4J: "rectifiedtanh"})
 	plain("SparsePlus", calculus.SparsePlus, engine.Names{})
 	plain("SparseSigmoid", calculus.HardSigmoid(0.5, 0.5), engine.Names{})
 	plain("SquaredReLU", calculus.SquaredReLU, engine.Names{}, "relu2")
+	register(describe(engine.Description{
+		Name: "RectifiedTanh", Function: calculus.RectifiedTanh, HasLevelPart: true, Names: engine.Names{ND4J: "rectifiedtanh"},
+	}))
 	register1(newSquareplusOp, 4)
 	register2(newThresholdOp, 1, 0)
 }
@@ -35,7 +37,7 @@ func newThresholdOp(theta, value float64) Op {
 	return describe(engine.Description{
 		Name:      "Threshold",
 		Names:     namesIf(value == 0, engine.Names{ND4J: "thresholdedrelu", ONNX: "ThresholdedRelu"}),
-		GradNames: engine.Names{ND4J: "thresholdedrelu_bp"},
+		GradNames: namesIf(value == 0, engine.Names{ND4J: "thresholdedrelu_bp"}),
 		Params:    []engine.Parameter{engine.Number.Of("theta", theta), engine.Number.Of("value", value)},
 		Function:  calculus.Threshold(theta, value),
 	})

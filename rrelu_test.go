@@ -1,6 +1,7 @@
 package activation
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"testing"
@@ -39,6 +40,25 @@ func drawSlopes(t *testing.T, seed uint64, lisp bool, opts ...G.VMOpt) (runs [2]
 		runs[run][2] = elements(grad)
 	}
 	return runs
+}
+
+func TestRReLUInEachDtypeAndMode(t *testing.T) {
+	for _, ones := range []G.Value{dense(repeat[float32](-1, 2000)), dense(repeat(-1.0, 2000))} {
+		y := G.Must(RReLU(input(G.NewGraph(), "x", ones), 0.125, 0.375, 1))
+		m := G.NewTapeMachine(y.Graph())
+		for _, training := range []bool{true, false, true} {
+			layer, ok := y.Op().(G.TrainModeOp)
+			if !ok {
+				t.Fatal("the node's op has no SetTraining")
+			}
+			check(t, layer.SetTraining(training))
+			m.Reset()
+			check(t, m.RunAll())
+			got := elements(y.Value())
+			wantClose(t, fmt.Sprint("the least, the mean and the most in ", ones.Dtype(), ", training ", training),
+				[]float64{-slices.Max(got), -mean(got), -slices.Min(got)}, []float64{when(training, 0.125, 0.25), 0.25, when(training, 0.375, 0.25)}, 0.01)
+		}
+	}
 }
 
 func TestRReLU(t *testing.T) {

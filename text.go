@@ -1,6 +1,7 @@
 package activation
 
 import (
+	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,6 +42,24 @@ func (o *Op) UnmarshalText(text []byte) (err error) {
 		}
 	}
 	*o = parsed
+	return nil
+}
+
+// UnmarshalJSON reads a JSON string as [Op.UnmarshalText] does. It leaves o as it is for
+// null, and for {}, which is what the first release wrote for any Op.
+func (o *Op) UnmarshalJSON(data []byte) error {
+	var text *string
+	if json.Unmarshal(data, &text) == nil {
+		if text == nil {
+			return nil
+		}
+		return o.UnmarshalText([]byte(*text))
+	}
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(data, &fields) != nil || len(fields) > 0 {
+		return errors.Errorf(`activation: UnmarshalJSON: got %.40s, want a text such as "LeakyReLU(alpha=0.2)"; `+
+			"if a struct embeds the Op, give that field a name", data)
+	}
 	return nil
 }
 

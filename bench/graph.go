@@ -88,6 +88,24 @@ var layers = []layerPair{
 		ours: composed["SwiGLU"],
 	},
 	{
+		name: "Split",
+		stock: func(x, _ *G.Node) (*G.Node, error) {
+			const width = 250 // slices that lie 256 apart would be one node
+			var gates G.Nodes
+			for i := range 4 {
+				gates = append(gates, G.Must(G.Slice(x, nil, G.S(i*width, (i+1)*width))))
+			}
+			return G.ReduceAdd(gates)
+		},
+		ours: func(x, _ *G.Node) (*G.Node, error) {
+			gates, err := activation.Split(x, 1, 4)
+			if err != nil {
+				return nil, err
+			}
+			return G.ReduceAdd(gates)
+		},
+	},
+	{
 		name:  "Snake",
 		stock: func(x, _ *G.Node) (*G.Node, error) { return G.Add(G.Must(G.Square(G.Must(G.Sin(x)))), x) },
 		ours:  func(x, _ *G.Node) (*G.Node, error) { return defined["Snake"].Apply(x) },
@@ -96,6 +114,9 @@ var layers = []layerPair{
 
 // like returns an input of x's shape, with values between 0 and 1.
 func like(x *G.Node, name string) *G.Node {
+	if x.IsScalar() {
+		return x.Graph().AddNode(constant(x, 0.5))
+	}
 	return G.NewTensor(x.Graph(), x.Dtype(), x.Dims(), G.WithName(name), G.WithShape(x.Shape()...), G.WithInit(G.Uniform(0, 1)))
 }
 

@@ -36,18 +36,19 @@ var tables = []struct {
 	name  string
 	print func(*bench) error
 }{
-	{"peers", (*bench).againstPeers},
-	{"rows", (*bench).rows},
-	{"orders", (*bench).orders},
-	{"portable", (*bench).portable},
-	{"views", (*bench).views},
-	{"kernels", (*bench).kernels},
-	{"small", (*bench).small},
-	{"layouts", (*bench).layouts},
-	{"saturated", (*bench).saturated},
-	{"growth", (*bench).growth},
-	{"graphs", (*bench).graphs},
-	{"steps", (*bench).steps},
+	{name: "peers", print: (*bench).againstPeers},
+	{name: "rows", print: (*bench).rows},
+	{name: "masks", print: (*bench).masks},
+	{name: "orders", print: (*bench).orders},
+	{name: "portable", print: (*bench).portable},
+	{name: "views", print: (*bench).views},
+	{name: "kernels", print: (*bench).kernels},
+	{name: "small", print: (*bench).small},
+	{name: "layouts", print: (*bench).layouts},
+	{name: "saturated", print: (*bench).saturated},
+	{name: "growth", print: (*bench).growth},
+	{name: "graphs", print: (*bench).graphs},
+	{name: "steps", print: (*bench).steps},
 }
 
 func main() {
@@ -63,7 +64,7 @@ func run(args []string, out io.Writer) (err error) {
 		names = append(names, t.name)
 	}
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	program := flags.String("python", "", "a Python with torch, onnx, onnxruntime and oneDNN")
+	program := flags.String("python", "", "a Python with torch, onnx and onnxruntime, and perhaps oneDNN")
 	wanted := flags.String("tables", strings.Join(names, ","), "the tables to print")
 	ops := flags.String("ops", "", "a regular expression that selects activations")
 	path := flags.String("path", "", "only this path, such as avx2 (default: every vector path)")

@@ -34,15 +34,35 @@ func opNamed(name string) (o activation.Op, ok bool) {
 // composed are the layers that are not an Op.
 var composed = map[string]layer{
 	"SoftmaxCrossEntropy": func(x, _ *G.Node) (*G.Node, error) {
-		classes := tensor.NewDense(tensor.Int64, slices.Delete(slices.Clone(x.Shape()), 1, 2))
-		for i, all := 0, classes.Int64s(); i < len(all); i++ {
-			all[i] = int64(i * 7919 % x.Shape()[1])
+		return activation.SoftmaxCrossEntropy(x, classesFor(x), 1)
+	},
+	"MeanCrossEntropy": func(x, _ *G.Node) (*G.Node, error) {
+		weights := make([]float64, x.Shape()[1])
+		for i := range weights {
+			weights[i] = 1 + float64(i%3)
 		}
-		return activation.SoftmaxCrossEntropy(x, G.NodeFromAny(x.Graph(), classes, G.WithName("classes")), 1)
+		return activation.MeanCrossEntropy(x, classesFor(x), 1, activation.WithSmoothing(0.1), activation.WithClassWeights(weights...))
+	},
+	"MaskedSoftmax": func(x, _ *G.Node) (*G.Node, error) { // of shape (B, H, T, T), with a causal mask for each B
+		batch, length := x.Shape()[0], x.Shape()[3]
+		keep := make([]bool, batch*length*length)
+		for i := range keep {
+			keep[i] = i%length <= i/length%length
+		}
+		mask := tensor.New(tensor.WithShape(batch, 1, length, length), tensor.WithBacking(keep))
+		return activation.MaskedSoftmax(x, G.NodeFromAny(x.Graph(), mask, G.WithName("mask")), -1)
 	},
 	"SigmoidCrossEntropy": func(x, _ *G.Node) (*G.Node, error) { return activation.SigmoidCrossEntropy(x, like(x, "target")) },
 	"SwiGLU":              func(x, _ *G.Node) (*G.Node, error) { return activation.NewSiLUOp().ApplyGate(x, like(x, "value")) },
 	"RReLU":               func(x, _ *G.Node) (*G.Node, error) { return activation.RReLU(x, 1.0/8, 1.0/3, 1) },
+}
+
+func classesFor(x *G.Node) *G.Node {
+	classes := tensor.NewDense(tensor.Int64, slices.Delete(slices.Clone(x.Shape()), 1, 2))
+	for i, all := 0, classes.Int64s(); i < len(all); i++ {
+		all[i] = int64(i * 7919 % x.Shape()[1])
+	}
+	return G.NodeFromAny(x.Graph(), classes, G.WithName("classes"))
 }
 
 // runOf returns a call of a node's op, after those of its children that are not in values.

@@ -9,13 +9,20 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"time"
 )
 
 //go:embed peers/*.py
 var scripts embed.FS
 
-var peers = []string{"PyTorch", "ONNX Runtime", "oneDNN"}
+// peers returns the names of the columns. Without a Python they are all there, and empty.
+func (p *python) peers() []string {
+	if p != nil && strings.Contains(p.versions, "no oneDNN") {
+		return []string{"PyTorch", "ONNX Runtime"}
+	}
+	return []string{"PyTorch", "ONNX Runtime", "oneDNN"}
+}
 
 // python is a running peers/main.py.
 type python struct {
@@ -53,7 +60,7 @@ func startPython(program, path string) (*python, error) {
 	}
 	p.replies = json.NewDecoder(stdout)
 	if err := p.replies.Decode(&p.versions); err != nil {
-		return nil, fmt.Errorf("%s needs torch, onnx, onnxruntime and oneDNN: %w", program, p.stop())
+		return nil, fmt.Errorf("%s needs torch, onnx and onnxruntime: %w", program, p.stop())
 	}
 	return p, nil
 }

@@ -22,7 +22,7 @@ func (b *bench) withPeers(j job) (ours float64, theirs []float64, err error) {
 		return 0, nil, err
 	}
 	all := []contender{timed(c.ours)}
-	for _, peer := range peers {
+	for _, peer := range b.python.peers() {
 		all = append(all, b.python.contender(peer, j))
 	}
 	t, err := b.race(all...)
@@ -42,7 +42,7 @@ func fastest(times []float64) float64 {
 }
 
 func (b *bench) againstPeers() error {
-	heads := append([]string{"Op", "Pass", "Dtype", "Ours, ns an element"}, peers...)
+	heads := append([]string{"Op", "Pass", "Dtype", "Ours, ns an element"}, b.python.peers()...)
 	for _, s := range b.settings() {
 		heads = append(heads, fmt.Sprintf("Fastest peer, %d elements, %d threads", s[0], s[1]))
 	}
@@ -88,6 +88,7 @@ func inFloat32(o activation.Op) activation.Op {
 // worstErrors returns a note for ours and for each peer, for the value in float32. The
 // reference is our float64, which the tests hold to high-precision arithmetic.
 func (b *bench) worstErrors(j job) ([]string, error) {
+	peers := b.python.peers()
 	notes := make([]string, 1+len(peers))
 	o, ok := opNamed(j.Op)
 	if !ok || j.Passes != value || j.Dtype != "float32" {
@@ -129,15 +130,29 @@ func (b *bench) worstErrors(j job) ([]string, error) {
 
 func (b *bench) rows() error {
 	b.table("Rows, losses, gates and formulas: each peer's time over ours, float32, one thread",
-		append([]string{"Op", "Pass", "Shape", "Ours, ns an element"}, peers...)...)
+		append([]string{"Op", "Pass", "Shape", "Ours, ns an element"}, b.python.peers()...)...)
+	rowsOf := func(size int, lengths ...int) (shapes [][]int) {
+		for _, length := range lengths {
+			shapes = append(shapes, []int{max(size/length, 1), length})
+		}
+		return shapes
+	}
 	size := b.large / 16
-	shapes := [][]int{{size / 2, 2}, {size / 10, 10}, {size / 64, 64}, {size / 1024, 1024}, {max(size/50_000, 1), 50_000}, {max(size/21/1024, 1), 21, 32, 32}}
+	shapes := append(rowsOf(size, 2, 10, 64, 1024, 50_000), []int{max(size/21/1024, 1), 21, 32, 32})
+	everySize := slices.Concat(rowsOf(inCache, 64, 1024, 50_000), shapes, rowsOf(b.large, 64, 1024, 50_000))
 	for _, c := range []struct {
 		op, passes string
 		shapes     [][]int
 	}{
-		{"Softmax", value, shapes}, {"LogSoftmax", value, shapes}, {"Softmax", bothPasses, shapes}, {"SoftmaxCrossEntropy", bothPasses, shapes},
-		{"SigmoidCrossEntropy", bothPasses, shapes[3:4]}, {"SwiGLU", bothPasses, shapes[3:4]}, {"Snake", bothPasses, shapes[3:4]}, {"RReLU", bothPasses, shapes[3:4]},
+		{op: "Softmax", passes: value, shapes: everySize},
+		{op: "LogSoftmax", passes: value, shapes: everySize},
+		{op: "Softmax", passes: bothPasses, shapes: shapes},
+		{op: "SoftmaxCrossEntropy", passes: bothPasses, shapes: shapes},
+		{op: "MeanCrossEntropy", passes: bothPasses, shapes: shapes},
+		{op: "SigmoidCrossEntropy", passes: bothPasses, shapes: shapes[3:4]},
+		{op: "SwiGLU", passes: bothPasses, shapes: shapes[3:4]},
+		{op: "Snake", passes: bothPasses, shapes: shapes[3:4]},
+		{op: "RReLU", passes: bothPasses, shapes: shapes[3:4]},
 	} {
 		for _, shape := range c.shapes {
 			if !b.ops.MatchString(c.op) {
@@ -158,16 +173,45 @@ func (b *bench) rows() error {
 	return nil
 }
 
-// steps is PyTorch's side of the examples' BenchmarkStep.
-func (b *bench) steps() error {
-	b.table("A whole training step in PyTorch", "Network", "ms")
-	for _, network := range []string{"dense", "convolutional"} {
-		j := job{Op: network, Dtype: "float32", Shape: []int{64, 1, 28, 28}, Slope: []int{1}, Threads: runtime.NumCPU()}
-		t, err := b.race(b.python.contender("PyTorch's step", j))
+func (b *bench) masks() error {
+	b.table("MaskedSoftmax with a mask that the heads share, float32, one thread",
+		"Shape", "Ours, ns an element", "Ours over our Softmax", "PyTorch's masked_fill and softmax over ours")
+	defer withThreads(1)()
+	for _, length := range []int{16, 64, 256, 1024} {
+		const heads = 4
+		shape := []int{max(b.large/16/heads/length/length, 1), heads, length, length}
+		j := job{Op: "MaskedSoftmax", Passes: value, Dtype: "float32", Shape: shape, Slope: []int{1}, Threads: 1}
+		c, err := j.prepare()
 		if err != nil {
 			return err
 		}
-		b.row(network, ratio(t[0], 1e6))
+		t, err := b.race(timed(c.ours), timed(into(activation.NewSoftmaxOp(-1), c.out, c.x)), b.python.contender("PyTorch", j))
+		if err != nil {
+			return err
+		}
+		b.row(strings.Trim(fmt.Sprint(shape), "[]"), figure(t[0]/float64(j.size())), ratio(t[0], t[1]), ratio(t[2], t[0]))
+	}
+	return nil
+}
+
+// steps is PyTorch's side of the examples' BenchmarkStep. Its threads spin while they
+// wait for each other, so it is far slower when they share a core. One thread shows
+// that, and long turns keep the waking of threads out of the figure.
+func (b *bench) steps() error {
+	b.table("A whole training step in PyTorch", "Network", "ms on one thread", fmt.Sprint("ms on ", runtime.NumCPU()))
+	long := *b
+	long.turn *= 30
+	for _, network := range []string{"dense", "convolutional"} {
+		cells := []string{network}
+		for _, threads := range []int{1, runtime.NumCPU()} {
+			j := job{Op: network, Dtype: "float32", Shape: []int{64, 1, 28, 28}, Slope: []int{1}, Threads: threads}
+			t, err := long.race(b.python.contender("PyTorch's step", j))
+			if err != nil {
+				return err
+			}
+			cells = append(cells, ratio(t[0], 1e6))
+		}
+		b.row(cells...)
 	}
 	return nil
 }

@@ -8,21 +8,35 @@ the kernel's values. It is null if the peer lacks the kernel.
 import json
 import sys
 import time
+from collections.abc import Callable
 from functools import lru_cache
+from pathlib import Path
 
 import onnxruntime
 import torch
-import with_onednn
 import with_onnxruntime
 import with_torch
 from job import Call, Job, Kernel
 
-PEERS = {
+NO_ONEDNN = "no oneDNN in this Python, so the tables leave it out"
+
+PEERS: dict[str, Callable[[Job], Kernel | None]] = {
     "PyTorch": with_torch.kernel,
     "ONNX Runtime": with_onnxruntime.kernel,
-    "oneDNN": with_onednn.kernel,
+    "oneDNN": lambda _: None,
     "PyTorch's step": with_torch.step,
 }
+
+
+def add_onednn() -> str:
+    """Return oneDNN's version, or a note that this Python lacks it."""
+    library = next(Path(sys.prefix, "lib").glob("libdnnl.*"), None)
+    if library is None:
+        return NO_ONEDNN
+    import with_onednn  # which opens that library
+
+    PEERS["oneDNN"] = with_onednn.kernel
+    return f"oneDNN {with_onednn.version()}"
 
 
 @lru_cache(maxsize=3)
@@ -58,7 +72,7 @@ def values(k: Kernel, inputs: list[float]) -> list[float]:
 
 def main() -> None:
     versions = f"PyTorch {torch.__version__}, ONNX Runtime {onnxruntime.__version__}"
-    print(json.dumps(f"{versions}, oneDNN {with_onednn.version()}"), flush=True)
+    print(json.dumps(f"{versions}, {add_onednn()}"), flush=True)
     for line in sys.stdin:
         r = json.loads(line)
         shapes = tuple(r["shape"]), tuple(r["slope"])

@@ -12,10 +12,13 @@ SELU_ALPHA, SELU_GAMMA = 1.6732632423543772, 1.0507009873554805
 
 def kernel(j: Job) -> Kernel | None:
     """Use the out= form where there is one, and the fastest binding."""
+    if j.op == "MaskedSoftmax":
+        return masked_softmax(j)
     x, g, y, dx, saved = (j.normal() for _ in range(5))
     slope = j.normal(j.slope)
     target, row_grad = torch.rand_like(x), g.select(1, 0).contiguous()
     classes = torch.randint(j.shape[1], row_grad.shape)
+    weights, one = torch.rand(j.shape[1], dtype=x.dtype) + 1, x.new_ones(())
     nn, aten = torch._C._nn, torch.ops.aten
 
     def forward(f: Callable[..., object], *args: object, **more: object) -> Call:
@@ -56,7 +59,8 @@ def kernel(j: Job) -> Kernel | None:
             return last[0]
 
         def gradient() -> object:
-            seed = g if last[0].shape == g.shape else row_grad
+            seeds = {g.shape: g, row_grad.shape: row_grad}
+            seed = seeds.get(last[0].shape, one)
             return torch.autograd.grad(last, leaves, [seed], retain_graph=True)
 
         return value, gradient
@@ -117,6 +121,9 @@ def kernel(j: Job) -> Kernel | None:
         "SoftmaxCrossEntropy": autograd(
             lambda v: functional.cross_entropy(v, classes, reduction="none")
         ),
+        "MeanCrossEntropy": autograd(
+            lambda v: functional.cross_entropy(v, classes, weights, label_smoothing=0.1)
+        ),
         "SigmoidCrossEntropy": autograd(
             lambda v: functional.binary_cross_entropy_with_logits(
                 v, target, reduction="none"
@@ -125,6 +132,17 @@ def kernel(j: Job) -> Kernel | None:
         "SwiGLU": autograd(lambda v, w: functional.silu(v) * w, saved),
     }
     return Kernel(choose(j, *passes[j.op]), x, y) if j.op in passes else None
+
+
+def masked_softmax(j: Job) -> Kernel:
+    """A causal mask for each sequence of scores (B, H, T, T), which the heads share."""
+    x, y = j.normal(), j.normal()
+    hidden = torch.ones(j.shape[0], 1, *j.shape[2:], dtype=torch.bool).triu(1)
+
+    def call() -> object:
+        return torch._softmax(x.masked_fill(hidden, -torch.inf), -1, False, out=y)
+
+    return Kernel(call, x, y)
 
 
 def step(j: Job) -> Kernel:

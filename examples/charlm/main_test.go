@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
 
 	"github.com/activation/activation/examples/internal/fit/fittest"
 )
@@ -80,13 +81,21 @@ func TestTextFiles(t *testing.T) {
 
 // stock is the same network without this package.
 var stock = parts{
-	grad:    G.Grad,
-	softmax: func(scores *G.Node) (*G.Node, error) { return G.SoftMax(scores) },
+	grad: G.Grad,
+	causalSoftmax: func(scores *G.Node) (*G.Node, error) {
+		mask := tensor.New(tensor.Of(tensor.Float32), tensor.WithShape(batch, context, context))
+		for i := range mask.Size() {
+			if i%context > i/context%context {
+				mask.Set(i, float32(math.Inf(-1)))
+			}
+		}
+		return G.SoftMax(G.Must(G.Add(scores, G.NodeFromAny(scores.Graph(), mask, G.WithName("mask")))))
+	},
 	swiGLU: func(gate, value *G.Node) (*G.Node, error) {
 		return G.HadamardProd(G.Must(G.HadamardProd(G.Must(G.Sigmoid(gate)), gate)), value)
 	},
 	loss: func(logits, _, oneHot *G.Node) (*G.Node, error) {
-		return G.Neg(G.Must(G.Sum(G.Must(G.HadamardProd(G.Must(G.LogSoftMax(logits)), oneHot)), 1)))
+		return G.Neg(G.Must(G.Mean(G.Must(G.Sum(G.Must(G.HadamardProd(G.Must(G.LogSoftMax(logits)), oneHot)), 1)))))
 	},
 }
 

@@ -16,13 +16,13 @@ import (
 
 // A model is the network with the machines that train and run it.
 type model struct {
-	classes              int
-	bytes, oneHot        []float32 // the memory of the input nodes
-	targets              []int32
-	logits, losses, mean *G.Node
-	weights              G.Nodes
-	learn, predict       G.VM
-	solver               G.Solver
+	classes        int
+	bytes, oneHot  []float32 // the memory of the input nodes
+	targets        []int32
+	logits, mean   *G.Node
+	weights        G.Nodes
+	learn, predict G.VM
+	solver         G.Solver
 }
 
 func newModel(with parts, classes int, rng *rand.Rand) (*model, error) {
@@ -45,14 +45,13 @@ func newModel(with parts, classes int, rng *rand.Rand) (*model, error) {
 		bytes: bytesValue.Float32s(), oneHot: oneHotValue.Float32s(), targets: targetsValue.Int32s(),
 		logits: with.network(p, bytes, places),
 	}
-	m.losses = G.Must(with.loss(m.logits, targets, oneHot))
-	m.mean, m.weights = G.Must(G.Mean(m.losses)), p.Nodes
+	m.mean, m.weights = G.Must(with.loss(m.logits, targets, oneHot)), p.Nodes
 	grads, err := with.grad(m.mean, p.Nodes...)
 	if err != nil {
 		return nil, err
 	}
 	m.learn = G.NewTapeMachine(g.SubgraphRoots(append(grads, m.mean)...), G.BindDualValues(p.Nodes...))
-	m.predict = G.NewTapeMachine(g.SubgraphRoots(m.losses))
+	m.predict = G.NewTapeMachine(g.SubgraphRoots(m.mean))
 	return m, nil
 }
 
@@ -106,9 +105,7 @@ func (m *model) meanLoss(text []int32) (loss float64, err error) {
 		if err := m.run(); err != nil {
 			return 0, err
 		}
-		for _, v := range m.losses.Value().(*tensor.Dense).Float32s() {
-			loss += float64(v)
-		}
+		loss += float64(m.mean.Value().Data().(float32)) * float64(min(rows, len(text)-1-start))
 	}
 	return loss / float64(len(text)-1), nil
 }

@@ -21,30 +21,31 @@ const (
 // parts are the pieces of the network that this package provides. The benchmark
 // swaps them for stock ones.
 type parts struct {
-	softmax func(scores *G.Node) (*G.Node, error)
-	swiGLU  func(gate, value *G.Node) (*G.Node, error)
-	loss    func(logits, classes, oneHot *G.Node) (*G.Node, error)
-	grad    fit.GradFunc
+	causalSoftmax func(scores *G.Node) (*G.Node, error)
+	swiGLU        func(gate, value *G.Node) (*G.Node, error)
+	loss          func(logits, classes, oneHot *G.Node) (*G.Node, error)
+	grad          fit.GradFunc
 }
 
 var fused = parts{
-	grad:    activation.Grad,
-	softmax: func(scores *G.Node) (*G.Node, error) { return activation.Softmax(scores, -1) },
-	swiGLU:  activation.NewSiLUOp().ApplyGate,
-	loss: func(logits, classes, _ *G.Node) (*G.Node, error) {
-		return activation.SoftmaxCrossEntropy(logits, classes, -1)
+	causalSoftmax: func(scores *G.Node) (*G.Node, error) {
+		return activation.MaskedSoftmax(scores, causalMask(scores.Graph()), -1)
 	},
+	swiGLU: activation.NewSiLUOp().ApplyGate,
+	loss: func(logits, classes, _ *G.Node) (*G.Node, error) {
+		return activation.MeanCrossEntropy(logits, classes, -1)
+	},
+	grad: activation.Grad,
 }
 
-// causalMask is −Inf where a place would attend to a later one, and 0 elsewhere.
+// causalMask lets a place attend to itself and to those before it. Inputs of one name
+// are one node, so one mask serves every head and every sequence.
 func causalMask(g *G.ExprGraph) *G.Node {
-	mask := tensor.New(tensor.Of(tensor.Float32), tensor.WithShape(batch, context, context))
-	for i, values := 0, mask.Float32s(); i < len(values); i++ {
-		if i%context > i/context%context {
-			values[i] = float32(math.Inf(-1))
-		}
+	keep := make([]bool, context*context)
+	for i := range keep {
+		keep[i] = i%context <= i/context
 	}
-	return G.NodeFromAny(g, mask, G.WithName("mask"))
+	return G.NodeFromAny(g, tensor.New(tensor.WithShape(context, context), tensor.WithBacking(keep)), G.WithName("mask"))
 }
 
 // network maps one-hot bytes and places, each of which is a row, to the next byte's logits.
@@ -54,7 +55,7 @@ func (with parts) network(p *fit.Params, bytes, places *G.Node) *G.Node {
 		inputs := x.Shape()[1]
 		return G.Must(G.Mul(x, p.Weights(name, int(2*float64(inputs)/(gain*gain)), inputs, outputs)))
 	}
-	classes, mask := bytes.Shape()[1], causalMask(bytes.Graph())
+	classes := bytes.Shape()[1]
 	h := G.Must(G.Add(linear(bytes, "bytes", math.Sqrt(float64(classes))/2, width), linear(places, "places", math.Sqrt(context)/2, width)))
 	for block := range blocks {
 		x := h
@@ -64,7 +65,7 @@ func (with parts) network(p *fit.Params, bytes, places *G.Node) *G.Node {
 				return G.Must(G.Reshape(linear(x, name+role, gain, width/heads), tensor.Shape{batch, context, width / heads}))
 			}
 			scores := G.Must(G.BatchedMatMul(project(".query", 0.3), project(".key", 0.5), false, true))
-			mixed := G.Must(G.BatchedMatMul(G.Must(with.softmax(G.Must(G.Add(scores, mask)))), project(".value", 1)))
+			mixed := G.Must(G.BatchedMatMul(G.Must(with.causalSoftmax(scores)), project(".value", 1)))
 			h = G.Must(G.Add(linear(G.Must(G.Reshape(mixed, tensor.Shape{rows, width / heads})), name+".output", 0.3, width), h))
 		}
 		name := fmt.Sprint("block", block)

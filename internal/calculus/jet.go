@@ -3,6 +3,7 @@
 //
 // A [Function] gives any one derivative. A [Jet] carries a value with all its
 // derivatives up to some order through a calculation, by the rules of differentiation.
+// A [Piece] is a jet that also knows where it is constant, as a user's formula may be.
 package calculus
 
 import (
@@ -85,12 +86,6 @@ func (a Jet) Div(b Jet) Jet {
 	return q
 }
 
-// IfPositive returns then where a > 0, and otherwise elsewhere. Each derivative is
-// selected, so nothing leaks from the branch that is not taken.
-func (a Jet) IfPositive(then, otherwise Jet) Jet {
-	return a.each(func(n int) *Term { return a[0].IfPositive(then[n], otherwise[n]) })
-}
-
 // Apply returns f(a).
 func (a Jet) Apply(f Function) Jet {
 	return a.chain(a.each(func(k int) *Term { return f(k, a[0]) }))
@@ -101,11 +96,12 @@ func (a Jet) Apply(f Function) Jet {
 func (a Jet) chain(outer Jet) Jet {
 	result, bell := make(Jet, len(a)), a.Const(1)
 	result[0] = outer[0]
+	weighted := a.weighted()
 	for k := 1; k < len(a); k++ {
 		previous := bell
 		bell = a.each(func(n int) (sum *Term) {
 			for i := 1; i <= n; i++ {
-				sum = addProduct(sum, binomial(n-1, i-1), a[i], previous[n-i])
+				sum = weighted[n][i].MulAdd(previous[n-i], sum)
 			}
 			return sum
 		})
@@ -114,6 +110,32 @@ func (a Jet) chain(outer Jet) Jet {
 		}
 	}
 	return result
+}
+
+// weighted returns C(n − 1, i − 1)·a[i] by n and i. Leibniz's rule has these in the nth
+// derivative of a function whose first is a′ times another.
+func (a Jet) weighted() []Jet {
+	all := make([]Jet, len(a))
+	for n := 1; n < len(a); n++ {
+		all[n] = make(Jet, n+1)
+		for i := 1; i <= n; i++ {
+			all[n][i] = a[i].Scale(binomial(n-1, i-1))
+		}
+	}
+	return all
+}
+
+// sinCos solves sin′ = a′·cos and cos′ = −a′·sin, whose cost grows only as the square of the order.
+func (a Jet) sinCos() (sin, cos Jet) {
+	sin, cos = make(Jet, len(a)), make(Jet, len(a))
+	sin[0], cos[0] = a[0].Sin(), a[0].Cos()
+	for n, weights := range a.weighted() {
+		for i := 1; i <= n; i++ {
+			sin[n] = weights[i].MulAdd(cos[n-i], sin[n])
+			cos[n] = weights[i].MulAdd(sin[n-i].Scale(-1), cos[n])
+		}
+	}
+	return sin, cos
 }
 
 // addProduct returns sum + c·a·b.

@@ -36,6 +36,9 @@ type Description struct {
 	// Key stands for the function in hashes, if the name and parameters do not identify it.
 	Key string
 
+	// HasLevelPart says that a function that is not made of polynomials is constant where its slope is 0.
+	HasLevelPart bool
+
 	// Requires are numbers inside the function, which are checked and not printed.
 	Requires []Parameter
 }

@@ -15,9 +15,9 @@ const MaxSteps = 1000
 
 // A Step is one operation in a user's formula. A nil Step is a zero Expr.
 type Step struct {
-	name     string // with the operands, it identifies the result
-	operands []*Step
-	rule     func(x calculus.Jet, operands []calculus.Jet) calculus.Jet // nil for a variable
+	name     string // with the inputs, it identifies the result
+	inputs   []*Step
+	rule     func(x calculus.Piece, inputs []calculus.Piece) calculus.Piece // nil for a variable
 	requires []Parameter
 	extra    int // steps inside it
 }
@@ -29,23 +29,28 @@ func Variable() *Step { return &Step{name: "x"} }
 func Constant(v float64) *Step {
 	return &Step{
 		name: fmt.Sprint(math.Float64bits(v)), requires: []Parameter{Number.Of("a constant", v)},
-		rule: func(x calculus.Jet, _ []calculus.Jet) calculus.Jet { return x.Const(v) },
+		rule: func(x calculus.Piece, _ []calculus.Piece) calculus.Piece { return x.Const(v) },
 	}
 }
 
 // Unary returns the step f(a).
-func Unary(name string, f calculus.Function, a *Step) *Step {
-	return &Step{name: name, operands: []*Step{a}, rule: func(_ calculus.Jet, in []calculus.Jet) calculus.Jet { return in[0].Apply(f) }}
+func Unary(name string, f func(a calculus.Piece) calculus.Piece, a *Step) *Step {
+	return &Step{name: name, inputs: []*Step{a}, rule: func(_ calculus.Piece, in []calculus.Piece) calculus.Piece { return f(in[0]) }}
+}
+
+// Through returns the step that applies a function with no level part to a.
+func Through(name string, f calculus.Function, a *Step) *Step {
+	return Unary(name, func(a calculus.Piece) calculus.Piece { return a.Apply(f, false) }, a)
 }
 
 // Binary returns the step f(a, b).
-func Binary(name string, f func(a, b calculus.Jet) calculus.Jet, a, b *Step) *Step {
-	return &Step{name: name, operands: []*Step{a, b}, rule: func(_ calculus.Jet, in []calculus.Jet) calculus.Jet { return f(in[0], in[1]) }}
+func Binary(name string, f func(a, b calculus.Piece) calculus.Piece, a, b *Step) *Step {
+	return &Step{name: name, inputs: []*Step{a, b}, rule: func(_ calculus.Piece, in []calculus.Piece) calculus.Piece { return f(in[0], in[1]) }}
 }
 
 // Choice returns the step that is then where test > 0, and otherwise elsewhere.
 func Choice(test, then, otherwise *Step) *Step {
-	return &Step{name: "IfPositive", operands: []*Step{test, then, otherwise}, rule: func(_ calculus.Jet, in []calculus.Jet) calculus.Jet {
+	return &Step{name: "IfPositive", inputs: []*Step{test, then, otherwise}, rule: func(_ calculus.Piece, in []calculus.Piece) calculus.Piece {
 		return in[0].IfPositive(in[1], in[2])
 	}}
 }
@@ -61,18 +66,19 @@ func Applied(activation Activation, a *Step) *Step {
 		s.requires = []Parameter{Fault(errors.Errorf("the formula applies %s, which is not elementwise", name))}
 		return s
 	}
-	s := Unary(e.Key+newLabel(e.Name, e.Params).params, e.Function, a)
+	apply := func(a calculus.Piece) calculus.Piece { return a.Apply(e.Function, e.HasLevelPart) }
+	s := Unary(e.Key+newLabel(e.Name, e.Params).params, apply, a)
 	s.requires = append(append(s.requires, e.Params...), e.Requires...)
 	if e.formula == nil {
 		s.name = "op " + e.Name + s.name
 	} else {
-		s.rule = func(_ calculus.Jet, in []calculus.Jet) calculus.Jet { return e.formula.evaluate(in[0]) }
+		s.rule = func(_ calculus.Piece, in []calculus.Piece) calculus.Piece { return e.formula.evaluate(in[0]) }
 		s.extra = e.formula.size
 	}
 	return s
 }
 
-// A formula is the steps that a result needs, each after its operands.
+// A formula is the steps that a result needs, each after its inputs.
 type formula struct {
 	steps  []*Step
 	hashes map[*Step][sha256.Size]byte
@@ -90,7 +96,7 @@ func Define(name string, x, result *Step) *Elementwise {
 		all.require(s.requires)
 	}
 	e := NewElementwise(Description{
-		Name: name, Key: fmt.Sprintf("formula %x", f.hashes[result]), Function: calculus.FromJets(f.evaluate),
+		Name: name, Key: fmt.Sprintf("formula %x", f.hashes[result]), Function: calculus.FromPieces(f.evaluate),
 		Requires: []Parameter{{err32: all.err32, err64: all.err64}},
 	})
 	e.formula = f
@@ -118,27 +124,27 @@ func (f *formula) add(s, x *Step) error {
 		return errors.Errorf("the formula has more than %d steps", MaxSteps)
 	}
 	text := []byte(s.name + ";")
-	for _, operand := range s.operands {
-		if err := f.add(operand, x); err != nil {
+	for _, input := range s.inputs {
+		if err := f.add(input, x); err != nil {
 			return err
 		}
-		hash := f.hashes[operand]
+		hash := f.hashes[input]
 		text = append(text, hash[:]...)
 	}
 	f.steps, f.hashes[s] = append(f.steps, s), sha256.Sum256(text)
 	return nil
 }
 
-func (f *formula) evaluate(x calculus.Jet) (result calculus.Jet) {
-	results := make(map[*Step]calculus.Jet, len(f.steps))
+func (f *formula) evaluate(x calculus.Piece) (result calculus.Piece) {
+	results := make(map[*Step]calculus.Piece, len(f.steps))
 	for _, s := range f.steps {
-		operands := make([]calculus.Jet, len(s.operands))
-		for i, operand := range s.operands {
-			operands[i] = results[operand]
+		inputs := make([]calculus.Piece, len(s.inputs))
+		for i, input := range s.inputs {
+			inputs[i] = results[input]
 		}
 		result = x
 		if s.rule != nil {
-			result = s.rule(x, operands)
+			result = s.rule(x, inputs)
 		}
 		results[s] = result
 	}

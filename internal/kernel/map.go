@@ -9,21 +9,23 @@ import (
 
 // A Map computes each element of its result from the same element of its inputs.
 type Map struct {
-	f32 func() *program[float32]
-	f64 func() *program[float64]
+	f32  func() *program[float32]
+	f64  func() *program[float64]
+	zero func() bool
 }
 
 // NewMap returns the Map whose result is what build returns. It calls build when a
 // dtype is first used.
 func NewMap(build func(Inputs) *Term) *Map {
 	return &Map{
-		f32: sync.OnceValue(func() *program[float32] { return compile[float32](build) }),
-		f64: sync.OnceValue(func() *program[float64] { return compile[float64](build) }),
+		f32:  sync.OnceValue(func() *program[float32] { return compile[float32](build) }),
+		f64:  sync.OnceValue(func() *program[float64] { return compile[float64](build) }),
+		zero: sync.OnceValue(func() bool { return build((&termSet{double: true}).inputs()) == nil }),
 	}
 }
 
 // IsZero reports whether m is a derivative that is 0 everywhere.
-func (m *Map) IsZero() bool { return m.f64().zero }
+func (m *Map) IsZero() bool { return m.zero() }
 
 func programOf[T Float](m *Map) *program[T] {
 	if isDouble[T]() {

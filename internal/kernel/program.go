@@ -8,7 +8,7 @@ import (
 
 // A location says where an instruction finds a slice: in one of the Map's own, or in a
 // block of scratch memory.
-type location int
+type location int32
 
 const (
 	inX location = iota
@@ -21,8 +21,13 @@ const (
 
 // An instruction is one call of a loop.
 type instruction[T Float] struct {
+	*code[T]
+	dst, x, g, a location
+}
+
+// code is an operation for one dtype, which many instructions may share.
+type code[T Float] struct {
 	routines, uniform [simd.PathCount]simd.MapRoutine[T, T]
-	dst, x, g, a      location
 	params            [simd.MaxParams]T
 }
 
@@ -35,7 +40,6 @@ type program[T Float] struct {
 	blockLen     int
 	reads        [firstBlock]bool
 	heavy        bool
-	zero         bool // the result is nil as a Term
 }
 
 const (
@@ -47,22 +51,21 @@ const (
 
 func compile[T Float](build func(Inputs) *Term) *program[T] {
 	set := &termSet{double: isDouble[T](), known: map[termKey]*Term{}}
-	input := func(o location) *Term { return set.get(termKey{input: o}) }
-	x := input(inX)
-	result := build(Inputs{X: x, Second: input(inSecond), Third: input(inThird), Shared: input(inShared)})
-
-	p := &program[T]{zero: result == nil}
+	in := set.inputs()
+	result := build(in)
 	switch {
-	case p.zero:
-		result = x.Const(0)
+	case result == nil:
+		result = in.X.Const(0)
 	case result.loop == nil:
-		result = x.with(simd.Copy, others{a: result})
+		result = in.X.with(simd.Copy, others{a: result})
 	}
-	order, uses := schedule(result)
+	set.known = nil // so that the collector may have the terms that nothing needs
+	order := schedule(result)
 
-	places := map[*Term]location{}
+	p := &program[T]{instructions: make([]instruction[T], len(order)), heavy: len(order) > 3}
+	codes := map[*operation]*code[T]{}
 	var free []location
-	place := func(t *Term) location {
+	read := func(t *Term) location {
 		switch {
 		case t == nil:
 			return inX
@@ -70,26 +73,27 @@ func compile[T Float](build func(Inputs) *Term) *program[T] {
 			p.reads[t.input] = true
 			return t.input
 		}
-		uses[t]--
-		if uses[t] == 0 {
-			free = append(free, places[t])
+		t.uses--
+		if t.uses == 0 {
+			free = append(free, t.home)
 		}
-		return places[t]
+		return t.home
 	}
-	for _, t := range order {
+	for i, t := range order {
+		if codes[t.operation] == nil {
+			codes[t.operation] = codeOf[T](t.operation)
+		}
 		// Freed last, g is where the result goes, which spares MendSin a copy.
-		s := instruction[T]{dst: outDst, x: place(t.x), a: place(t.a), g: place(t.g)}
+		next := instruction[T]{code: codes[t.operation], dst: outDst, x: read(t.x), a: read(t.a), g: read(t.g)}
 		if t != result {
 			if len(free) == 0 {
 				free = append(free, firstBlock+location(p.blocks))
 				p.blocks++
 			}
-			s.dst, free = free[len(free)-1], free[:len(free)-1]
+			next.dst, free = free[len(free)-1], free[:len(free)-1]
 		}
-		places[t] = s.dst
-		s.load(t)
-		p.instructions = append(p.instructions, s)
-		p.heavy = p.heavy || t.loop.Heavy() || len(p.instructions) > 3
+		t.home, p.instructions[i] = next.dst, next
+		p.heavy = p.heavy || t.loop.Heavy()
 	}
 
 	p.blockLen = chunkBytes / sizeOf[T]()
@@ -100,33 +104,31 @@ func compile[T Float](build func(Inputs) *Term) *program[T] {
 	return p
 }
 
-// load sets the instruction's code and parameters to those of t.
-func (s *instruction[T]) load(t *Term) {
-	s.routines = *simd.RoutinesOf[T](t.loop)
-	if t.portable {
-		for path := range s.routines {
-			s.routines[path] = s.routines[simd.Portable]
+func codeOf[T Float](op *operation) *code[T] {
+	c := &code[T]{routines: *simd.RoutinesOf[T](op.loop)}
+	if op.portable {
+		for path := range c.routines {
+			c.routines[path] = c.routines[simd.Portable]
 		}
 	}
-	if s.a == inShared {
-		s.uniform = *simd.RoutinesOf[T](t.loop.Uniform())
+	if uniform := op.loop.Uniform(); uniform != nil {
+		c.uniform = *simd.RoutinesOf[T](uniform)
 	}
-	for i, bits := range t.params {
-		s.params[i] = T(math.Float64frombits(bits))
+	for i, bits := range op.params {
+		c.params[i] = T(math.Float64frombits(bits))
 	}
+	return c
 }
 
-// schedule lists the instructions that result needs, each after its operands, and
-// counts how often each is read.
-func schedule(result *Term) (order []*Term, uses map[*Term]int) {
-	uses = map[*Term]int{}
+// schedule lists the terms that result needs, each after its inputs, and counts their uses.
+func schedule(result *Term) (order []*Term) {
 	var visit func(t *Term)
 	visit = func(t *Term) {
 		if t == nil || t.loop == nil {
 			return
 		}
-		uses[t]++
-		if uses[t] == 1 {
+		t.uses++
+		if t.uses == 1 {
 			visit(t.x)
 			visit(t.g)
 			visit(t.a)
@@ -134,5 +136,5 @@ func schedule(result *Term) (order []*Term, uses map[*Term]int) {
 		}
 	}
 	visit(result)
-	return order, uses
+	return order
 }

@@ -10,17 +10,27 @@ import (
 // terms are one pointer, so what they share is computed once.
 //
 // A nil Term is a derivative that is 0 everywhere. Sums and products drop it,
-// whatever the other operand holds. The constant 0 is an ordinary number.
+// whatever the other term holds. The constant 0 is an ordinary number.
 type Term struct {
 	termKey
 	terms *termSet
+
+	// These serve the compiler. A high derivative of a long formula has a million terms,
+	// so all that a Term holds is kept small.
+	uses int32
+	home location
 }
 
 // A termKey is all that sets a Term apart.
 type termKey struct {
+	*operation
+	x, g, a *Term
+}
+
+// An operation is what a Term does with its inputs. Equal ones are one pointer.
+type operation struct {
 	input    location // where loop is nil
 	loop     *simd.Loop
-	x, g, a  *Term
 	params   [simd.MaxParams]uint64 // the bits of float64s
 	portable bool                   // the assembly has no room for these parameters
 	linear   bool                   // the loop multiplies by g, which is a constant
@@ -28,20 +38,37 @@ type termKey struct {
 
 // A termSet holds the terms of one program.
 type termSet struct {
-	double bool
-	known  map[termKey]*Term
+	double     bool
+	operations map[operation]*operation
+	known      map[termKey]*Term // nil if the terms are not to be compiled
 }
 
-func (s *termSet) get(key termKey) *Term {
-	if s.known[key] == nil {
-		s.known[key] = &Term{termKey: key, terms: s}
+// get returns the term that does op on x and the others.
+func (s *termSet) get(op operation, x *Term, in others) *Term {
+	shared := s.operations[op]
+	if shared == nil {
+		shared = new(operation)
+		*shared, s.operations[op] = op, shared
 	}
-	return s.known[key]
+	key := termKey{operation: shared, x: x, g: in.g, a: in.a}
+	t := s.known[key]
+	if t == nil {
+		t = &Term{termKey: key, terms: s}
+		if s.known != nil {
+			s.known[key] = t
+		}
+	}
+	return t
 }
 
-// Inputs are the operands of a [Map]. Shared may only be the a of a loop that has a
-// uniform form.
+// Inputs are those of a [Map]. Shared may only be the a of a loop that has a uniform form.
 type Inputs struct{ X, Second, Third, Shared *Term }
+
+func (s *termSet) inputs() Inputs {
+	s.operations = map[operation]*operation{}
+	input := func(l location) *Term { return s.get(operation{input: l}, nil, others{}) }
+	return Inputs{X: input(inX), Second: input(inSecond), Third: input(inThird), Shared: input(inShared)}
+}
 
 // IsDouble reports whether t's program computes in float64.
 func (t *Term) IsDouble() bool { return t.terms.double }
@@ -56,10 +83,11 @@ func (t *Term) Round(v float64) float64 {
 
 // Const returns the constant v, in t's program.
 func (t *Term) Const(v float64) *Term {
-	return t.terms.get(termKey{loop: simd.Fill, params: [simd.MaxParams]uint64{math.Float64bits(t.Round(v))}})
+	return t.terms.get(operation{loop: simd.Fill, params: [simd.MaxParams]uint64{math.Float64bits(t.Round(v))}}, nil, others{})
 }
 
-func (t *Term) constant() (v float64, ok bool) {
+// Constant returns t's value, if it is a constant.
+func (t *Term) Constant() (v float64, ok bool) {
 	return math.Float64frombits(t.params[0]), t.loop == simd.Fill
 }
 
@@ -69,15 +97,15 @@ type others struct{ g, a *Term }
 // with returns the result of l, with t for x.
 func (t *Term) with(l *simd.Loop, in others, params ...float64) *Term {
 	if in.a != nil && l.Uniform() != nil {
-		if v, ok := in.a.constant(); ok {
+		if v, ok := in.a.Constant(); ok {
 			return t.with(l.Uniform(), others{g: in.g}, v)
 		}
 	}
-	key := termKey{loop: l, x: t, g: in.g, a: in.a}
+	op := operation{loop: l}
 	for i, v := range params {
-		key.params[i] = math.Float64bits(t.Round(v))
+		op.params[i] = math.Float64bits(t.Round(v))
 	}
-	return t.terms.get(key)
+	return t.terms.get(op, t, in)
 }
 
 // Through returns the result of a loop that reads only x.
@@ -91,17 +119,17 @@ func (t *Term) TimesSlope(l *simd.Loop, g *Term, params ...float64) *Term {
 // Slope returns the result of a gradient's loop for g = 1. A product with it
 // passes the other factor as g, which saves a loop and a rounding.
 func (t *Term) Slope(l *simd.Loop, params ...float64) *Term {
-	key := t.TimesSlope(l, t.Const(1), params...).termKey
-	key.linear = true
-	return t.terms.get(key)
+	op := *t.TimesSlope(l, t.Const(1), params...).operation
+	op.linear = true
+	return t.terms.get(op, t, others{g: t.Const(1)})
 }
 
 // Within returns t, as portable Go unless scale is between 2^−20 and 2^20. The
 // loops have only so much room in their exponents.
 func (t *Term) Within(scale float64) *Term {
-	key := t.termKey
-	key.portable = scale < 0x1p-20 || scale > 0x1p20
-	return t.terms.get(key)
+	op := *t.operation
+	op.portable = scale < 0x1p-20 || scale > 0x1p20
+	return t.terms.get(op, t.x, others{g: t.g, a: t.a})
 }
 
 // Add returns t + u.
@@ -112,8 +140,8 @@ func (t *Term) Add(u *Term) *Term {
 	case u == nil:
 		return t
 	case t.loop == simd.Fill && u.loop == simd.Fill:
-		v, _ := t.constant()
-		w, _ := u.constant()
+		v, _ := t.Constant()
+		w, _ := u.Constant()
 		return t.Const(v + w)
 	case t.loop == simd.Fill:
 		return u.with(simd.Add, others{a: t})
@@ -127,7 +155,7 @@ func (t *Term) Sub(u *Term) *Term {
 	if t == nil || u == nil || u.loop == simd.Fill {
 		return t.Add(u.Scale(-1))
 	}
-	if v, ok := t.constant(); ok {
+	if v, ok := t.Constant(); ok {
 		return u.Through(simd.Affine, -1, v)
 	}
 	return t.with(simd.Sub, others{a: u})
@@ -141,17 +169,17 @@ func (t *Term) Mul(u *Term) *Term {
 	if t.loop == simd.Fill || u.linear && !t.linear {
 		t, u = u, t
 	}
-	w, fixed := u.constant()
-	v, _ := t.constant()
+	w, fixed := u.Constant()
+	v, _ := t.Constant()
 	switch {
 	case fixed && w == 1:
 		return t
 	case fixed && t.loop == simd.Fill:
 		return t.Const(v * w)
 	case t.linear:
-		key := t.termKey
-		key.g, key.linear = t.g.Mul(u), fixed
-		return t.terms.get(key)
+		op := *t.operation
+		op.linear = fixed
+		return t.terms.get(op, t.x, others{g: t.g.Mul(u), a: t.a})
 	default:
 		return t.with(simd.Mul, others{a: u})
 	}
@@ -159,11 +187,15 @@ func (t *Term) Mul(u *Term) *Term {
 
 // MulAdd returns t·u + v, in one loop where it can.
 func (t *Term) MulAdd(u, v *Term) *Term {
+	plain := func(w *Term) bool { return w != nil && w.loop != simd.Fill && !w.linear }
+	if plain(t) && plain(u) && v != nil { // which leaves no unused product behind
+		return t.with(simd.MulAdd, others{g: v, a: u})
+	}
 	product := t.Mul(u)
 	if product == nil || v == nil || product == t || product == u {
 		return product.Add(v)
 	}
-	offset, fixed := v.constant()
+	offset, fixed := v.Constant()
 	factor := math.Float64frombits(product.params[0])
 	switch {
 	case product.loop == simd.Scale && fixed:
@@ -182,7 +214,7 @@ func (t *Term) Div(u *Term) *Term {
 	if t == nil {
 		return nil
 	}
-	if v, ok := t.constant(); ok {
+	if v, ok := t.Constant(); ok {
 		return u.Through(simd.Inverse, v)
 	}
 	return t.with(simd.Div, others{a: u})

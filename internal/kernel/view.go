@@ -76,7 +76,7 @@ func (r *pass[T]) runStaged(first, n int, shared []T) {
 		at[inShared] = r.sharedAt(shared, done)
 		r.runBlock(&at, count)
 		if dst := r.views[outDst]; dst.Pitch != 0 {
-			dst.exchange(r.staging[outDst*stageLen:][:count], first+done, r.width, true)
+			dst.exchange(r.staging[int(outDst)*stageLen:][:count], first+done, r.width, true)
 		}
 	}
 }

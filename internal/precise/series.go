@@ -113,3 +113,28 @@ func (a Series) Tanh() Series {
 func (a Series) Normal() Series {
 	return a.Integrate(a[0].Normal(), a.Mul(a).Times(-0.5).Exp().Scale(Of(1).Div(rootTwoPi)))
 }
+
+// Log returns the natural logarithm of a.
+func (a Series) Log() Series { return a.Integrate(a[0].Log(), a.Inverse()) }
+
+// Sin returns the sine of a.
+func (a Series) Sin() Series {
+	sin, _ := a.sinCos()
+	return sin
+}
+
+// Cos returns the cosine of a.
+func (a Series) Cos() Series {
+	_, cos := a.sinCos()
+	return cos
+}
+
+// sinCos solves sin′ = a′·cos and cos′ = −a′·sin, one coefficient at a time.
+func (a Series) sinCos() (sin, cos Series) {
+	weighted := a.each(func(_ Series, n int) Real { return a[n].Times(float64(n)) })
+	sin, cos = a.Const(a[0].Sin()), a.Const(a[0].Add(Pi.Over(2)).Sin())
+	for n := 1; n < len(a); n++ {
+		sin[n], cos[n] = convolve(weighted, cos, n, 1, n).Over(float64(n)), convolve(weighted, sin, n, 1, n).Over(-float64(n))
+	}
+	return sin, cos
+}

@@ -57,7 +57,7 @@ func NewClassifier(network Network, data dataset.Data, rng *rand.Rand, grad Grad
 	if c.scores, err = network(p, images, data.Classes); err != nil {
 		return nil, err
 	}
-	c.loss = G.Must(G.Mean(G.Must(activation.SoftmaxCrossEntropy(c.scores, labels, 1))))
+	c.loss = G.Must(activation.MeanCrossEntropy(c.scores, labels, 1))
 	grads, err := grad(c.loss, p.Nodes...)
 	if err != nil {
 		return nil, err

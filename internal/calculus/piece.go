@@ -1,0 +1,166 @@
+package calculus
+
+import "math"
+
+// A Piece is a Jet that also knows where it is constant around x. There all its
+// derivatives are 0, even if a later function has an infinite one, as the root of a ReLU has.
+//
+// A derivative that happens to be 0 does not tell: √(x⁴) has a second derivative of 2 at 0.
+type Piece struct {
+	jet Jet
+
+	// varies is positive where the value may change with x, and 0 elsewhere. It is nil
+	// for a constant. For most calculations it is the constant 1, and costs nothing.
+	varies *Term
+
+	// linear says that the value is piecewise linear in x, so that its slope does tell.
+	linear bool
+}
+
+// FromPieces returns the Function that a calculation on pieces makes.
+func FromPieces(calculate func(x Piece) Piece) Function {
+	return func(n int, x *Term) *Term { return calculate(linearPiece(variable(n, x))).jet[n] }
+}
+
+func linearPiece(j Jet) Piece {
+	if len(j) == 1 {
+		return Piece{jet: j, linear: true}
+	}
+	return Piece{jet: j, varies: nonzero(j[1]), linear: true}
+}
+
+// curvedPiece clears the derivatives where the value is constant, unless that is NaN.
+func curvedPiece(j Jet, varies *Term) Piece {
+	if isAlways(varies) {
+		return Piece{jet: j, varies: varies}
+	}
+	zeroUnlessNaN := j[0].ZeroWithin(math.Inf(1), j[0])
+	return Piece{varies: varies, jet: j.each(func(n int) *Term {
+		switch {
+		case n == 0 || j[n] == nil:
+			return j[n]
+		case varies == nil:
+			return nil
+		default:
+			return varies.IfPositive(j[n], zeroUnlessNaN)
+		}
+	})}
+}
+
+// The conditions below are terms like Piece.varies.
+
+func isAlways(condition *Term) bool {
+	if condition == nil {
+		return false
+	}
+	v, constant := condition.Constant()
+	return constant && v > 0
+}
+
+func nonzero(t *Term) *Term {
+	if t == nil {
+		return nil
+	}
+	switch v, constant := t.Constant(); {
+	case constant && v == 0:
+		return nil
+	case constant:
+		return t.Const(1)
+	default:
+		return t.ZeroWithin(0, t.Const(1))
+	}
+}
+
+func either(a, b *Term) *Term {
+	switch {
+	case a == b || b == nil || isAlways(a):
+		return a
+	case a == nil || isAlways(b):
+		return b
+	default:
+		return a.Add(b).Clamp(0, 1)
+	}
+}
+
+func both(a, b *Term) *Term {
+	if a == b {
+		return a
+	}
+	return a.Mul(b)
+}
+
+// mayBeNonzero is false where a is 0 around x.
+func (a Piece) mayBeNonzero() *Term { return either(a.varies, nonzero(a.jet[0])) }
+
+// Const returns the constant v, as a piece of a's order.
+func (a Piece) Const(v float64) Piece { return linearPiece(a.jet.Const(v)) }
+
+func (a Piece) sum(b Piece, j Jet) Piece {
+	if a.linear && b.linear {
+		return linearPiece(j)
+	}
+	return Piece{jet: j, varies: either(a.varies, b.varies)}
+}
+
+// Add returns a + b.
+func (a Piece) Add(b Piece) Piece { return a.sum(b, a.jet.Add(b.jet)) }
+
+// Sub returns a − b.
+func (a Piece) Sub(b Piece) Piece { return a.sum(b, a.jet.Sub(b.jet)) }
+
+// Mul returns a·b.
+func (a Piece) Mul(b Piece) Piece {
+	j := a.jet.Mul(b.jet)
+	if a.linear && b.linear && (a.varies == nil || b.varies == nil) {
+		return linearPiece(j)
+	}
+	return curvedPiece(j, both(either(a.varies, b.varies), both(a.mayBeNonzero(), b.mayBeNonzero())))
+}
+
+// Div returns a/b.
+func (a Piece) Div(b Piece) Piece {
+	j := a.jet.Div(b.jet)
+	if a.linear && b.varies == nil {
+		return linearPiece(j)
+	}
+	return curvedPiece(j, both(either(a.varies, b.varies), a.mayBeNonzero()))
+}
+
+// IfPositive returns then where a > 0, and otherwise elsewhere. Each derivative is
+// selected, so nothing leaks from the branch that is not taken.
+func (a Piece) IfPositive(then, otherwise Piece) Piece {
+	test := a.jet[0]
+	j := a.jet.each(func(n int) *Term { return test.IfPositive(then.jet[n], otherwise.jet[n]) })
+	if then.linear && otherwise.linear {
+		return linearPiece(j)
+	}
+	return Piece{jet: j, varies: test.IfPositive(then.varies, otherwise.varies)}
+}
+
+// Apply returns f(a). A function whose third derivative is nil is taken for constant
+// where its first two are 0. level says that of another, whose first alone then tells.
+func (a Piece) Apply(f Function, level bool) Piece {
+	j, x := a.jet.Apply(f), a.jet[0]
+	switch {
+	case a.linear && f(2, x) == nil:
+		return linearPiece(j)
+	case level:
+		return curvedPiece(j, both(a.varies, nonzero(f(1, x))))
+	case f(3, x) == nil:
+		return curvedPiece(j, both(a.varies, either(nonzero(f(1, x)), nonzero(f(2, x)))))
+	default:
+		return curvedPiece(j, a.varies)
+	}
+}
+
+// Sin returns the sine of a.
+func (a Piece) Sin() Piece {
+	sin, _ := a.jet.sinCos()
+	return curvedPiece(sin, a.varies)
+}
+
+// Cos returns the cosine of a.
+func (a Piece) Cos() Piece {
+	_, cos := a.jet.sinCos()
+	return curvedPiece(cos, a.varies)
+}
