@@ -15,11 +15,12 @@ import (
 	"github.com/activation/activation/internal/simd"
 )
 
-// meanOps returns (logits, target) → MeanCrossEntropy and (grad, logits, target) → dlogits.
-func meanOps(logits, target G.Value, axis int, options ...LossOption) (loss, grad runner) {
+// meanOps returns (logits, target) → MeanCrossEntropy and (grad, logits, target) → dlogits,
+// with the classes along axis 1.
+func meanOps(logits, target G.Value, options ...LossOption) (loss, grad runner) {
 	g := G.NewGraph()
 	in := G.Nodes{input(g, "logits", logits), input(g, "target", target)}
-	y := G.Must(MeanCrossEntropy(in[0], in[1], axis, options...))
+	y := G.Must(MeanCrossEntropy(in[0], in[1], 1, options...))
 	dx, _ := gradOf(y, in, 0)
 	return opOf(y, nil), opOf(dx, nil)
 }
@@ -42,7 +43,7 @@ func TestMeanCrossEntropyOnKnownCases(t *testing.T) {
 			{ints([]int{-1, -1, -100}), []LossOption{WithSmoothing(0.1)}, 0},
 			{ints([]int{0, 0, 0}), []LossOption{WithClassWeights(0, 1, 1), WithSmoothing(0.5)}, 0},
 		} {
-			loss, grad := meanOps(logits, c.target, 1, c.options...)
+			loss, grad := meanOps(logits, c.target, c.options...)
 			wantClose(t, fmt.Sprint("case ", i), do(t, loss, logits, c.target), []float64{c.want}, 5e-16)
 			dx := do(t, grad, G.NewF64(1), logits, c.target)
 			if c.want != 0 {
@@ -134,7 +135,7 @@ func testMeanBound[T kernel.Float](t *rapid.T) {
 	}
 
 	x := dense(convert[T](c.x.data), c.shape...)
-	loss, grad := meanOps(x, target, 1, options...)
+	loss, grad := meanOps(x, target, options...)
 	wantLoss, wantGrads := c.exact()
 	for _, path := range simd.Paths() {
 		previous := simd.Use(path)
@@ -154,7 +155,7 @@ func testMeanBound[T kernel.Float](t *rapid.T) {
 func TestMeanCrossEntropyOfALargeBatch(t *testing.T) {
 	rows := effort(2_000_000)
 	x, classes := dense(repeat[float32](0.3, 2*rows), rows, 2), ints(make([]uint8, rows))
-	loss, _ := meanOps(x, classes, 1, WithClassWeights(0.1, 1))
+	loss, _ := meanOps(x, classes, WithClassWeights(0.1, 1))
 	wantClose(t, "equal rows", do(t, loss, x, classes), []float64{math.Ln2}, 2e-7)
 
 	x = dense(normals[float32](seeded(), 2*rows), rows, 2)
@@ -217,7 +218,7 @@ func TestMeanCrossEntropyMakesNoLargeTemporary(t *testing.T) {
 	for _, shape := range [][]int{{1 << 20, 2, 1}, {2048, 1024, 1}, {8, 256, 1024}} {
 		x, classes := zeros(shape...), ints(make([]int32, shape[0]*shape[2]), shape[0], shape[2])
 		for _, target := range []G.Value{x, classes} {
-			loss, grad := meanOps(x, target, 1, WithSmoothing(0.1), WithClassWeights(repeat(2.0, shape[1])...))
+			loss, grad := meanOps(x, target, WithSmoothing(0.1), WithClassWeights(repeat(2.0, shape[1])...))
 			out := zeros(shape...)
 			bytes := allocatedBy(t, func() (G.Value, error) { return loss.Do(x, target) }) +
 				allocatedBy(t, func() (G.Value, error) { return grad.UsePreallocDo(out, G.NewF64(1), x, target) })
@@ -314,7 +315,7 @@ func testHugeLogits[T kernel.Float](t *testing.T) {
 		}
 		x, classes := dense([]T{huge, -huge, 0, 0, 0, 0, 0, 0}, 4, 2), ints([]int{1, 0, 0, 0})
 		for _, smoothing := range []float64{0, 1e-30} {
-			mean, _ := meanOps(x, classes, 1, WithSmoothing(smoothing))
+			mean, _ := meanOps(x, classes, WithSmoothing(smoothing))
 			wantClose(t, "the mean", do(t, mean, x, classes), []float64{float64(huge) / 2}, 1e-7)
 		}
 	})

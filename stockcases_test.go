@@ -250,7 +250,7 @@ func broadcasts() (uses []stockUse) {
 				pattern, padded[axis] = append(pattern, byte(axis)), 1
 			}
 			for _, small := range [][]int{padded, without} {
-				uses = append(uses, binaryUse(fmt.Sprint(pattern), shape, small,
+				uses = append(uses, binaryUse(fmt.Sprintf("%d", pattern), shape, small,
 					func(a, b *G.Node) (*G.Node, error) { return G.BroadcastHadamardProd(a, b, nil, pattern) },
 					func(a, b array) array {
 						return tabulate(a.shape, func(i []int) float64 { return a.at(i...) * b.reshape(padded...).at(i...) })

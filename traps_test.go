@@ -44,7 +44,8 @@ func TestWorkaroundsForMergedNodes(t *testing.T) {
 	stillThere(t, "far slices merge", G.Must(G.Slice(x, G.S(0, 2))) == G.Must(G.Slice(x, G.S(256, 258))))
 	wantSame(t, "a slice of a copy", valueOf(t, G.Must(G.Slice(G.Must(NewIdentityOp().Apply(x)), G.S(256, 258)))), []float64{256, 257})
 	second = G.Must(NewIdentityOp().Apply(G.Must(NewIdentityOp().Apply(x))))
-	stillThere(t, "copies merge", G.Must(NewIdentityOp().Apply(x)) == G.Must(NewIdentityOp().Apply(x)))
+	copied, copiedAgain := G.Must(NewIdentityOp().Apply(x)), G.Must(NewIdentityOp().Apply(x))
+	stillThere(t, "copies merge", copied == copiedAgain)
 	wantSame(t, "a slice of a copy of a copy", valueOf(t, G.Must(G.Slice(second, G.S(0, 2)))), []float64{0, 1})
 	stillThere(t, "SoftMax and LogSoftMax merge", G.Must(G.SoftMax(x)) == G.Must(G.LogSoftMax(x)))
 }

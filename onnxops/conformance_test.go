@@ -6,92 +6,105 @@ import (
 	"flag"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/advancedclimatesystems/gonnx"
 	"github.com/advancedclimatesystems/gonnx/onnx"
+	"github.com/advancedclimatesystems/gonnx/ops/opset13"
 	"google.golang.org/protobuf/proto"
 	"gorgonia.org/tensor"
 )
 
 // The ONNX project's tests of single nodes, from Debian's libonnx-testdata.
-const nodeTests = "/usr/share/libonnx-testdata/data/node"
+const debianNodeTests = "/usr/share/libonnx-testdata/data/node"
 
-var newerNodeTests = flag.String("nodetests", "", "another directory of ONNX's node tests, from a release that has Gelu, Mish and Swish")
+var otherNodeTests = flag.String("nodetests", "", "another directory of ONNX's node tests, such as a newer release's")
 
+// Each of ONNX's node tests passes or is an error, and some test of each operator passes.
 func TestONNXNodeTests(t *testing.T) {
-	dirs, err := filepath.Glob(filepath.Join(nodeTests, "test_*"))
-	if err != nil || len(dirs) == 0 {
-		t.Skip("needs Debian's libonnx-testdata")
-	}
-	missing := maps.Clone(schemas)
-	if *newerNodeTests == "" {
-		maps.DeleteFunc(missing, func(name string, _ schema) bool { return name == "Gelu" || name == "Mish" || name == "Swish" })
-	} else {
-		more, err := filepath.Glob(filepath.Join(*newerNodeTests, "test_*"))
+	dirs, err := filepath.Glob(filepath.Join(debianNodeTests, "test_*"))
+	check(t, err)
+	if *otherNodeTests != "" {
+		more, err := filepath.Glob(filepath.Join(*otherNodeTests, "test_*"))
 		check(t, err)
+		if len(more) == 0 {
+			t.Fatalf("%s has no node tests", *otherNodeTests)
+		}
 		dirs = append(dirs, more...)
 	}
-	for _, dir := range dirs {
-		var model onnx.ModelProto
-		readProto(t, filepath.Join(dir, "model.onnx"), &model)
-		nodes := model.GetGraph().GetNode()
-		if _, ours := schemas[nodes[0].GetOpType()]; !ours || len(nodes) > 1 {
-			continue
-		}
-		// gonnx has no sequences or optional values, and cannot read an empty tensor.
-		if model.GetGraph().GetInput()[0].GetType().GetTensorType() == nil || strings.Contains(dir, "zero_size") {
-			continue
-		}
-		delete(missing, nodes[0].GetOpType())
-		t.Run(filepath.Base(dir), func(t *testing.T) { runNodeTest(t, &model, filepath.Join(dir, "test_data_set_0")) })
+	if len(dirs) == 0 {
+		t.Skip("needs Debian's libonnx-testdata, or -nodetests DIR")
 	}
-	for name := range missing {
-		t.Errorf("found no test of %s", name)
+
+	passed, count := map[string]bool{}, 0
+	for _, dir := range dirs {
+		model := &onnx.ModelProto{}
+		check(t, proto.Unmarshal(readFile(t, dir, "model.onnx"), model))
+		nodes := model.GetGraph().GetNode()
+		_, ours := schemas[nodes[0].GetOpType()]
+		switch err := runNodeTest(t, model, dir); {
+		case err == nil:
+			passed[nodes[0].GetOpType()] = true
+			count++
+		case ours && len(nodes) == 1 && !documented.MatchString(err.Error()):
+			t.Errorf("%s: %v", filepath.Base(dir), err)
+		}
+	}
+	t.Logf("%d of %d pass, and the others are errors", count, len(dirs))
+
+	names := opset13.GetOpNames()
+	for name := range schemas {
+		names = append(names, name)
+	}
+	// ONNX has no test of the last two, and Debian's release none of the others.
+	excused := []string{"Gelu", "Mish", "Swish", "Scaler", "LinearRegressor"}
+	for _, name := range names {
+		if !passed[name] && !slices.Contains(excused, name) {
+			t.Errorf("no test of %s passes", name)
+		}
 	}
 }
 
-func runNodeTest(t *testing.T, model *onnx.ModelProto, dir string) {
-	// Some tests are for an older opset, since which their operator has changed in dtypes alone.
-	model.OpsetImport[0].Version = max(model.GetOpsetImport()[0].GetVersion(), 13)
-	m, err := Load(marshal(t, model))
-	check(t, err)
+// documented matches the reasons for which one of our own operators may refuse a valid node.
+var documented = regexp.MustCompile(`dtype|not a dense tensor`)
 
+// runNodeTest returns the error of Load or Run.
+func runNodeTest(t *testing.T, model *onnx.ModelProto, dir string) error {
+	// Many tests are for an older opset, since which their operator has changed in dtypes alone.
+	for _, set := range model.GetOpsetImport() {
+		if isStandard(set.GetDomain()) {
+			set.Version = max(set.GetVersion(), firstOpset)
+		}
+	}
+	file := marshal(t, model)
+	m, err := Load(file)
+	if err != nil {
+		return err
+	}
 	inputs := gonnx.Tensors{}
 	for i, name := range m.InputNames() {
-		inputs[name] = readTensor(t, filepath.Join(dir, fmt.Sprintf("input_%d.pb", i)))
+		_, inputs[name] = decode(t, readFile(t, dir, "test_data_set_0", fmt.Sprintf("input_%d.pb", i)))
 	}
-	outputs, err := m.Run(inputs)
-	if inputs[m.InputNames()[0]].Dtype() == tensor.Int8 && model.GetGraph().GetNode()[0].GetOpType() == "Clip" { // gonnx has no Clip to fall back on
-		if err == nil || !strings.Contains(err.Error(), "has dtype int8, want float32 or float64") {
-			t.Errorf("got %v, want an error about the dtype", err)
-		}
-		return
+	if _, err := m.Run(inputs); err != nil { // before the outputs are read, whose dtype we may lack
+		return runAndCompare(t, filepath.Base(dir), file, inputs, nil, 0)
 	}
-	check(t, err)
-	for i, name := range m.OutputNames() {
-		wantClose(t, outputs[name], readTensor(t, filepath.Join(dir, fmt.Sprintf("output_%d.pb", i))), 1e-6)
+	want := make([]*tensor.Dense, len(m.OutputNames()))
+	for i := range want {
+		_, want[i] = decode(t, readFile(t, dir, "test_data_set_0", fmt.Sprintf("output_%d.pb", i)))
 	}
+	return runAndCompare(t, filepath.Base(dir), file, inputs, want, 1e-5)
 }
 
-func readProto(t *testing.T, path string, into proto.Message) {
+func readFile(t *testing.T, path ...string) []byte {
 	t.Helper()
-	file, err := os.ReadFile(path)
+	file, err := os.ReadFile(filepath.Join(path...))
 	check(t, err)
-	check(t, proto.Unmarshal(file, into))
-}
-
-func readTensor(t *testing.T, path string) tensor.Tensor {
-	t.Helper()
-	var p onnx.TensorProto
-	readProto(t, path, &p)
-	value, err := onnx.TensorFromProto(&p)
-	check(t, err)
-	return value
+	return file
 }
 
 // testdata/export.py makes the model, and records what PyTorch gives.

@@ -16,24 +16,20 @@ var identity = activation.NewIdentityOp()
 // elements returns the values of t in row-major order.
 func elements(t tensor.Tensor) ([]float64, error) {
 	v, err := identity.Do(t)
-	if err != nil || v.Size() == 0 {
+	if err != nil || size(v.Shape()) == 0 {
 		return nil, err
 	}
-	plain := v.(*tensor.Dense)
-	if plain.Dtype() == tensor.Float64 {
-		return plain.Float64s(), nil
+	copied := v.(*tensor.Dense)
+	if copied.Dtype() == tensor.Float64 {
+		return copied.Float64s(), nil
 	}
-	values := make([]float64, v.Size())
-	for i, x := range plain.Float32s() {
-		values[i] = float64(x)
-	}
-	return values, nil
+	return widen(copied.Float32s()), nil
 }
 
 // update changes each element of an op's result.
 func update(result G.Value, f func(i int, v float64) float64) {
 	switch t := result.(*tensor.Dense); {
-	case t.Size() == 0:
+	case size(t.Shape()) == 0:
 	case t.Dtype() == tensor.Float32:
 		updateIn(t.Float32s(), f)
 	default:
@@ -65,4 +61,38 @@ func zeroIf(condition bool, v float64) float64 {
 
 func finite(values ...float64) bool {
 	return !slices.ContainsFunc(values, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) })
+}
+
+// pairwise returns f of the elements of a float tensor and another, after broadcasting.
+func pairwise(inputs []tensor.Tensor, f func(a, b float64) float64) ([]tensor.Tensor, error) {
+	all, err := broadcastAll(inputs)
+	if err != nil {
+		return nil, err
+	}
+	second, err := numbers(all[1])
+	if err != nil {
+		return nil, err
+	}
+	update(all[0], func(i int, v float64) float64 { return f(v, second[i]) })
+	return one(all[0])
+}
+
+// numbers is elements, for int32 and int64 too. t is row-major.
+func numbers(t *tensor.Dense) ([]float64, error) {
+	switch {
+	case size(t.Shape()) > 0 && t.Dtype() == tensor.Int32:
+		return widen(t.Int32s()), nil
+	case size(t.Shape()) > 0 && t.Dtype() == tensor.Int64:
+		return widen(t.Int64s()), nil
+	default:
+		return elements(t)
+	}
+}
+
+func widen[T float32 | int32 | int64](values []T) []float64 {
+	wide := make([]float64, len(values))
+	for i, v := range values {
+		wide[i] = float64(v)
+	}
+	return wide
 }

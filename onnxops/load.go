@@ -7,6 +7,7 @@ import (
 
 	"github.com/advancedclimatesystems/gonnx"
 	"github.com/advancedclimatesystems/gonnx/onnx"
+	"github.com/advancedclimatesystems/gonnx/ops"
 	"github.com/advancedclimatesystems/gonnx/ops/opset13"
 	"github.com/pkg/errors"
 )
@@ -16,6 +17,9 @@ import (
 const firstOpset, lastOpset = 13, 26
 
 // Load parses an ONNX file of opset 13 to 26, checks it, and calls [Install].
+//
+// A model that it accepts gives ONNX Runtime's answer on every Run, or an error that names
+// the node. Where the file alone shows that a node cannot run, the error comes from Load.
 //
 // gonnx's own operators follow opset 13, so a node that uses a later change to one of
 // them is an error. One error lists every operator that cannot run. Weights must be
@@ -47,6 +51,9 @@ func load(file []byte) (*gonnx.Model, error) {
 	if err := checkTensors(graph); err != nil {
 		return nil, err
 	}
+	if err := checkInputs(model); err != nil {
+		return nil, err
+	}
 	dropIdleCasts(graph)
 	if err := checkOperators(graph); err != nil {
 		return nil, err
@@ -54,6 +61,7 @@ func load(file []byte) (*gonnx.Model, error) {
 	if err := checkWiring(graph); err != nil {
 		return nil, err
 	}
+	copyBareOutputs(graph)
 	model.OpsetImport = []*onnx.OperatorSetIdProto{{Version: firstOpset}}
 	return gonnx.NewModel(model)
 }
@@ -80,20 +88,17 @@ func checkOperators(graph *onnx.GraphProto) error {
 	constants := constantsOf(graph)
 	for _, node := range graph.GetNode() {
 		name, domain := node.GetOpType(), node.GetDomain()
-		s, ours := schemas[name]
+		_, ours := schemas[name]
 		_, missing := opset13.GetOperator(name)
-		classical := name == "LinearRegressor" || name == "Scaler"
+		classical := (name == "LinearRegressor" || name == "Scaler") && domain == "ai.onnx.ml"
 		var err error
 		switch {
-		case classical && domain == "ai.onnx.ml":
-		case !isStandard(domain):
+		case !isStandard(domain) && !classical:
 			unknown = append(unknown, domain+"."+name)
-		case ours:
-			err = newOperator(name, s, opset13.GetOperator).readAttributes(node)
-		case missing != nil:
+		case !ours && missing != nil:
 			unknown = append(unknown, name)
 		default:
-			err = lower(node, constants)
+			err = checkNode(node, constants)
 		}
 		if err != nil {
 			faults = append(faults, fmt.Sprintf("%s: %v", describe(name, node), err))
@@ -107,6 +112,57 @@ func checkOperators(graph *onnx.GraphProto) error {
 		return errors.New(strings.Join(faults, "; "))
 	}
 	return nil
+}
+
+// checkNode reads the node as a run would, and counts its inputs and outputs.
+func checkNode(node *onnx.NodeProto, c constants) error {
+	if err := lower(node, c); err != nil {
+		return err
+	}
+	var op interface {
+		ops.Operator
+		read(*onnx.NodeProto) error
+	}
+	name := node.GetOpType()
+	if s, ours := schemas[name]; ours {
+		op = newOperator(name, s, opset13.GetOperator)
+	} else {
+		theirs, err := opset13.GetOperator(name)
+		if err != nil {
+			return err
+		}
+		op = &guard{Operator: theirs, mend: mends[name], name: name}
+	}
+	if err := op.read(node); err != nil {
+		return err
+	}
+
+	inputs, outputs := node.GetInput(), len(node.GetOutput())
+	least, most := op.GetMinInputs(), op.GetMaxInputs()
+	if name == "Concat" {
+		least, most = max(len(inputs), 1), len(inputs)
+	}
+	mostOutputs := max(map[string]int{"Split": outputs, "RNN": 2, "GRU": 2, "LSTM": 3}[name], 1)
+	switch {
+	case len(inputs) < least || len(inputs) > most || slices.Contains(inputs[:least], ""):
+		return errors.Errorf("its inputs are %q, want from %d to %d", inputs, least, most)
+	case outputs < 1 || outputs > mostOutputs:
+		return errors.Errorf("got %d outputs, want from 1 to %d", outputs, mostOutputs)
+	case name == "Conv" && len(c[inputs[1]].GetDims()) > 4:
+		return errors.Errorf("W has shape %v, want a convolution in one or two dimensions", c[inputs[1]].GetDims())
+	default:
+		return nil
+	}
+}
+
+// copyBareOutputs gives a node to each output that is an input or a weight. gonnx would
+// return nil for a missing input, and let the caller write over a weight.
+func copyBareOutputs(graph *onnx.GraphProto) {
+	for _, name := range graph.OutputNames() {
+		if slices.Contains(graph.InputNames(), name) || slices.Contains(graph.ParamNames(), name) {
+			graph.Node = append(graph.Node, &onnx.NodeProto{OpType: "Identity", Input: []string{name}, Output: []string{name}})
+		}
+	}
 }
 
 // checkWiring finds what gonnx would only find in a run, or return as a nil output.

@@ -8,6 +8,7 @@ import (
 	"github.com/advancedclimatesystems/gonnx"
 	"github.com/advancedclimatesystems/gonnx/onnx"
 	"google.golang.org/protobuf/proto"
+	"gorgonia.org/tensor"
 )
 
 func marshal(t *testing.T, model *onnx.ModelProto) []byte {
@@ -60,6 +61,11 @@ func TestLoadErrors(t *testing.T) {
 		change(m.GetGraph())
 		return m
 	}
+	recurrent := func(a *onnx.AttributeProto) *onnx.ModelProto {
+		node := nodeOf("LSTM", "hidden_size", 2, "x", "x")
+		node.Attribute = append(node.Attribute, a)
+		return modelOf(14, node)
+	}
 	for says, model := range map[string]*onnx.ModelProto{
 		"the file is empty":                  {},
 		"the model has no graph":             {IrVersion: 8},
@@ -72,6 +78,13 @@ func TestLoadErrors(t *testing.T) {
 		"which has no layout=1":              modelOf(14, nodeOf("LSTM", "layout", 1)),
 		`unknown attribute "axis"`:           modelOf(20, nodeOf("Gelu", "axis", 1)),
 		"cannot run Einsum, MaxPool; GRU no": modelOf(20, nodeOf("MaxPool", "", 0), nodeOf("GRU", "layout", 1), nodeOf("Einsum", "", 0), nodeOf("MaxPool", "", 0)),
+		"gonnx has no input_forget":          recurrent(&onnx.AttributeProto{Name: "input_forget", I: 1}),
+		"gonnx has no clip":                  recurrent(&onnx.AttributeProto{Name: "clip", F: 1}),
+		`no direction "bidirectional"`:       recurrent(&onnx.AttributeProto{Name: "direction", S: []byte("bidirectional")}),
+		"got 1 activations, want 3":          recurrent(&onnx.AttributeProto{Name: "activations", Strings: [][]byte{[]byte("Tanh")}}),
+		"gonnx has no sequence_lens":         modelOf(14, nodeOf("GRU", "hidden_size", 2, "x", "x", "", "shape")),
+		`input "shape" has a default value`:  relu(func(g *onnx.GraphProto) { g.Input = append(g.Input, &onnx.ValueInfoProto{Name: "shape"}) }),
+		"want from 2 to 2":                   modelOf(13, nodeOf("Add", "", 0)),
 		"cannot run other.Relu":              relu(func(g *onnx.GraphProto) { g.Node[0].Domain = "other" }),
 		`"shape" is in external data`:        relu(func(g *onnx.GraphProto) { g.Initializer[0].DataLocation = onnx.TensorProto_EXTERNAL }),
 		"has dtype FLOAT16":                  relu(func(g *onnx.GraphProto) { g.Initializer[0].DataType = int32(onnx.TensorProto_FLOAT16) }),
@@ -83,6 +96,31 @@ func TestLoadErrors(t *testing.T) {
 			t.Errorf("got %v, want an error with %q", err, says)
 		}
 	}
+}
+
+// Only a Cast of a bool to a bool may be dropped.
+func TestCastsToBool(t *testing.T) {
+	toBool := func() *onnx.NodeProto { return nodeOf("Cast", "to", int64(onnx.TensorProto_BOOL)) }
+	for name, nodes := range map[string][]*onnx.NodeProto{
+		"of an input":     {toBool()},
+		"of a number":     {nodeOf("Abs", "", 0), toBool()},
+		"after a compare": {nodeOf("Equal", "", 0, "x"), nodeOf("Where", "", 0, "x", "x"), toBool()},
+	} {
+		_, err := Load(marshal(t, modelOf(13, nodes...)))
+		if err == nil || !strings.Contains(err.Error(), "gonnx cannot cast to BOOL") {
+			t.Errorf("%s: got %v, want a refusal", name, err)
+		}
+	}
+	want := dense([]bool{false, true}, 2)
+	idle := modelOf(13, nodeOf("Equal", "", 0, "x"), toBool(), toBool())
+	check(t, runAndCompare(t, "idle", marshal(t, idle), gonnx.Tensors{"x": vector(nan, 1)}, []*tensor.Dense{want}, 0))
+}
+
+func TestOutputsThatNoNodeMakes(t *testing.T) {
+	model := modelOf(13, nodeOf("Relu", "", 0))
+	model.Graph.Output = []*onnx.ValueInfoProto{{Name: "x"}, {Name: "shape"}}
+	want := []*tensor.Dense{vector(-1), ints(2, 1)}
+	check(t, runAndCompare(t, "bare", marshal(t, model), gonnx.Tensors{"x": vector(-1)}, want, 0))
 }
 
 func TestEveryTruncationIsAnError(t *testing.T) {

@@ -7,15 +7,19 @@ import (
 	"github.com/advancedclimatesystems/gonnx/ops"
 )
 
-// Install gives m these operators. Call it before m.Run, or use [Load], which also
-// takes newer opsets. It does nothing to a nil model.
+// Install gives m this package's operators, and mends gonnx's own. Call it before m.Run,
+// or use [Load], which also takes newer opsets and checks the model's weights. It does
+// nothing to a nil model.
 //
-// Celu, Clip, Elu, Erf, Exp, Gelu, Hardmax, HardSigmoid, HardSwish, LeakyRelu, Log,
-// LogSoftmax, Mish, Neg, PRelu, Relu, Selu, Shrink, Sigmoid, Sign, Softmax, Softplus,
-// Softsign, Swish, Tanh and ThresholdedRelu take float32 and float64. Other dtypes go to
-// the operator that m had before, if it had one. Identity, Split and Where take any dtype.
+// Celu, Clip, Conv, Elu, Erf, Exp, Gelu, Hardmax, HardSigmoid, HardSwish, LeakyRelu, Log,
+// LogSoftmax, Mish, Neg, Pow, PRelu, Relu, Selu, Shrink, Sigmoid, Sign, Softmax, Softplus,
+// Softsign, Sqrt, Swish, Tanh and ThresholdedRelu take float32 and float64. Other dtypes go
+// to the operator that m had before, if it had one. Expand, Identity, Slice, Split and Where
+// take any dtype.
 //
-// None overwrites an input. Other operators are untouched.
+// Each of these, and each of gonnx's operators, is then right or returns an error that
+// names the node. None changes an input, so m may run on several goroutines at once.
+// Other operators that you have given to m are untouched.
 func Install(m *gonnx.Model) {
 	if m == nil {
 		return
@@ -26,9 +30,13 @@ func Install(m *gonnx.Model) {
 	}
 	m.GetOperator = func(name string) (ops.Operator, error) {
 		s, ours := schemas[name]
-		if !ours {
-			return previous(name)
+		if ours {
+			return newOperator(name, s, previous), nil
 		}
-		return newOperator(name, s, previous), nil
+		op, err := previous(name)
+		if err != nil {
+			return nil, err
+		}
+		return guarded(name, op), nil
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/advancedclimatesystems/gonnx"
 	"github.com/advancedclimatesystems/gonnx/onnx"
+	"github.com/advancedclimatesystems/gonnx/ops"
 	"github.com/advancedclimatesystems/gonnx/ops/opset13"
 	"gorgonia.org/tensor"
 )
@@ -29,6 +30,9 @@ func dense[T float32 | float64 | int32 | int64 | bool](values []T, shape ...int)
 
 func vector(values ...float64) *tensor.Dense { return dense(values, len(values)) }
 func scalar(v float64) *tensor.Dense         { return tensor.New(tensor.FromScalar(v)) }
+
+func ints(values ...int64) *tensor.Dense { return dense(values, len(values)) }
+func zeros(shape ...int) *tensor.Dense   { return tensor.NewDense(tensor.Float64, shape) }
 
 func wantClose(t *testing.T, got, want tensor.Tensor, tolerance float64) {
 	t.Helper()
@@ -101,6 +105,7 @@ func TestTheSpecificationsSpecialCases(t *testing.T) {
 		"Celu negative":           {attrs{float("alpha", -1)}, tensors{vector(-1, 1)}, vector(1-math.E, 1)},
 		"Selu default":            {nil, tensors{vector(1)}, vector(1.05070102214813232421875)},
 		"Softplus":                {nil, tensors{vector(17, 1e10, -1e10)}, vector(17.000000041399375, 1e10, 0)},
+		"Div by 0":                {nil, tensors{vector(-1, 0, 1), scalar(0)}, vector(-inf, nan, inf)},
 		"Relu":                    {nil, tensors{vector(-inf, nan)}, vector(0, nan)},
 	} {
 		c := c
@@ -115,15 +120,20 @@ func TestTheSpecificationsSpecialCases(t *testing.T) {
 func TestEveryOperatorKeepsShapesAndInputs(t *testing.T) {
 	for op, s := range schemas {
 		for _, x := range []*tensor.Dense{vector(-7, 0.5, 7), scalar(-7), tensor.NewDense(tensor.Float64, tensor.Shape{0, 4})} {
-			if s.defaults["axis"] != nil && x.IsScalar() {
+			if op == "Conv" || s.defaults["axis"] != nil && x.IsScalar() {
 				continue
 			}
-			before, inputs := slices.Clone(x.Raw), tensors{x, scalar(2), scalar(3)}[:len(s.inputs)]
+			before, inputs := slices.Clone(x.Raw), tensors{x, scalar(2), scalar(3)}[:min(len(s.inputs), 3)]
 			switch op {
 			case "Where":
 				inputs = tensors{tensor.New(tensor.FromScalar(true)), x, scalar(2)}
 			case "Split":
 				inputs = tensors{x}
+			case "Expand":
+				inputs = tensors{x, tensor.NewDense(tensor.Int64, tensor.Shape{0})}
+			case "Slice":
+				none := tensor.NewDense(tensor.Int64, tensor.Shape{0})
+				inputs = tensors{x, none, none}
 			}
 			y, err := run(t, op, nil, inputs)
 			check(t, err)
@@ -139,6 +149,7 @@ func TestEveryOperatorKeepsShapesAndInputs(t *testing.T) {
 }
 
 func TestErrorsNameTheNode(t *testing.T) {
+	const tooLarge = "want at most 1073741824 elements"
 	x := vector(1, 2)
 	for _, c := range []struct {
 		op         string
@@ -173,6 +184,17 @@ func TestErrorsNameTheNode(t *testing.T) {
 		{"Clip", nil, tensors{x, nil, scalar(nan)}, "max is NaN"},
 		{"Softplus", nil, tensors{dense([]int32{1}, 1)}, "has dtype int32, want float32 or float64"},
 		{"Relu", nil, tensors{dense([]int32{1}, 1)}, "int32"},
+		{"Div", nil, tensors{ints(1), ints(0)}, "an integer is divided by 0"},
+		{"Add", nil, tensors{x, vector(1, 2, 3)}, "do not broadcast"},
+		{"Conv", nil, tensors{zeros(1, 3, 4), zeros(1, 2, 1)}, "do not make 1 groups"},
+		{"Conv", nil, tensors{zeros(1, 1, 2), zeros(1, 1, 3)}, "has length 2 with its padding"},
+		{"Slice", nil, tensors{x, ints(0), ints(2), ints(0), ints(0)}, "the step of axis 0 is 0"},
+		{"Expand", nil, tensors{x, ints(1<<40, 2)}, tooLarge},
+		{"ConstantOfShape", nil, tensors{ints(1<<20, 1<<20)}, tooLarge},
+		{"Mul", nil, tensors{zeros(1<<16, 1), zeros(1 << 16)}, tooLarge},
+		{"MatMul", nil, tensors{zeros(1<<16, 1), zeros(1, 1<<16)}, tooLarge},
+		{"Gemm", nil, tensors{zeros(1<<16, 1), zeros(1, 1<<16)}, tooLarge},
+		{"Gather", nil, tensors{zeros(1, 1<<16), ints(make([]int64, 1<<16)...)}, tooLarge},
 	} {
 		_, err := run(t, c.op, c.attributes, c.inputs)
 		if err == nil || !strings.HasPrefix(err.Error(), "onnxops: "+c.op+` node "act": `) || !strings.Contains(err.Error(), c.cause) {
@@ -211,20 +233,71 @@ func TestIntegersGoToGonnx(t *testing.T) {
 	}
 }
 
+// An ownOperator stands for one that a user has written.
+type ownOperator struct{ ops.Operator }
+
 func TestOtherOperatorsAreUntouched(t *testing.T) {
 	Install(nil)
-	m := &gonnx.Model{GetOperator: opset13.GetOperator}
-	Install(m)
-	Install(m)
-	for _, name := range append(opset13.GetOpNames(), "Absent") {
-		got, gotErr := m.GetOperator(name)
-		want, wantErr := opset13.GetOperator(name)
-		replaced := slices.Contains([]string{"PRelu", "Relu", "Sigmoid", "Softmax", "Tanh"}, name)
-		if same := reflect.TypeOf(got) == reflect.TypeOf(want); same == replaced || (gotErr == nil) != (wantErr == nil) {
-			t.Errorf("%s: got %T and %v, and gonnx has %T and %v", name, got, gotErr, want, wantErr)
+	own := &ownOperator{}
+	m := &gonnx.Model{GetOperator: func(name string) (ops.Operator, error) {
+		if name == "Add" || name == "Mine" {
+			return own, nil
 		}
-		if replaced && !reflect.DeepEqual(got.GetInputTypeConstraints(), want.GetInputTypeConstraints()) {
+		return opset13.GetOperator(name)
+	}}
+	Install(m)
+	Install(m)
+	for _, name := range []string{"Add", "Mine"} {
+		if got, err := m.GetOperator(name); got != own || err != nil {
+			t.Errorf("%s: got %T and %v, want the user's operator", name, got, err)
+		}
+	}
+	if _, err := m.GetOperator("Absent"); err == nil {
+		t.Error("got an operator that nobody has")
+	}
+	for _, name := range []string{"PRelu", "Relu", "Sigmoid", "Softmax", "Tanh", "Mul"} {
+		got, err := m.GetOperator(name)
+		check(t, err)
+		want, err := opset13.GetOperator(name)
+		check(t, err)
+		if !reflect.DeepEqual(got.GetInputTypeConstraints(), want.GetInputTypeConstraints()) {
 			t.Errorf("%s takes %v, want %v", name, got.GetInputTypeConstraints(), want.GetInputTypeConstraints())
 		}
 	}
+}
+
+// Each result counts the taps that fall inside the image.
+func TestConvolutionOfOnes(t *testing.T) {
+	list := func(name string, v ...int64) *onnx.AttributeProto { return &onnx.AttributeProto{Name: name, Ints: v} }
+	mode := func(v string) *onnx.AttributeProto { return &onnx.AttributeProto{Name: "auto_pad", S: []byte(v)} }
+	ones := func(height, width int) *tensor.Dense { return tensor.Ones(tensor.Float64, 1, 1, height, width) }
+	for _, c := range []struct {
+		attributes attrs
+		x          *tensor.Dense
+		rows       int
+		want       []float64
+	}{
+		{attrs{list("pads", 1, 1, 1, 1)}, ones(2, 8), 2, []float64{4, 6, 6, 6, 6, 6, 6, 4, 4, 6, 6, 6, 6, 6, 6, 4}},
+		{attrs{mode("VALID")}, ones(3, 6), 1, []float64{9, 9, 9, 9}},
+		{attrs{mode("SAME_UPPER"), list("strides", 2, 2)}, ones(4, 4), 2, []float64{9, 6, 6, 4}},
+		{attrs{mode("SAME_LOWER"), list("strides", 2, 2)}, ones(4, 4), 2, []float64{4, 6, 6, 9}},
+		{attrs{mode("SAME_UPPER"), list("dilations", 1, 2)}, ones(1, 5), 1, []float64{2, 2, 3, 2, 2}},
+	} {
+		y, err := run(t, "Conv", c.attributes, tensors{c.x, ones(3, 3)})
+		check(t, err)
+		wantClose(t, y, dense(c.want, 1, 1, c.rows, len(c.want)/c.rows), 0)
+	}
+}
+
+// An image with more windows than one batch of them holds.
+func TestConvolutionOfALargeImage(t *testing.T) {
+	const length, taps = 40000, 64
+	x := tensor.New(tensor.WithShape(1, 1, length), tensor.WithBacking(tensor.Range(tensor.Float64, 0, length)))
+	y, err := run(t, "Conv", nil, tensors{x, tensor.Ones(tensor.Float64, 1, 1, taps)})
+	check(t, err)
+	want := make([]float64, length-taps+1)
+	for i := range want {
+		want[i] = float64(taps*i + taps*(taps-1)/2)
+	}
+	wantClose(t, y, dense(want, 1, 1, len(want)), 0)
 }

@@ -44,19 +44,26 @@ func describe(op string, node *onnx.NodeProto) string {
 }
 
 // blame names the node in err, unless that is nil.
-func (o *operator) blame(err error) error { return errors.WithMessagef(err, "onnxops: %v", o) }
+func blame(op string, node *onnx.NodeProto, err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.WithMessage(err, "onnxops: "+describe(op, node))
+}
+
+func (o *operator) blame(err error) error { return blame(o.name, o.node, err) }
 
 func (o *operator) GetMinInputs() int { return len(o.inputs) - o.optional }
 func (o *operator) GetMaxInputs() int { return len(o.inputs) }
 
 func (o *operator) GetInputTypeConstraints() [][]tensor.Dtype {
-	if other, err := o.previous(o.name); err == nil && o.move == nil {
+	if other, err := o.previous(o.name); err == nil && o.anyDtype == nil {
 		return other.GetInputTypeConstraints() // gonnx's own all take both floats
 	}
 	constraints := make([][]tensor.Dtype, len(o.inputs))
 	for i := range constraints {
 		constraints[i] = slices.Clone(floats)
-		if o.move != nil {
+		if o.anyDtype != nil {
 			constraints[i] = slices.Clone(ops.AllTypes)
 		}
 	}
@@ -64,9 +71,9 @@ func (o *operator) GetInputTypeConstraints() [][]tensor.Dtype {
 }
 
 // Init reads the node's attributes, and checks them.
-func (o *operator) Init(node *onnx.NodeProto) error { return o.blame(o.readAttributes(node)) }
+func (o *operator) Init(node *onnx.NodeProto) error { return o.blame(o.read(node)) }
 
-func (o *operator) readAttributes(node *onnx.NodeProto) error {
+func (o *operator) read(node *onnx.NodeProto) error {
 	o.node, o.attributes = node, maps.Clone(o.defaults)
 	seen := map[string]bool{}
 	for _, a := range node.GetAttribute() {
@@ -80,6 +87,9 @@ func (o *operator) readAttributes(node *onnx.NodeProto) error {
 			return errors.Errorf("attribute %q has type %v, want %v", name, a.GetType(), o.defaults[name].GetType())
 		}
 		o.attributes[name], seen[name] = a, true
+	}
+	if o.check != nil {
+		return o.check(o.attributes)
 	}
 	if len(seen) == 0 || o.defaults["axis"] != nil { // only the input can tell a bad axis
 		return nil
@@ -97,6 +107,8 @@ func hasType(a *onnx.AttributeProto, want onnx.AttributeProto_AttributeType) boo
 		lone.F = a.GetF()
 	case onnx.AttributeProto_INT:
 		lone.I = a.GetI()
+	case onnx.AttributeProto_INTS:
+		lone.Ints = a.GetInts()
 	default:
 		lone.S = a.GetS()
 	}
@@ -111,18 +123,30 @@ func (o *operator) ValidateInputs(inputs []tensor.Tensor) ([]tensor.Tensor, erro
 	all := make([]tensor.Tensor, len(o.inputs))
 	copy(all, inputs)
 	for i, t := range all {
-		dense, isDense := t.(*tensor.Dense)
-		switch {
+		switch err := checkInput(t); {
 		case t == nil && i >= o.GetMinInputs():
-		case t == nil || isDense && dense == nil:
-			return nil, o.blame(errors.Errorf("input %s is missing", o.inputs[i]))
-		case !isDense:
-			return nil, o.blame(errors.Errorf("input %s is a %T, want a *tensor.Dense", o.inputs[i], t))
-		case o.move == nil && t.Dtype() != all[0].Dtype():
+		case err != nil:
+			return nil, o.blame(errors.Errorf("input %s %v", o.inputs[i], err))
+		case o.anyDtype == nil && t.Dtype() != all[0].Dtype():
 			return nil, o.blame(errors.Errorf("input %s has dtype %v, want %v like %s", o.inputs[i], t.Dtype(), all[0].Dtype(), o.inputs[0]))
 		}
 	}
 	return all, nil
+}
+
+// checkInput returns a predicate for the input's name.
+func checkInput(t tensor.Tensor) error {
+	dense, isDense := t.(*tensor.Dense)
+	switch {
+	case t == nil || isDense && dense == nil:
+		return errors.New("is missing")
+	case !isDense:
+		return errors.Errorf("is a %T, want a *tensor.Dense", t)
+	case dense.Dtype() == tensor.String || len(dense.Mask()) > 0:
+		return errors.New("is masked or holds strings, want plain numbers")
+	default:
+		return nil
+	}
 }
 
 // Apply returns the results in new tensors.
@@ -131,8 +155,8 @@ func (o *operator) Apply(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.move != nil {
-		outputs, err := o.move(o.attributes, inputs, len(o.node.GetOutput()))
+	if o.anyDtype != nil {
+		outputs, err := o.anyDtype(call{attributes: o.attributes, inputs: inputs, outputs: len(o.node.GetOutput())})
 		return outputs, o.blame(err)
 	}
 	if !slices.Contains(floats, inputs[0].Dtype()) {
@@ -151,13 +175,11 @@ func (o *operator) delegate(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
 	if err != nil {
 		return nil, errors.Errorf("input %s has dtype %v, want float32 or float64", o.inputs[0], inputs[0].Dtype())
 	}
-	if err := other.Init(o.node); err != nil {
+	g := &guard{Operator: other, name: o.name}
+	if err := g.read(o.node); err != nil {
 		return nil, err
 	}
-	if inputs, err = other.ValidateInputs(inputs); err != nil {
-		return nil, err
-	}
-	return other.Apply(inputs)
+	return g.compute(inputs)
 }
 
 var _ ops.Operator = (*operator)(nil)

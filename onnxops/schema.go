@@ -1,8 +1,6 @@
 package onnxops
 
 import (
-	"math"
-
 	"github.com/advancedclimatesystems/gonnx/onnx"
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -16,10 +14,20 @@ type schema struct {
 	optional int      // how many of the last inputs may be left out
 	defaults attributes
 
-	// compute is for an operator on floats. move is for one that only moves elements,
-	// of any dtype, and is told how many outputs its node has.
-	compute func(a attributes, inputs []tensor.Tensor) (G.Value, error)
-	move    func(a attributes, inputs []tensor.Tensor, outputs int) ([]tensor.Tensor, error)
+	// check is for what the attributes alone can tell. It may be nil.
+	check func(a attributes) error
+
+	// compute is for an operator whose inputs are all float32, or all float64. anyDtype
+	// is for the others, and checks the dtypes itself.
+	compute  func(a attributes, inputs []tensor.Tensor) (G.Value, error)
+	anyDtype func(c call) ([]tensor.Tensor, error)
+}
+
+// A call is one run of a node.
+type call struct {
+	attributes
+	inputs  []tensor.Tensor // nil for one that is left out
+	outputs int
 }
 
 // attributes are by name. A float is a float32, whatever the dtype of the input.
@@ -27,10 +35,18 @@ type attributes map[string]*onnx.AttributeProto
 
 func (a attributes) get(name string) float64 { return float64(a[name].GetF()) }
 
-// integer saturates, so that a huge value stays out of range where an int has 32 bits.
-func (a attributes) integer(name string) int {
-	return int(min(max(a[name].GetI(), math.MinInt32), math.MaxInt32))
+func (a attributes) integer(name string) int { return saturated(a[name].GetI()) }
+func (a attributes) text(name string) string { return string(a[name].GetS()) }
+
+// list returns nil for a list that is not given.
+func (a attributes) list(name string) (values []int) {
+	for _, v := range a[name].GetInts() {
+		values = append(values, saturated(v))
+	}
+	return values
 }
+
+var noList = &onnx.AttributeProto{Type: onnx.AttributeProto_INTS}
 
 func number(v float32) *onnx.AttributeProto {
 	return &onnx.AttributeProto{Type: onnx.AttributeProto_FLOAT, F: v}
@@ -52,6 +68,7 @@ var schemas = map[string]schema{
 	"Mish":      fixed(activation.NewMishOp()),
 	"Exp":       fixed(activation.Define("Exp", activation.Expr.Exp)),
 	"Log":       fixed(activation.Define("Log", activation.Expr.Log)),
+	"Sqrt":      fixed(activation.Define("Sqrt", activation.Expr.Sqrt)),
 	"Neg":       fixed(activation.Define("Neg", activation.Expr.Neg)),
 
 	"Swish":      unary(attributes{"alpha": number(1)}, func(a attributes) activation.Op { return activation.NewSwishOp(a.get("alpha")) }),
@@ -75,9 +92,20 @@ var schemas = map[string]schema{
 	"Erf":             {inputs: []string{"input"}, compute: erf},
 	"Sign":            {inputs: []string{"input"}, compute: sign},
 
-	"Identity": {inputs: []string{"input"}, move: copied},
-	"Where":    {inputs: []string{"condition", "X", "Y"}, move: where},
-	"Split":    {inputs: []string{"input", "split"}, optional: 1, defaults: attributes{"axis": whole(0), "num_outputs": whole(0)}, move: split},
+	"Conv": {
+		inputs: []string{"X", "W", "B"}, optional: 1, check: checkConv, compute: conv,
+		defaults: attributes{
+			"auto_pad": text("NOTSET"), "group": whole(1),
+			"dilations": noList, "kernel_shape": noList, "pads": noList, "strides": noList,
+		},
+	},
+
+	"Pow":      {inputs: []string{"X", "Y"}, anyDtype: pow},
+	"Expand":   {inputs: []string{"input", "shape"}, anyDtype: expand},
+	"Slice":    {inputs: []string{"data", "starts", "ends", "axes", "steps"}, optional: 2, anyDtype: slice},
+	"Identity": {inputs: []string{"input"}, anyDtype: copied},
+	"Where":    {inputs: []string{"condition", "X", "Y"}, anyDtype: where},
+	"Split":    {inputs: []string{"input", "split"}, optional: 1, defaults: attributes{"axis": whole(0), "num_outputs": whole(0)}, anyDtype: split},
 }
 
 func unary(defaults attributes, op func(attributes) activation.Op) schema {

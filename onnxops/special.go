@@ -105,6 +105,19 @@ func shrink(a attributes, inputs []tensor.Tensor) (G.Value, error) {
 	})
 }
 
+// pow takes an exponent of another dtype than X, as exporters write it.
+func pow(c call) ([]tensor.Tensor, error) {
+	x, y := c.inputs[0].Dtype(), c.inputs[1].Dtype()
+	switch {
+	case !slices.Contains(floats, x):
+		return nil, errors.Errorf("input X has dtype %v, want float32 or float64", x)
+	case !slices.Contains(floats, y) && y != tensor.Int32 && y != tensor.Int64:
+		return nil, errors.Errorf("input Y has dtype %v, want float32, float64, int32 or int64", y)
+	default:
+		return pairwise(c.inputs, math.Pow)
+	}
+}
+
 func erf(_ attributes, inputs []tensor.Tensor) (G.Value, error) { return mapped(inputs[0], math.Erf) }
 
 func sign(_ attributes, inputs []tensor.Tensor) (G.Value, error) {

@@ -1,6 +1,8 @@
 package onnxops
 
 import (
+	"encoding/binary"
+
 	"github.com/advancedclimatesystems/gonnx/onnx"
 	"github.com/pkg/errors"
 )
@@ -33,6 +35,7 @@ func checkTensors(graph *onnx.GraphProto) error {
 }
 
 // checkTensor returns a predicate for the tensor's name. gonnx would panic on most of these.
+// It rewrites a tensor that gonnx would misread.
 func checkTensor(t *onnx.TensorProto) (err error) {
 	dtype := onnx.TensorProto_DataType(t.GetDataType())
 	switch {
@@ -48,9 +51,18 @@ func checkTensor(t *onnx.TensorProto) (err error) {
 		}
 		want *= float64(n)
 	}
-	listed := len(t.GetFloatData()) + len(t.GetDoubleData()) + len(t.GetInt32Data()) + len(t.GetInt64Data()) + len(t.GetUint64Data())
+	if listedIn(t) > 0 && len(t.GetRawData()) > 0 {
+		return errors.New("has both raw values and listed ones")
+	}
+	listed := listedIn(t)
 	if held := float64(listed) + float64(len(t.GetRawData()))/float64(widths[dtype]); held != want {
 		return errors.Errorf("has %v values, want %v for its shape %v", held, want, t.GetDims())
+	}
+	if dtype == onnx.TensorProto_UINT64 { // gonnx would read the raw ones as zeros
+		for raw := t.GetRawData(); len(raw) > 0; raw = raw[8:] {
+			t.Uint64Data = append(t.Uint64Data, binary.LittleEndian.Uint64(raw))
+		}
+		t.RawData = nil
 	}
 	defer func() {
 		if recover() != nil {
@@ -59,4 +71,40 @@ func checkTensor(t *onnx.TensorProto) (err error) {
 	}()
 	_, err = onnx.TensorFromProto(t)
 	return errors.WithMessage(err, "cannot be read")
+}
+
+// listedIn counts the values in the field for t's dtype, which is the only one that gonnx reads.
+func listedIn(t *onnx.TensorProto) int {
+	switch onnx.TensorProto_DataType(t.GetDataType()) {
+	case onnx.TensorProto_FLOAT:
+		return len(t.GetFloatData())
+	case onnx.TensorProto_DOUBLE:
+		return len(t.GetDoubleData())
+	case onnx.TensorProto_INT64:
+		return len(t.GetInt64Data())
+	case onnx.TensorProto_UINT32, onnx.TensorProto_UINT64:
+		return len(t.GetUint64Data())
+	default:
+		return len(t.GetInt32Data())
+	}
+}
+
+// checkInputs refuses an input that a run could not be given, or would ignore.
+func checkInputs(model *onnx.ModelProto) error {
+	// Before version 4 of the format, every weight had to be listed as an input, and none could be given.
+	overrides := model.GetIrVersion() == 0 || model.GetIrVersion() >= 4
+	weights := constantsOf(model.GetGraph())
+	for _, in := range model.GetGraph().GetInput() {
+		dtype := onnx.TensorProto_DataType(in.GetType().GetTensorType().GetElemType())
+		switch {
+		case overrides && weights[in.GetName()] != nil:
+			return errors.Errorf("input %q has a default value, and gonnx would use that even if the input is given; "+
+				"save the model without weights among its inputs, as torch.onnx.export does with keep_initializers_as_inputs=False", in.GetName())
+		case in.GetType().GetValue() != nil && in.GetType().GetTensorType() == nil:
+			return errors.Errorf("input %q is not a dense tensor", in.GetName())
+		case dtype != onnx.TensorProto_UNDEFINED && widths[dtype] == 0:
+			return errors.Errorf("input %q has dtype %v, which gonnx lacks", in.GetName(), dtype)
+		}
+	}
+	return nil
 }

@@ -113,7 +113,7 @@ func (t *tile[T]) weigh(f *simd.Fold) []T {
 	return sums
 }
 
-func isFinite[T Float](v T) bool { return v-v == 0 }
+func isFinite[T Float](v T) bool { return v*0 == 0 }
 
 // writeEach writes a value of each lane to its row's place in dst.
 func (t *tile[T]) writeEach(dst, lanes []T) {
