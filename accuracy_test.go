@@ -43,6 +43,37 @@ func (r *row) nearRoot(x float64) bool {
 // width is the unit of x in which the function bends.
 func (r *row) width() float64 { return when(r.scale != 0, math.Abs(r.scale), 1) }
 
+// trust ends the test if the reference is in doubt by a noticeable part of the unit in
+// which errors are measured.
+func trust(t *testing.T, r row, x float64, reference precise.Real, unit float64) {
+	t.Helper()
+	overflows := math.IsInf(reference.Float(), 0)
+	if !overflows && reference.Doubt()*256 > unit {
+		t.Fatalf("%v: the reference has lost its digits at %v, where it is %.3g ± %.1g; write it so that nothing cancels",
+			r.op, x, reference.Float(), reference.Doubt())
+	}
+}
+
+// trustModel ends the test if r's float64 model is too far from its exact form to judge a float32 at x.
+func trustModel(t *testing.T, r row, x float64) {
+	t.Helper()
+	if r.exact == nil || math.IsNaN(x) || math.IsInf(x, 0) {
+		return
+	}
+	var model [2]float64
+	var exact [2]precise.Real
+	model[0], model[1] = r.model(x)
+	exact[0], exact[1] = r.exact(precise.Of(x))
+	for i := range exact {
+		unit := ulp[float32](when(i == 1 && r.nearRoot(x), 1, exact[i].Float()))
+		trust(t, r, x, exact[i], unit)
+		if math.IsNaN(model[i]) || math.Abs(model[i]-exact[i].Float())*256 > unit {
+			t.Fatalf("%v: the reference's float64 model has lost its digits at %v, where it is %v and not %v",
+				r.op, x, model[i], exact[i].Float())
+		}
+	}
+}
+
 func judge[T kernel.Float](t *testing.T, r row, rep report) {
 	t.Helper()
 	line := fmt.Sprintf("value %.3f ULP at %v, gradient %.3f ULP at %v",
@@ -51,6 +82,10 @@ func judge[T kernel.Float](t *testing.T, r row, rep report) {
 		line += fmt.Sprintf(", near its zero %.3f ULP of 1 at %v", rep.nearRoot.ulps, T(rep.nearRoot.x))
 	}
 	if rep.value.ulps > r.bounds.value || rep.grad.ulps > r.bounds.grad || rep.nearRoot.ulps > rootBound {
+		if !isDouble[T]() {
+			trustModel(t, r, rep.value.x)
+			trustModel(t, r, rep.grad.x)
+		}
 		t.Errorf("%v: %s; want at most %v and %v", r.op, line, r.bounds.value, r.bounds.grad)
 		return
 	}
@@ -249,6 +284,8 @@ func TestFloat64Bounds(t *testing.T) {
 		want := make([][2]precise.Real, len(xs))
 		for i, x := range xs {
 			want[i][0], want[i][1] = r.exact(precise.Of(x))
+			trust(t, r, x, want[i][0], ulp[float64](want[i][0].Float()))
+			trust(t, r, x, want[i][1], ulp[float64](when(r.nearRoot(x), 1, want[i][1].Float())))
 		}
 		onEachPath(t, func(t *testing.T) {
 			var rep report

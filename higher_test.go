@@ -35,6 +35,9 @@ func higherErrors[T kernel.Float](t *testing.T, r row, top int, xs []T) map[simd
 				sizes[i][n] = max(sizes[i][n], math.Abs(want[i].Derivative(n).Float()))
 			}
 		}
+		for n := 2; n <= top; n++ {
+			trust(t, r, float64(x), want[i].Derivative(n), ulp[T](sizes[i][n]))
+		}
 	}
 	ones, worst := dense(repeat(T(1), len(xs))), map[simd.Path][]miss{}
 	for _, p := range simd.Paths() {

@@ -9,25 +9,59 @@ import (
 
 const bits = 192
 
-// A Real is an immutable finite number.
-type Real struct{ f *big.Float }
+// A Real is an immutable finite number, which knows how far rounding may have moved it.
+type Real struct {
+	f     *big.Float
+	doubt float64 // about log₂ of the absolute error, and −Inf for an exact number
+}
 
 func fresh() *big.Float { return new(big.Float).SetPrec(bits) }
 
+var none = math.Inf(-1)
+
+// magnitude returns about log₂|a|.
+func (a Real) magnitude() float64 {
+	if a.f.Sign() == 0 {
+		return none
+	}
+	return float64(a.f.MantExp(nil))
+}
+
+// result returns f, whose operands gave it some doubt, and whose rounding may add more.
+func result(f *big.Float, inherited float64) Real {
+	r := Real{f: f, doubt: inherited}
+	if f.Acc() != big.Exact {
+		r.doubt = max(inherited, r.magnitude()-bits)
+	}
+	return r
+}
+
+// Doubt estimates a's absolute error. It grows large beside a where terms have cancelled.
+func (a Real) Doubt() float64 { return math.Exp2(a.doubt) }
+
 // Of returns x exactly.
-func Of(x float64) Real { return Real{fresh().SetFloat64(x)} }
+func Of(x float64) Real { return Real{f: fresh().SetFloat64(x), doubt: none} }
 
 // Add returns a + b.
-func (a Real) Add(b Real) Real { return Real{fresh().Add(a.f, b.f)} }
+func (a Real) Add(b Real) Real { return result(fresh().Add(a.f, b.f), max(a.doubt, b.doubt)) }
 
 // Sub returns a − b.
-func (a Real) Sub(b Real) Real { return Real{fresh().Sub(a.f, b.f)} }
+func (a Real) Sub(b Real) Real { return a.Add(b.Neg()) }
 
 // Mul returns a·b.
-func (a Real) Mul(b Real) Real { return Real{fresh().Mul(a.f, b.f)} }
+func (a Real) Mul(b Real) Real {
+	return result(fresh().Mul(a.f, b.f), max(a.doubt+b.magnitude(), b.doubt+a.magnitude(), a.doubt+b.doubt))
+}
 
 // Div returns a/b.
-func (a Real) Div(b Real) Real { return Real{fresh().Quo(a.f, b.f)} }
+func (a Real) Div(b Real) Real {
+	return result(fresh().Quo(a.f, b.f), max(a.doubt, b.doubt+a.magnitude()-b.magnitude())-b.magnitude())
+}
+
+// shifted returns a·2^k.
+func (a Real) shifted(k int) Real {
+	return Real{f: fresh().SetMantExp(a.f, k), doubt: a.doubt + float64(k)}
+}
 
 // Plus returns a + b.
 func (a Real) Plus(b float64) Real { return a.Add(Of(b)) }
@@ -39,13 +73,19 @@ func (a Real) Times(b float64) Real { return a.Mul(Of(b)) }
 func (a Real) Over(b float64) Real { return a.Div(Of(b)) }
 
 // Neg returns −a.
-func (a Real) Neg() Real { return Real{fresh().Neg(a.f)} }
+func (a Real) Neg() Real { return Real{f: fresh().Neg(a.f), doubt: a.doubt} }
 
 // Abs returns |a|.
-func (a Real) Abs() Real { return Real{fresh().Abs(a.f)} }
+func (a Real) Abs() Real { return Real{f: fresh().Abs(a.f), doubt: a.doubt} }
 
 // Sqrt returns √a.
-func (a Real) Sqrt() Real { return Real{fresh().Sqrt(a.f)} }
+func (a Real) Sqrt() Real {
+	root := Real{f: fresh().Sqrt(a.f), doubt: a.doubt / 2}
+	if a.f.Sign() != 0 { // big.Float does not say whether a root is exact
+		root.doubt = max(a.doubt-root.magnitude(), root.magnitude()-bits)
+	}
+	return root
+}
 
 // Positive reports whether a > 0.
 func (a Real) Positive() bool { return a.f.Sign() > 0 }
@@ -82,15 +122,14 @@ func (a Real) Log1p() Real { return oddSeries(a.Div(a.Plus(2)), 1).Times(2) }
 
 // Log returns the natural logarithm of a positive a.
 func (a Real) Log() Real {
-	m := fresh()
-	k := a.f.MantExp(m)
-	return Real{m}.Times(2).Plus(-1).Log1p().Add(ln2.Times(float64(k - 1)))
+	k := a.f.MantExp(nil)
+	return a.shifted(1 - k).Plus(-1).Log1p().Add(ln2.Times(float64(k - 1)))
 }
 
 // Sin returns the sine of a, for |a| up to about 2^60.
 func (a Real) Sin() Real {
 	turns, _ := a.Div(Pi).f.Int64()
-	r := a.Sub(Pi.Mul(Real{fresh().SetInt64(turns)}))
+	r := a.Sub(Pi.Mul(Real{f: fresh().SetInt64(turns), doubt: none}))
 	sin := series(r, func(t Real, n float64) Real { return t.Mul(r).Mul(r).Over(-2 * n * (2*n + 1)) })
 	return sin.Times(float64(1 - 2*(turns&1)))
 }
@@ -109,7 +148,7 @@ func (a Real) Exp() Real {
 		a = Of(math.Copysign(5000, x))
 	}
 	k := math.Round(a.Float() / math.Ln2)
-	return Real{fresh().SetMantExp(a.Sub(ln2.Times(k)).Expm1().Plus(1).f, int(k))}
+	return a.Sub(ln2.Times(k)).Expm1().Plus(1).shifted(int(k))
 }
 
 // Sigmoid returns 1/(1 + e^−a).
@@ -170,5 +209,5 @@ func (a Real) ULPs(got float64) float64 {
 	if a.f.Sign() != 0 {
 		place = max(place, a.f.MantExp(nil)-53)
 	}
-	return Real{fresh().SetMantExp(Of(got).Sub(a).Abs().f, -place)}.Float()
+	return Of(got).Sub(a).Abs().shifted(-place).Float()
 }

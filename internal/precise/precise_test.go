@@ -22,7 +22,7 @@ func TestAgainstMpmath(t *testing.T) {
 		{Of(1).Normal(), "0.841344746068542948585232545632"},
 	} {
 		want, _ := fresh().SetString(c.want)
-		if miss := c.got.Div(Real{want}).Plus(-1).Abs().Float(); miss > 1e-24 {
+		if miss := c.got.Div(Real{f: want}).Plus(-1).Abs().Float(); miss > 1e-24 {
 			t.Errorf("got %v, want %s", c.got.f, c.want)
 		}
 	}
@@ -38,5 +38,22 @@ func TestULPs(t *testing.T) {
 		if ulps := Of(c.exact).ULPs(c.got); ulps != c.want {
 			t.Errorf("%v is %v ULP from %v, want %v", c.got, ulps, c.exact, c.want)
 		}
+	}
+}
+
+// The slope of x/√(1 + x²) is (1 + x²)^−1.5, which the quotient rule finds as a difference.
+func TestDoubtTellsOfCancellation(t *testing.T) {
+	for x, lost := range map[float64]bool{0.5: false, -1e6: false, 1e30: true, -3e70: true} {
+		s := Variable(x, 1)
+		slope, want := s.Mul(s.Mul(s).Plus(1).Sqrt().Inverse())[1], math.Pow(1+x*x, -1.5)
+		if doubtful := slope.Doubt() > 1e-16*want; doubtful != lost {
+			t.Errorf("at %v the slope is %v, with a doubt of %v", x, slope.Float(), slope.Doubt())
+		}
+		if wrong := math.Abs(slope.Float()-want) > 1e-14*want; wrong && !lost {
+			t.Errorf("at %v the slope is %v, want %v", x, slope.Float(), want)
+		}
+	}
+	if doubt := Of(3).Times(5).Plus(-15).Doubt(); doubt != 0 {
+		t.Errorf("an exact 0 has a doubt of %v", doubt)
 	}
 }
