@@ -21,23 +21,24 @@ type entry struct {
 // package is initialized.
 var catalogue = map[string][]entry{}
 
-func (e entry) register(aliases []string) {
-	name, _ := e.usual.activation.Identify()
+func addEntry(usual Op, build func(params []float64) Op, aliases []string) {
+	name, _ := usual.activation.Identify()
 	for _, spelling := range append(aliases, name) {
-		catalogue[normalize(spelling)] = append(catalogue[normalize(spelling)], e)
+		key := normalize(spelling)
+		catalogue[key] = append(catalogue[key], entry{usual: usual, build: build})
 	}
 }
 
 // register, register1 and register2 let ByName find an activation with so many
-// parameters, by its own name and by any aliases.
-func register(o Op, aliases ...string) { entry{o, func([]float64) Op { return o }}.register(aliases) }
+// parameters, by its own name and by any aliases. a and b are the defaults.
+func register(o Op, aliases ...string) { addEntry(o, func([]float64) Op { return o }, aliases) }
 
 func register1(build func(float64) Op, a float64, aliases ...string) {
-	entry{build(a), func(p []float64) Op { return build(p[0]) }}.register(aliases)
+	addEntry(build(a), func(p []float64) Op { return build(p[0]) }, aliases)
 }
 
 func register2(build func(float64, float64) Op, a, b float64, aliases ...string) {
-	entry{build(a, b), func(p []float64) Op { return build(p[0], p[1]) }}.register(aliases)
+	addEntry(build(a, b), func(p []float64) Op { return build(p[0], p[1]) }, aliases)
 }
 
 // normalize drops case, spaces, "_", "-", and what has no width, such as a byte order mark.
@@ -76,9 +77,9 @@ const maxText = 1024
 
 // ByName returns the activation that a flag or a configuration file names.
 //
-// It ignores case, spaces, "_" and "-" in a name, and knows the spellings of ND4J, ONNX,
-// TensorFlow, PyTorch and Hugging Face, such as "leaky_relu", "swish" and "gelu_new".
-// The error for an unknown name lists the known ones.
+// It ignores case, spaces, "_" and "-" in a name, and knows what other frameworks call
+// this package's activations, such as "leaky_relu", "swish" and "gelu_new". The error for an
+// unknown name lists the known ones.
 //
 // Parameters may follow, by position and then by name: "leaky_relu(0.2)", or
 // "HardTanh(lo=-2, hi=3)" as [Op.String] prints it. One that is left out has its

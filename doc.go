@@ -1,26 +1,27 @@
 // Package activation provides activation functions as Gorgonia ops, on SIMD
 // kernels that need no cgo.
 //
-// Each activation has a function that adds it to a graph, as Gorgonia's own do:
+// Each common activation has a function that adds it to a graph, as Gorgonia's own do:
 //
 //	h, err := activation.LeakyReLU(x, activation.DefaultAlpha)
 //
-// Each also has a constructor for an op value, which carries the less common
-// parameters, fuses a bias, and runs on tensors without a graph:
+// Most also have a constructor for an op value, which carries the less common
+// parameters, fuses a bias, and runs on tensors without a graph. The rare activations,
+// such as Squareplus, have neither: [ByName] returns their op values.
 //
 //	op := activation.NewSoftplusOp(2)
 //	h, err := op.ApplyBias(xw, bias, -1) // in a graph
 //	y, err := op.Do(t)                   // on a tensor
 //
-// [Softmax], [SoftmaxCrossEntropy] and [Op.ApplyGate] complete a classifier or a
-// transformer. [Define] makes an op of a formula, and [InputGrad] gives derivatives
-// that a loss can be built on.
+// [MeanCrossEntropy], [MaskedSoftmax], [Split] and [Op.ApplyGate] complete a classifier, a
+// transformer or an LSTM, and [Grad] gives the gradients to train it. [Define] makes an op
+// of a formula, and [InputGrad] gives derivatives that a loss can be built on.
 //
 // # Inputs
 //
-// Inputs are float32 or float64, apart from classes, of any rank and with any strides. A result has
-// the dtype of x, and parameters and other inputs are rounded to that first.
-// Bad input gets an error before anything is written, and never a panic.
+// Inputs are float32 or float64, apart from classes and masks, of any rank and with any
+// strides. A result has the dtype of x, and parameters and other inputs are rounded to that
+// first. Bad input gets an error before anything is written, and never a panic.
 //
 // # Results
 //
@@ -29,10 +30,10 @@
 // threads. AVX-512, AVX2 and NEON give the same bits. Portable Go, which other CPUs
 // run, keeps the same error bounds and often differs in the last place.
 //
-// Error bounds are in units in the last place (ULP) of the exact result. Those of
-// the elementwise ops are checked on every float32 at the usual parameters, and on
-// samples otherwise. A bound in a function's comment is for its value. A gradient is
-// within 8 ULP or, near a point where it crosses zero, within 2 ULP of 1.
+// Error bounds are in units in the last place (ULP) of the exact result. The vector kernels
+// of the elementwise ops are checked on every float32 at the usual parameters, and all else
+// on samples. A bound in a function's comment is for its value. A gradient is within 8 ULP.
+// Near a point where it crosses zero, its absolute error is at most 2 ULP of the number 1.
 package activation
 
 import "github.com/activation/activation/internal/simd"

@@ -104,9 +104,9 @@ func (o op) Do(inputs ...G.Value) (G.Value, error) { return o.definition().Do(in
 // result's dtype and shape, axes of length 1 aside, and may be a view or overlap
 // an input.
 //
-// On one thread, a call on contiguous tensors of one dtype allocates nothing, unless
-// out overlaps an input without being that input. An elementwise op does as well on
-// views of some columns.
+// On one thread, a call on contiguous tensors of one dtype allocates nothing, unless out
+// partly overlaps an input. An elementwise op also allocates nothing for a view that is a
+// range of a matrix's columns.
 func (o op) UsePreallocDo(out G.Value, inputs ...G.Value) (G.Value, error) {
 	return o.definition().DoInto(out, inputs)
 }

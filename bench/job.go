@@ -102,7 +102,8 @@ func prepare[T kernel.Float](j job, data func(*tensor.Dense) []T) (contenders, e
 		}
 	}
 
-	c := contenders{x: x, grad: g, out: out, ours: map[string]func() error{value: forward, gradient: backward, bothPasses: inTurn(forward, backward)}[j.Passes]}
+	passes := map[string]func() error{value: forward, gradient: backward, bothPasses: inTurn(forward, backward)}
+	c := contenders{x: x, grad: g, out: out, ours: passes[j.Passes]}
 	if loop := plainLoop(j, data(slope), data(dslope)); loop != nil {
 		c.loop = onThreads(1, loop, data(out), data(x), data(g))
 	}

@@ -17,10 +17,12 @@ func elementwise() []string {
 }
 
 var defined = map[string]activation.Op{
-	"Snake":        activation.Define("Snake", func(x activation.Expr) activation.Expr { return x.Add(x.Sin().Square()) }),
-	"defined SiLU": activation.Define("SiLU", func(x activation.Expr) activation.Expr { return x.Mul(x.Apply(activation.NewSigmoidOp())) }),
-	"Softmax":      activation.NewSoftmaxOp(1),
-	"LogSoftmax":   activation.NewLogSoftmaxOp(1),
+	"Snake": activation.Define("Snake", func(x activation.Expr) activation.Expr { return x.Add(x.Sin().Square()) }),
+	"defined SiLU": activation.Define("SiLU", func(x activation.Expr) activation.Expr {
+		return x.Mul(x.Apply(activation.NewSigmoidOp()))
+	}),
+	"Softmax":    activation.NewSoftmaxOp(1),
+	"LogSoftmax": activation.NewLogSoftmaxOp(1),
 }
 
 func opNamed(name string) (o activation.Op, ok bool) {

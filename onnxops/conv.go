@@ -112,7 +112,8 @@ func planConvolution(a attributes, x, w tensor.Shape) (c convolution, result []i
 }
 
 func slideOf(a attributes, axis, axes, length, taps int) (slide, error) {
-	s := slide{length: length, taps: taps, stride: elementOr(a.list("strides"), axis, 1), dilation: elementOr(a.list("dilations"), axis, 1)}
+	s := slide{length: length, taps: taps}
+	s.stride, s.dilation = elementOr(a.list("strides"), axis, 1), elementOr(a.list("dilations"), axis, 1)
 	reach, stride := int64(taps-1)*int64(s.dilation)+1, int64(s.stride)
 	before, after := int64(elementOr(a.list("pads"), axis, 0)), int64(elementOr(a.list("pads"), axes+axis, 0))
 	if mode := a.text("auto_pad"); mode == "SAME_UPPER" || mode == "SAME_LOWER" {
@@ -125,14 +126,16 @@ func slideOf(a attributes, axis, axes, length, taps int) (slide, error) {
 	}
 	padded := before + int64(length) + after
 	if padded < reach || padded > maxElements {
-		return s, errors.Errorf("axis %d of X has length %d with its padding, want from the kernel's %d to %d", 2+axis, padded, reach, maxElements)
+		return s, errors.Errorf("axis %d of X has length %d with its padding, want from the kernel's %d to %d",
+			2+axis, padded, reach, maxElements)
 	}
 	s.pad, s.places = int(before), int((padded-reach)/stride+1)
 	return s, nil
 }
 
 // A gemm is the BLAS's general matrix product.
-type gemm[T float32 | float64] func(ta, tb blas.Transpose, m, n, k int, alpha T, a []T, lda int, b []T, ldb int, beta T, c []T, ldc int)
+type gemm[T float32 | float64] func(ta, tb blas.Transpose, m, n, k int,
+	alpha T, a []T, lda int, b []T, ldb int, beta T, c []T, ldc int)
 
 // convolve adds to y. For each image and group, it writes the window at each place as a
 // row, a batch of places at a time, and multiplies the filters by those. With columns, Gonum's

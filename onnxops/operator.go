@@ -123,7 +123,8 @@ func (o *operator) ValidateInputs(inputs []tensor.Tensor) ([]tensor.Tensor, erro
 	all := make([]tensor.Tensor, len(o.inputs))
 	copy(all, inputs)
 	for i, t := range all {
-		switch err := checkInput(t); {
+		err := checkInput(t)
+		switch {
 		case t == nil && i >= o.GetMinInputs():
 		case err != nil:
 			return nil, o.blame(errors.Errorf("input %s %v", o.inputs[i], err))

@@ -108,7 +108,8 @@ func (r recurrent) around(node *onnx.NodeProto, inputs []tensor.Tensor, gonnx ap
 			return nil, errors.Errorf("%s has shape %v, want %v", in.name, inputs[i].Shape(), tensor.Shape(in.shape))
 		}
 		wide := padBlocks(inputs[i], in.blocks, in.block)
-		if shape := wide.Shape(); i == inputX {
+		shape := wide.Shape()
+		if i == inputX {
 			padded[i] = wide
 		} else {
 			padded[i] = stridedOf(wide).reshaped(append([]int{1, shape[0] * shape[1]}, shape[2:]...)...)

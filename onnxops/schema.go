@@ -72,8 +72,8 @@ var schemas = map[string]schema{
 	"Neg":       fixed(activation.Define("Neg", activation.Expr.Neg)),
 
 	"Swish":      unary(attributes{"alpha": number(1)}, func(a attributes) activation.Op { return activation.NewSwishOp(a.get("alpha")) }),
-	"Softmax":    unary(attributes{"axis": whole(-1)}, func(a attributes) activation.Op { return activation.NewSoftmaxOp(a.integer("axis")) }),
-	"LogSoftmax": unary(attributes{"axis": whole(-1)}, func(a attributes) activation.Op { return activation.NewLogSoftmaxOp(a.integer("axis")) }),
+	"Softmax":    alongAxis(activation.NewSoftmaxOp),
+	"LogSoftmax": alongAxis(activation.NewLogSoftmaxOp),
 
 	"Elu":  unary(attributes{"alpha": number(1)}, func(a attributes) activation.Op { return activation.NewELUOp(a.get("alpha")) }),
 	"Celu": unary(attributes{"alpha": number(1)}, func(a attributes) activation.Op { return activation.NewCELUOp(a.get("alpha")) }),
@@ -105,7 +105,10 @@ var schemas = map[string]schema{
 	"Slice":    {inputs: []string{"data", "starts", "ends", "axes", "steps"}, optional: 2, anyDtype: slice},
 	"Identity": {inputs: []string{"input"}, anyDtype: copied},
 	"Where":    {inputs: []string{"condition", "X", "Y"}, anyDtype: where},
-	"Split":    {inputs: []string{"input", "split"}, optional: 1, defaults: attributes{"axis": whole(0), "num_outputs": whole(0)}, anyDtype: split},
+	"Split": {
+		inputs: []string{"input", "split"}, optional: 1, anyDtype: split,
+		defaults: attributes{"axis": whole(0), "num_outputs": whole(0)},
+	},
 }
 
 func unary(defaults attributes, op func(attributes) activation.Op) schema {
@@ -114,6 +117,10 @@ func unary(defaults attributes, op func(attributes) activation.Op) schema {
 		defaults: defaults,
 		compute:  func(a attributes, inputs []tensor.Tensor) (G.Value, error) { return op(a).Do(inputs[0]) },
 	}
+}
+
+func alongAxis(op func(axis int) activation.Op) schema {
+	return unary(attributes{"axis": whole(-1)}, func(a attributes) activation.Op { return op(a.integer("axis")) })
 }
 
 func fixed(op activation.Op) schema { return unary(nil, func(attributes) activation.Op { return op }) }

@@ -28,5 +28,5 @@ func celuGrad(f format, x, g *expr) *expr {
 	x = x.atMost(num(0)).atLeast(param(0).mul(num(f.floor())))
 	z := x.mul(param(1))
 	excess := fnma(z, param(0), x).mul(param(1).neg())
-	return shrink(g, f.lower(f.lifted(exponent{z, excess})))
+	return shrink(g, f.lower(f.lifted(exponent{hi: z, excess: excess})))
 }

@@ -45,14 +45,16 @@ func Through(name string, f calculus.Function, a *Step) *Step {
 
 // Binary returns the step f(a, b).
 func Binary(name string, f func(a, b calculus.Piece) calculus.Piece, a, b *Step) *Step {
-	return &Step{name: name, inputs: []*Step{a, b}, rule: func(_ calculus.Piece, in []calculus.Piece) calculus.Piece { return f(in[0], in[1]) }}
+	rule := func(_ calculus.Piece, in []calculus.Piece) calculus.Piece { return f(in[0], in[1]) }
+	return &Step{name: name, inputs: []*Step{a, b}, rule: rule}
 }
 
 // Choice returns the step that is then where test > 0, and otherwise elsewhere.
 func Choice(test, then, otherwise *Step) *Step {
-	return &Step{name: "IfPositive", inputs: []*Step{test, then, otherwise}, rule: func(_ calculus.Piece, in []calculus.Piece) calculus.Piece {
+	rule := func(_ calculus.Piece, in []calculus.Piece) calculus.Piece {
 		return in[0].IfPositive(in[1], in[2])
-	}}
+	}
+	return &Step{name: "IfPositive", inputs: []*Step{test, then, otherwise}, rule: rule}
 }
 
 // Applied returns the step that applies an activation to a. A nil activation is a zero Op.

@@ -24,14 +24,20 @@ type Domain struct {
 
 // The domains.
 var (
-	Number      = Domain{"a number", func(v float64) bool { return !math.IsNaN(v) }}
-	Finite      = Domain{"finite", finite}
-	Nonzero     = Domain{"finite and not 0", func(v float64) bool { return finite(v) && v != 0 }}
-	Positive    = Domain{"positive and finite", func(v float64) bool { return finite(v) && v > 0 }}
-	Nonnegative = Domain{"finite and at least 0", func(v float64) bool { return finite(v) && v >= 0 }}
-	Moderate    = Domain{"between 1e-12 and 1e12", func(v float64) bool { return 0.99e-12 <= v && v <= 1.01e12 }}
-	AxisNumber  = Domain{"a whole number between -1e6 and 1e6", func(v float64) bool { return v == math.Trunc(v) && math.Abs(v) <= 1e6 }}
+	Number      = Domain{description: "a number", contains: func(v float64) bool { return !math.IsNaN(v) }}
+	Finite      = finiteWhere("finite", func(float64) bool { return true })
+	Nonzero     = finiteWhere("finite and not 0", func(v float64) bool { return v != 0 })
+	Positive    = finiteWhere("positive and finite", func(v float64) bool { return v > 0 })
+	Nonnegative = finiteWhere("finite and at least 0", func(v float64) bool { return v >= 0 })
+	Moderate    = finiteWhere("between 1e-12 and 1e12", func(v float64) bool { return 0.99e-12 <= v && v <= 1.01e12 })
+	AxisNumber  = finiteWhere("a whole number between -1e6 and 1e6", func(v float64) bool {
+		return v == math.Trunc(v) && math.Abs(v) <= 1e6
+	})
 )
+
+func finiteWhere(description string, holds func(v float64) bool) Domain {
+	return Domain{description: description, contains: func(v float64) bool { return finite(v) && holds(v) }}
+}
 
 func finite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
 

@@ -133,7 +133,9 @@ func (a axisOps) wherePossible(v, x *value) *value {
 }
 
 // dropImpossible is (grad, x) → 0 where x is −Inf, and grad elsewhere.
-var dropImpossible = elementwise("DropImpossible", func(in terms) *term { return in.X.ZeroUpTo(math.Inf(-1), in.Grad) }, inputGrad, inputX)
+var dropImpossible = elementwise("DropImpossible", func(in terms) *term {
+	return in.X.ZeroUpTo(math.Inf(-1), in.Grad)
+}, inputGrad, inputX)
 
 func init() {
 	dropImpossible.derive = func(in arguments, seed *value) gradients {

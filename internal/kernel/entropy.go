@@ -50,7 +50,8 @@ func (t *tile[T]) readClasses(c *Classes) []int {
 		}
 	}
 	t.eachSeries(func(s series) {
-		switch into := classes[s.lane:][:s.count]; {
+		into := classes[s.lane:][:s.count]
+		switch {
 		case c.Wide != nil:
 			readSeries(into, c.Wide[s.row:], s.apart)
 		case c.Narrow != nil:

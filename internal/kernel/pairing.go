@@ -3,7 +3,7 @@ package kernel
 import "github.com/activation/activation/internal/simd"
 
 // A Pairing pairs each element of a row-major tensor with one value of a shared
-// operand, a slope or a bias, that varies along some of the tensor's axes.
+// input, a slope or a bias, that varies along some of the tensor's axes.
 //
 // Adjacent axes of the same kind act as one. For NCHW with a value for each
 // channel, run is H·W, span is C and period is C·H·W.
@@ -15,12 +15,12 @@ type Pairing struct {
 	period int    // elements after which the pairing repeats
 }
 
-// Set makes l the pairing in which the shared operand holds, in row-major order, a
+// Set makes p the pairing in which the shared input holds, in row-major order, a
 // value for each index of the axes where varies is true. It keeps shape.
 //
 // It works in place because a small call would feel each copy of a Pairing.
-func (l *Pairing) Set(shape []int, varies func(axis int) bool) {
-	l.shape, l.varies, l.run, l.span = shape, 0, 1, 1
+func (p *Pairing) Set(shape []int, varies func(axis int) bool) {
+	p.shape, p.varies, p.run, p.span = shape, 0, 1, 1
 	size, bit := 1, uint64(1)
 	for axis := len(shape) - 1; axis >= 0; axis-- {
 		n := shape[axis]
@@ -29,37 +29,37 @@ func (l *Pairing) Set(shape []int, varies func(axis int) bool) {
 		}
 		switch {
 		case varies(axis):
-			if size == l.run*l.span {
-				l.span *= n
+			if size == p.run*p.span {
+				p.span *= n
 			}
-			l.varies |= bit
-			l.period = size * n
-		case l.varies == 0:
-			l.run *= n
+			p.varies |= bit
+			p.period = size * n
+		case p.varies == 0:
+			p.run *= n
 		}
 		size *= n
 		bit <<= 1
 	}
-	if l.varies == 0 {
-		l.period = size
+	if p.varies == 0 {
+		p.period = size
 	}
 }
 
 // locate returns the index of the value for element pos, and the number of
 // values from that one to the end of its span.
-func (l *Pairing) locate(pos int) (index, left int) {
+func (p *Pairing) locate(pos int) (index, left int) {
 	if pos == 0 {
-		return 0, l.span
+		return 0, p.span
 	}
-	index = pos / l.run % l.span
-	left = l.span - index
-	if l.period == l.run*l.span {
+	index = pos / p.run % p.span
+	left = p.span - index
+	if p.period == p.run*p.span {
 		return index, left
 	}
 	index = 0
-	stride, varies := 1, l.varies
-	for axis := len(l.shape) - 1; varies != 0; axis-- {
-		n := l.shape[axis]
+	stride, varies := 1, p.varies
+	for axis := len(p.shape) - 1; varies != 0; axis-- {
+		n := p.shape[axis]
 		if n == 1 {
 			continue
 		}
@@ -80,25 +80,25 @@ type cursor struct {
 }
 
 // cursor returns the rest of the run or span that holds element pos.
-func (l *Pairing) cursor(pos int) cursor {
-	index, left := l.locate(pos)
-	if l.run == 1 {
+func (p *Pairing) cursor(pos int) cursor {
+	index, left := p.locate(pos)
+	if p.run == 1 {
 		return cursor{index: index, end: pos + left}
 	}
-	return cursor{index: index, end: pos - pos%l.run + l.run}
+	return cursor{index: index, end: pos - pos%p.run + p.run}
 }
 
 // next spares the usual pairings a division, which costs as much as a short run.
-func (c *cursor) next(l *Pairing) {
+func (c *cursor) next(p *Pairing) {
 	switch {
-	case l.period != l.run*l.span:
-		*c = l.cursor(c.end)
-	case l.run == 1:
-		*c = cursor{index: 0, end: c.end + l.span}
-	case c.index+1 == l.span:
-		*c = cursor{index: 0, end: c.end + l.run}
+	case p.period != p.run*p.span:
+		*c = p.cursor(c.end)
+	case p.run == 1:
+		*c = cursor{index: 0, end: c.end + p.span}
+	case c.index+1 == p.span:
+		*c = cursor{index: 0, end: c.end + p.run}
 	default:
-		*c = cursor{index: c.index + 1, end: c.end + l.run}
+		*c = cursor{index: c.index + 1, end: c.end + p.run}
 	}
 }
 
@@ -112,8 +112,8 @@ const (
 
 // fewRows reports whether a tensor of the given size is a small matrix with a
 // value for each column. Going row by row ends sooner than any setting up.
-func (l *Pairing) fewRows(size int) bool {
-	return size <= longRun && l.run == 1 && l.period == l.span && size <= 8*l.span
+func (p *Pairing) fewRows(size int) bool {
+	return size <= longRun && p.run == 1 && p.period == p.span && size <= 8*p.span
 }
 
 // A striping serves short runs. It sees the tensor as rows of width elements that
@@ -122,15 +122,15 @@ func (l *Pairing) fewRows(size int) bool {
 type striping struct{ width, length int }
 
 // striping depends on the shape alone, so the order of a sum does too.
-func (l *Pairing) striping(size int) striping {
+func (p *Pairing) striping(size int) striping {
 	const align = 8 // whole vectors spare each call its tail
 	switch {
-	case l.run >= longRun:
-		return striping{width: l.period, length: l.run}
-	case l.period > stripLen:
-		return striping{width: l.period, length: stripLen / l.run / align * align * l.run}
+	case p.run >= longRun:
+		return striping{width: p.period, length: p.run}
+	case p.period > stripLen:
+		return striping{width: p.period, length: stripLen / p.run / align * align * p.run}
 	}
-	unit := l.period
+	unit := p.period
 	for unit%(4*align) != 0 && 2*unit <= min(size, stripLen) {
 		unit *= 2
 	}
@@ -165,17 +165,17 @@ func (t striping) walk(lo, hi int, begin func(start, n int), visit func(piece), 
 
 // expand fills strip[:n] with the value for each element from start on. Both
 // start and n are whole runs.
-func expand[T Float](strip, shared []T, l *Pairing, start, n int) {
+func expand[T Float](strip, shared []T, p *Pairing, start, n int) {
 	done := 0
-	for first := min(n, l.period); done < first; {
-		index, left := l.locate(start + done)
-		values := shared[index : index+min(left, (first-done)/l.run)]
-		if l.run == 1 {
+	for first := min(n, p.period); done < first; {
+		index, left := p.locate(start + done)
+		values := shared[index : index+min(left, (first-done)/p.run)]
+		if p.run == 1 {
 			copy(strip[done:], values)
 		} else {
-			simd.Spread(strip[done:done+len(values)*l.run+simd.SpreadSlack], values, l.run)
+			simd.Spread(strip[done:done+len(values)*p.run+simd.SpreadSlack], values, p.run)
 		}
-		done += len(values) * l.run
+		done += len(values) * p.run
 	}
 	for done < n {
 		done += copy(strip[done:n], strip[:done])

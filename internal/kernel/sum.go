@@ -3,7 +3,7 @@ package kernel
 import "github.com/activation/activation/internal/simd"
 
 // RunSum adds up a term for each element, into one total for each value of the shared
-// operand. It writes dst last, so dst may overlap anything.
+// input. It writes dst last, so dst may overlap anything.
 //
 // The shape alone fixes the order of the additions, so the totals have the same bits
 // on any number of threads.

@@ -7,14 +7,14 @@ var (
 	// Exp is e^x.
 	Exp = valueLoop(quickExp32, quickExp64, func(x float64, _ scalarParams) scaled {
 		m, k := exp(exact(x))
-		return scaled{m.hi, k}
+		return scaled{m: m.hi, k: k}
 	})
 
 	// ScaledExp is g·2^n·e^((c + d)·x), given c, a d that is lost beside it, and n.
 	// Only the result can underflow.
 	ScaledExp = gradLoop(nil, nil, func(x float64, p scalarParams) scaled {
 		m, k := exp(dd{p.first, p.second}.mul(exact(x)))
-		return scaled{m.hi, k + int(p.third)}
+		return scaled{m: m.hi, k: k + int(p.third)}
 	})
 
 	// Log is the natural logarithm.

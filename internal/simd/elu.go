@@ -19,7 +19,7 @@ var (
 			return plain(gamma)
 		}
 		m, k := exp(exact(x))
-		return scaled{m.hi, k}.times(alpha).times(gamma)
+		return scaled{m: m.hi, k: k}.times(alpha).times(gamma)
 	})
 
 	// CELU is x for x > 0 and alpha·(e^(x/alpha) − 1) elsewhere, given alpha and 1/alpha.
@@ -29,7 +29,7 @@ var (
 			return plain(1)
 		}
 		m, k := exp(quotient(x, p.first))
-		return scaled{m.hi, k}
+		return scaled{m: m.hi, k: k}
 	})
 )
 
@@ -40,7 +40,7 @@ func celu(x, alpha float64) scaled {
 		return plain(x)
 	case z.hi > 0.5: // alpha is negative
 		m, k := exp(z)
-		return scaled{m.plus(-ldexp(1, -k)).hi, k}.times(alpha)
+		return scaled{m: m.plus(-ldexp(1, -k)).hi, k: k}.times(alpha)
 	default:
 		return plain(alpha * math.Expm1(z.hi))
 	}

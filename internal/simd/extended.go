@@ -69,10 +69,10 @@ func (s scaled) float() float64 { return ldexp(s.m, s.k) }
 
 func (s scaled) times(x float64) scaled {
 	if a := math.Abs(x); 0x1p-200 < a && a < 0x1p200 { // a few such factors stay in range
-		return scaled{s.m * x, s.k}
+		return scaled{m: s.m * x, k: s.k}
 	}
 	m, k := math.Frexp(x)
-	return scaled{s.m * m, s.k + k}
+	return scaled{m: s.m * m, k: s.k + k}
 }
 
 // expLimit is an argument whose exponential no product of factors brings back

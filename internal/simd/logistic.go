@@ -10,7 +10,9 @@ var (
 
 	// SoftplusBeta is Softplus(beta·x)/beta, given beta and 1/beta.
 	SoftplusBeta     = valueLoop(softplusBeta32, nil, func(x float64, p scalarParams) scaled { return softplus(x, p.first) })
-	SoftplusBetaGrad = gradLoop(softplusBetaGrad32, nil, func(x float64, p scalarParams) scaled { return sigmoid(exact(p.first).mul(exact(x))) })
+	SoftplusBetaGrad = gradLoop(softplusBetaGrad32, nil, func(x float64, p scalarParams) scaled {
+		return sigmoid(exact(p.first).mul(exact(x)))
+	})
 
 	// LogSigmoid is −log(1 + e^−x).
 	LogSigmoid     = valueLoop(logSigmoid32, nil, func(x float64, _ scalarParams) scaled { return softplus(-x, 1).times(-1) })
@@ -23,12 +25,14 @@ var (
 	// ScaledSigmoidGrad is g·2^n·sigmoid′(c·x), given c > 0 and n. Only the result can underflow.
 	ScaledSigmoidGrad = gradLoop(nil, nil, func(x float64, p scalarParams) scaled {
 		s := sigmoidSlope(exact(p.first).mul(exact(x)))
-		return scaled{s.m, s.k + int(p.second)}
+		return scaled{m: s.m, k: s.k + int(p.second)}
 	})
 
 	// Tanh is the hyperbolic tangent.
 	Tanh     = valueLoop(quickTanh[float32], quickTanh[float64], func(x float64, _ scalarParams) scaled { return plain(tanh(x)) })
-	TanhGrad = gradLoop(quickTanhGrad[float32], quickTanhGrad[float64], func(x float64, _ scalarParams) scaled { return sigmoidSlope(exact(2 * x)).times(4) })
+	TanhGrad = gradLoop(quickTanhGrad[float32], quickTanhGrad[float64], func(x float64, _ scalarParams) scaled {
+		return sigmoidSlope(exact(2 * x)).times(4)
+	})
 
 	// Softsign is x/(1 + |x|).
 	Softsign         = newLoop(softsign[float32], softsign[float64])
@@ -51,7 +55,7 @@ func softplus(x, beta float64) scaled {
 	if x > 0 {
 		return plain(log.ldexp(k).plus(x).hi)
 	}
-	return scaled{log.hi, k}
+	return scaled{m: log.hi, k: k}
 }
 
 var atanhSeries = [...]float64{
@@ -64,12 +68,12 @@ func sigmoid(z dd) scaled {
 	if z.hi > 0 {
 		m, k = exact(1), 0
 	}
-	return scaled{m.div(onePlus).hi, k}
+	return scaled{m: m.div(onePlus).hi, k: k}
 }
 
 func sigmoidSlope(z dd) scaled {
 	m, k, onePlus := decay(z)
-	return scaled{m.div(onePlus.mul(onePlus)).hi, k}
+	return scaled{m: m.div(onePlus.mul(onePlus)).hi, k: k}
 }
 
 func tanh(x float64) float64 {

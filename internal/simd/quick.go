@@ -150,7 +150,7 @@ func geluTanhGrad32(x, g float64, _ scalarParams) float64 {
 	return g * swishSlope32(GELULinear*x+cube, GELULinear*x+3*cube)
 }
 
-// quickMish has the two forms of the vector formula, which damp the rounding errors.
+// quickMish has the two forms of the recipe, which damp the rounding errors.
 func quickMish[T Float](x, _ float64, _ scalarParams) float64 {
 	s, p := expParts[T](choose(x > mishLimit, mishLimit, x))
 	e := s + s*p
@@ -167,7 +167,7 @@ func mishGrad32(x, g float64, _ scalarParams) float64 {
 	return g * (e * (4*x*(e+1) + (e+2)*d) / (d * d))
 }
 
-// gauss32 returns e^(−a²/2) and Φ(−a) for a ≥ 0, by the vector formula's fit. That ends
+// gauss32 returns e^(−a²/2) and Φ(−a) for a ≥ 0, by the recipe's fit. That ends
 // at 14.5, and stays within a percent beyond, where a float32 is 0.
 func gauss32(a float64) (e, tail float64) {
 	c, t := &millsPoly32, a/(a+millsPivot)

@@ -32,7 +32,7 @@ func smoothLoop(f32, f64 quick, y careful, readsG bool) *Loop {
 func smooth[T Float](f quick, y careful, readsG bool) portableLoop[T, T] {
 	limit := choose(f == nil, -1, choose[float64](isDouble[T](), quickLimit, math.MaxFloat32))
 	return func(dst, x, g, _ []T, p params[T]) {
-		wide := scalarParams{float64(p.at(0)), float64(p.at(1)), float64(p.at(2))}
+		wide := scalarParams{first: float64(p.at(0)), second: float64(p.at(1)), third: float64(p.at(2))}
 		var xs, gs [64]float64
 		for at := 0; at < len(dst); at += len(xs) {
 			n := min(len(xs), len(dst)-at)

@@ -15,12 +15,12 @@ var (
 	// Mish is x·tanh(softplus(x)).
 	Mish = valueLoop(quickMish[float32], quickMish[float64], func(x float64, _ scalarParams) scaled {
 		m, k, e, d := mishParts(x)
-		return scaled{m.mul(e.plus(2)).div(d).hi, k}.times(max(x, -expLimit))
+		return scaled{m: m.mul(e.plus(2)).div(d).hi, k: k}.times(max(x, -expLimit))
 	})
 	MishGrad = gradLoop(mishGrad32, nil, func(x float64, _ scalarParams) scaled {
 		x = min(bounded(x), mishLimit)
 		m, k, e, d := mishParts(x)
-		return scaled{e.plus(1).mul(exact(4 * x)).div(d).add(e.plus(2)).mul(m).div(d).hi, k}
+		return scaled{m: e.plus(1).mul(exact(4 * x)).div(d).add(e.plus(2)).mul(m).div(d).hi, k: k}
 	})
 
 	// MishFactor is Mish's second derivative over e^min(x, −2x), given e^−|x| for g.
@@ -55,7 +55,7 @@ func mirror(x float64, m dd, k int) scaled {
 	if x > 0 {
 		return plain(m.ldexp(max(k, -200)).neg().plus(1).hi)
 	}
-	return scaled{m.hi, k}
+	return scaled{m: m.hi, k: k}
 }
 
 // mishLimit is where Mish's second factor and its derivative are 1.

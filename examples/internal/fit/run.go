@@ -32,7 +32,8 @@ type Options struct {
 // ParseFlags reads a command line, and exits if it cannot.
 func ParseFlags(command string, args []string) Options {
 	var o Options
-	flags := cli.NewFlags(command+" [flags]", "Trains a classifier of images, and prints its accuracy. The activations are\nPReLU, "+strings.Join(activation.Known(), ", ")+".")
+	about := "Trains a classifier of images, and prints its accuracy. The activations are\nPReLU, "
+	flags := cli.NewFlags(command+" [flags]", about+strings.Join(activation.Known(), ", ")+".")
 	flags.StringVar(&o.Activation, "activation", "leakyrelu", "a `name` from the list, with any parameters, as in leaky_relu(0.2)")
 	flags.StringVar(&o.data, "data", "", "a `directory` of MNIST-format IDX files (default: the embedded digits)")
 	flags.StringVar(&o.plot, "plot", "", "draw the learning curve in this `file.png`")
