@@ -19,7 +19,7 @@ import (
 // if a weight already has a gradient, or if the cost does not depend on it. For a
 // gradient that is itself part of a cost, use [InputGrad].
 func Grad(cost *G.Node, wrt ...*G.Node) (G.Nodes, error) {
-	grads, err := backprop.Grad(cost, wrt)
+	grads, err := backprop.Grad(cost, wrt, asGradOp)
 	return grads, errors.WithMessage(err, "activation: Grad")
 }
 
@@ -35,6 +35,6 @@ func Grad(cost *G.Node, wrt ...*G.Node) (G.Nodes, error) {
 // wrong returns an error that names the op. That holds for this package's ops and for
 // Gorgonia's own. Any other op needs a right SymDiff.
 func InputGrad(cost, x *G.Node) (dx *G.Node, err error) {
-	dx, err = backprop.InputGrad(cost, x)
+	dx, err = backprop.InputGrad(cost, x, asGradOp)
 	return dx, errors.WithMessage(err, "activation: InputGrad")
 }

@@ -193,3 +193,14 @@ func TestOrderSixteenIsTheLimit(t *testing.T) {
 	runAll(t, G.NewTapeMachine(x.Graph()))
 	wantSame(t, "order 20 of ReLU", elements(d.Value()), []float64{0})
 }
+
+// A program may take the op of a derivative's node, and run it on tensors.
+func TestDerivativesAreGradOps(t *testing.T) {
+	for order := 1; order <= 3; order++ {
+		_, d, err := nthDerivative(Tanh, 0.75, order)
+		check(t, err)
+		if _, ok := d.Op().(GradOp); !ok {
+			t.Errorf("the op of order %d is a %T", order, d.Op())
+		}
+	}
+}

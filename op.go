@@ -147,7 +147,7 @@ func (o op) DiffWRT(inputs int) []bool { return o.definition().DiffWRT(inputs) }
 
 // SymDiff returns a node for the gradient of each input, given that of the output.
 func (o op) SymDiff(inputs G.Nodes, _, grad *G.Node) (G.Nodes, error) {
-	return o.definition().AllGradients(inputs, grad, func(d *engine.Definition) G.Op { return gradOpFor(d) })
+	return o.definition().AllGradients(inputs, grad, asGradOp)
 }
 
 // DoDiff adds to the gradient of each input, from that of the output.

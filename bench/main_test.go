@@ -2,6 +2,7 @@ package main
 
 import (
 	"math"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -15,7 +16,13 @@ func TestEveryTableRuns(t *testing.T) {
 	if err := run([]string{"-quick"}, &out); err != nil {
 		t.Fatal(err)
 	}
-	for _, want := range []string{"kernels\n", "| Softplus | gradient | float64 | 2048 |", "| bias and LeakyReLU |", "| GELUTanh | gradient |", "| SwiGLU | both |", "NHWC 3"} {
+	if empty := regexp.MustCompile(`.*\n\|---.*\n(\n|$)`).FindString(out.String()); empty != "" {
+		t.Errorf("this table has no rows:\n%s", empty)
+	}
+	for _, want := range []string{
+		"kernels\n", "| Softplus | gradient | float64 | 2048 |", "| bias and LeakyReLU |",
+		"| GELUTanh | gradient |", "| SwiGLU | both |", "NHWC 3",
+	} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("the output lacks %q", want)
 		}

@@ -130,7 +130,7 @@ func addByRule(n *G.Node, children G.Nodes) error {
 		return err
 	}
 	g := scratchGraph{ExprGraph: G.NewGraph(), values: map[*G.Node]G.Value{}}
-	s := site{builder: new(builder), op: n.Op(), output: g.input(n, n.Value()), seed: g.input(n, seed)}
+	s := site{builder: &builder{wrap: bare}, op: n.Op(), output: g.input(n, n.Value()), seed: g.input(n, seed)}
 	wanted := flows(n.Op(), len(children))
 	for i, child := range children {
 		s.inputs = append(s.inputs, g.input(child, child.Value()))

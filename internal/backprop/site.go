@@ -67,8 +67,7 @@ func ruleOf(op G.Op) rule {
 }
 
 func (s site) engineGradients(wanted []bool) G.Nodes {
-	bare := func(d *engine.Definition) G.Op { return d }
-	grads, err := engine.DefinitionOf(s.op).Gradients(s.inputs, s.seed, wanted, bare)
+	grads, err := engine.DefinitionOf(s.op).Gradients(s.inputs, s.seed, wanted, s.wrap)
 	if err != nil {
 		s.fail(errors.New(strings.TrimPrefix(err.Error(), "activation: "))) // the caller adds that
 	}

@@ -27,9 +27,9 @@ const (
 	active
 )
 
-func newWalk(p purpose, targets G.Nodes) *walk {
+func newWalk(p purpose, targets G.Nodes, wrap Wrapper) *walk {
 	w := &walk{
-		builder: builder{purpose: p}, forward: newForward(), targets: targets,
+		builder: builder{purpose: p, wrap: wrap}, forward: newForward(), targets: targets,
 		isTarget: map[*G.Node]bool{}, reach: map[*G.Node]reach{}, standIns: map[*G.Node]*G.Node{},
 	}
 	for _, n := range targets {
