@@ -309,11 +309,12 @@ func TestGradRefusesWrongValues(t *testing.T) {
 		shape s
 		op    func(*G.Node) (*G.Node, error)
 	}{
-		"Reshape to three axes":            {s{1, 2, 3, 2}, func(x *G.Node) (*G.Node, error) { return G.Max(x, 2) }},
-		"a length that the step divides":   {s{2, 5}, func(x *G.Node) (*G.Node, error) { return G.Slice(x, nil, G.S(0, 5, 2)) }},
-		"pad by less than the window":      {s{1, 1, 2, 2}, func(x *G.Node) (*G.Node, error) { return G.MaxPool2D(x, s{1, 1}, s{1, 1}, s{1, 1}) }},
-		"Conv2d with a constant filter":    {s{1, 1, 2, 6}, func(x *G.Node) (*G.Node, error) { return G.AveragePool2D(x, s{2, 2}, s{0, 0}, s{2, 2}) }},
-		"Transpose that axis to the front": {s{2, 3, 2}, func(x *G.Node) (*G.Node, error) { return G.ByIndices(x, input(x.Graph(), "i", ints(s{1})), 1) }},
+		"Reshape to three axes":              {s{1, 2, 3, 2}, func(x *G.Node) (*G.Node, error) { return G.Max(x, 2) }},
+		"the axes are [1 1]; name each once": {s{2, 3}, func(x *G.Node) (*G.Node, error) { return G.Sum(x, 1, 1) }},
+		"a length that the step divides":     {s{2, 5}, func(x *G.Node) (*G.Node, error) { return G.Slice(x, nil, G.S(0, 5, 2)) }},
+		"pad by less than the window":        {s{1, 1, 2, 2}, func(x *G.Node) (*G.Node, error) { return G.MaxPool2D(x, s{1, 1}, s{1, 1}, s{1, 1}) }},
+		"Conv2d with a constant filter":      {s{1, 1, 2, 6}, func(x *G.Node) (*G.Node, error) { return G.AveragePool2D(x, s{2, 2}, s{0, 0}, s{2, 2}) }},
+		"Transpose that axis to the front":   {s{2, 3, 2}, func(x *G.Node) (*G.Node, error) { return G.ByIndices(x, input(x.Graph(), "i", ints(s{1})), 1) }},
 	} {
 		// No gradient goes through the op, but the weight's is made of its value.
 		in := placeholders(c.shape, s{1})

@@ -186,6 +186,8 @@ func TestErrorsNameTheNode(t *testing.T) {
 		{"Relu", nil, tensors{dense([]int32{1}, 1)}, "int32"},
 		{"Div", nil, tensors{ints(1), ints(0)}, "an integer is divided by 0"},
 		{"Add", nil, tensors{x, vector(1, 2, 3)}, "do not broadcast"},
+		{"MatMul", nil, tensors{x, scalar(1)}, "want no scalars"},
+		{"MatMul", nil, tensors{scalar(1), x}, "want no scalars"},
 		{"Conv", nil, tensors{zeros(1, 3, 4), zeros(1, 2, 1)}, "do not make 1 groups"},
 		{"Conv", nil, tensors{zeros(1, 1, 2), zeros(1, 1, 3)}, "has length 2 with its padding"},
 		{"Slice", nil, tensors{x, ints(0), ints(2), ints(0), ints(0)}, "the step of axis 0 is 0"},
