@@ -93,8 +93,8 @@ func run(args []string, out io.Writer) (err error) {
 	}
 
 	paths := simd.Paths()
-	paths = paths[:max(1, len(paths)-1)]
-	if *path != "" { // portable Go only if there is nothing else
+	paths = paths[:max(1, len(paths)-1)] // portable Go only if there is nothing else
+	if *path != "" {
 		paths = slices.DeleteFunc(simd.Paths(), func(p simd.Path) bool { return p.String() != *path })
 		if len(paths) == 0 {
 			return fmt.Errorf("-path: this CPU has no %q, want one of %v", *path, simd.Paths())

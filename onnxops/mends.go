@@ -19,32 +19,36 @@ var mends = map[string]mend{
 	"MatMul": {around: aroundMatMul},
 	"Gemm":   {around: aroundGemm},
 
-	"Cast":            {adapt: checkCast, around: onVector},
+	"Cast":            {adapt: checkCast, around: onVectors},
 	"Concat":          {around: aroundConcat},
 	"ConstantOfShape": {around: fillShape},
 	"Gather":          {around: aroundGather},
 	"Squeeze":         {around: aroundSqueeze},
 	"Transpose":       {adapt: withPermutation},
 
-	"RNN":  recurrent{gates: 1, activations: []string{"tanh"}}.mend(),
-	"GRU":  recurrent{gates: 3, activations: []string{"sigmoid", "tanh"}}.mend(),
-	"LSTM": recurrent{gates: 4, activations: []string{"sigmoid", "tanh", "tanh"}}.mend(),
+	"RNN":  recurrent{gates: 1, activations: 1}.mend(),
+	"GRU":  recurrent{gates: 3, activations: 2}.mend(),
+	"LSTM": recurrent{gates: 4, activations: 3}.mend(),
 }
 
-// elementwise gives gonnx two vectors of one length. Its own broadcasting loses the
-// shape of a single element, and has no limit.
 var elementwise = mend{around: onVectors}
 
+// onVectors gives an elementwise operator its inputs as vectors of one length. gonnx's
+// own broadcasting loses the shape of a single element and has no limit, and its Cast
+// panics on a scalar.
 func onVectors(_ *onnx.NodeProto, inputs []tensor.Tensor, gonnx applier) ([]tensor.Tensor, error) {
-	if inputs[0].Dtype() != inputs[1].Dtype() {
-		return nil, errors.Errorf("input B has dtype %v, want %v like A", inputs[1].Dtype(), inputs[0].Dtype())
+	if last := inputs[len(inputs)-1]; last.Dtype() != inputs[0].Dtype() {
+		return nil, errors.Errorf("input B has dtype %v, want %v like A", last.Dtype(), inputs[0].Dtype())
 	}
-	all, err := broadcastAll(inputs)
+	shape, err := commonShapeOf(inputs)
 	if err != nil {
 		return nil, err
 	}
-	shape := all[0].Shape()
-	outputs, err := gonnx(stridedOf(all[0]).reshaped(size(shape)), stridedOf(all[1]).reshaped(size(shape)))
+	vectors := make([]tensor.Tensor, len(inputs))
+	for i, t := range inputs {
+		vectors[i] = stridedOf(t).broadcast(shape).reshaped(size(shape))
+	}
+	outputs, err := gonnx(vectors...)
 	if err != nil {
 		return nil, err
 	}
@@ -53,16 +57,26 @@ func onVectors(_ *onnx.NodeProto, inputs []tensor.Tensor, gonnx applier) ([]tens
 
 // divide leaves only integers to gonnx, for which any float over 0 is +Inf.
 func divide(node *onnx.NodeProto, inputs []tensor.Tensor, gonnx applier) ([]tensor.Tensor, error) {
-	if inputs[0].Dtype() == inputs[1].Dtype() && slices.Contains(floats, inputs[0].Dtype()) {
+	byFloats := slices.Contains(floats, inputs[1].Dtype())
+	switch {
+	case byFloats && inputs[0].Dtype() == inputs[1].Dtype():
 		return pairwise(inputs, func(a, b float64) float64 { return a / b })
+	case !byFloats && hasZero(inputs[1]):
+		return nil, errors.New("an integer is divided by 0")
+	default:
+		return onVectors(node, inputs, gonnx)
 	}
-	divisors, zero := plain(inputs[1]).Raw, make([]byte, inputs[1].Dtype().Size())
-	for at := 0; at < len(divisors) && !slices.Contains(floats, inputs[1].Dtype()); at += len(zero) {
-		if bytes.HasPrefix(divisors[at:], zero) {
-			return nil, errors.New("an integer is divided by 0")
+}
+
+// hasZero is for a tensor of integers.
+func hasZero(t tensor.Tensor) bool {
+	all, zero := plain(t).Raw, make([]byte, t.Dtype().Size())
+	for at := 0; at < len(all); at += len(zero) {
+		if bytes.HasPrefix(all[at:], zero) {
+			return true
 		}
 	}
-	return onVectors(node, inputs, gonnx)
+	return false
 }
 
 // checkCast lets Load report what gonnx would only find in a run.
@@ -72,16 +86,6 @@ func checkCast(node *onnx.NodeProto) (*onnx.NodeProto, error) {
 		return nil, errors.Errorf("gonnx cannot cast to %v", to)
 	}
 	return node, nil
-}
-
-// onVector is for an elementwise operator of one input that panics on a scalar.
-func onVector(_ *onnx.NodeProto, inputs []tensor.Tensor, gonnx applier) ([]tensor.Tensor, error) {
-	shape := inputs[0].Shape()
-	outputs, err := gonnx(stridedOf(inputs[0]).reshaped(size(shape)))
-	if err != nil {
-		return nil, err
-	}
-	return one(stridedOf(outputs[0]).reshaped(shape...))
 }
 
 // aroundConcat checks the axis, which gonnx ignores for a single input, and the size.

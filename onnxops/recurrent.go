@@ -11,8 +11,7 @@ import (
 
 // A recurrent is one of gonnx's RNN, GRU and LSTM.
 type recurrent struct {
-	gates       int
-	activations []string // the usual ones, as gonnx spells them
+	gates, activations int
 }
 
 // The places of the inputs. Only an LSTM has the last two.
@@ -63,8 +62,8 @@ func (r recurrent) adapt(node *onnx.NodeProto) (*onnx.NodeProto, error) {
 
 func (r recurrent) activationsOf(a *onnx.AttributeProto) (lower [][]byte, err error) {
 	// The specification's default for an RNN has two names, of which the second is for the other direction.
-	if count := len(a.GetStrings()); count != len(r.activations) && (r.gates > 1 || count != 2) {
-		return nil, errors.Errorf("got %d activations, want %d", count, len(r.activations))
+	if count := len(a.GetStrings()); count != r.activations && (r.gates > 1 || count != 2) {
+		return nil, errors.Errorf("got %d activations, want %d", count, r.activations)
 	}
 	for _, given := range a.GetStrings() {
 		name := strings.ToLower(string(given))

@@ -84,9 +84,9 @@ func clip(_ attributes, inputs []tensor.Tensor) (G.Value, error) {
 var gelus = map[string]activation.Op{"none": activation.NewGELUOp(), "tanh": activation.NewGELUTanhOp()}
 
 func gelu(a attributes, inputs []tensor.Tensor) (G.Value, error) {
-	op, ok := gelus[string(a["approximate"].GetS())]
+	op, ok := gelus[a.text("approximate")]
 	if !ok {
-		return nil, errors.Errorf(`approximate is %q, want "none" or "tanh"`, a["approximate"].GetS())
+		return nil, errors.Errorf(`approximate is %q, want "none" or "tanh"`, a.text("approximate"))
 	}
 	return op.Do(inputs[0])
 }

@@ -100,13 +100,17 @@ func commonShape(shapes ...[]int) (common []int, err error) {
 	return common, checkSize(common)
 }
 
-// broadcastAll returns copies of the tensors, in their common shape.
-func broadcastAll(tensors []tensor.Tensor) ([]*tensor.Dense, error) {
+func commonShapeOf(tensors []tensor.Tensor) ([]int, error) {
 	shapes := make([][]int, len(tensors))
 	for i, t := range tensors {
 		shapes[i] = t.Shape()
 	}
-	shape, err := commonShape(shapes...)
+	return commonShape(shapes...)
+}
+
+// broadcastAll returns copies of the tensors, in their common shape.
+func broadcastAll(tensors []tensor.Tensor) ([]*tensor.Dense, error) {
+	shape, err := commonShapeOf(tensors)
 	if err != nil {
 		return nil, err
 	}

@@ -21,7 +21,7 @@ func draw(path string, u []float64) error {
 			points := make(plotter.XYs, side)
 			for i := range points {
 				x, t := gridPoint(row*side + i)
-				points[i] = (plotter.XY{X: x, Y: u[row*side+i]})
+				points[i] = plotter.XY{X: x, Y: u[row*side+i]}
 				if p == known {
 					points[i].Y = exact(x, t)
 				}

@@ -29,7 +29,7 @@ import (
 
 // InputGrad returns d cost/dx. Unlike G.Backpropagate, it marks no node as a
 // derivative. Such marks are what mislead a second G.Grad.
-func InputGrad(cost, x *G.Node, wrap Wrapper) (dx *G.Node, err error) {
+func InputGrad(cost, x *G.Node, wrap engine.Wrapper) (dx *G.Node, err error) {
 	defer recoverInto(&err)
 	if err := checkCost(cost); err != nil {
 		return nil, err
@@ -53,7 +53,7 @@ func InputGrad(cost, x *G.Node, wrap Wrapper) (dx *G.Node, err error) {
 }
 
 // Grad returns the gradients of the weights, and marks them as G.Grad does.
-func Grad(cost *G.Node, weights G.Nodes, wrap Wrapper) (grads G.Nodes, err error) {
+func Grad(cost *G.Node, weights G.Nodes, wrap engine.Wrapper) (grads G.Nodes, err error) {
 	defer recoverInto(&err)
 	if err := checkCost(cost); err != nil {
 		return nil, err

@@ -13,15 +13,9 @@ import (
 // A builder adds nodes. After an error it adds no more, and returns nil.
 type builder struct {
 	purpose purpose
-	wrap    Wrapper
+	wrap    engine.Wrapper
 	err     error
 }
-
-// A Wrapper gives the gradient node of one of engine's ops the op that users see there.
-type Wrapper func(*engine.Definition) G.Op
-
-// bare is the Wrapper for nodes that no user is handed.
-func bare(d *engine.Definition) G.Op { return d }
 
 // A purpose says what will become of a gradient.
 type purpose int

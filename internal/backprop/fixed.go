@@ -93,7 +93,7 @@ func (o *fixedOp) compute(inputs []G.Value) (G.Value, error) {
 
 // SymDiff serves G.Grad. A walk calls the rule itself, for the inputs that it wants.
 func (o *fixedOp) SymDiff(inputs G.Nodes, output, grad *G.Node) (G.Nodes, error) {
-	b := builder{wrap: bare}
+	b := builder{wrap: engine.Bare}
 	grads := site{builder: &b, op: o, inputs: inputs, output: output, seed: b.reshape(grad, o.result)}.gradients(o.wrt)
 	for i, in := range inputs {
 		if o.wrt[i] && grads[i] == nil {

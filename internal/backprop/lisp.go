@@ -77,7 +77,7 @@ func checkHostsPart(nodes G.Nodes) error {
 // rightOnLisp reports whether the machine's own backward pass is right for n, or else
 // fails. started says that the first child had some of its gradient by then.
 func rightOnLisp(n *G.Node, children G.Nodes, started bool) bool {
-	if !isFloat(n) || !slices.Contains(flows(n.Op(), len(children)), true) {
+	if !isFloat(n) || !passesGradient(n, children) {
 		return true
 	}
 	switch stockName(n.Op()) {
@@ -94,7 +94,7 @@ func rightOnLisp(n *G.Node, children G.Nodes, started bool) bool {
 		if size(n) == 1 && !n.IsScalar() { // a product of such tensors writes over its factor
 			return slices.Contains([]string{"+", "-", "neg"}, symbol(n.Op()))
 		}
-		return !slices.Contains([]string{"log2", "invSqrt"}, symbol(n.Op()))
+		return !slices.Contains(wrongUnary, symbol(n.Op()))
 	default:
 		return false
 	}
@@ -103,7 +103,7 @@ func rightOnLisp(n *G.Node, children G.Nodes, started bool) bool {
 // addGradients adds to the gradients of n's children.
 func addGradients(ctx G.ExecutionContext, n *G.Node) error {
 	children := engine.Children(n)
-	if !slices.Contains(flows(n.Op(), len(children)), true) || !hasGradient(n) {
+	if !passesGradient(n, children) || !hasGradient(n) {
 		return nil
 	}
 	if op, ok := n.Op().(G.ADOp); ok && ruleOf(op) == nil && stockName(op) == "" {
@@ -130,7 +130,7 @@ func addByRule(n *G.Node, children G.Nodes) error {
 		return err
 	}
 	g := scratchGraph{ExprGraph: G.NewGraph(), values: map[*G.Node]G.Value{}}
-	s := site{builder: &builder{wrap: bare}, op: n.Op(), output: g.input(n, n.Value()), seed: g.input(n, seed)}
+	s := site{builder: &builder{wrap: engine.Bare}, op: n.Op(), output: g.input(n, n.Value()), seed: g.input(n, seed)}
 	wanted := flows(n.Op(), len(children))
 	for i, child := range children {
 		s.inputs = append(s.inputs, g.input(child, child.Value()))

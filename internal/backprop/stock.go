@@ -37,6 +37,9 @@ type stockOp struct {
 // stock is the table, by the names of the types. Any other op of Gorgonia's is refused.
 var stock map[string]stockOp
 
+// wrongUnary names the stock functions whose own derivative is wrong on both machines.
+var wrongUnary = []string{"log2", "invSqrt"}
+
 // The rules refer to the table, which an initializer may not.
 func init() {
 	none, first, both := []bool{false}, []bool{true}, []bool{true, true}
@@ -51,7 +54,7 @@ func init() {
 	ofLowRank := func(n *G.Node) bool { return intField(n.Op(), "d") <= 2 }
 
 	stock = map[string]stockOp{
-		"elemUnaryOp": {name: "an elementwise function", rule: unaryRule, trusted: unless("log2", "invSqrt")},
+		"elemUnaryOp": {name: "an elementwise function", rule: unaryRule, trusted: unless(wrongUnary...)},
 		"elemBinOp":   {name: "arithmetic", rule: binaryRule, trusted: unless("^")},
 		"minBetween":  {name: "MinBetween", rule: betweenRule, flows: both},
 		"maxBetween":  {name: "MaxBetween", rule: betweenRule, flows: both},
@@ -165,6 +168,11 @@ func flows(op G.Op, inputs int) []bool {
 	return wrt
 }
 
+// passesGradient reports whether a gradient flows from n into any of its children.
+func passesGradient(n *G.Node, children G.Nodes) bool {
+	return slices.Contains(flows(n.Op(), len(children)), true)
+}
+
 func checkDifferentiable(op G.Op) error {
 	known, isStock := lookup(op)
 	_, differentiable := op.(G.SDOp)
@@ -193,7 +201,7 @@ func checkValue(n *G.Node, children G.Nodes) error {
 // trusted reports whether G.Grad may go through n.
 func trusted(n *G.Node, children G.Nodes) bool {
 	known, isStock := lookup(n.Op())
-	if !slices.Contains(flows(n.Op(), len(children)), true) {
+	if !passesGradient(n, children) {
 		return true
 	}
 	if !isStock {

@@ -27,7 +27,7 @@ const (
 	active
 )
 
-func newWalk(p purpose, targets G.Nodes, wrap Wrapper) *walk {
+func newWalk(p purpose, targets G.Nodes, wrap engine.Wrapper) *walk {
 	w := &walk{
 		builder: builder{purpose: p, wrap: wrap}, forward: newForward(), targets: targets,
 		isTarget: map[*G.Node]bool{}, reach: map[*G.Node]reach{}, standIns: map[*G.Node]*G.Node{},

@@ -85,12 +85,12 @@ func Invalid(name string, err error) *Definition {
 
 // IsConstant reports whether o is an op whose result does not depend on its input's values.
 func IsConstant(o G.Op) bool {
-	d := DefinitionOf(o)
-	return d != nil && d.constant
+	d, ok := o.(*Definition)
+	return ok && d.constant
 }
 
 // IsZero reports whether o is an op whose result is 0 throughout.
-func IsZero(o G.Op) bool { return DefinitionOf(o) == zeros }
+func IsZero(o G.Op) bool { return o == G.Op(zeros) }
 
 func (d *Definition) nameOf(r role) string {
 	return d.inputs[slices.IndexFunc(d.inputs, func(in input) bool { return in.role == r })].name

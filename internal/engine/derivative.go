@@ -33,14 +33,14 @@ func (d *Definition) DiffWRT(inputs int) []bool {
 
 // SymDiff returns a node for the gradient of each input, given that of the output.
 func (d *Definition) SymDiff(inputs G.Nodes, _, grad *G.Node) (G.Nodes, error) {
-	return d.AllGradients(inputs, grad, func(d *Definition) G.Op { return d })
+	return d.AllGradients(inputs, grad, Bare)
 }
 
 // AllGradients is SymDiff, where wrap gives each new node its op.
 //
 // A gradient of 0 is a real node, because G.Grad refuses a node that it can only
 // reach through an input that is marked as not differentiable.
-func (d *Definition) AllGradients(inputs G.Nodes, grad *G.Node, wrap func(*Definition) G.Op) (G.Nodes, error) {
+func (d *Definition) AllGradients(inputs G.Nodes, grad *G.Node, wrap Wrapper) (G.Nodes, error) {
 	wrt := d.DiffWRT(len(inputs))
 	grads, err := d.Gradients(inputs, grad, wrt, wrap)
 	if err != nil {
@@ -59,7 +59,7 @@ func (d *Definition) AllGradients(inputs G.Nodes, grad *G.Node, wrap func(*Defin
 
 // Gradients adds nodes for the gradients of the wanted inputs, and no others. A
 // gradient that is 0 is nil.
-func (d *Definition) Gradients(inputs G.Nodes, grad *G.Node, wanted []bool, wrap func(*Definition) G.Op) (G.Nodes, error) {
+func (d *Definition) Gradients(inputs G.Nodes, grad *G.Node, wanted []bool, wrap Wrapper) (G.Nodes, error) {
 	if err := d.checkNodes(inputs); err != nil {
 		return nil, err
 	}

@@ -96,7 +96,7 @@ func (p partOps) padded(v, x *value, which part) *value {
 const maxParts = 1 << 16
 
 // Split adds a node for each of the equal parts of x. wrap gives a node its op.
-func Split(x *G.Node, axis Parameter, parts int, wrap func(*Definition) G.Op) (G.Nodes, error) {
+func Split(x *G.Node, axis Parameter, parts int, wrap Wrapper) (G.Nodes, error) {
 	if parts < 1 || parts > maxParts {
 		return nil, errors.Errorf("activation: Split: got %d parts, want from 1 to %d", parts, maxParts)
 	}

@@ -53,7 +53,7 @@ type evaluator struct {
 }
 
 // addingNodes returns the evaluator for the tape machine. wrap gives a node its op.
-func addingNodes(wrap func(*Definition) G.Op) evaluator {
+func addingNodes(wrap Wrapper) evaluator {
 	return evaluator{compute: func(v *value, inputs []*value) (err error) {
 		nodes := make(G.Nodes, len(inputs))
 		for i, in := range inputs {
