@@ -1,4 +1,4 @@
-package activation
+package activation_test
 
 import (
 	"fmt"
@@ -7,7 +7,9 @@ import (
 
 	G "gorgonia.org/gorgonia"
 
+	"github.com/activation/activation"
 	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/optest"
 	"github.com/activation/activation/internal/simd"
 )
 
@@ -24,9 +26,9 @@ func timePerElement(b *testing.B, name string, n int, call func()) {
 	})
 }
 
-func benchOp(b *testing.B, name string, o runner, inputs ...G.Value) {
+func benchOp(b *testing.B, name string, o optest.Runner, inputs ...G.Value) {
 	out, err := o.Do(inputs...)
-	check(b, err)
+	optest.Check(b, err)
 	timePerElement(b, name, inputs[0].Size(), func() {
 		if _, err := o.UsePreallocDo(out, inputs...); err != nil {
 			b.Fatal(err)
@@ -45,21 +47,21 @@ func BenchmarkKernels(b *testing.B) {
 }
 
 func benchKernels[T kernel.Float](b *testing.B) {
-	in := vectors[T](2, benchSize)
-	for _, r := range defaults[T]() {
-		benchOp(b, name(r.op), r.op, in[0])
-		benchOp(b, name(r.op.Grad()), r.op.Grad(), in...)
+	in := optest.Vectors[T](2, benchSize)
+	for _, r := range optest.Defaults[T]() {
+		benchOp(b, optest.Name(r.Op), r.Op, in[0])
+		benchOp(b, optest.Name(r.Op.Grad()), r.Op.Grad(), in...)
 		for order := 2; order <= 3; order++ {
-			if o := derivativeOp(r.op, order); o != nil {
-				benchOp(b, name(o), o, in[0], in[0], in[1])
+			if o := optest.DerivativeOp(r.Op, order); o != nil {
+				benchOp(b, optest.Name(o), o, in[0], in[0], in[1])
 			}
 		}
 	}
 	for _, shape := range [][]int{{16384, 2}, {3276, 10}, {512, 64}, {256, 128}, {128, 256}, {109, 300}, {32, 1024}, {1, 50000}, {2, 16, 32, 32}, {10, 64, 7, 7}, {32, 256, 2, 2}} {
-		x := dense(normals[T](seeded(), product(shape)), shape...)
-		for _, o := range []Op{NewSoftmaxOp(1), NewLogSoftmaxOp(1)} {
-			benchOp(b, fmt.Sprint(name(o), shape), o, x)
-			benchOp(b, fmt.Sprint(name(o.Grad()), shape), o.Grad(), x, x)
+		x := optest.Dense(optest.Normals[T](optest.Seeded(), optest.Product(shape)), shape...)
+		for _, o := range []activation.Op{activation.NewSoftmaxOp(1), activation.NewLogSoftmaxOp(1)} {
+			benchOp(b, fmt.Sprint(optest.Name(o), shape), o, x)
+			benchOp(b, fmt.Sprint(optest.Name(o.Grad()), shape), o.Grad(), x, x)
 		}
 	}
 	for _, l := range []struct{ x, shared []int }{
@@ -69,14 +71,14 @@ func benchKernels[T kernel.Float](b *testing.B) {
 		{[]int{11, 32, 32, 3}, []int{1, 2}},
 		{[]int{2, 16, 16, 64}, []int{1, 2}},
 	} {
-		grad, x, alpha := slopeInputs[T](l.x, l.shared)
-		o, shape := NewPReLUOp(l.shared...), fmt.Sprint(l.x)
+		grad, x, alpha := optest.SlopeInputs[T](l.x, l.shared)
+		o, shape := activation.NewPReLUOp(l.shared...), fmt.Sprint(l.x)
 		benchOp(b, "PReLU"+shape, o, x, alpha)
 		benchOp(b, "PReLUGrad"+shape, o.Grad(), grad, x, alpha)
 		benchOp(b, "PReLUSlopeGrad"+shape, o.SlopeGrad(), grad, x, alpha)
 	}
 
-	x, y := normals[T](seeded(), benchSize), make([]T, benchSize)
+	x, y := optest.Normals[T](optest.Seeded(), benchSize), make([]T, benchSize)
 	timePerElement(b, "copy", benchSize, func() { copy(y, x) })
 	timePerElement(b, "scalarSoftplus", benchSize, func() {
 		for i, v := range x {
@@ -86,9 +88,9 @@ func benchKernels[T kernel.Float](b *testing.B) {
 }
 
 func BenchmarkSmallCall(b *testing.B) {
-	grad, x, alpha := slopeInputs[float32]([]int{8, 8}, nil)
-	benchOp(b, "LeakyReLU", NewLeakyReLUOp(DefaultAlpha), x)
-	benchOp(b, "LeakyReLUGrad", NewLeakyReLUOp(DefaultAlpha).Grad(), grad, x)
-	benchOp(b, "PReLU", NewPReLUOp(), x, alpha)
-	benchOp(b, "PReLUSlopeGrad", NewPReLUOp().SlopeGrad(), grad, x, alpha)
+	grad, x, alpha := optest.SlopeInputs[float32]([]int{8, 8}, nil)
+	benchOp(b, "LeakyReLU", activation.NewLeakyReLUOp(activation.DefaultAlpha), x)
+	benchOp(b, "LeakyReLUGrad", activation.NewLeakyReLUOp(activation.DefaultAlpha).Grad(), grad, x)
+	benchOp(b, "PReLU", activation.NewPReLUOp(), x, alpha)
+	benchOp(b, "PReLUSlopeGrad", activation.NewPReLUOp().SlopeGrad(), grad, x, alpha)
 }

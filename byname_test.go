@@ -1,4 +1,4 @@
-package activation
+package activation_test
 
 import (
 	"encoding/json"
@@ -11,79 +11,82 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/activation/activation"
+	"github.com/activation/activation/internal/optest"
 )
 
 // The names are from each framework's list of ops.
 func TestNames(t *testing.T) {
-	type pair struct{ op, grad Names }
+	type pair struct{ op, grad activation.Names }
 	want := map[string]pair{
-		"LeakyReLU(0.3)":      {Names{"leakyrelu", "LeakyRelu", "LeakyRelu"}, Names{"lrelu_bp", "", "LeakyReluGrad"}},
-		"ReLU6":               {Names{"relu6", "", "Relu6"}, Names{"relu6_bp", "", "Relu6Grad"}},
-		"ReLU6(1)":            {op: Names{ND4J: "relu6"}},
-		"Softplus":            {Names{"softplus", "Softplus", "Softplus"}, Names{"softplus_bp", "", "SoftplusGrad"}},
+		"LeakyReLU(0.3)":      {activation.Names{"leakyrelu", "LeakyRelu", "LeakyRelu"}, activation.Names{"lrelu_bp", "", "LeakyReluGrad"}},
+		"ReLU6":               {activation.Names{"relu6", "", "Relu6"}, activation.Names{"relu6_bp", "", "Relu6Grad"}},
+		"ReLU6(1)":            {op: activation.Names{ND4J: "relu6"}},
+		"Softplus":            {activation.Names{"softplus", "Softplus", "Softplus"}, activation.Names{"softplus_bp", "", "SoftplusGrad"}},
 		"Softplus(2)":         {},
-		"ReLU":                {Names{"relu", "Relu", "Relu"}, Names{"relu_bp", "", "ReluGrad"}},
-		"ThresholdedReLU(2)":  {Names{"thresholdedrelu", "ThresholdedRelu", ""}, Names{ND4J: "thresholdedrelu_bp"}},
-		"Threshold":           {Names{"thresholdedrelu", "ThresholdedRelu", ""}, Names{ND4J: "thresholdedrelu_bp"}},
+		"ReLU":                {activation.Names{"relu", "Relu", "Relu"}, activation.Names{"relu_bp", "", "ReluGrad"}},
+		"ThresholdedReLU(2)":  {activation.Names{"thresholdedrelu", "ThresholdedRelu", ""}, activation.Names{ND4J: "thresholdedrelu_bp"}},
+		"Threshold":           {activation.Names{"thresholdedrelu", "ThresholdedRelu", ""}, activation.Names{ND4J: "thresholdedrelu_bp"}},
 		"Threshold(1, 5)":     {},
-		"HardTanh":            {Names{"hardtanh", "Clip", ""}, Names{ND4J: "hardtanh_bp"}},
-		"HardTanh(-2, 2)":     {op: Names{ONNX: "Clip"}},
-		"HardSigmoid":         {Names{"hardsigmoid", "HardSigmoid", ""}, Names{ND4J: "hardsigmoid_bp"}},
-		"HardSigmoid(0.1667)": {op: Names{ONNX: "HardSigmoid"}},
-		"HardSwish":           {op: Names{ONNX: "HardSwish"}},
-		"ELU":                 {Names{"elu", "Elu", "Elu"}, Names{"elu_bp", "", "EluGrad"}},
-		"ELU(2)":              {Names{"elu", "Elu", ""}, Names{ND4J: "elu_bp"}},
-		"CELU(2)":             {op: Names{ONNX: "Celu"}},
-		"SELU":                {Names{"selu", "Selu", "Selu"}, Names{"selu_bp", "", "SeluGrad"}},
-		"SELU(1, 1)":          {op: Names{ONNX: "Selu"}},
-		"Sigmoid":             {Names{"sigmoid", "Sigmoid", "Sigmoid"}, Names{"sigmoid_bp", "", "SigmoidGrad"}},
-		"LogSigmoid":          {op: Names{ND4J: "logsigmoid"}},
-		"Tanh":                {Names{"tanh", "Tanh", "Tanh"}, Names{"tanh_bp", "", "TanhGrad"}},
-		"Softsign":            {Names{"softsign", "Softsign", "Softsign"}, Names{"softsign_bp", "", "SoftsignGrad"}},
-		"SiLU":                {op: Names{"swish", "Swish", ""}},
-		"Swish(2)":            {op: Names{ONNX: "Swish"}},
-		"Mish":                {op: Names{"mish", "Mish", ""}},
-		"GELU":                {op: Names{ONNX: "Gelu"}},
-		"QuickGELU":           {op: Names{ND4J: "gelu"}},
-		"Identity":            {op: Names{"identity", "Identity", "Identity"}},
-		"HardShrink":          {op: Names{ONNX: "Shrink"}},
-		"SoftShrink":          {op: Names{ONNX: "Shrink"}},
-		"Cube":                {op: Names{ND4J: "cube"}},
-		"RationalTanh":        {op: Names{ND4J: "rationaltanh"}},
-		"RectifiedTanh":       {op: Names{ND4J: "rectifiedtanh"}},
-		"Exponential":         {op: Names{"exp", "Exp", "Exp"}},
-		"Softmax":             {op: Names{"softmax", "Softmax", "Softmax"}},
-		"Softmax(0)":          {op: Names{"softmax", "Softmax", ""}},
-		"LogSoftmax":          {op: Names{"log_softmax", "LogSoftmax", "LogSoftmax"}},
+		"HardTanh":            {activation.Names{"hardtanh", "Clip", ""}, activation.Names{ND4J: "hardtanh_bp"}},
+		"HardTanh(-2, 2)":     {op: activation.Names{ONNX: "Clip"}},
+		"HardSigmoid":         {activation.Names{"hardsigmoid", "HardSigmoid", ""}, activation.Names{ND4J: "hardsigmoid_bp"}},
+		"HardSigmoid(0.1667)": {op: activation.Names{ONNX: "HardSigmoid"}},
+		"HardSwish":           {op: activation.Names{ONNX: "HardSwish"}},
+		"ELU":                 {activation.Names{"elu", "Elu", "Elu"}, activation.Names{"elu_bp", "", "EluGrad"}},
+		"ELU(2)":              {activation.Names{"elu", "Elu", ""}, activation.Names{ND4J: "elu_bp"}},
+		"CELU(2)":             {op: activation.Names{ONNX: "Celu"}},
+		"SELU":                {activation.Names{"selu", "Selu", "Selu"}, activation.Names{"selu_bp", "", "SeluGrad"}},
+		"SELU(1, 1)":          {op: activation.Names{ONNX: "Selu"}},
+		"Sigmoid":             {activation.Names{"sigmoid", "Sigmoid", "Sigmoid"}, activation.Names{"sigmoid_bp", "", "SigmoidGrad"}},
+		"LogSigmoid":          {op: activation.Names{ND4J: "logsigmoid"}},
+		"Tanh":                {activation.Names{"tanh", "Tanh", "Tanh"}, activation.Names{"tanh_bp", "", "TanhGrad"}},
+		"Softsign":            {activation.Names{"softsign", "Softsign", "Softsign"}, activation.Names{"softsign_bp", "", "SoftsignGrad"}},
+		"SiLU":                {op: activation.Names{"swish", "Swish", ""}},
+		"Swish(2)":            {op: activation.Names{ONNX: "Swish"}},
+		"Mish":                {op: activation.Names{"mish", "Mish", ""}},
+		"GELU":                {op: activation.Names{ONNX: "Gelu"}},
+		"QuickGELU":           {op: activation.Names{ND4J: "gelu"}},
+		"Identity":            {op: activation.Names{"identity", "Identity", "Identity"}},
+		"HardShrink":          {op: activation.Names{ONNX: "Shrink"}},
+		"SoftShrink":          {op: activation.Names{ONNX: "Shrink"}},
+		"Cube":                {op: activation.Names{ND4J: "cube"}},
+		"RationalTanh":        {op: activation.Names{ND4J: "rationaltanh"}},
+		"RectifiedTanh":       {op: activation.Names{ND4J: "rectifiedtanh"}},
+		"Exponential":         {op: activation.Names{"exp", "Exp", "Exp"}},
+		"Softmax":             {op: activation.Names{"softmax", "Softmax", "Softmax"}},
+		"Softmax(0)":          {op: activation.Names{"softmax", "Softmax", ""}},
+		"LogSoftmax":          {op: activation.Names{"log_softmax", "LogSoftmax", "LogSoftmax"}},
 
 		"GELUTanh": {}, "TanhShrink": {}, "SquaredReLU": {}, "Squareplus": {}, "SparsePlus": {}, "SparseSigmoid": {},
 	}
 	var covered []string
 	for text, names := range want {
-		o := named(text)
-		covered = append(covered, name(o))
+		o := optest.Named(text)
+		covered = append(covered, optest.Name(o))
 		if o.Names() != names.op || o.Grad().Names() != names.grad {
 			t.Errorf("%s has the names %+v and %+v, want %+v", text, o.Names(), o.Grad().Names(), names)
 		}
 	}
 	slices.Sort(covered)
-	if !slices.Equal(slices.Compact(covered), Known()) {
-		t.Errorf("this test has %v, want %v", covered, Known())
+	if !slices.Equal(slices.Compact(covered), activation.Known()) {
+		t.Errorf("this test has %v, want %v", covered, activation.Known())
 	}
-	p := NewPReLUOp()
-	if got := [...]Names{p.Names(), p.Grad().Names(), p.SlopeGrad().Names()}; got != [...]Names{{"prelu", "PRelu", ""}, {ND4J: "prelu_bp"}, {ND4J: "prelu_bp"}} {
+	p := activation.NewPReLUOp()
+	if got := [...]activation.Names{p.Names(), p.Grad().Names(), p.SlopeGrad().Names()}; got != [...]activation.Names{{"prelu", "PRelu", ""}, {ND4J: "prelu_bp"}, {ND4J: "prelu_bp"}} {
 		t.Errorf("PReLU has the names %+v", got)
 	}
 }
 
 func TestEveryActivationHasARow(t *testing.T) {
 	names := []string{"Softmax", "LogSoftmax"} // which have tests of their own
-	for _, r := range defaults[float64]() {
-		names = append(names, name(r.op))
+	for _, r := range optest.Defaults[float64]() {
+		names = append(names, optest.Name(r.Op))
 	}
 	slices.Sort(names)
-	if !slices.Equal(names, Known()) {
-		t.Errorf("the table has %v, want %v", names, Known())
+	if !slices.Equal(names, activation.Known()) {
+		t.Errorf("the table has %v, want %v", names, activation.Known())
 	}
 }
 
@@ -91,24 +94,24 @@ func TestEveryActivationHasARow(t *testing.T) {
 // The values are from mpmath.
 func TestStoredTextsKeepTheirMeaning(t *testing.T) {
 	file, err := os.ReadFile("testdata/texts.json")
-	check(t, err)
+	optest.Check(t, err)
 	var stored []struct {
-		Op     Op
+		Op     activation.Op
 		Prints string
 		Values []float64
 	}
-	check(t, json.Unmarshal(file, &stored))
+	optest.Check(t, json.Unmarshal(file, &stored))
 	var covered []string
 	for _, s := range stored {
-		covered = append(covered, name(s.Op))
+		covered = append(covered, optest.Name(s.Op))
 		if s.Op.String() != s.Prints {
 			t.Errorf("got %v, want %s", s.Op, s.Prints)
 		}
-		wantClose(t, s.Prints, do(t, s.Op, dense([]float64{-2.5, 0.25, 1.5})), s.Values, 1e-14)
+		optest.WantClose(t, s.Prints, optest.Do(t, s.Op, optest.Dense([]float64{-2.5, 0.25, 1.5})), s.Values, 1e-14)
 	}
 	slices.Sort(covered)
-	if !slices.Equal(slices.Compact(covered), Known()) {
-		t.Errorf("the file has %v, want %v", covered, Known())
+	if !slices.Equal(slices.Compact(covered), activation.Known()) {
+		t.Errorf("the file has %v, want %v", covered, activation.Known())
 	}
 }
 
@@ -116,11 +119,11 @@ func TestTextAsUsersTypeIt(t *testing.T) {
 	for _, text := range []string{
 		"hardtanh(-2,3)", " HARD_TANH ( -2 , HI = 3.0 )\r\n", "\ufeffhard-tanh(hi=+3e0,\tlo=-2)", "Hard\u00a0Tanh(lo=-2,\u00a0hi=3)\u200b",
 	} {
-		if o, err := ByName(text); err != nil || o.String() != "HardTanh(lo=-2, hi=3)" {
+		if o, err := activation.ByName(text); err != nil || o.String() != "HardTanh(lo=-2, hi=3)" {
 			t.Errorf("ByName(%q) = %v, %v", text, o, err)
 		}
 	}
-	if named("relu") != named("ReLU()") {
+	if optest.Named("relu") != optest.Named("ReLU()") {
 		t.Error("one name gives two ops")
 	}
 }
@@ -147,33 +150,33 @@ func TestBadTexts(t *testing.T) {
 		"squareplus(0)":           {"between 1e-12 and 1e12"},
 		strings.Repeat("x", 2000): {"at most 1024"},
 	} {
-		_, err := ByName(text)
-		wantError(t, err, append(says, "activation: ByName: ")...)
-		o := NewReLUOp()
-		wantError(t, o.UnmarshalText([]byte(text)), says...)
+		_, err := activation.ByName(text)
+		optest.WantError(t, err, append(says, "activation: ByName: ")...)
+		o := activation.NewReLUOp()
+		optest.WantError(t, o.UnmarshalText([]byte(text)), says...)
 		if o.String() != "ReLU" {
 			t.Errorf("%q changed the op to %v", text, o)
 		}
 	}
-	_, err := ByName("")
-	wantError(t, err, "unknown activation")
-	_, err = json.Marshal(snake)
-	wantError(t, err, "activation: Snake: an op from Define has no text")
-	_, err = json.Marshal(Define("ReLU", nil))
-	wantError(t, err, "has no text")
-	_, err = NewELUOp(nan).MarshalText()
-	wantError(t, err, "alpha is NaN")
+	_, err := activation.ByName("")
+	optest.WantError(t, err, "unknown activation")
+	_, err = json.Marshal(optest.Snake)
+	optest.WantError(t, err, "activation: Snake: an op from Define has no text")
+	_, err = json.Marshal(activation.Define("ReLU", nil))
+	optest.WantError(t, err, "has no text")
+	_, err = activation.NewELUOp(optest.NaN).MarshalText()
+	optest.WantError(t, err, "alpha is NaN")
 }
 
 func TestTextRoundTrip(t *testing.T) {
-	number := rapid.OneOf(rapid.Float64(), rapid.SampledFrom([]float64{inf, -inf, math.Copysign(0, -1), 1.0 / 6, 5e-324, 1}))
+	number := rapid.OneOf(rapid.Float64(), rapid.SampledFrom([]float64{optest.Inf, -optest.Inf, math.Copysign(0, -1), 1.0 / 6, 5e-324, 1}))
 	rapid.Check(t, func(t *rapid.T) {
 		a, b := number.Draw(t, "a"), number.Draw(t, "b")
-		for _, o := range []Op{
-			NewLeakyReLUOp(a), NewReLU6Op(a), NewSoftplusOp(a), NewThresholdedReLUOp(a), NewHardTanhOp(a, b), NewHardSigmoidOp(a, b), NewELUOp(a),
-			NewCELUOp(a), NewSELUOp(a, b), NewSwishOp(a), NewHardShrinkOp(a), NewSoftShrinkOp(a), NewSoftmaxOp(-1), NewLogSoftmaxOp(0), NewSiLUOp(),
+		for _, o := range []activation.Op{
+			activation.NewLeakyReLUOp(a), activation.NewReLU6Op(a), activation.NewSoftplusOp(a), activation.NewThresholdedReLUOp(a), activation.NewHardTanhOp(a, b), activation.NewHardSigmoidOp(a, b), activation.NewELUOp(a),
+			activation.NewCELUOp(a), activation.NewSELUOp(a, b), activation.NewSwishOp(a), activation.NewHardShrinkOp(a), activation.NewSoftShrinkOp(a), activation.NewSoftmaxOp(-1), activation.NewLogSoftmaxOp(0), activation.NewSiLUOp(),
 		} {
-			x := dense([]float64{-2, 0, 0.3, a, b})
+			x := optest.Dense([]float64{-2, 0, 0.3, a, b})
 			want, bad := o.Do(x)
 			text, err := json.Marshal(o)
 			if (err != nil) != (bad != nil) {
@@ -182,25 +185,25 @@ func TestTextRoundTrip(t *testing.T) {
 			if err != nil {
 				continue
 			}
-			var stored, flagged Op
-			check(t, json.Unmarshal(text, &stored))
+			var stored, flagged activation.Op
+			optest.Check(t, json.Unmarshal(text, &stored))
 			flags := flag.NewFlagSet("", flag.ContinueOnError)
 			flags.SetOutput(io.Discard)
-			flags.TextVar(&flagged, "op", Op{}, "")
-			check(t, flags.Parse([]string{"-op", o.String()}))
-			for _, back := range []Op{stored, flagged} {
-				wantSame(t, o.String(), do(t, back, x), elements(want))
+			flags.TextVar(&flagged, "op", activation.Op{}, "")
+			optest.Check(t, flags.Parse([]string{"-op", o.String()}))
+			for _, back := range []activation.Op{stored, flagged} {
+				optest.WantSame(t, o.String(), optest.Do(t, back, x), optest.Elements(want))
 				if back.Hashcode() != o.Hashcode() {
 					t.Fatalf("%v came back as %v", o, back)
 				}
 			}
 		}
 	})
-	o := NewReLUOp()
-	text, err := json.Marshal(Op{})
-	check(t, err)
-	check(t, json.Unmarshal(text, &o))
-	if string(text) != `""` || o != (Op{}) {
+	o := activation.NewReLUOp()
+	text, err := json.Marshal(activation.Op{})
+	optest.Check(t, err)
+	optest.Check(t, json.Unmarshal(text, &o))
+	if string(text) != `""` || o != (activation.Op{}) {
 		t.Errorf("the zero Op is %s, which gives %v", text, o)
 	}
 }
@@ -211,14 +214,14 @@ func FuzzByName(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		o, err := ByName(text)
+		o, err := activation.ByName(text)
 		if err != nil {
-			wantError(t, err, "activation: ByName: ")
+			optest.WantError(t, err, "activation: ByName: ")
 			return
 		}
 		stored, err := o.MarshalText()
-		check(t, err)
-		if back := named(string(stored)); back.String() != o.String() {
+		optest.Check(t, err)
+		if back := optest.Named(string(stored)); back.String() != o.String() {
 			t.Errorf("%q gives %v, and that gives %v", text, o, back)
 		}
 	})
@@ -227,26 +230,26 @@ func FuzzByName(f *testing.F) {
 // The first release wrote any Op as {}, and read that by leaving the op as it was.
 func TestConfigOfTheFirstRelease(t *testing.T) {
 	type config struct {
-		Act   Op
+		Act   activation.Op
 		Units int
 	}
 	for _, stored := range []string{`{"Act":{},"Units":64}`, "{\"Act\": {\r\n},\"Units\":64}", `{"Act":null,"Units":64}`} {
-		for _, before := range []Op{{}, NewELUOp(2)} {
+		for _, before := range []activation.Op{{}, activation.NewELUOp(2)} {
 			c := config{Act: before}
-			check(t, json.Unmarshal([]byte(stored), &c))
+			optest.Check(t, json.Unmarshal([]byte(stored), &c))
 			if c != (config{Act: before, Units: 64}) {
 				t.Errorf("%s gives %v", stored, c)
 			}
 		}
 	}
 	for _, stored := range []string{`{"Act":{"alpha":2}}`, `{"Act":2}`, `{"Act":[]}`} {
-		wantError(t, json.Unmarshal([]byte(stored), new(config)), "activation: UnmarshalJSON: got ", "want a text such as")
+		optest.WantError(t, json.Unmarshal([]byte(stored), new(config)), "activation: UnmarshalJSON: got ", "want a text such as")
 	}
 	var embeds struct {
-		Op
+		activation.Op
 		Units int
 	}
-	wantError(t, json.Unmarshal([]byte(`{"Units":64}`), &embeds), "give that field a name")
+	optest.WantError(t, json.Unmarshal([]byte(`{"Units":64}`), &embeds), "give that field a name")
 }
 
 func TestSpellingsOfHuggingFace(t *testing.T) {
@@ -255,7 +258,7 @@ func TestSpellingsOfHuggingFace(t *testing.T) {
 		"gelu_pytorch_tanh": "GELUTanh", "gelu_python_tanh": "GELUTanh", "quick_gelu": "QuickGELU", "relu2": "SquaredReLU",
 		"linear": "Identity", "swish": "SiLU", "Shrink": "HardShrink",
 	} {
-		if got := name(named(spelling)); got != want {
+		if got := optest.Name(optest.Named(spelling)); got != want {
 			t.Errorf("%s is %s, want %s", spelling, got, want)
 		}
 	}

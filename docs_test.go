@@ -1,4 +1,4 @@
-package activation
+package activation_test
 
 import (
 	"os"
@@ -6,6 +6,9 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/activation/activation"
+	"github.com/activation/activation/internal/optest"
 )
 
 func readAll(t *testing.T, patterns ...string) map[string]string {
@@ -13,10 +16,10 @@ func readAll(t *testing.T, patterns ...string) map[string]string {
 	files := map[string]string{}
 	for _, pattern := range patterns {
 		paths, err := filepath.Glob(pattern)
-		check(t, err)
+		optest.Check(t, err)
 		for _, path := range paths {
 			text, err := os.ReadFile(path)
-			check(t, err)
+			optest.Check(t, err)
 			files[path] = string(text)
 		}
 	}
@@ -30,7 +33,7 @@ func TestManualQuotesRealCode(t *testing.T) {
 	}
 	squeeze := func(s string) string { return strings.Join(strings.Fields(s), " ") }
 	var code string
-	for _, source := range readAll(t, "*.go", "onnxops/*.go", "internal/asmgen/family*.go", "internal/calculus/*.go", "internal/backprop/*_test.go", "examples/internal/*/*.go") {
+	for _, source := range readAll(t, "*.go", "onnxops/*.go", "internal/asmgen/family*.go", "internal/calculus/*.go", "internal/optest/*.go", "examples/internal/*/*.go") {
 		code += squeeze(source)
 	}
 	blocks := 0
@@ -49,7 +52,7 @@ func TestManualQuotesRealCode(t *testing.T) {
 
 func TestManualListsEveryActivation(t *testing.T) {
 	for path, page := range readAll(t, "README.md", "docs/accuracy.md") {
-		for _, name := range Known() {
+		for _, name := range activation.Known() {
 			if !regexp.MustCompile("(?m)^\\| `?" + name + `\b`).MatchString(page) {
 				t.Errorf("%s has no table row for %s", path, name)
 			}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/pkg/errors"
 	G "gorgonia.org/gorgonia"
+
+	"github.com/activation/activation/internal/engine"
 )
 
 // gorgoniaVersion is the one whose ops the table describes, down to their unexported
@@ -94,7 +96,10 @@ func init() {
 
 var (
 	gorgoniaPath = reflect.TypeOf(G.Node{}).PkgPath()
-	modulePath   = strings.TrimSuffix(reflect.TypeOf(fixedOp{}).PkgPath(), "/internal/backprop")
+	ownPath      = reflect.TypeOf(fixedOp{}).PkgPath()
+
+	// knownPackages are Gorgonia's, and those of this module that declare ops.
+	knownPackages = []string{gorgoniaPath, ownPath, reflect.TypeOf(engine.Definition{}).PkgPath(), strings.TrimSuffix(ownPath, "/internal/backprop")}
 )
 
 func goType(op G.Op) reflect.Type { return reflect.Indirect(reflect.ValueOf(op)).Type() }
@@ -109,16 +114,7 @@ func stockName(op G.Op) string {
 
 // isForeign reports whether op is neither Gorgonia's nor this module's. One that embeds
 // an op of ours is foreign, since it may have a SymDiff of its own.
-func isForeign(op G.Op) bool {
-	switch t := goType(op); t.PkgPath() {
-	case gorgoniaPath:
-		return false
-	case modulePath:
-		return !slices.Contains([]string{"op", "Op", "GradOp", "PReLUOp"}, t.Name())
-	default:
-		return !strings.HasPrefix(t.PkgPath(), modulePath+"/internal/")
-	}
-}
+func isForeign(op G.Op) bool { return !slices.Contains(knownPackages, goType(op).PkgPath()) }
 
 // lookup returns what is known of op, if it is one of Gorgonia's that has inputs.
 func lookup(op G.Op) (known stockOp, isStock bool) {

@@ -1,4 +1,4 @@
-package activation
+package backprop_test
 
 import (
 	"fmt"
@@ -7,21 +7,23 @@ import (
 
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/optest"
 )
 
 // A stockUse is one of Gorgonia's ops with one choice of shapes and options.
 type stockUse struct {
 	options   string
 	shapes    [][]int
-	net       net
-	want      func(in []array) array
+	net       optest.Net
+	want      func(in []optest.Array) optest.Array
 	firstOnly bool // it has no second derivative
 }
 
 // stockUses lists, for each op, every option and axis on the small shapes of each rank.
 var stockUses = map[string]func() []stockUse{
-	"Sum":  func() []stockUse { return reductions(G.Sum, total) },
-	"Mean": func() []stockUse { return reductions(G.Mean, mean) },
+	"Sum":  func() []stockUse { return reductions(G.Sum, optest.Total) },
+	"Mean": func() []stockUse { return reductions(G.Mean, optest.Mean) },
 	"Max":  func() []stockUse { return reductions(G.Max, slices.Max[[]float64]) },
 
 	"Transpose": transposes, "Slice": slicings, "Concat": concats, "ByIndices": indexings, "Reshape": reshapes,
@@ -34,7 +36,7 @@ var stockUses = map[string]func() []stockUse{
 // smallShapes returns all the shapes of some ranks whose lengths are 1 to 3.
 func smallShapes(lowest, highest int) (shapes [][]int) {
 	for rank := lowest; rank <= highest; rank++ {
-		eachIndex([]int{3, 3, 3, 3, 3}[:rank], func(index []int) {
+		optest.EachIndex([]int{3, 3, 3, 3, 3}[:rank], func(index []int) {
 			for axis := range index {
 				index[axis]++
 			}
@@ -59,19 +61,19 @@ func axisLists(rank, count int) (lists [][]int) {
 	return lists
 }
 
-func unaryUse(options string, shape []int, f func(*G.Node) (*G.Node, error), want func(array) array) stockUse {
+func unaryUse(options string, shape []int, f func(*G.Node) (*G.Node, error), want func(optest.Array) optest.Array) stockUse {
 	return stockUse{
 		options: options, shapes: [][]int{shape},
 		net:  func(in G.Nodes) (*G.Node, error) { return f(in[0]) },
-		want: func(in []array) array { return want(in[0]) },
+		want: func(in []optest.Array) optest.Array { return want(in[0]) },
 	}
 }
 
-func binaryUse(options string, a, b []int, f func(a, b *G.Node) (*G.Node, error), want func(a, b array) array) stockUse {
+func binaryUse(options string, a, b []int, f func(a, b *G.Node) (*G.Node, error), want func(a, b optest.Array) optest.Array) stockUse {
 	return stockUse{
 		options: options, shapes: [][]int{a, b},
 		net:  func(in G.Nodes) (*G.Node, error) { return f(in[0], in[1]) },
-		want: func(in []array) array { return want(in[0], in[1]) },
+		want: func(in []optest.Array) optest.Array { return want(in[0], in[1]) },
 	}
 }
 
@@ -85,7 +87,7 @@ func reductions(op func(*G.Node, ...int) (*G.Node, error), f func([]float64) flo
 			axes := axes
 			uses = append(uses, unaryUse(fmt.Sprint(axes), shape,
 				func(x *G.Node) (*G.Node, error) { return op(x, slices.Clone(axes)...) },
-				func(x array) array { return x.reduce(axes, f) }))
+				func(x optest.Array) optest.Array { return x.Reduce(axes, f) }))
 		}
 	}
 	return uses
@@ -97,7 +99,7 @@ func transposes() (uses []stockUse) {
 			order := order
 			uses = append(uses, unaryUse(fmt.Sprint(order), shape,
 				func(x *G.Node) (*G.Node, error) { return G.Transpose(x, slices.Clone(order)...) },
-				func(x array) array { return x.transpose(order) }))
+				func(x optest.Array) optest.Array { return x.Transpose(order) }))
 		}
 	}
 	return uses
@@ -111,20 +113,20 @@ func slicings() (uses []stockUse) {
 				if base[axis] > 1 && start > 0 {
 					continue
 				}
-				uses = append(uses, unaryUse(fmt.Sprint(axis, bounds), with(base, axis, []int{5, 1, 2}[base[axis]-1]),
+				uses = append(uses, unaryUse(fmt.Sprint(axis, bounds), optest.With(base, axis, []int{5, 1, 2}[base[axis]-1]),
 					func(x *G.Node) (*G.Node, error) {
 						return G.Slice(x, append(make([]tensor.Slice, axis), G.S(start, end, step))...)
 					},
-					func(x array) array {
+					func(x optest.Array) optest.Array {
 						var indexes []int
-						for i := max(start, 0); i < min(end, x.shape[axis]); i += max(step, 1) {
+						for i := max(start, 0); i < min(end, x.Shape[axis]); i += max(step, 1) {
 							indexes = append(indexes, i)
 						}
 						// On axis 0, the node's own shape says that the last index needs a whole step.
 						if axis == 0 && step > 1 && len(indexes) > 1 {
-							indexes = indexes[:(min(end, x.shape[0])-start)/step]
+							indexes = indexes[:(min(end, x.Shape[0])-start)/step]
 						}
-						return x.take(axis, indexes)
+						return x.Take(axis, indexes)
 					}))
 			}
 		}
@@ -137,11 +139,11 @@ func concats() (uses []stockUse) {
 		for axis := -1; axis < len(shape); axis++ {
 			axis, along := axis, (axis+len(shape))%len(shape)
 			uses = append(uses, unaryUse(fmt.Sprint("alone ", axis), shape,
-				func(x *G.Node) (*G.Node, error) { return G.Concat(axis, x) }, func(x array) array { return x }))
+				func(x *G.Node) (*G.Node, error) { return G.Concat(axis, x) }, func(x optest.Array) optest.Array { return x }))
 			for length := 1; length <= 2; length++ {
-				uses = append(uses, binaryUse(fmt.Sprint(axis), shape, with(shape, along, length),
+				uses = append(uses, binaryUse(fmt.Sprint(axis), shape, optest.With(shape, along, length),
 					func(a, b *G.Node) (*G.Node, error) { return G.Concat(axis, a, b, a) },
-					func(a, b array) array { return a.concat(along, b).concat(along, a) }))
+					func(a, b optest.Array) optest.Array { return a.Concat(along, b).Concat(along, a) }))
 			}
 		}
 	}
@@ -155,9 +157,9 @@ func indexings() (uses []stockUse) {
 				axis, indexes := axis, indexes
 				uses = append(uses, unaryUse(fmt.Sprint(axis, indexes), shape,
 					func(x *G.Node) (*G.Node, error) {
-						return G.ByIndices(x, input(x.Graph(), "indexes", ints(indexes)), axis)
+						return G.ByIndices(x, optest.Input(x.Graph(), "indexes", optest.Ints(indexes)), axis)
 					},
-					func(x array) array { return x.take(axis, indexes) }))
+					func(x optest.Array) optest.Array { return x.Take(axis, indexes) }))
 			}
 		}
 	}
@@ -165,12 +167,12 @@ func indexings() (uses []stockUse) {
 }
 
 func reshapes() (uses []stockUse) {
-	same := func(x array) array { return x }
+	same := func(x optest.Array) optest.Array { return x }
 	for _, from := range smallShapes(0, 3) {
 		uses = append(uses, unaryUse("Dropout", from, func(x *G.Node) (*G.Node, error) { return G.Dropout(x, 0) }, same))
 		for _, to := range smallShapes(0, 3) {
 			to := to
-			if product(from) == product(to) {
+			if optest.Product(from) == optest.Product(to) {
 				uses = append(uses, unaryUse(fmt.Sprint(to), from, func(x *G.Node) (*G.Node, error) { return G.Reshape(x, slices.Clone(to)) }, same))
 			}
 		}
@@ -184,8 +186,8 @@ var thinShapes = [][]int{nil, {1}, {3}, {1, 1}, {3, 1}, {1, 3}, {2, 3}, {1, 1, 1
 func functions() (uses []stockUse) {
 	add := func(name string, op func(*G.Node) (*G.Node, error), f func(float64) float64) {
 		for _, shape := range thinShapes {
-			uses = append(uses, unaryUse(name, shape, op, func(x array) array {
-				return tabulate(x.shape, func(index []int) float64 { return f(x.at(index...)) })
+			uses = append(uses, unaryUse(name, shape, op, func(x optest.Array) optest.Array {
+				return optest.Tabulate(x.Shape, func(index []int) float64 { return f(x.At(index...)) })
 			}))
 		}
 	}
@@ -222,12 +224,12 @@ func arithmetic() (uses []stockUse) {
 		c := c
 		for _, a := range thinShapes {
 			for _, b := range thinShapes {
-				if product(a) != product(b) && product(a) > 1 && product(b) > 1 || product(a) == 6 && product(b) == 6 && len(a) != len(b) {
+				if optest.Product(a) != optest.Product(b) && optest.Product(a) > 1 && optest.Product(b) > 1 || optest.Product(a) == 6 && optest.Product(b) == 6 && len(a) != len(b) {
 					continue
 				}
-				uses = append(uses, binaryUse(name, a, b, c.op, func(a, b array) array {
-					return tabulate([]int{max(len(a.data), len(b.data))}, func(i []int) float64 {
-						return c.want(a.data[i[0]%len(a.data)], b.data[i[0]%len(b.data)])
+				uses = append(uses, binaryUse(name, a, b, c.op, func(a, b optest.Array) optest.Array {
+					return optest.Tabulate([]int{max(len(a.Data), len(b.Data))}, func(i []int) float64 {
+						return c.want(a.Data[i[0]%len(a.Data)], b.Data[i[0]%len(b.Data)])
 					})
 				}))
 			}
@@ -252,8 +254,8 @@ func broadcasts() (uses []stockUse) {
 			for _, small := range [][]int{padded, without} {
 				uses = append(uses, binaryUse(fmt.Sprintf("%d", pattern), shape, small,
 					func(a, b *G.Node) (*G.Node, error) { return G.BroadcastHadamardProd(a, b, nil, pattern) },
-					func(a, b array) array {
-						return tabulate(a.shape, func(i []int) float64 { return a.at(i...) * b.reshape(padded...).at(i...) })
+					func(a, b optest.Array) optest.Array {
+						return optest.Tabulate(a.Shape, func(i []int) float64 { return a.At(i...) * b.Reshape(padded...).At(i...) })
 					}))
 			}
 		}
@@ -264,7 +266,7 @@ func broadcasts() (uses []stockUse) {
 func products() (uses []stockUse) {
 	for _, lengths := range smallShapes(3, 3) {
 		m, k, n := lengths[0], lengths[1], lengths[2]
-		want := func(a, b array) array { return a.reshape(1, m, k).times(b.reshape(1, k, n)) }
+		want := func(a, b optest.Array) optest.Array { return a.Reshape(1, m, k).Times(b.Reshape(1, k, n)) }
 		uses = append(uses, binaryUse("matrices", []int{m, k}, []int{k, n}, G.Mul, want))
 		if n == 1 {
 			uses = append(uses, binaryUse("by a vector", []int{m, k}, []int{k}, G.Mul, want))
@@ -285,17 +287,17 @@ func products() (uses []stockUse) {
 func batchedProducts() (uses []stockUse) {
 	for _, batch := range [][]int{nil, {1}, {2}, {1, 1}, {1, 2}, {2, 1}, {2, 3}} {
 		for _, lengths := range smallShapes(3, 3) {
-			eachIndex([]int{2, 2}, func(flags []int) {
+			optest.EachIndex([]int{2, 2}, func(flags []int) {
 				stored := func(flag, rows, columns int) []int {
-					return append(slices.Clone(batch), either(flag == 1, columns, rows), either(flag == 1, rows, columns))
+					return append(slices.Clone(batch), optest.Either(flag == 1, columns, rows), optest.Either(flag == 1, rows, columns))
 				}
-				matrices := func(x array, flag int) array {
-					last := x.shape[len(x.shape)-2:]
-					return x.reshape(len(x.data)/product(last), last[0], last[1]).transpose([]int{0, 1 + flag, 2 - flag})
+				matrices := func(x optest.Array, flag int) optest.Array {
+					last := x.Shape[len(x.Shape)-2:]
+					return x.Reshape(len(x.Data)/optest.Product(last), last[0], last[1]).Transpose([]int{0, 1 + flag, 2 - flag})
 				}
 				uses = append(uses, binaryUse(fmt.Sprint(flags), stored(flags[0], lengths[0], lengths[1]), stored(flags[1], lengths[1], lengths[2]),
 					func(a, b *G.Node) (*G.Node, error) { return G.BatchedMatMul(a, b, flags[0] == 1, flags[1] == 1) },
-					func(a, b array) array { return matrices(a, flags[0]).times(matrices(b, flags[1])) }))
+					func(a, b optest.Array) optest.Array { return matrices(a, flags[0]).Times(matrices(b, flags[1])) }))
 			})
 		}
 	}
@@ -304,20 +306,20 @@ func batchedProducts() (uses []stockUse) {
 
 func tensordots() (uses []stockUse) {
 	// matrix has a column for each index of the axes.
-	matrix := func(x array, axes []int) array {
+	matrix := func(x optest.Array, axes []int) optest.Array {
 		var order []int
 		columns := 1
-		for axis, n := range x.shape {
+		for axis, n := range x.Shape {
 			if slices.Contains(axes, axis) {
 				columns *= n
 			} else {
 				order = append(order, axis)
 			}
 		}
-		return x.transpose(append(order, axes...)).reshape(1, len(x.data)/columns, columns)
+		return x.Transpose(append(order, axes...)).Reshape(1, len(x.Data)/columns, columns)
 	}
 	shapes := [][]int{{1}, {3}, {1, 3}, {3, 1}, {2, 3}, {3, 2}, {3, 3}, {2, 1, 3}, {3, 2, 2}}
-	eachIndex([]int{len(shapes), len(shapes), 3}, func(choice []int) {
+	optest.EachIndex([]int{len(shapes), len(shapes), 3}, func(choice []int) {
 		a, b := shapes[choice[0]], shapes[choice[1]]
 		for _, aAxes := range axisLists(len(a), choice[2]) {
 			for _, bAxes := range axisLists(len(b), choice[2]) {
@@ -329,7 +331,9 @@ func tensordots() (uses []stockUse) {
 					func(a, b *G.Node) (*G.Node, error) {
 						return G.Tensordot(slices.Clone(aAxes), slices.Clone(bAxes), a, b)
 					},
-					func(a, b array) array { return matrix(a, aAxes).times(matrix(b, bAxes).transpose([]int{0, 2, 1})) }))
+					func(a, b optest.Array) optest.Array {
+						return matrix(a, aAxes).Times(matrix(b, bAxes).Transpose([]int{0, 2, 1}))
+					}))
 			}
 		}
 	})
@@ -339,13 +343,13 @@ func tensordots() (uses []stockUse) {
 func softmaxes() (uses []stockUse) {
 	for _, shape := range smallShapes(1, 4) {
 		for axis := -len(shape); axis < len(shape); axis++ {
-			axis, along := axis, either(axis == -1 && len(shape) == 2 && shape[1] == 1, 0, axis)
+			axis, along := axis, optest.Either(axis == -1 && len(shape) == 2 && shape[1] == 1, 0, axis)
 			uses = append(uses,
 				unaryUse(fmt.Sprint(axis), shape, func(x *G.Node) (*G.Node, error) { return G.SoftMax(x, axis) },
-					func(x array) array { return x.alongRows(along, softmaxIn) }),
+					func(x optest.Array) optest.Array { return x.AlongRows(along, softmaxIn) }),
 				unaryUse(fmt.Sprint("log ", axis), shape, func(x *G.Node) (*G.Node, error) { return G.LogSoftMax(x, axis) },
-					func(x array) array {
-						return x.alongRows(along, func(v float64, row []float64) float64 { return math.Log(softmaxIn(v, row)) })
+					func(x optest.Array) optest.Array {
+						return x.AlongRows(along, func(v float64, row []float64) float64 { return math.Log(softmaxIn(v, row)) })
 					}))
 		}
 	}
@@ -357,10 +361,10 @@ func sparsemaxes() (uses []stockUse) {
 		for axis := -len(shape); axis < len(shape); axis++ {
 			axis := axis
 			uses = append(uses, unaryUse(fmt.Sprint(axis), shape, func(x *G.Node) (*G.Node, error) { return G.Sparsemax(x, axis) },
-				func(x array) array {
-					y := x.alongRows(axis, sparsemaxIn)
-					if axis == 0 && len(x.shape) == 2 && x.shape[0] == x.shape[1] { // the manual has this trap
-						return y.transpose([]int{1, 0})
+				func(x optest.Array) optest.Array {
+					y := x.AlongRows(axis, sparsemaxIn)
+					if axis == 0 && len(x.Shape) == 2 && x.Shape[0] == x.Shape[1] { // the manual has this trap
+						return y.Transpose([]int{1, 0})
 					}
 					return y
 				}))
@@ -371,7 +375,7 @@ func sparsemaxes() (uses []stockUse) {
 
 // constantLike adds an input with the type of x, filled with v.
 func constantLike(x *G.Node, name string, v float64) *G.Node {
-	return input(x.Graph(), name, inDtype(x.Dtype(), array{shape: x.Shape(), data: repeat(v, product(x.Shape()))}))
+	return optest.Input(x.Graph(), name, optest.InDtype(x.Dtype(), optest.Array{Shape: x.Shape(), Data: optest.Repeat(v, optest.Product(x.Shape()))}))
 }
 
 func normalizations() (uses []stockUse) {
@@ -381,11 +385,11 @@ func normalizations() (uses []stockUse) {
 				y, _, _, _, err := G.BatchNorm(x, constantLike(x, "scale", 1), constantLike(x, "bias", 0), 0.9, normEpsilon)
 				return y, err
 			},
-			func(x array) array {
-				samples, channels, order := x.shape[0], x.shape[1], []int{1, 0, 2}
-				rest := len(x.data) / samples / channels
-				byChannel := x.reshape(samples, channels, rest).transpose(order).reshape(channels, samples*rest)
-				return byChannel.alongRows(1, standardIn).reshape(channels, samples, rest).transpose(order)
+			func(x optest.Array) optest.Array {
+				samples, channels, order := x.Shape[0], x.Shape[1], []int{1, 0, 2}
+				rest := len(x.Data) / samples / channels
+				byChannel := x.Reshape(samples, channels, rest).Transpose(order).Reshape(channels, samples*rest)
+				return byChannel.AlongRows(1, standardIn).Reshape(channels, samples, rest).Transpose(order)
 			}))
 		for groups := 1; groups <= 2; groups++ {
 			groups := groups
@@ -393,11 +397,11 @@ func normalizations() (uses []stockUse) {
 				func(x *G.Node) (*G.Node, error) {
 					return G.GroupNorm(x, constantLike(x, "scale", 1), constantLike(x, "bias", 0), groups, x.Shape()[1], normEpsilon)
 				},
-				func(x array) array {
-					if x.shape[1]%groups != 0 {
-						return array{}
+				func(x optest.Array) optest.Array {
+					if x.Shape[1]%groups != 0 {
+						return optest.Array{}
 					}
-					return x.reshape(x.shape[0]*groups, len(x.data)/x.shape[0]/groups).alongRows(1, standardIn)
+					return x.Reshape(x.Shape[0]*groups, len(x.Data)/x.Shape[0]/groups).AlongRows(1, standardIn)
 				}))
 		}
 	}
@@ -422,20 +426,20 @@ func ctcLosses() (uses []stockUse) {
 			inRows = append(append(inRows, target...), make([]int, longest-len(target))...)
 		}
 		c := c
-		eachIndex([]int{2, 2}, func(choice []int) {
+		optest.EachIndex([]int{2, 2}, func(choice []int) {
 			reduction := []G.Reduction{G.ReductionMean, G.ReductionSum}[choice[0]]
-			targets := []G.Value{ints(inRows, len(lengths), longest), ints(inLine)}[choice[1]]
+			targets := []G.Value{optest.Ints(inRows, len(lengths), longest), optest.Ints(inLine)}[choice[1]]
 			use := unaryUse(fmt.Sprint(c, choice), []int{slices.Max(c.frames), len(c.frames), 3},
 				func(x *G.Node) (*G.Node, error) {
 					g := x.Graph()
-					return G.CTCLoss(x, input(g, "targets", targets), input(g, "frames", ints(c.frames)), input(g, "lengths", ints(lengths)), reduction)
+					return G.CTCLoss(x, optest.Input(g, "targets", targets), optest.Input(g, "frames", optest.Ints(c.frames)), optest.Input(g, "lengths", optest.Ints(lengths)), reduction)
 				},
-				func(x array) array {
+				func(x optest.Array) optest.Array {
 					var loss float64
 					for i, target := range c.targets {
-						loss += ctcLoss(x, i, c.frames[i], target) / float64(either(reduction == G.ReductionMean, len(target)*len(lengths), 1))
+						loss += ctcLoss(x, i, c.frames[i], target) / float64(optest.Either(reduction == G.ReductionMean, len(target)*len(lengths), 1))
 					}
-					return array{data: []float64{loss}}
+					return optest.Array{Data: []float64{loss}}
 				})
 			use.firstOnly = true
 			uses = append(uses, use)
@@ -446,12 +450,12 @@ func ctcLosses() (uses []stockUse) {
 
 // someWindows visits each choice for one axis of an image, beside a few for the other.
 func someWindows(visit func(image []int, w window)) {
-	eachIndex([]int{3, 3, 3, 2, 2, 2, 2}, func(c []int) {
+	optest.EachIndex([]int{3, 3, 3, 2, 2, 2, 2}, func(c []int) {
 		axis, plain := c[5], c[6] == 0
-		image, w := []int{either(plain, 1, 2), either(plain, 1, 2), 0, 0}, window{}
-		image[2+axis], image[3-axis] = []int{1, 2, 5}[c[0]], either(plain, 1, 3)
+		image, w := []int{optest.Either(plain, 1, 2), optest.Either(plain, 1, 2), 0, 0}, window{}
+		image[2+axis], image[3-axis] = []int{1, 2, 5}[c[0]], optest.Either(plain, 1, 3)
 		w.size[axis], w.before[axis], w.stride[axis], w.dilation[axis] = c[1]+1, c[2], c[3]+1, c[4]+1
-		w.size[1-axis], w.before[1-axis], w.stride[1-axis], w.dilation[1-axis] = either(plain, 1, 2), either(plain, 0, 1), either(plain, 1, 2), 1
+		w.size[1-axis], w.before[1-axis], w.stride[1-axis], w.dilation[1-axis] = optest.Either(plain, 1, 2), optest.Either(plain, 0, 1), optest.Either(plain, 1, 2), 1
 		w.after = w.before
 		visit(image, w)
 	})
@@ -471,7 +475,7 @@ func maxPools() (uses []stockUse) {
 	add := func(image []int, w window, pads ...int) {
 		uses = append(uses, unaryUse(fmt.Sprintf("%+v", w), image,
 			func(x *G.Node) (*G.Node, error) { return G.MaxPool2D(x, w.size[:], pads, w.stride[:]) },
-			func(x array) array { return w.pool(x, slices.Max[[]float64]) }))
+			func(x optest.Array) optest.Array { return w.pool(x, slices.Max[[]float64]) }))
 	}
 	someWindows(func(image []int, w window) {
 		if w.dilation == [2]int{1, 1} {
@@ -485,20 +489,20 @@ func maxPools() (uses []stockUse) {
 
 func imageOps() (uses []stockUse) {
 	for _, shape := range smallShapes(2, 4) {
-		uses = append(uses, unaryUse("GlobalAveragePool2D", shape, G.GlobalAveragePool2D, func(x array) array {
-			return x.reduce([]int{-2, -1}, mean)
+		uses = append(uses, unaryUse("GlobalAveragePool2D", shape, G.GlobalAveragePool2D, func(x optest.Array) optest.Array {
+			return x.Reduce([]int{-2, -1}, optest.Mean)
 		}))
 		for times := 1; times <= 3; times++ {
 			times := times
 			uses = append(uses, unaryUse(fmt.Sprint("Upsample2D ", times), shape,
 				func(x *G.Node) (*G.Node, error) { return G.Upsample2D(x, times) },
-				func(x array) array {
-					for axis := len(x.shape) - 2; axis < len(x.shape); axis++ {
-						indexes := make([]int, times*x.shape[axis])
+				func(x optest.Array) optest.Array {
+					for axis := len(x.Shape) - 2; axis < len(x.Shape); axis++ {
+						indexes := make([]int, times*x.Shape[axis])
 						for i := range indexes {
 							indexes[i] = i / times
 						}
-						x = x.take(axis, indexes)
+						x = x.Take(axis, indexes)
 					}
 					return x
 				}))

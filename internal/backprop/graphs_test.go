@@ -1,4 +1,4 @@
-package activation
+package backprop_test
 
 import (
 	"flag"
@@ -10,6 +10,9 @@ import (
 
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
+
+	"github.com/activation/activation"
+	"github.com/activation/activation/internal/optest"
 )
 
 var graphs = flag.Int("graphs", 60, "random graphs in TestRandomGraphs")
@@ -29,14 +32,14 @@ func (g *grower) some() *G.Node {
 
 // shaped returns some node with the given shape, by way of reshapes, concatenations and slices.
 func (g *grower) shaped(shape ...int) *G.Node {
-	n, size := g.some(), product(shape)
+	n, size := g.some(), optest.Product(shape)
 	if slices.Equal(n.Shape(), shape) && g.Intn(2) == 0 {
 		return n
 	}
-	if product(n.Shape()) != size {
-		n = G.Must(G.Reshape(n, tensor.Shape{product(n.Shape())}))
+	if optest.Product(n.Shape()) != size {
+		n = G.Must(G.Reshape(n, tensor.Shape{optest.Product(n.Shape())}))
 		for n.Shape()[0] <= size {
-			n = G.Must(G.Concat(0, n, G.Must(Softsign(n))))
+			n = G.Must(G.Concat(0, n, G.Must(activation.Softsign(n))))
 		}
 		start := g.Intn(n.Shape()[0] - size + 1)
 		n = G.Must(G.Slice(n, G.S(start, start+size)))
@@ -46,8 +49,8 @@ func (g *grower) shaped(shape ...int) *G.Node {
 
 // distinct is shaped, with an offset for each element that keeps any two from a tie.
 func (g *grower) distinct(shape ...int) *G.Node {
-	x := G.Must(Tanh(g.shaped(shape...)))
-	offsets := input(x.Graph(), fmt.Sprint("offsets", shape), dense(normals[float64](seeded(), product(shape)), shape...))
+	x := G.Must(activation.Tanh(g.shaped(shape...)))
+	offsets := optest.Input(x.Graph(), fmt.Sprint("offsets", shape), optest.Dense(optest.Normals[float64](optest.Seeded(), optest.Product(shape)), shape...))
 	return G.Must(G.Add(x, offsets))
 }
 
@@ -56,13 +59,13 @@ func (g *grower) grow() (*G.Node, error) {
 	shape := shapes[g.Intn(len(shapes))]
 	x := g.shaped(shape...)
 	unary := []func(*G.Node) (*G.Node, error){
-		G.Tanh, G.Sigmoid, G.Sin, G.Cos, G.Neg, G.Softplus, Tanh, GELU, Mish, snake.Apply, NewSoftmaxOp(0).Apply,
-		func(x *G.Node) (*G.Node, error) { return G.Log2(G.Must(G.Exp(G.Must(Tanh(x))))) },
+		G.Tanh, G.Sigmoid, G.Sin, G.Cos, G.Neg, G.Softplus, activation.Tanh, activation.GELU, activation.Mish, optest.Snake.Apply, activation.NewSoftmaxOp(0).Apply,
+		func(x *G.Node) (*G.Node, error) { return G.Log2(G.Must(G.Exp(G.Must(activation.Tanh(x))))) },
 		func(x *G.Node) (*G.Node, error) {
 			return G.InverseSqrt(G.Must(G.Add(G.Must(G.Square(x)), G.NewConstant(2.0))))
 		},
 	}
-	binary := []func(a, b *G.Node) (*G.Node, error){G.Add, G.Add, G.Sub, G.HadamardProd, NewSiLUOp().ApplyGate}
+	binary := []func(a, b *G.Node) (*G.Node, error){G.Add, G.Add, G.Sub, G.HadamardProd, activation.NewSiLUOp().ApplyGate}
 	switch g.Intn(17) {
 	case 0, 1, 2:
 		return unary[g.Intn(len(unary))](x)
@@ -72,9 +75,9 @@ func (g *grower) grow() (*G.Node, error) {
 		return G.Div(x, G.Must(G.Add(G.Must(G.Mean(G.Must(G.Square(g.some())))), G.NewConstant(2.0))))
 	case 7:
 		pair := [][2][]int{{{2, 3}, {3, 2}}, {{2, 2}, {2}}, {{3}, {3, 2}}, {{3, 2}, {2, 1}}}[g.Intn(4)]
-		return G.Mul(G.Must(Tanh(g.shaped(pair[0]...))), g.shaped(pair[1]...))
+		return G.Mul(G.Must(activation.Tanh(g.shaped(pair[0]...))), g.shaped(pair[1]...))
 	case 8:
-		return G.OuterProd(G.Must(Tanh(g.shaped(2))), g.shaped(3))
+		return G.OuterProd(G.Must(activation.Tanh(g.shaped(2))), g.shaped(3))
 	case 9:
 		return G.Transpose(g.shaped(2, 3, 2), g.Perm(3)...)
 	case 10:
@@ -85,25 +88,25 @@ func (g *grower) grow() (*G.Node, error) {
 	case 12:
 		return []func(*G.Node, ...int) (*G.Node, error){G.Sum, G.Mean, G.Max}[g.Intn(3)](g.distinct(1, 2, 3, 2), g.Intn(4))
 	case 13:
-		indexes := input(x.Graph(), "indexes", ints([]int{1, 0, 1}))
+		indexes := optest.Input(x.Graph(), "indexes", optest.Ints([]int{1, 0, 1}))
 		return G.ByIndices(g.shaped([][]int{{2, 3, 2}, {3, 2, 2}}[g.Intn(2)]...), indexes, g.Intn(3))
 	case 14:
 		return G.MaxPool2D(g.distinct(1, 2, 3, 2), tensor.Shape{2, 2}, []int{g.Intn(2), g.Intn(2)}, []int{1, 2})
 	case 15:
-		return G.SoftMax(G.Must(Tanh(g.shaped([][]int{{4, 1}, {2, 3}}[g.Intn(2)]...))))
+		return G.SoftMax(G.Must(activation.Tanh(g.shaped([][]int{{4, 1}, {2, 3}}[g.Intn(2)]...))))
 	default:
-		return G.Conv2d(G.Must(Tanh(g.shaped(1, 2, 3, 2))), g.shaped(2, 2, 2, 1), tensor.Shape{2, 1}, []int{1, 0}, []int{2, 1}, []int{1, 1})
+		return G.Conv2d(G.Must(activation.Tanh(g.shaped(1, 2, 3, 2))), g.shaped(2, 2, 2, 1), tensor.Shape{2, 1}, []int{1, 0}, []int{2, 1}, []int{1, 1})
 	}
 }
 
 // randomNet ends in a sum over all its nodes' sines, so it has skip connections, and uses every input.
-func randomNet(seed int64) net {
+func randomNet(seed int64) optest.Net {
 	return func(in G.Nodes) (*G.Node, error) {
 		g := grower{rand.New(rand.NewSource(seed)), slices.Clone(in)}
 		for steps := 2 + g.Intn(7); steps > 0; steps-- {
 			g.nodes = append(g.nodes, G.Must(g.grow()))
 		}
-		total := sum(G.Sin(g.nodes[len(g.nodes)-1]))
+		total := optest.Sum(G.Sin(g.nodes[len(g.nodes)-1]))
 		for i, n := range g.nodes {
 			if i < len(in) || g.Intn(3) == 0 {
 				total = G.Must(G.Add(total, G.Must(G.Mean(G.Must(G.Sin(n))))))
@@ -116,17 +119,17 @@ func randomNet(seed int64) net {
 // A graph is refused only for a value that Gorgonia gets wrong, which
 // TestStockOpsAreRightOrRefused holds to the textbook. Every other is checked.
 func TestRandomGraphs(t *testing.T) {
-	values, count, refused := randomValues([]int{2, 3}, []int{4}), effort(*graphs), 0
+	values, count, refused := optest.RandomValues([]int{2, 3}, []int{4}), optest.Effort(*graphs), 0
 	for seed := 0; seed < count; seed++ {
 		n := randomNet(int64(seed))
-		cost, in := n.build(t, values)
-		if _, err := InputGrad(cost, in[0]); err != nil && strings.Contains(err.Error(), "no right value") {
-			_, err = Grad(cost, in...)
-			wantError(t, err, "activation: Grad: Gorgonia has no right value", "it is wrong along axis")
+		cost, in := n.Build(t, values)
+		if _, err := activation.InputGrad(cost, in[0]); err != nil && strings.Contains(err.Error(), "no right value") {
+			_, err = activation.Grad(cost, in...)
+			optest.WantError(t, err, "activation: Grad: Gorgonia has no right value", "it is wrong along axis")
 			refused++
 			continue
 		}
-		checkInputGrad(t, fmt.Sprint("graph ", seed), n, values, 2)
+		optest.CheckInputGrad(t, fmt.Sprint("graph ", seed), n, values, 2)
 	}
 	t.Logf("%d of %d graphs have a wrong value, and are refused", refused, count)
 	if refused > count/3+1 {

@@ -1,4 +1,4 @@
-package activation
+package kernel_test
 
 import (
 	"math"
@@ -8,7 +8,9 @@ import (
 
 	G "gorgonia.org/gorgonia"
 
+	"github.com/activation/activation"
 	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/optest"
 	"github.com/activation/activation/internal/precise"
 	"github.com/activation/activation/internal/simd"
 )
@@ -27,8 +29,8 @@ type rowCase[T kernel.Float] struct {
 func newRowCase[T kernel.Float](rng *rand.Rand, n int) (c rowCase[T]) {
 	kinds := min(n, 40)
 	centre := []float64{0, 0, 3, -1000, 1e4}[rng.Intn(5)]
-	width := []float64{1e-3, 1, 3, 10, 40, when(isDouble[T](), 300, 40)}[rng.Intn(6)]
-	x, g, target, counts := make([]T, kinds), normals[T](rng, kinds), make([]T, kinds), make([]float64, kinds)
+	width := []float64{1e-3, 1, 3, 10, 40, optest.When(optest.IsDouble[T](), 300, 40)}[rng.Intn(6)]
+	x, g, target, counts := make([]T, kinds), optest.Normals[T](rng, kinds), make([]T, kinds), make([]float64, kinds)
 	for k := range x {
 		x[k], target[k] = T(centre+width*rng.NormFloat64()), T(rng.Float64()*float64(rng.Intn(2)))
 	}
@@ -75,60 +77,60 @@ func off[T kernel.Float](got float64, terms ...precise.Real) float64 {
 		sum, size = sum.Add(term), max(size, math.Abs(term.Float()))
 	}
 	if math.IsNaN(got) || math.IsInf(got, 0) {
-		return inf
+		return optest.Inf
 	}
-	return sum.Plus(-got).Abs().Over(ulp[T](max(size, math.Abs(sum.Float())))).Float()
+	return sum.Plus(-got).Abs().Over(optest.ULP[T](max(size, math.Abs(sum.Float())))).Float()
 }
 
 func TestRowsAreWithinTheirBounds(t *testing.T) {
-	inBothDtypes(t, testRowBounds[float32], testRowBounds[float64])
+	optest.InBothDtypes(t, testRowBounds[float32], testRowBounds[float64])
 }
 
 func testRowBounds[T kernel.Float](t *testing.T) {
-	rng, worst := seeded(), map[string]*miss{}
-	softmax, logSoftmax := NewSoftmaxOp(0), NewLogSoftmaxOp(0)
+	rng, worst := optest.Seeded(), map[string]*optest.Miss{}
+	softmax, logSoftmax := activation.NewSoftmaxOp(0), activation.NewLogSoftmaxOp(0)
 	loss, lossGrad, targetGrad := lossOps(0, false)
 	classLoss, classGrad, _ := lossOps(0, true)
 	for _, n := range []int{1, 2, 3, 10, 64, 95, 96, 191, 192, 300, 1024, 50_000, 1_000_000} {
-		for trial := 0; trial < effort(*samples*20/(n+400)+1) && n <= effort(1_000_000); trial++ {
+		for trial := 0; trial < optest.Effort(*optest.Samples*20/(n+400)+1) && n <= optest.Effort(1_000_000); trial++ {
 			c, class, one := newRowCase[T](rng, n), rng.Intn(n), G.NewF64(1)
 			if trial%2 == 0 {
 				class = slices.Index(c.x, slices.Max(c.x))
 			}
-			x, g, target, label := dense(c.x), dense(c.g), dense(c.target), G.NewI(class)
+			x, g, target, label := optest.Dense(c.x), optest.Dense(c.g), optest.Dense(c.target), G.NewI(class)
 			for _, path := range simd.Paths() {
 				previous := simd.Use(path)
 				note := func(what string, got []float64, terms func(i, kind int) []precise.Real) {
 					what += " on " + path.String()
 					if worst[what] == nil {
-						worst[what] = new(miss)
+						worst[what] = new(optest.Miss)
 					}
 					first := map[int]float64{}
 					for i, v := range got {
 						if was, seen := first[c.kind[i]]; !seen || was != v || i == class {
 							first[c.kind[i]] = v
-							worst[what].note(off[T](v, terms(i, c.kind[i])...), float64(n))
+							worst[what].Note(off[T](v, terms(i, c.kind[i])...), float64(n))
 						}
 					}
 				}
 				type terms = []precise.Real
-				note("Softmax", do(t, softmax, x), func(_, k int) terms { return terms{c.p[k]} })
-				note("LogSoftmax", do(t, logSoftmax, x), func(_, k int) terms { return terms{c.logP[k]} })
-				note("LogSoftmaxGrad", do(t, logSoftmax.Grad(), g, x), func(i, k int) terms {
+				note("Softmax", optest.Do(t, softmax, x), func(_, k int) terms { return terms{c.p[k]} })
+				note("LogSoftmax", optest.Do(t, logSoftmax, x), func(_, k int) terms { return terms{c.logP[k]} })
+				note("LogSoftmaxGrad", optest.Do(t, logSoftmax.Grad(), g, x), func(i, k int) terms {
 					return terms{precise.Of(float64(c.g[i])), c.p[k].Mul(c.total).Neg()}
 				})
-				note("SoftmaxGrad", do(t, softmax.Grad(), g, x), func(i, k int) terms {
+				note("SoftmaxGrad", optest.Do(t, softmax.Grad(), g, x), func(i, k int) terms {
 					// The pair that cancels stands for the terms inside the mean.
 					inner := c.p[k].Times(c.largestShare())
 					return terms{c.p[k].Times(float64(c.g[i])), c.p[k].Mul(c.mean).Neg(), inner, inner.Neg()}
 				})
-				note("loss", do(t, loss, x, target), func(int, int) terms { return terms{c.loss} })
-				note("loss of a class", do(t, classLoss, x, label), func(int, int) terms { return terms{c.logP[c.kind[class]].Neg()} })
-				note("targetGrad", do(t, targetGrad, one, x), func(_, k int) terms { return terms{c.logP[k].Neg()} })
-				note("logitsGrad", do(t, lossGrad, one, x, target), func(i, k int) terms {
+				note("loss", optest.Do(t, loss, x, target), func(int, int) terms { return terms{c.loss} })
+				note("loss of a class", optest.Do(t, classLoss, x, label), func(int, int) terms { return terms{c.logP[c.kind[class]].Neg()} })
+				note("targetGrad", optest.Do(t, targetGrad, one, x), func(_, k int) terms { return terms{c.logP[k].Neg()} })
+				note("logitsGrad", optest.Do(t, lossGrad, one, x, target), func(i, k int) terms {
 					return terms{c.p[k].Mul(c.weight), precise.Of(-float64(c.target[i]))}
 				})
-				note("classGrad", do(t, classGrad, one, x, label), func(i, k int) terms {
+				note("classGrad", optest.Do(t, classGrad, one, x, label), func(i, k int) terms {
 					if i == class { // p − 1, with all its digits
 						return terms{c.logP[k].Expm1()}
 					}
@@ -139,9 +141,9 @@ func testRowBounds[T kernel.Float](t *testing.T) {
 		}
 	}
 	for what, m := range worst {
-		t.Logf("%s: %.2f ULP in a row of %v", what, m.ulps, m.x)
-		if m.ulps > when(what[:4] == "loss", 8, 4) {
-			t.Errorf("%s is off by %v ULP in a row of %v", what, m.ulps, m.x)
+		t.Logf("%s: %.2f ULP in a row of %v", what, m.ULPs, m.X)
+		if m.ULPs > optest.When(what[:4] == "loss", 8, 4) {
+			t.Errorf("%s is off by %v ULP in a row of %v", what, m.ULPs, m.X)
 		}
 	}
 }
@@ -161,34 +163,34 @@ func (c *rowCase[T]) largestShare() float64 {
 }
 
 func TestSigmoidCrossEntropyIsWithinItsBounds(t *testing.T) {
-	inBothDtypes(t, testBinaryBounds[float32], testBinaryBounds[float64])
+	optest.InBothDtypes(t, testBinaryBounds[float32], testBinaryBounds[float64])
 }
 
 func testBinaryBounds[T kernel.Float](t *testing.T) {
-	in := placeholders([]int{1}, []int{1})
-	y := G.Must(SigmoidCrossEntropy(in[0], in[1]))
-	dy, _ := gradOf(y, in, 0)
-	rng := seeded()
-	xs := awayFromKinks(row{}, spreadOver[T](row{}, rng, effort(*samples)))
+	in := optest.Placeholders([]int{1}, []int{1})
+	y := G.Must(activation.SigmoidCrossEntropy(in[0], in[1]))
+	dy, _ := optest.GradOf(y, in, 0)
+	rng := optest.Seeded()
+	xs := optest.AwayFromKinks(optest.Row{}, optest.SpreadOver[T](optest.Row{}, rng, optest.Effort(*optest.Samples)))
 	targets := make([]T, len(xs))
 	for i := range targets {
 		targets[i] = T([]float64{0, 1, rng.Float64()}[i%3])
 	}
-	onEachPath(t, func(t *testing.T) {
-		var value, grad miss
-		grads := do(t, dy.Op(), dense(repeat(T(1), len(xs))), dense(xs), dense(targets))
-		for i, got := range do(t, y.Op(), dense(xs), dense(targets)) {
+	optest.OnEachPath(t, func(t *testing.T) {
+		var value, grad optest.Miss
+		grads := optest.Do(t, dy.Op(), optest.Dense(optest.Repeat(T(1), len(xs))), optest.Dense(xs), optest.Dense(targets))
+		for i, got := range optest.Do(t, y.Op(), optest.Dense(xs), optest.Dense(targets)) {
 			x, yes := precise.Of(float64(xs[i])), precise.Of(float64(targets[i]))
 			no := precise.Of(1).Sub(yes)
-			value.note(off[T](got, yes.Mul(x.Neg().Softplus()).Add(no.Mul(x.Softplus()))), x.Float())
+			value.Note(off[T](got, yes.Mul(x.Neg().Softplus()).Add(no.Mul(x.Softplus()))), x.Float())
 			if targets[i] == 1 { // where σ − 1 would cancel
-				grad.note(off[T](grads[i], x.Neg().Sigmoid().Neg()), x.Float())
+				grad.Note(off[T](grads[i], x.Neg().Sigmoid().Neg()), x.Float())
 			} else {
-				grad.note(off[T](grads[i], x.Sigmoid(), yes.Neg()), x.Float())
+				grad.Note(off[T](grads[i], x.Sigmoid(), yes.Neg()), x.Float())
 			}
 		}
 		t.Logf("%+v %+v", value, grad)
-		if value.ulps > 8 || grad.ulps > 4 {
+		if value.ULPs > 8 || grad.ULPs > 4 {
 			t.Errorf("the loss is off by %+v, and its gradient by %+v", value, grad)
 		}
 	})

@@ -1,0 +1,167 @@
+package calculus_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand"
+	"runtime"
+	"testing"
+
+	G "gorgonia.org/gorgonia"
+
+	"github.com/activation/activation"
+	"github.com/activation/activation/internal/optest"
+	"github.com/activation/activation/internal/precise"
+)
+
+// derivativeAt returns o's nth derivative at each x.
+func derivativeAt(t *testing.T, o activation.Op, n int, xs ...float64) []float64 {
+	t.Helper()
+	ones := optest.Dense(optest.Repeat(1.0, len(xs)))
+	switch n {
+	case 0:
+		return optest.Do(t, o, optest.Dense(xs))
+	case 1:
+		return optest.Do(t, o.Grad(), ones, optest.Dense(xs))
+	}
+	if higher := optest.DerivativeOp(o, n); higher != nil {
+		return optest.Do(t, higher, ones, ones, optest.Dense(xs))
+	}
+	return make([]float64, len(xs))
+}
+
+// A twin is one value of a formula, both as Define has it and as a Taylor series.
+type twin struct {
+	expr   activation.Expr
+	series optest.Series
+	text   string
+}
+
+// growFormula adds random steps to x. Each is smooth, or far from its kink, and of a moderate size.
+func growFormula(rng *rand.Rand, x twin) twin {
+	all := []twin{x}
+	some := func() twin {
+		if rng.Intn(5) == 0 { // constants take short cuts of their own
+			c := float64(rng.Intn(9)-3) / 2
+			return twin{expr: activation.Const(c), series: x.series.Const(precise.Of(c)), text: fmt.Sprint(c)}
+		}
+		return all[max(rng.Intn(len(all)), rng.Intn(len(all)))]
+	}
+	for steps := 1 + rng.Intn(8); len(all) <= steps; {
+		a, b, c := some(), some(), some()
+		positive, above := b.expr.Square().Shift(1), b.series.Mul(b.series).Plus(1)
+		step := func(name string, e activation.Expr, s optest.Series) twin {
+			return twin{expr: e, series: s, text: fmt.Sprintf("%s(%s; %s)", name, a.text, b.text)}
+		}
+		next := []func() twin{
+			func() twin { return step("add", a.expr.Add(b.expr), a.series.Add(b.series)) },
+			func() twin { return step("sub", a.expr.Sub(b.expr), a.series.Add(b.series.Times(-1))) },
+			func() twin { return step("mul", a.expr.Mul(b.expr), a.series.Mul(b.series)) },
+			func() twin { return step("scale", a.expr.Scale(-1.5).Shift(0.25), a.series.Times(-1.5).Plus(0.25)) },
+			func() twin { return step("div", a.expr.Div(positive), a.series.Mul(above.Inverse())) },
+			func() twin { return step("sqrt", positive.Sqrt(), above.Sqrt()) },
+			func() twin { return step("log", positive.Log(), above.Log()) },
+			func() twin { return step("exp", a.expr.Exp(), a.series.Exp()) },
+			func() twin { return step("sin", a.expr.Sin(), a.series.Sin()) },
+			func() twin { return step("cos", a.expr.Cos(), a.series.Cos()) },
+			func() twin { return step("tanh", a.expr.Apply(activation.NewTanhOp()), a.series.Tanh()) },
+			func() twin { return step("abs", a.expr.Abs(), a.series.Times(optest.Sign(a.series))) },
+			func() twin {
+				return step("relu", a.expr.Apply(activation.NewReLUOp()), a.series.Times(max(optest.Sign(a.series), 0)))
+			},
+			func() twin {
+				taken := []twin{c, b}[int(max(optest.Sign(a.series), 0))]
+				return step("if, else "+c.text, a.expr.IfPositive(b.expr, c.expr), taken.series)
+			},
+		}[rng.Intn(14)]()
+		// A value of 0 that rounding could have moved would put a later step on its kink.
+		if size := math.Abs(next.series[0].Float()); size < 20 && (size > 1e-3 || size == 0 && next.series[1].Float() == 0 && rng.Intn(2) == 0) {
+			all = append(all, next)
+		}
+	}
+	return all[len(all)-1]
+}
+
+func TestRandomFormulas(t *testing.T) {
+	for seed := int64(0); seed < int64(optest.Effort(4000)); seed++ {
+		rng := rand.New(rand.NewSource(seed))
+		x := 4*rng.Float64() - 2
+		var result twin
+		o := activation.Define("random", func(e activation.Expr) activation.Expr {
+			result = growFormula(rng, twin{expr: e, series: precise.Variable(x, 4), text: "x"})
+			return result.expr
+		})
+		for n := 0; n <= 4; n++ {
+			want := []float64{result.series.Derivative(n).Float()}
+			optest.WantClose(t, fmt.Sprint(result.text, " at ", x, ", order ", n), derivativeAt(t, o, n, x), want, 1e-9)
+		}
+	}
+}
+
+func TestIfPositiveTakesTheOtherBranchAtZeroAndNaN(t *testing.T) {
+	o := activation.Define("branches", func(x activation.Expr) activation.Expr { return x.IfPositive(x.Scale(2).Shift(5), activation.Const(7)) })
+	xs := []float64{-1, math.Copysign(0, -1), 0, optest.NaN, 5e-324, 1}
+	optest.OnEachPath(t, func(t *testing.T) {
+		optest.WantSame(t, "the value", derivativeAt(t, o, 0, xs...), []float64{7, 7, 7, 7, 5, 7})
+		optest.WantSame(t, "the slope", derivativeAt(t, o, 1, xs...), []float64{0, 0, 0, 0, 2, 2})
+	})
+}
+
+func TestAConstantPartHasNoDerivatives(t *testing.T) {
+	relu := func(x activation.Expr) activation.Expr { return x.Apply(activation.NewReLUOp()) }
+	zeroOnTheLeft := map[string]func(activation.Expr) activation.Expr{
+		"a branch":      func(x activation.Expr) activation.Expr { return x.IfPositive(x, activation.Const(0)) },
+		"a curved one":  func(x activation.Expr) activation.Expr { return x.IfPositive(x.Exp(), activation.Const(0)) },
+		"ReLU":          relu,
+		"of a curve":    func(x activation.Expr) activation.Expr { return relu(x.Sin()) },
+		"x + |x|":       func(x activation.Expr) activation.Expr { return x.Add(x.Abs()).Div(activation.Const(2)) },
+		"a product":     func(x activation.Expr) activation.Expr { return x.Exp().Mul(relu(x)) },
+		"a quotient":    func(x activation.Expr) activation.Expr { return relu(x).Div(x.Exp()) },
+		"a sine":        func(x activation.Expr) activation.Expr { return relu(x).Sin().Add(relu(x)) },
+		"a defined op":  func(x activation.Expr) activation.Expr { return x.Apply(activation.Define("inner", relu)) },
+		"HardSwish":     func(x activation.Expr) activation.Expr { return x.Scale(4).Apply(activation.NewHardSwishOp()) },
+		"SquaredReLU":   func(x activation.Expr) activation.Expr { return x.Apply(optest.Named("relu2")) },
+		"RectifiedTanh": func(x activation.Expr) activation.Expr { return x.Apply(optest.Named("RectifiedTanh")) },
+		"ELU(0)":        func(x activation.Expr) activation.Expr { return x.Apply(activation.NewELUOp(0)) },
+	}
+	for name, inner := range zeroOnTheLeft {
+		for i, outer := range []func(activation.Expr) activation.Expr{activation.Expr.Sqrt, activation.Expr.Log, activation.Const(1).Div, func(e activation.Expr) activation.Expr { return e.Sqrt().Sqrt().Square() }} {
+			inner, outer := inner, outer
+			o := activation.Define(name, func(x activation.Expr) activation.Expr { return outer(inner(x)).Add(x) })
+			for n := 1; n <= 4; n++ {
+				optest.WantClose(t, fmt.Sprint(name, ", case ", i, ", order ", n), derivativeAt(t, o, n, -1), []float64{optest.When(n == 1, 1, 0)}, 0)
+			}
+		}
+	}
+
+	root := activation.Define("root", func(x activation.Expr) activation.Expr { return relu(x).Sqrt() })
+	optest.WantSame(t, "where it varies", derivativeAt(t, root, 2, 4, optest.NaN), []float64{-1.0 / 32, optest.NaN})
+	stationary := activation.Define("stationary", func(x activation.Expr) activation.Expr { return x.Apply(activation.NewHardSwishOp()).Exp() })
+	optest.WantClose(t, "at a minimum", derivativeAt(t, stationary, 2, -1.5), []float64{math.Exp(-0.375) / 3}, 1e-15)
+	if got := derivativeAt(t, activation.Define("x²", func(x activation.Expr) activation.Expr { return x.Square().Square().Sqrt() }), 2, 0)[0]; got == 0 {
+		t.Error("the second derivative of √(x⁴) at 0 is 0")
+	}
+}
+
+func TestTheLongestFormulaAtTheHighestOrder(t *testing.T) {
+	optest.SkipUnderRace(t)
+	steps, at := optest.Effort(1000), 0.5
+	want := precise.Variable(at, 16)
+	o := activation.Define("sines", func(x activation.Expr) activation.Expr {
+		for i := 0; i < steps; i++ {
+			x, want = x.Sin(), want.Sin()
+		}
+		return x
+	})
+	var before, after runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&before)
+	_, d, err := nthDerivative(o.Apply, at, 16)
+	optest.Check(t, err)
+	optest.RunAll(t, G.NewTapeMachine(d.Graph().SubgraphRoots(d)))
+	optest.WantClose(t, "order 16", optest.Elements(d.Value()), []float64{want.Derivative(16).Float()}, 1e-6)
+	runtime.ReadMemStats(&after)
+	if grown := after.HeapSys - min(before.HeapSys, after.HeapSys); grown > 500<<20 {
+		t.Errorf("the heap grew by %d MB", grown>>20)
+	}
+}

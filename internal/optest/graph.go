@@ -1,0 +1,98 @@
+package optest
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	G "gorgonia.org/gorgonia"
+
+	"github.com/activation/activation/internal/engine"
+)
+
+// Input adds a named input that holds v.
+func Input(g *G.ExprGraph, name string, v G.Value) *G.Node {
+	return G.NewTensor(g, v.Dtype(), len(v.Shape()), G.WithShape(v.Shape()...), G.WithName(name), G.WithValue(v))
+}
+
+// InputsOf returns inputs that hold copies of the values, in a graph of their own.
+func InputsOf(values []G.Value) (in G.Nodes) {
+	g := G.NewGraph()
+	for i, v := range values {
+		v, err := G.CloneValue(v)
+		if err != nil {
+			panic(err)
+		}
+		in = append(in, Input(g, fmt.Sprint("in", i), v))
+	}
+	return in
+}
+
+// Placeholders returns inputs of the given shapes, in a graph of their own.
+func Placeholders(shapes ...[]int) (nodes G.Nodes) {
+	g := G.NewGraph()
+	for i, shape := range shapes {
+		nodes = append(nodes, Input(g, fmt.Sprint("in", i), Zeros(shape...)))
+	}
+	return nodes
+}
+
+// Sum adds the sum of a new node's elements.
+func Sum(n *G.Node, err error) *G.Node { return G.Must(G.Sum(G.Must(n, err))) }
+
+// RunAll runs a machine once, and closes it.
+func RunAll(t Failer, m G.VM) {
+	t.Helper()
+	Check(t, m.RunAll())
+	Check(t, m.Close())
+}
+
+// ValueOf runs what n needs on the tape machine.
+func ValueOf(t *testing.T, n *G.Node) []float64 {
+	t.Helper()
+	RunAll(t, G.NewTapeMachine(n.Graph().SubgraphRoots(n)))
+	return Elements(n.Value())
+}
+
+// GradientOf runs Grad for one weight.
+func GradientOf(t *testing.T, cost, w *G.Node) []float64 {
+	t.Helper()
+	Check(t, ByGrad(cost, G.Nodes{w}))
+	return HeldGradients(t, G.Nodes{w})[0]
+}
+
+// HeldGradients returns what each node's Grad method does, and checks its type.
+func HeldGradients(t *testing.T, in G.Nodes) (grads [][]float64) {
+	t.Helper()
+	for _, node := range in {
+		grad, err := node.Grad()
+		Check(t, err)
+		if grad.Dtype() != node.Dtype() || !slices.Equal(grad.Shape(), node.Shape()) {
+			t.Fatalf("the gradient of %v is %v of %v", node, grad.Shape(), grad.Dtype())
+		}
+		grads = append(grads, Elements(grad))
+	}
+	return grads
+}
+
+// Truthful computes a node op by op, on copies, which no sharing of memory can mislead.
+func Truthful(n *G.Node, values map[*G.Node]G.Value) (v G.Value, err error) {
+	if n.Op() == nil {
+		return n.Value(), nil
+	}
+	if values[n] != nil {
+		return values[n], nil
+	}
+	var inputs []G.Value
+	for _, child := range engine.Children(n) {
+		if v, err = Truthful(child, values); err != nil {
+			return nil, err
+		}
+		if v, err = G.CloneValue(v); err != nil {
+			return nil, err
+		}
+		inputs = append(inputs, v)
+	}
+	values[n], err = n.Op().Do(inputs...)
+	return values[n], err
+}

@@ -1,0 +1,158 @@
+package optest
+
+import (
+	"math"
+	"math/rand"
+	"runtime"
+	"slices"
+	"unsafe"
+
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/kernel"
+)
+
+// Inf and NaN are for tables.
+var (
+	Inf = math.Inf(1)
+	NaN = math.NaN()
+)
+
+// IsDouble reports whether T is float64.
+func IsDouble[T kernel.Float]() bool { return unsafe.Sizeof(T(0)) == 8 }
+
+// Product returns the number of elements in a shape.
+func Product(shape []int) int {
+	size := 1
+	for _, n := range shape {
+		size *= n
+	}
+	return size
+}
+
+// Dense wraps data, as a vector if no shape is given.
+func Dense[T kernel.Float](data []T, shape ...int) *tensor.Dense {
+	if shape == nil {
+		shape = []int{len(data)}
+	}
+	defer runtime.KeepAlive(data) // WithBacking holds it as a uintptr for a moment
+	return tensor.New(tensor.WithShape(shape...), tensor.WithBacking(data))
+}
+
+// Ints wraps data that is not floats, as a vector if no shape is given.
+func Ints[I int | int32 | int64 | uint8 | int16 | bool](data []I, shape ...int) *tensor.Dense {
+	if shape == nil {
+		shape = []int{len(data)}
+	}
+	defer runtime.KeepAlive(data)
+	return tensor.New(tensor.WithShape(shape...), tensor.WithBacking(data))
+}
+
+// Zeros returns a float64 tensor.
+func Zeros(shape ...int) *tensor.Dense { return tensor.NewDense(tensor.Float64, shape) }
+
+// Counting returns a float64 tensor of 0, 1, 2 and so on.
+func Counting(shape ...int) *tensor.Dense {
+	values := make([]float64, Product(shape))
+	for i := range values {
+		values[i] = float64(i)
+	}
+	return Dense(values, shape...)
+}
+
+// InDtype returns a tensor or, for the empty shape, one of Gorgonia's scalars.
+func InDtype(dtype tensor.Dtype, a Array) G.Value {
+	switch {
+	case len(a.Shape) == 0 && dtype == tensor.Float32:
+		return G.NewF32(float32(a.Data[0]))
+	case len(a.Shape) == 0:
+		return G.NewF64(a.Data[0])
+	case dtype == tensor.Float32:
+		return Dense(Convert[float32](a.Data), slices.Clone(a.Shape)...)
+	default:
+		return Dense(slices.Clone(a.Data), slices.Clone(a.Shape)...)
+	}
+}
+
+// Elements returns v's memory, so v is a scalar or a plain tensor.
+func Elements(v G.Value) []float64 {
+	switch v := v.(type) {
+	case *G.F32:
+		return []float64{float64(*v)}
+	case *G.F64:
+		return []float64{float64(*v)}
+	}
+	if t := v.(*tensor.Dense); t.Dtype() == tensor.Float32 {
+		return Convert[float64](t.Float32s())
+	}
+	return Convert[float64](v.(*tensor.Dense).Float64s())
+}
+
+// Convert returns a copy in another dtype.
+func Convert[T, S kernel.Float](from []S) []T {
+	to := make([]T, len(from))
+	for i, v := range from {
+		to[i] = T(v)
+	}
+	return to
+}
+
+// Repeat returns n copies of v.
+func Repeat[T kernel.Float](v T, n int) []T {
+	s := make([]T, n)
+	for i := range s {
+		s[i] = v
+	}
+	return s
+}
+
+// Seeded returns a generator that always starts alike.
+func Seeded() *rand.Rand { return rand.New(rand.NewSource(1)) }
+
+// Normals returns n normally distributed numbers.
+func Normals[T kernel.Float](rng *rand.Rand, n int) []T {
+	s := make([]T, n)
+	for i := range s {
+		s[i] = T(rng.NormFloat64())
+	}
+	return s
+}
+
+// Vectors returns the same count vectors of length n on each call.
+func Vectors[T kernel.Float](count, n int) []G.Value {
+	rng, values := Seeded(), make([]G.Value, count)
+	for i := range values {
+		values[i] = Dense(Normals[T](rng, n))
+	}
+	return values
+}
+
+// RandomValues returns the same float64 values on each call. The empty shape gives a scalar.
+func RandomValues(shapes ...[]int) (values []G.Value) {
+	rng := Seeded()
+	for _, shape := range shapes {
+		data := Normals[float64](rng, Product(shape))
+		for i := range data {
+			data[i] *= 2
+		}
+		if len(shape) == 0 {
+			values = append(values, G.NewF64(-math.Abs(data[0])))
+		} else {
+			values = append(values, Dense(data, shape...))
+		}
+	}
+	return values
+}
+
+// SlopeInputs returns the inputs of PReLU's gradient ops, for a shape and its shared axes.
+func SlopeInputs[T kernel.Float](shape, shared []int) (grad, x, alpha G.Value) {
+	rng, size, count := Seeded(), Product(shape), 1
+	for axis, n := range shape {
+		if axis > 0 && !slices.Contains(shared, axis) {
+			count *= n
+		}
+	}
+	return Dense(Normals[T](rng, size), shape...), Dense(Normals[T](rng, size), shape...),
+		Dense(Normals[T](rng, count))
+}
