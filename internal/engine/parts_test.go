@@ -79,3 +79,19 @@ func TestBadSplits(t *testing.T) {
 		optest.WantError(t, err, "activation: Split: "+says)
 	}
 }
+
+// The gradients of parts that are added up have the same inputs, so only their ops tell them apart.
+func TestPartsWithOneSeed(t *testing.T) {
+	for axis := 0; axis < 2; axis++ {
+		axis := axis
+		added := optest.Net(func(in G.Nodes) (*G.Node, error) {
+			parts, err := activation.Split(in[0], axis, 3)
+			if err != nil {
+				return nil, err
+			}
+			return G.ReduceAdd(parts)
+		})
+		optest.CheckGradients(t, "added parts", added, []int{3, 6})
+		optest.CheckInputGrad(t, "added parts", added, optest.RandomValues([]int{3, 6}), 2)
+	}
+}

@@ -170,3 +170,20 @@ func TestMaskIsNeverExpanded(t *testing.T) {
 		}
 	}
 }
+
+// A mask is written out a few thousand elements at a time.
+func TestMasksOfLongRowsAndLargeTensors(t *testing.T) {
+	for _, shape := range [][]int{{2, 9001}, {9001, 2}, {130, 101}} {
+		rng, keep := optest.Seeded(), make([]bool, optest.Product(shape))
+		kept := optest.Tabulate(shape, func([]int) float64 { return float64(rng.Intn(2)) })
+		for i, v := range kept.Data {
+			keep[i] = v == 1
+		}
+		for axis := range shape {
+			counts := kept.Reduce([]int{axis}, optest.Total)
+			want := optest.Tabulate(shape, func(index []int) float64 { return kept.At(index...) / max(counts.At(index...), 1) })
+			value, _ := maskedOps(axis)
+			optest.WantClose(t, fmt.Sprint(shape, axis), optest.Do(t, value, optest.Zeros(shape...), optest.Ints(keep, shape...)), want.Data, 1e-15)
+		}
+	}
+}

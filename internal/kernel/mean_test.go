@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
 	"pgregory.net/rapid"
 
 	"github.com/activation/activation"
@@ -262,7 +263,7 @@ func TestBadLosses(t *testing.T) {
 // Padding may hold anything, in rows of every arrangement and at every order.
 func TestPaddedRowsAreZero(t *testing.T) {
 	optest.OnEachPath(t, func(t *testing.T) {
-		for _, shape := range [][]int{{3, 5, 1}, {3, 100, 1}, {3, 203, 1}, {20, 4, 3}, {1, 5, 40}, {2, 203, 3}} {
+		for _, shape := range rowShapes {
 			rows := shape[0] * shape[2]
 			padded := func(index []int) bool { return (index[0]*shape[2]+index[2])%2 == 1 }
 			classes := make([]int, rows)
@@ -321,4 +322,48 @@ func testHugeLogits[T kernel.Float](t *testing.T) {
 			optest.WantClose(t, "the mean", optest.Do(t, mean, x, classes), []float64{float64(huge) / 2}, 1e-7)
 		}
 	})
+}
+
+// rowShapes have a batch along axis 1 for each way that a tile arranges its rows.
+var rowShapes = [][]int{{3, 5, 1}, {3, 100, 1}, {3, 300, 1}, {20, 4, 3}, {1, 5, 40}, {2, 203, 3}}
+
+// A class of weight 0 counts for as little as padding does, whatever its row holds.
+func TestRowsOfWeightZeroAreZero(t *testing.T) {
+	for _, shape := range rowShapes {
+		weights, padded := optest.Repeat(1.0, shape[1]), make([]int, shape[0]*shape[2])
+		classes := slices.Clone(padded)
+		weights[1], classes[1], padded[1] = 0, 1, -1
+		for _, junk := range []float64{optest.NaN, optest.Inf, -optest.Inf} {
+			x := optest.InDtype(tensor.Float64, optest.Tabulate(shape, func(index []int) float64 {
+				return optest.When(index[0]*shape[2]+index[2] == 1, junk, float64(index[1]%3))
+			}))
+			results := func(classes []int) []float64 {
+				target := optest.Ints(classes, shape[0], shape[2])
+				loss, grad := meanOps(x, target, activation.WithClassWeights(weights...))
+				return append(optest.Do(t, loss, x, target), optest.Do(t, grad, G.NewF64(1), x, target)...)
+			}
+			optest.WantSame(t, fmt.Sprint(shape, junk), results(classes), results(padded))
+		}
+	}
+}
+
+func TestGradientsOverTheirOwnInputs(t *testing.T) {
+	for _, shape := range rowShapes {
+		fresh := func() []G.Value { return optest.RandomValues(shape, shape) }
+		_, mean := meanOps(fresh()[0], fresh()[1])
+		_, smoothed := meanOps(fresh()[0], fresh()[1], activation.WithSmoothing(0.1))
+		_, eachRow, _ := lossOps(1, false)
+		for o, first := range map[optest.Runner][]G.Value{
+			mean: {G.NewF64(2)}, smoothed: {G.NewF64(2)}, eachRow: optest.RandomValues([]int{shape[0], shape[2]}),
+			activation.NewSoftmaxOp(1).Grad(): nil, activation.NewLogSoftmaxOp(1).Grad(): nil,
+		} {
+			want := optest.Do(t, o, append(first, fresh()...)...)
+			for i := range fresh() {
+				inputs := fresh()
+				out, err := o.UsePreallocDo(inputs[i], append(first, inputs...)...)
+				optest.Check(t, err)
+				optest.WantSame(t, fmt.Sprint(o, shape, ", over tensor ", i), optest.Elements(out), want)
+			}
+		}
+	}
 }
