@@ -347,16 +347,16 @@ func TestGradOfCTCLossRefusesAnEmptyTarget(t *testing.T) {
 	optest.WantError(t, optest.ByGrad(loss, G.Nodes{x}), "CTCLoss", "target 1 is empty")
 }
 
-// Each Neg would write over the memory of one h, however many there are.
+// Each Add would write over the memory of one h, however many there are.
 func TestGradSurvivesManyReshapes(t *testing.T) {
 	const layers = 70
 	x := optest.Input(G.NewGraph(), "x", optest.Dense([]float64{1, 2, 3, 4}, 2, 2))
 	h, terms := x, G.Nodes{}
 	for i := 0; i < layers; i++ {
 		h = G.Must(activation.NewIdentityOp().Apply(h))
-		terms = append(terms, optest.Sum(G.Neg(G.Must(G.Reshape(h, tensor.Shape{4})))), optest.Sum(G.Square(h)))
+		terms = append(terms, optest.Sum(G.Add(G.Must(G.Reshape(h, tensor.Shape{4})), G.NewConstant(10.0))), optest.Sum(G.Square(h)))
 	}
-	cost, want := G.Must(G.ReduceAdd(terms)), []float64{layers, 3 * layers, 5 * layers, 7 * layers}
+	cost, want := G.Must(G.ReduceAdd(terms)), []float64{3 * layers, 5 * layers, 7 * layers, 9 * layers}
 	dx := G.Must(activation.InputGrad(cost, x))
 	optest.WantSame(t, "InputGrad", optest.ValueOf(t, dx), want)
 	optest.WantSame(t, "Grad", optest.GradientOf(t, cost, x), want)
