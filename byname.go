@@ -83,7 +83,7 @@ const maxText = 1024
 //
 // Parameters may follow, by position and then by name: "leaky_relu(0.2)", or
 // "HardTanh(lo=-2, hi=3)" as [Op.String] prints it. One that is left out has its
-// default. The text has at most 1,024 bytes.
+// default, unless a default bound would then meet or cross the given one. The text has at most 1,024 bytes.
 func ByName(name string) (Op, error) {
 	o, err := parse(name)
 	return o, errors.WithMessage(err, "activation: ByName")

@@ -123,6 +123,11 @@ func TestTextAsUsersTypeIt(t *testing.T) {
 			t.Errorf("ByName(%q) = %v, %v", text, o, err)
 		}
 	}
+	for text, want := range map[string]string{"clip(0)": "HardTanh(lo=0, hi=1)", "clip(hi=6)": "HardTanh(lo=-1, hi=6)", "clip(6, 1)": "HardTanh(lo=6, hi=1)"} {
+		if got := optest.Named(text).String(); got != want {
+			t.Errorf("%s is %s, want %s", text, got, want)
+		}
+	}
 	if optest.Named("relu") != optest.Named("ReLU()") {
 		t.Error("one name gives two ops")
 	}
@@ -146,6 +151,9 @@ func TestBadTexts(t *testing.T) {
 		"hardtanh(nan)":           {"lo is NaN", own},
 		"hardtanh(1e999)":         {"want a float64", own},
 		"hardtanh(\u22121)":       {`"\u22121"`, own},
+		"clip(6)":                 {"lo=6 and hi=1 make a constant; give both bounds", own},
+		"clip(1)":                 {"make a constant"},
+		"hardtanh(hi=-2)":         {"lo=-1 and hi=-2 make a constant"},
 		"softmax(0.5)":            {"whole number", "(axis=-1)"},
 		"squareplus(0)":           {"between 1e-12 and 1e12"},
 		strings.Repeat("x", 2000): {"at most 1024"},

@@ -22,15 +22,15 @@ func node(g *G.ExprGraph, name string, values []float64, shape ...int) *G.Node {
 
 // evaluate runs the graph, and prints the values of the nodes.
 func evaluate(nodes ...*G.Node) {
-	values := make([]G.Value, len(nodes))
-	for i, n := range nodes {
-		G.Read(n, &values[i])
-	}
-	if err := G.NewTapeMachine(nodes[0].Graph()).RunAll(); err != nil {
+	sub, err := activation.Subgraph(nodes...)
+	if err != nil {
 		log.Fatal(err)
 	}
-	for _, v := range values {
-		fmt.Printf("%.4g\n", v.Data())
+	if err := G.NewTapeMachine(sub).RunAll(); err != nil {
+		log.Fatal(err)
+	}
+	for _, n := range nodes {
+		fmt.Printf("%.4g\n", n.Value().Data())
 	}
 }
 

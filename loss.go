@@ -20,9 +20,9 @@ import (
 // error when the graph runs.
 func SoftmaxCrossEntropy(logits, target *G.Node, axis int) (*G.Node, error) {
 	if engine.HoldsClasses(target) {
-		return apply(engine.ClassCrossEntropy(axisOf(float64(axis))), logits, target)
+		return engine.ClassCrossEntropy(axisOf(float64(axis))).Apply(logits, target)
 	}
-	return apply(engine.SoftmaxCrossEntropy(axisOf(float64(axis))), logits, target)
+	return engine.SoftmaxCrossEntropy(axisOf(float64(axis))).Apply(logits, target)
 }
 
 // MeanCrossEntropy returns the loss of a batch as a scalar, within 8 ULP. It is PyTorch's
@@ -39,7 +39,7 @@ func MeanCrossEntropy(logits, target *G.Node, axis int, options ...LossOption) (
 			o.set(&all)
 		}
 	}
-	return apply(engine.MeanCrossEntropy(logits, target, axisOf(float64(axis)), all), logits, target)
+	return engine.MeanCrossEntropy(logits, target, axisOf(float64(axis)), all).Apply(logits, target)
 }
 
 // A LossOption is a setting of [MeanCrossEntropy], which reports a bad one. The zero
@@ -47,13 +47,17 @@ func MeanCrossEntropy(logits, target *G.Node, axis int, options ...LossOption) (
 type LossOption struct{ set func(*kernel.MeanOptions) }
 
 // WithSmoothing mixes the target with the uniform distribution over the classes, which
-// gets the share epsilon. That is from 0 to 1.
+// gets the share epsilon. That is from 0 to 1, and not so small that it passes the limit
+// of [WithClassWeights].
 func WithSmoothing(epsilon float64) LossOption {
 	return LossOption{set: func(o *kernel.MeanOptions) { o.Smoothing = epsilon }}
 }
 
 // WithClassWeights multiplies each class's terms by its weight. There is one weight for
 // each class, which is finite and at least 0.
+//
+// The least positive weight over the greatest must be at least 1e-32 for float32 logits, and
+// 1e-280 for float64. With smoothing, that is after it is multiplied by epsilon over the number of classes.
 func WithClassWeights(weights ...float64) LossOption {
 	weights = append([]float64{}, weights...) // never nil, which would mean no weights
 	return LossOption{set: func(o *kernel.MeanOptions) { o.Weights = weights }}
@@ -72,5 +76,5 @@ func WithIgnoredClass(class int) LossOption {
 // The target has the shape of logits, and is differentiable. A term whose weight is 0
 // is 0, even at an infinite logit.
 func SigmoidCrossEntropy(logits, target *G.Node) (*G.Node, error) {
-	return apply(engine.SigmoidCrossEntropy, logits, target)
+	return engine.SigmoidCrossEntropy.Apply(logits, target)
 }

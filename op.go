@@ -30,7 +30,10 @@ func newOp(a engine.Activation) Op {
 func describe(d engine.Description) Op { return newOp(engine.NewElementwise(d)) }
 
 // Apply adds the node op(x). As a method value, it is the function that layers hold.
-func (o Op) Apply(x *G.Node) (*G.Node, error) { return o.definition().Apply(o, x) }
+func (o Op) Apply(x *G.Node) (*G.Node, error) {
+	o.op = o.on(x)
+	return o.definition().ApplyAs(o, x)
+}
 
 // Grad returns the op (grad, x) → dx.
 func (o Op) Grad() GradOp { return gradOpFor(o.grad) }
@@ -43,7 +46,7 @@ func (o Op) ApplyBias(x, bias *G.Node, axis int) (*G.Node, error) {
 	if o.activation == nil {
 		return o.Apply(x)
 	}
-	return apply(o.activation.Value(engine.BiasAlong(axis)), x, bias)
+	return o.activation.Value(engine.BiasAlong(axis)).Apply(x, bias)
 }
 
 // ApplyGate adds op(gate)·value as one node, for an elementwise op and two nodes of
@@ -53,7 +56,7 @@ func (o Op) ApplyGate(gate, value *G.Node) (*G.Node, error) {
 	if o.activation == nil {
 		return o.Apply(gate)
 	}
-	return apply(o.activation.Gate(), gate, value)
+	return o.activation.Gate().Apply(gate, value)
 }
 
 // Names are an op's names in other frameworks. A name is empty where there is no
@@ -77,9 +80,8 @@ var _ interface {
 	G.UnsafeDoer
 } = op{}
 
-func apply(d *engine.Definition, inputs ...*G.Node) (*G.Node, error) {
-	return d.Apply(opFor(d), inputs...)
-}
+// on returns the op for a node with the given inputs.
+func (o op) on(inputs ...*G.Node) op { return opFor(o.definition().On(inputs...)) }
 
 // undefined stands behind a zero value.
 var undefined = engine.Invalid("zero op", errors.New("ops come from a constructor, such as NewLeakyReLUOp"))
@@ -108,12 +110,12 @@ func (o op) Do(inputs ...G.Value) (G.Value, error) { return o.definition().Do(in
 // partly overlaps an input. An elementwise op also allocates nothing for a view that is a
 // range of a matrix's columns.
 func (o op) UsePreallocDo(out G.Value, inputs ...G.Value) (G.Value, error) {
-	return o.definition().DoInto(out, inputs)
+	return o.definition().UsePreallocDo(out, inputs...)
 }
 
 // UnsafeDo writes the result over the first input, and returns that. It is an
 // error if the result has another shape or dtype.
-func (o op) UnsafeDo(inputs ...G.Value) (G.Value, error) { return o.definition().DoInPlace(inputs) }
+func (o op) UnsafeDo(inputs ...G.Value) (G.Value, error) { return o.definition().UnsafeDo(inputs...) }
 
 // Arity returns the number of inputs.
 func (o op) Arity() int { return o.definition().Arity() }
@@ -146,8 +148,8 @@ func (o op) Hashcode() uint32 { return o.definition().Hashcode() }
 func (o op) DiffWRT(inputs int) []bool { return o.definition().DiffWRT(inputs) }
 
 // SymDiff returns a node for the gradient of each input, given that of the output.
-func (o op) SymDiff(inputs G.Nodes, _, grad *G.Node) (G.Nodes, error) {
-	return o.definition().AllGradients(inputs, grad, asGradOp)
+func (o op) SymDiff(inputs G.Nodes, output, grad *G.Node) (G.Nodes, error) {
+	return o.definition().SymDiff(inputs, output, grad)
 }
 
 // DoDiff adds to the gradient of each input, from that of the output.

@@ -51,7 +51,10 @@ func newPReLUOp(rule *engine.Sharing) PReLUOp {
 }
 
 // Apply adds the node op(x, alpha).
-func (o PReLUOp) Apply(x, alpha *G.Node) (*G.Node, error) { return o.definition().Apply(o, x, alpha) }
+func (o PReLUOp) Apply(x, alpha *G.Node) (*G.Node, error) {
+	o.op = o.on(x, alpha)
+	return o.definition().ApplyAs(o, x, alpha)
+}
 
 // Grad returns the op (grad, x, alpha) → dx.
 func (o PReLUOp) Grad() GradOp { return gradOpFor(o.grad) }
@@ -96,7 +99,7 @@ func NewSlope(x *G.Node, name string, init float64, sharedAxes ...int) (*G.Node,
 	if len(shape) == 0 {
 		shape = tensor.Shape{1} // the Momentum and AdaGrad solvers forget their state for a scalar
 	}
-	value, err := engine.Fill(init).DoInPlace([]G.Value{operand.New(double, shape)})
+	value, err := engine.Fill(init).UnsafeDo(operand.New(double, shape))
 	if err != nil {
 		return fail(err)
 	}

@@ -63,6 +63,22 @@ func (o *Op) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
+// IsZero reports whether o is the zero Op. Encoders ask that of a field that is marked omitempty or omitzero.
+func (o Op) IsZero() bool { return o.activation == nil }
+
+// UnmarshalYAML is [Op.UnmarshalJSON] for the usual YAML libraries, which would skip a mapping without an error.
+func (o *Op) UnmarshalYAML(decode func(any) error) error {
+	var text string
+	if decode(&text) == nil {
+		return o.UnmarshalText([]byte(text))
+	}
+	var fields map[string]struct{}
+	if decode(&fields) != nil || len(fields) > 0 {
+		return errors.New(`activation: UnmarshalYAML: got a mapping or a list, want a text such as "LeakyReLU(alpha=0.2)"`)
+	}
+	return nil
+}
+
 // withParams builds the activation from a list such as "-2, hi=3".
 func (e entry) withParams(list string) (Op, error) {
 	name, params := e.usual.activation.Identify()
@@ -101,6 +117,9 @@ func (e entry) withParams(list string) (Op, error) {
 			return fail("%s is %+q, want a float64", params[i].Name, number)
 		}
 		values[i], given[i] = v, true
+	}
+	if name == "HardTanh" && given[0] != given[1] && values[0] >= values[1] {
+		return fail("lo=%v and hi=%v make a constant; give both bounds, lo first", values[0], values[1])
 	}
 	o := e.build(values)
 	_, built := o.activation.Identify()

@@ -124,9 +124,8 @@ func derivative(o activation.Op, order int) (G.UsePreallocDoer, error) {
 	for ; order > 0 && err == nil; order-- {
 		d, err = activation.InputGrad(d, x)
 	}
-	if err != nil {
+	if err != nil || d.Op().Arity() != 3 {
 		return nil, err
 	}
-	result, _ := d.Op().(G.UsePreallocDoer)
-	return result, nil
+	return d.Op().(G.UsePreallocDoer), nil
 }

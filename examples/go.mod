@@ -5,6 +5,7 @@ go 1.22.0
 require (
 	github.com/schollz/progressbar/v3 v3.18.0
 	github.com/activation/activation v0.0.0
+	go.yaml.in/yaml/v3 v3.0.4
 	golang.org/x/term v0.28.0
 	gonum.org/v1/netlib v0.0.0-20220323200511-14de99971b2d
 	gonum.org/v1/plot v0.15.2

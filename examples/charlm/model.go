@@ -46,13 +46,9 @@ func newModel(with parts, classes int, rng *rand.Rand) (*model, error) {
 		logits: with.network(p, bytes, places),
 	}
 	m.mean, m.weights = G.Must(with.loss(m.logits, targets, oneHot)), p.Nodes
-	grads, err := with.grad(m.mean, p.Nodes...)
-	if err != nil {
-		return nil, err
-	}
-	m.learn = G.NewTapeMachine(g.SubgraphRoots(append(grads, m.mean)...), G.BindDualValues(p.Nodes...))
-	m.predict = G.NewTapeMachine(g.SubgraphRoots(m.mean))
-	return m, nil
+	var err error
+	m.learn, m.predict, err = fit.Machines(with.grad, m.mean, m.weights, m.mean, m.logits)
+	return m, err
 }
 
 func (m *model) close() error { return errors.Join(m.learn.Close(), m.predict.Close()) }

@@ -29,7 +29,7 @@ type parts struct {
 
 var fused = parts{
 	causalSoftmax: func(scores *G.Node) (*G.Node, error) {
-		return activation.MaskedSoftmax(scores, causalMask(scores.Graph()), -1)
+		return activation.MaskedSoftmax(scores, causalMask(), -1)
 	},
 	swiGLU: activation.NewSiLUOp().ApplyGate,
 	loss: func(logits, classes, _ *G.Node) (*G.Node, error) {
@@ -38,14 +38,14 @@ var fused = parts{
 	grad: activation.Grad,
 }
 
-// causalMask lets a place attend to itself and to those before it. Inputs of one name
-// are one node, so one mask serves every head and every sequence.
-func causalMask(g *G.ExprGraph) *G.Node {
+// causalMask lets a place attend to itself and to those before it. One mask serves
+// every head and every sequence.
+func causalMask() *G.Node {
 	keep := make([]bool, context*context)
 	for i := range keep {
 		keep[i] = i%context <= i/context
 	}
-	return G.NodeFromAny(g, tensor.New(tensor.WithShape(context, context), tensor.WithBacking(keep)), G.WithName("mask"))
+	return G.NewConstant(tensor.New(tensor.WithShape(context, context), tensor.WithBacking(keep)))
 }
 
 // network maps one-hot bytes and places, each of which is a row, to the next byte's logits.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/activation/activation"
 	"github.com/activation/activation/examples/internal/cli"
+	"github.com/activation/activation/examples/internal/fit"
 )
 
 const points, hidden, end = 41, 32, 2.0
@@ -47,13 +48,10 @@ func solve(times []float64) (_ []float64, err error) {
 		return nil, err
 	}
 	residual := G.Must(G.Add(slope, G.Must(G.Mul(G.Must(G.HadamardProd(t, u)), G.NewConstant(2.0)))))
-	grads, err := activation.Grad(G.Must(G.Mean(G.Must(G.Square(residual)))), weights...)
+	learn, predict, err := fit.Machines(activation.Grad, G.Must(G.Mean(G.Must(G.Square(residual)))), weights, u)
 	if err != nil {
 		return nil, err
 	}
-
-	learn := G.NewTapeMachine(g.SubgraphRoots(grads...), G.BindDualValues(weights...))
-	predict := G.NewTapeMachine(g.SubgraphRoots(u))
 	defer func() { err = errors.Join(err, learn.Close(), predict.Close()) }()
 
 	input := t.Value().(*tensor.Dense).Float64s()

@@ -63,14 +63,10 @@ func newModel(activate func(*G.Node) (*G.Node, error), grad fit.GradFunc, points
 	partial := func(u, by *G.Node) *G.Node { return G.Must(activation.InputGrad(G.Must(G.Sum(u)), by)) }
 	residual := G.Must(G.Sub(partial(m.u, t), partial(partial(m.u, x), x)))
 	m.loss = G.Must(G.Mean(G.Must(G.Square(residual))))
-	grads, err := grad(m.loss, p.Nodes...)
-	if err != nil {
-		return nil, err
-	}
 	m.weights = p.Nodes
-	m.learn = G.NewTapeMachine(g.SubgraphRoots(append(grads, m.loss)...), G.BindDualValues(p.Nodes...))
-	m.predict = G.NewTapeMachine(g.SubgraphRoots(m.u))
-	return m, nil
+	var err error
+	m.learn, m.predict, err = fit.Machines(grad, m.loss, m.weights, m.u)
+	return m, err
 }
 
 func (m *model) close() error { return errors.Join(m.learn.Close(), m.predict.Close()) }

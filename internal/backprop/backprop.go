@@ -1,5 +1,5 @@
-// Package backprop builds gradients that are right, and can be differentiated again.
-// It knows Gorgonia's graphs and machines, and its stock ops down to their fields.
+// Package backprop builds gradients that are right, and can be differentiated again, and
+// subgraphs that are safe to run. It knows Gorgonia's graphs and machines, and its stock ops down to their fields.
 //
 // Gorgonia's own gradient nodes will not do: some have a wrong SymDiff, and some share
 // memory that its compiler lets others write over. So the table in stock.go has a rule
@@ -11,6 +11,7 @@
 //   - A walk goes backward from a cost to some targets, and adds their gradients.
 //   - A seed is the gradient of an op's result, from which those of its inputs follow.
 //   - A rule builds the gradient of one input at a site, which is one use of an op.
+//   - A part is what one site adds to the gradient of one input.
 //   - A fixed op is made for one place in a graph, and knows its shapes.
 //   - A move is a fixed op that is linear in its first input, and has an adjoint.
 //   - A mirror is a copy of a forward node that G.Grad can safely go through.
@@ -29,7 +30,7 @@ import (
 
 // InputGrad returns d cost/dx. Unlike G.Backpropagate, it marks no node as a
 // derivative. Such marks are what mislead a second G.Grad.
-func InputGrad(cost, x *G.Node, wrap engine.Wrapper) (dx *G.Node, err error) {
+func InputGrad(cost, x *G.Node) (dx *G.Node, err error) {
 	defer recoverInto(&err)
 	if err := checkCost(cost); err != nil {
 		return nil, err
@@ -37,7 +38,7 @@ func InputGrad(cost, x *G.Node, wrap engine.Wrapper) (dx *G.Node, err error) {
 	if err := checkTarget(cost, x, "x"); err != nil {
 		return nil, err
 	}
-	w := newWalk(forAnyDifferentiator, G.Nodes{x}, wrap)
+	w := newWalk(forAnyDifferentiator, G.Nodes{x})
 	shared := w.plan(cost)
 	if w.err != nil {
 		return nil, w.err
@@ -53,7 +54,7 @@ func InputGrad(cost, x *G.Node, wrap engine.Wrapper) (dx *G.Node, err error) {
 }
 
 // Grad returns the gradients of the weights, and marks them as G.Grad does.
-func Grad(cost *G.Node, weights G.Nodes, wrap engine.Wrapper) (grads G.Nodes, err error) {
+func Grad(cost *G.Node, weights G.Nodes) (grads G.Nodes, err error) {
 	defer recoverInto(&err)
 	if err := checkCost(cost); err != nil {
 		return nil, err
@@ -61,7 +62,7 @@ func Grad(cost *G.Node, weights G.Nodes, wrap engine.Wrapper) (grads G.Nodes, er
 	if err := checkWeights(cost, weights); err != nil {
 		return nil, err
 	}
-	w := newWalk(forSolvers, weights, wrap)
+	w := newWalk(forSolvers, weights)
 	shared := w.plan(cost)
 	if w.err != nil {
 		return nil, w.err

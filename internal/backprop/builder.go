@@ -13,7 +13,6 @@ import (
 // A builder adds nodes. After an error it adds no more, and returns nil.
 type builder struct {
 	purpose purpose
-	wrap    engine.Wrapper
 	err     error
 }
 
@@ -38,7 +37,7 @@ func (b *builder) fail(err error) {
 
 func (b *builder) apply(d *engine.Definition, inputs ...*G.Node) (n *G.Node) {
 	if b.err == nil {
-		n, b.err = d.Apply(d, inputs...)
+		n, b.err = d.Apply(inputs...)
 	}
 	return n
 }
@@ -52,7 +51,7 @@ func (b *builder) add(op *fixedOp, result nodeType, inputs ...*G.Node) (n *G.Nod
 	for _, in := range inputs {
 		op.sizes = append(op.sizes, size(in))
 	}
-	n, b.err = engine.AddNode(op, inputs...)
+	n, b.err = engine.AddNode(op, engine.NodeType(result.dtype, result.dims), result.shape, inputs...)
 	return n
 }
 
@@ -70,15 +69,7 @@ func firstOf(inputs int) []bool {
 
 // after returns a copy of n that waits for the others, which stay intact until it is made.
 func (b *builder) after(name string, n *G.Node, others G.Nodes) *G.Node {
-	const most = 32 // Gorgonia's type check is slow for many inputs
-	for {
-		count := min(len(others), most)
-		n = b.add(passOn(name, 1+count), typeOf(n), append(G.Nodes{n}, others[:count]...)...)
-		others = others[count:]
-		if len(others) == 0 {
-			return n
-		}
-	}
+	return b.add(passOn(name, 1+len(others)), typeOf(n), append(G.Nodes{n}, others...)...)
 }
 
 // reshape returns x if it has the type, and else a node of x's elements that has.

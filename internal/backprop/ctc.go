@@ -22,7 +22,7 @@ type transcript struct {
 }
 
 func ctcRule(s site, _ int) *G.Node {
-	shape, reduction := s.shape(), G.Reduction(field(s.op, "reduction").Uint())
+	shape, reduction := s.shape(), decode[ctcFields](s.op).Reduction
 	return s.firstOrderOnly(func(out *operand.Operand, inputs []G.Value) error {
 		batch, err := readTranscripts(shape, reduction, inputs[2], inputs[3], inputs[4])
 		if err != nil {

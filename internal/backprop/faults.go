@@ -7,6 +7,7 @@ import (
 	G "gorgonia.org/gorgonia"
 
 	"github.com/activation/activation/internal/engine"
+	"github.com/activation/activation/internal/kernel"
 )
 
 // This file knows the shapes and options for which a stock op gives a wrong value or
@@ -16,8 +17,7 @@ import (
 // reductionFault follows Gorgonia, which reduces one axis at a time, from the first.
 // Its loop for an axis in the middle loses its place after the first block.
 func reductionFault(n *G.Node, children G.Nodes) string {
-	shape, axes := slices.Clone(children[0].Shape()), intsField(n.Op(), "along")
-	slices.Sort(axes)
+	shape, axes := slices.Clone(children[0].Shape()), sortedAxes(n.Op())
 	if len(slices.Compact(slices.Clone(axes))) < len(axes) || len(axes) > 0 && axes[0] < 0 {
 		return fmt.Sprintf("the axes are %v; name each once, and count from 0", axes)
 	}
@@ -35,26 +35,43 @@ func reductionFault(n *G.Node, children G.Nodes) string {
 }
 
 func sliceFault(n *G.Node, children G.Nodes) string {
-	if size(children[0]) == 1 && stockName(children[0].Op()) == "sliceOp" {
-		return "a slice of one element is a scalar, which has no axis to slice; use Reshape"
-	}
-	s := sliceSpan(n.Op(), children[0].Shape())
-	if s.Outer*s.count*s.Inner == size(n) {
+	s := sliced(n.Op(), children[0].Shape())
+	if s.Size() == size(n) {
 		return ""
 	}
 	return fmt.Sprintf("%v has %d indexes, but its node has the shape %v; "+
-		"give it a length that the step divides, or Transpose and use ByIndices on axis 0", n.Op(), s.count, n.Shape())
+		"give it a length that the step divides, or Transpose and use ByIndices on axis 0", n.Op(), len(s.Starts)*s.Run, n.Shape())
+}
+
+// isFalseTensor reports whether n is a slice whose value is a scalar, though its node has axes.
+// Most stock ops panic on that, or pass it on to one that does.
+func isFalseTensor(n *G.Node) bool {
+	return stockName(n.Op()) == "sliceOp" && size(n) == 1 && !n.IsScalar()
+}
+
+func mendsFalseTensor(op G.Op) bool {
+	name := stockName(op)
+	return name == "reshapeOp" || name == "readOp" || name == "" && !isForeign(op)
+}
+
+func atFault(*G.Node, G.Nodes) string { return "the tape machine does not run it; use Slice" }
+
+func tensordotFault(*G.Node, G.Nodes) string {
+	if _, queues := G.WhichBLAS().(kernel.Queue); queues {
+		return "it does not wait for a BLAS that queues its work; Reshape to matrices, and use Mul"
+	}
+	return ""
 }
 
 func concatFault(n *G.Node, children G.Nodes) string {
-	if intField(n.Op(), "axis") < 0 && len(children) > 1 {
+	if decode[axisFields](n.Op()).Axis < 0 && len(children) > 1 {
 		return "the axis is negative; count from 0"
 	}
 	return ""
 }
 
 func byIndicesFault(n *G.Node, children G.Nodes) string {
-	shape, axis := children[0].Shape(), intField(n.Op(), "axis")
+	shape, axis := children[0].Shape(), decode[axisFields](n.Op()).Axis
 	switch {
 	case engine.Size(shape) == 1 && size(n) > 1:
 		return "it does not repeat a single element; use a broadcast"
@@ -66,11 +83,11 @@ func byIndicesFault(n *G.Node, children G.Nodes) string {
 }
 
 func sparsemaxFault(n *G.Node, children G.Nodes) string {
-	shape, axis := children[0].Shape(), intField(n.Op(), "axis")
+	shape, axis := children[0].Shape(), decode[axisFields](n.Op()).Axis
 	switch {
 	case axis == -1, axis == 1 && len(shape) == 2, axis >= 0 && size(n) == 1:
 		return ""
-	case axis == 0 && len(shape) == 2 && (shape[0] == shape[1] || min(shape[0], shape[1]) == 1):
+	case axis == 0 && len(shape) == 2 && min(shape[0], shape[1]) == 1:
 		return ""
 	default:
 		return fmt.Sprintf("it is wrong along axis %d; Transpose that axis to the end, and leave the axis out", axis)
@@ -86,8 +103,8 @@ func im2colFault(n *G.Node, _ G.Nodes) string {
 
 func maxPoolFault(n *G.Node, children G.Nodes) string {
 	w := poolWindows(n.Op(), children[0].Shape(), n.Shape())
-	for _, s := range []slide{w.down, w.across} {
-		if s.pad >= s.taps || s.index(s.places-1, 0) >= s.length {
+	for _, s := range []kernel.Slide{w.Down, w.Across} {
+		if s.Pad >= s.Taps || s.Index(s.Places-1, 0) >= s.Length {
 			return "a window lies wholly in the padding; pad by less than the window's size"
 		}
 	}
@@ -96,7 +113,7 @@ func maxPoolFault(n *G.Node, children G.Nodes) string {
 
 // averagePoolFault is for a pool that no gradient goes through, such as one of the images.
 func averagePoolFault(n *G.Node, children G.Nodes) string {
-	if intField(n.Op(), "h")*intField(n.Op(), "w") != children[0].Shape()[3] {
+	if w := decode[windowFields](n.Op()); w.Height*w.Width != children[0].Shape()[3] {
 		return "it divides by the image's width; " + averageByHand
 	}
 	return ""
@@ -107,7 +124,7 @@ const averageByHand = "use Reshape and Mean, or Conv2d with a constant filter"
 func groupNormFault(n *G.Node, _ G.Nodes) string {
 	// From this size, Gorgonia adds a part of the variance to the mean.
 	const firstWrongSize = 264
-	shape, groups := n.Shape(), intField(n.Op(), "numGroups")
+	shape, groups := n.Shape(), decode[groupNormFields](n.Op()).Groups
 	switch {
 	case len(shape) < 2 || groups < 1 || shape[1]%groups != 0:
 		return fmt.Sprintf("the channels do not make %d equal groups; choose a divisor", groups)

@@ -25,10 +25,15 @@ import (
 // both would be two types with a switch in each method.
 type fixedOp struct {
 	engine.Pure
-	name   string // with the result's type, it identifies the op
-	wrt    []bool
-	run    runFunc
-	rule   rule
+	name string // with the result's type, it identifies the op
+	wrt  []bool
+	run  runFunc
+
+	// Its derivative is a rule, or that of a selection, or that of the op of which it is the mirror.
+	rule     rule
+	selects  func(s site) selection
+	original G.Op
+
 	mirror bool // the result stands for the first input
 	alias  bool // the result may be the first input's memory, in place of what run makes
 
@@ -93,7 +98,7 @@ func (o *fixedOp) compute(inputs []G.Value) (G.Value, error) {
 
 // SymDiff serves G.Grad. A walk calls the rule itself, for the inputs that it wants.
 func (o *fixedOp) SymDiff(inputs G.Nodes, output, grad *G.Node) (G.Nodes, error) {
-	b := builder{wrap: engine.Bare}
+	var b builder
 	grads := site{builder: &b, op: o, inputs: inputs, output: output, seed: b.reshape(grad, o.result)}.gradients(o.wrt)
 	for i, in := range inputs {
 		if o.wrt[i] && grads[i] == nil {

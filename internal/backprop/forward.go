@@ -1,12 +1,14 @@
 package backprop
 
 import (
+	"slices"
+
 	G "gorgonia.org/gorgonia"
 
 	"github.com/activation/activation/internal/engine"
 )
 
-// A forward is what is known of the nodes that a gradient may read.
+// A forward is what is known of the nodes that a gradient or a subgraph needs.
 //
 // Gorgonia's compiler lets an op write over a node that nothing will read again, and
 // does not see that a reshaped node shares its input's memory. So a gradient has to
@@ -34,7 +36,7 @@ func (f *forward) survey(root *G.Node) (shared G.Nodes, err error) {
 				err = checkValue(n, f.children[n])
 			}
 		}
-		if sharesMemory(n, f.children[n]) && !broadcastsInput(parent, n, f.children[n][0]) {
+		if sharedBy(n, f.children[n]) != nil && !broadcastsInput(parent, n, f.children[n][0]) {
 			shared = f.appendSharers(shared, n)
 		}
 	}
@@ -42,27 +44,31 @@ func (f *forward) survey(root *G.Node) (shared G.Nodes, err error) {
 	return shared, err
 }
 
-// appendSharers appends n and the nodes whose memory it has, unless they are known.
+// appendSharers appends n and the nodes whose memory it may have, unless they are known.
 func (f *forward) appendSharers(shared G.Nodes, n *G.Node) G.Nodes {
-	for isFloat(n) && !f.shares[n] {
-		f.shares[n] = true
-		shared = append(shared, n)
-		if sharesMemory(n, f.children[n]) {
-			n = f.children[n][0]
-		}
+	if f.shares[n] || n.Type() == nil { // a statement has no value
+		return shared
+	}
+	f.shares[n], shared = true, append(shared, n)
+	for _, source := range sharedBy(n, f.children[n]) {
+		shared = f.appendSharers(shared, source)
 	}
 	return shared
 }
 
-// reshapesElsewhere is survey for the reshapes of known nodes that the cost does not
-// need, such as a metric's. Writing over one of those does the same harm.
-func (f *forward) reshapesElsewhere(g *G.ExprGraph) (shared G.Nodes) {
+// sharersElsewhere is survey for the nodes that the cost does not need, such as a metric's
+// Reshape or Dropout, but that share the memory of one that it does. Writing over those does the same harm.
+func (f *forward) sharersElsewhere(g *G.ExprGraph) (shared G.Nodes) {
+	unknown := func(n *G.Node) bool {
+		_, known := f.children[n]
+		return !known
+	}
 	for _, n := range g.AllNodes() { // each comes after its children
-		if _, seen := f.children[n]; seen || stockName(n.Op()) != "reshapeOp" {
+		if !unknown(n) {
 			continue
 		}
-		children := engine.Children(n)
-		if _, known := f.children[children[0]]; known {
+		// A gradient must not come to need an input that the cost does not.
+		if children := engine.Children(n); sharedBy(n, children) != nil && !slices.ContainsFunc(children, unknown) {
 			f.children[n] = children
 			shared = f.appendSharers(shared, n)
 		}

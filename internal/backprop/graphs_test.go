@@ -136,3 +136,77 @@ func TestRandomGraphs(t *testing.T) {
 		t.Errorf("%d of %d graphs are refused", refused, count)
 	}
 }
+
+// growHazard adds a step that shares memory or works in place, on tensors down to one element.
+func (g *grower) growHazard() (*G.Node, error) {
+	shape := [][]int{{1}, {1, 1}, {2}, {2, 1}, {4}, {2, 3}, {6}}[g.Intn(7)]
+	x := g.shaped(shape...)
+	switch g.Intn(7) {
+	case 0:
+		return G.Dropout(x, []float64{0, 0.5}[g.Intn(2)])
+	case 1:
+		return G.Concat(0, x)
+	case 2:
+		return []func(a, b *G.Node) (*G.Node, error){G.Add, G.Sub, G.Mul, G.HadamardDiv}[g.Intn(4)](x, G.NewConstant(1.5))
+	case 3:
+		return []func(a, b *G.Node) (*G.Node, error){G.Add, G.Sub, G.Mul}[g.Intn(3)](G.NewConstant(0.5), x)
+	case 4:
+		return []func(a, b *G.Node) (*G.Node, error){G.Add, G.Sub, G.HadamardProd, G.MaxBetween}[g.Intn(4)](x, g.shaped(shape...))
+	case 5:
+		return []func(*G.Node) (*G.Node, error){G.Neg, G.Tanh, G.Square}[g.Intn(3)](x)
+	default:
+		return g.grow()
+	}
+}
+
+func TestRandomSubgraphs(t *testing.T) {
+	values, count, refused := optest.RandomValues([]int{2, 3}, []int{4}, []int{1}), optest.Effort(10**graphs), 0
+	for seed := 0; seed < count; seed++ {
+		in := optest.InputsOf(values)
+		g := grower{rand.New(rand.NewSource(int64(seed))), slices.Clone(in)}
+		var roots G.Nodes
+		for steps := 2 + g.Intn(10); steps > 0; steps-- {
+			g.nodes = append(g.nodes, G.Must(g.growHazard()))
+			if steps == 1 || g.Intn(3) == 0 {
+				roots = append(roots, g.nodes[len(g.nodes)-1])
+			}
+		}
+		sub, err := activation.Subgraph(roots...)
+		if err != nil {
+			optest.WantError(t, err, "activation: Subgraph: Gorgonia has no right value", "it is wrong along axis")
+			refused++
+			continue
+		}
+		for _, options := range [][]G.VMOpt{nil, {G.EvalMode()}} {
+			m := G.NewTapeMachine(sub, options...)
+			for run := 0; run < 3; run++ {
+				m.Reset()
+				optest.Check(t, m.RunAll())
+				name := fmt.Sprint("graph ", seed, ", run ", run, " with ", len(options), " options")
+				for i, n := range in {
+					optest.WantSame(t, name+", an input", optest.Elements(n.Value()), optest.Elements(values[i]))
+				}
+				wantTruthful(t, name, sub, roots, options == nil)
+			}
+		}
+	}
+	if refused > count/3+1 {
+		t.Errorf("%d of %d graphs are refused", refused, count)
+	}
+}
+
+// wantTruthful holds the roots to a run on copies. In training, that takes Dropout's draws as they were.
+func wantTruthful(t *testing.T, name string, g *G.ExprGraph, roots G.Nodes, training bool) {
+	t.Helper()
+	known := map[*G.Node]G.Value{}
+	for _, n := range g.AllNodes() {
+		if training && n.Op() != nil && strings.HasPrefix(n.Op().String(), "Dropout") {
+			known[n] = n.Value()
+		}
+	}
+	for _, root := range roots {
+		want, err := optest.Truthful(root, known)
+		optest.Check(t, err)
+		optest.WantSame(t, name, optest.Elements(root.Value()), optest.Elements(want))
+	}
+}

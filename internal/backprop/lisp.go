@@ -2,7 +2,6 @@ package backprop
 
 import (
 	"fmt"
-	"reflect"
 	"slices"
 
 	"github.com/pkg/errors"
@@ -24,39 +23,29 @@ import (
 func (o *fixedOp) DoDiff(ctx G.ExecutionContext, inputs G.Nodes, output *G.Node) (err error) {
 	defer func() { err = errors.WithMessage(err, "activation: InputGrad") }()
 	defer recoverInto(&err)
-	machine, ok := lispMachineOf(ctx)
-	if !ok {
-		return addByRule(output, inputs)
-	}
-	at := slices.Index(*machine.nodes, output)
-	if err := checkHostsPart((*machine.nodes)[at+1:]); err != nil {
+	machine, err := lispMachineOf(ctx)
+	if err != nil {
 		return err
 	}
-	for ; at >= 0; at-- {
-		if err := addGradients(ctx, (*machine.nodes)[at]); err != nil {
+	if machine == nil {
+		return addByRule(output, inputs)
+	}
+	for _, n := range machine.Nodes {
+		if err := checkKnown(n.Op()); err != nil {
 			return err
 		}
 	}
-	*machine.pending = 0
+	at := slices.Index(machine.Nodes, output)
+	if err := checkHostsPart(machine.Nodes[at+1:]); err != nil {
+		return err
+	}
+	for ; at >= 0; at-- {
+		if err := addGradients(ctx, machine.Nodes[at]); err != nil {
+			return err
+		}
+	}
+	machine.finish()
 	return nil
-}
-
-// A lispMachine points to unexported fields of Gorgonia's.
-type lispMachine struct {
-	nodes   *G.Nodes // in the order in which they ran
-	pending *int     // the calls of DoDiff that are to come after this one
-}
-
-func lispMachineOf(ctx G.ExecutionContext) (m lispMachine, ok bool) {
-	v := reflect.Indirect(reflect.ValueOf(ctx.External))
-	if !v.IsValid() || v.Type().PkgPath() != gorgoniaPath || v.Type().Name() != "lispMachine" {
-		return m, false
-	}
-	pointTo := func(name string) reflect.Value {
-		f := v.FieldByName(name)
-		return reflect.NewAt(f.Type(), f.Addr().UnsafePointer())
-	}
-	return lispMachine{nodes: pointTo("sorted").Interface().(*G.Nodes), pending: pointTo("bwd").Interface().(*int)}, true
 }
 
 // checkHostsPart checks the nodes that the machine has already differentiated itself.
@@ -84,12 +73,12 @@ func rightOnLisp(n *G.Node, children G.Nodes, started bool) bool {
 	case "":
 		_, hasDoDiff := n.Op().(G.ADOp)
 		return hasDoDiff
-	case "readOp", "sumOp", "transposeOp", "sliceOp":
+	case "sumOp", "transposeOp", "sliceOp":
 		return true
 	case "reshapeOp": // it writes over that gradient
 		return !started
 	case "linAlgBinOp":
-		return productKind(n.Op()) != vectorDot || size(children[0]) > 1
+		return decode[productFields](n.Op()).Kind != vectorDot || size(children[0]) > 1
 	case "elemUnaryOp", "elemBinOp":
 		if size(n) == 1 && !n.IsScalar() { // a product of such tensors writes over its factor
 			return slices.Contains([]string{"+", "-", "neg"}, symbol(n.Op()))
@@ -106,7 +95,7 @@ func addGradients(ctx G.ExecutionContext, n *G.Node) error {
 	if !passesGradient(n, children) || !hasGradient(n) {
 		return nil
 	}
-	if op, ok := n.Op().(G.ADOp); ok && ruleOf(op) == nil && stockName(op) == "" {
+	if op, ok := n.Op().(G.ADOp); ok && (isForeign(op) || engine.DefinitionOf(op) != nil) {
 		return op.DoDiff(ctx, children, n)
 	}
 	return addByRule(n, children)
@@ -130,11 +119,11 @@ func addByRule(n *G.Node, children G.Nodes) error {
 		return err
 	}
 	g := scratchGraph{ExprGraph: G.NewGraph(), values: map[*G.Node]G.Value{}}
-	s := site{builder: &builder{wrap: engine.Bare}, op: n.Op(), output: g.input(n, n.Value()), seed: g.input(n, seed)}
+	s := site{builder: new(builder), op: n.Op(), output: g.input(n, n.Value()), seed: g.input(n, seed)}
 	wanted := flows(n.Op(), len(children))
 	for i, child := range children {
 		s.inputs = append(s.inputs, g.input(child, child.Value()))
-		isConstant := child.Op() != nil && child.Op().Arity() == 0 // or a random number
+		isConstant := child.Op() != nil && len(engine.Children(child)) == 0 // or a random number
 		wanted[i] = wanted[i] && isFloat(child) && !isConstant
 	}
 	parts := s.gradients(wanted)
@@ -176,7 +165,7 @@ func (g scratchGraph) addTo(n, part *G.Node) error {
 	if err != nil {
 		return err
 	}
-	_, err = engine.Add.DoInPlace([]G.Value{total, addend})
+	_, err = engine.Add.UnsafeDo(total, addend)
 	return err
 }
 

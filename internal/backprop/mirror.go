@@ -20,6 +20,14 @@ func isMirror(op G.Op) bool {
 	return ok && fixed.mirror
 }
 
+// mirrored returns the op whose derivative a mirror has, and nil for any other op.
+func mirrored(op G.Op) G.Op {
+	if fixed, ok := op.(*fixedOp); ok {
+		return fixed.original
+	}
+	return nil
+}
+
 // standIn returns n or its mirror.
 func (w *walk) standIn(n *G.Node) *G.Node {
 	if w.purpose == forSolvers || isMirror(n.Op()) || !isFloat(n) {
@@ -51,15 +59,8 @@ func (w *walk) mirror(n *G.Node, children G.Nodes) *G.Node {
 	op := passOn("Mirror", 1)
 	op.mirror = true
 	if len(children) > 0 {
-		original := n.Op()
-		op.name = fmt.Sprint("Mirror of ", original)
-		op.wrt = append([]bool{false}, flows(original, len(children))...)
-		op.rule = func(s site, input int) *G.Node {
-			s.op, s.inputs = original, s.inputs[1:]
-			wanted := make([]bool, len(s.inputs))
-			wanted[input-1] = true
-			return s.gradients(wanted)[input-1]
-		}
+		op.name, op.original = fmt.Sprint("Mirror of ", n.Op()), n.Op()
+		op.wrt = append([]bool{false}, flows(n.Op(), len(children))...)
 	}
 	return w.add(op, typeOf(n), append(G.Nodes{n}, children...)...)
 }

@@ -131,7 +131,7 @@ func lastly(rank int, axes []int) (order []int) {
 }
 
 func transposeRule(s site, _ int) *G.Node {
-	return s.unpermute(s.seed, s.shape(), intsField(s.op, "pattern"), typeOf(s.inputs[0]))
+	return s.unpermute(s.seed, s.shape(), decode[transposeFields](s.op).Order, typeOf(s.inputs[0]))
 }
 
 // repeatRule is for the op of a broadcast, which repeats each index of an axis in turn.
@@ -140,17 +140,17 @@ func repeatRule(s site, _ int) *G.Node {
 	if times == 1 {
 		return s.seed
 	}
-	end := min(intField(s.op, "along")+1, len(shape))
+	end := min(decode[repeatFields](s.op).Axis+1, len(shape))
 	return s.undo(broadcast([]int{engine.Size(shape[:end]), times, engine.Size(shape[end:])}, 1))
 }
 
 func upsampleRule(s site, _ int) *G.Node {
-	x, times := s.shape(), intField(s.op, "stride")+1
+	x, times := s.shape(), decode[upsampleFields](s.op).Repeats+1
 	return s.undo(broadcast([]int{engine.Size(x[:3]), times, x[3], times}, 1, 3))
 }
 
 func sumRule(s site, _ int) *G.Node {
-	return s.undo(broadcast(s.shape(), intsField(s.op, "along")...).adjoint())
+	return s.undo(broadcast(s.shape(), sortedAxes(s.op)...).adjoint())
 }
 
 func globalAverageRule(s site, _ int) *G.Node {

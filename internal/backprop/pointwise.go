@@ -140,26 +140,19 @@ func kept[T kernel.Float](dst []T, in [][]T) {
 }
 
 func softmaxRule(s site, _ int) *G.Node {
-	axis := intField(s.op, "axis")
-	if axis == -1 && s.shape().IsColVec() {
-		axis = 0 // as Gorgonia computes it
+	op := decode[softmaxFields](s.op)
+	if op.Axis == -1 && s.shape().IsColVec() {
+		op.Axis = 0 // as Gorgonia computes it
 	}
-	softmax := engine.Softmax{Axis: engine.AxisNumber.Of("axis", float64(axis)), Log: field(s.op, "isLog").Bool()}
+	softmax := engine.Softmax{Axis: engine.AxisNumber.Of("axis", float64(op.Axis)), Log: op.Log}
 	return s.apply(softmax.Grad(), s.seed, s.inputs[0])
 }
 
-// sparsemaxRule follows Gorgonia, which works along axis 0 of a matrix by transposing
-// it, and does not transpose the result back.
+// sparsemaxRule is for rows that lie in one piece, since no others have a right value.
 func sparsemaxRule(s site, _ int) *G.Node {
 	shape := s.shape()
-	axis := intField(s.op, "axis")
-	if axis == -1 {
-		axis = len(shape) - 1
-	}
-	width := shape[axis]
-	jacobian := selfAdjoint(fmt.Sprint("Sparsemax", width), onSlices(2, centring[float32](width), centring[float64](width)))
-	g := s.move(jacobian, typeOf(s.output), s.seed, s.output)
-	return s.unpermute(g, shape, lastly(len(shape), []int{axis}), typeOf(s.inputs[0]))
+	width := shape[(decode[axisFields](s.op).Axis+len(shape))%len(shape)]
+	return s.undo(selfAdjoint(fmt.Sprint("Sparsemax", width), onSlices(2, centring[float32](width), centring[float64](width))), s.output)
 }
 
 // centring takes g less its mean over the places of a row where p is not 0, and 0 elsewhere.

@@ -3,7 +3,6 @@ package backprop
 import (
 	"fmt"
 
-	"gonum.org/v1/gonum/blas"
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
@@ -11,86 +10,54 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// A product is a batch of matrix products, each (m, k) by (k, n). An operand may be
-// stored transposed. Every form of Mul is one, and so are its gradients.
-type product struct {
-	batch, m, k, n int
-	transA, transB bool
-}
-
-// multiply runs on the BLAS that Gorgonia uses.
-func (b *builder) multiply(p product, x, y *G.Node, result nodeType) *G.Node {
+// multiply runs on the BLAS that Gorgonia uses. Every form of Mul is such a product, and so are its gradients.
+func (b *builder) multiply(p kernel.Product, x, y *G.Node, result nodeType) *G.Node {
 	return b.add(&fixedOp{
 		name: fmt.Sprint("Product", p), wrt: []bool{true, true},
-		run: onSlices(2,
-			func(dst []float32, in [][]float32) { addProducts(p, G.WhichBLAS().Sgemm, dst, in[0], in[1]) },
-			func(dst []float64, in [][]float64) { addProducts(p, G.WhichBLAS().Dgemm, dst, in[0], in[1]) }),
-		rule: func(s site, input int) *G.Node { return p.gradient(s.builder, input, s.inputs[0], s.inputs[1], s.seed) },
+		run:  onSlices(2, multiplying[float32](p), multiplying[float64](p)),
+		rule: func(s site, input int) *G.Node { return s.productGrad(p, input, s.inputs[0], s.inputs[1], s.seed) },
 	}, result, x, y)
 }
 
-// A gemm is the BLAS's general matrix product.
-type gemm[T kernel.Float] func(ta, tb blas.Transpose, m, n, k int, alpha T, a []T, lda int, b []T, ldb int, beta T, c []T, ldc int)
-
-func addProducts[T kernel.Float](p product, f gemm[T], dst, a, b []T) {
-	ta, lda, tb, ldb := blas.NoTrans, p.k, blas.NoTrans, p.n
-	if p.transA {
-		ta, lda = blas.Trans, p.m
-	}
-	if p.transB {
-		tb, ldb = blas.Trans, p.k
-	}
-	for i := 0; i < p.batch && p.k > 0; i++ {
-		f(ta, tb, p.m, p.n, p.k, 1, a[i*p.m*p.k:], lda, b[i*p.k*p.n:], ldb, 1, dst[i*p.m*p.n:], p.n)
-	}
+func multiplying[T kernel.Float](p kernel.Product) sliceFunc[T] {
+	return func(dst []T, in [][]T) { kernel.AddProduct(G.WhichBLAS(), p, dst, in[0], in[1]) }
 }
 
-// gradient returns that of the product's first or second input, given g, that of its result.
-func (p product) gradient(b *builder, input int, x, y, g *G.Node) *G.Node {
+// productGrad returns the gradient of a product's first or second input, given g, that of its result.
+func (b *builder) productGrad(p kernel.Product, input int, x, y, g *G.Node) *G.Node {
 	switch {
-	case input == 0 && p.transA: // y·gᵀ
-		return b.multiply(product{batch: p.batch, m: p.k, k: p.n, n: p.m, transA: p.transB, transB: true}, y, g, typeOf(x))
+	case input == 0 && p.TransA: // y·gᵀ
+		return b.multiply(kernel.Product{Batch: p.Batch, M: p.K, K: p.N, N: p.M, TransA: p.TransB, TransB: true}, y, g, typeOf(x))
 	case input == 0: // g·yᵀ
-		return b.multiply(product{batch: p.batch, m: p.m, k: p.n, n: p.k, transB: !p.transB}, g, y, typeOf(x))
-	case p.transB: // gᵀ·x
-		return b.multiply(product{batch: p.batch, m: p.n, k: p.m, n: p.k, transA: true, transB: p.transA}, g, x, typeOf(y))
+		return b.multiply(kernel.Product{Batch: p.Batch, M: p.M, K: p.N, N: p.K, TransB: !p.TransB}, g, y, typeOf(x))
+	case p.TransB: // gᵀ·x
+		return b.multiply(kernel.Product{Batch: p.Batch, M: p.N, K: p.M, N: p.K, TransA: true, TransB: p.TransA}, g, x, typeOf(y))
 	default: // xᵀ·g
-		return b.multiply(product{batch: p.batch, m: p.k, k: p.m, n: p.n, transA: !p.transA}, x, g, typeOf(y))
+		return b.multiply(kernel.Product{Batch: p.Batch, M: p.K, K: p.M, N: p.N, TransA: !p.TransA}, x, g, typeOf(y))
 	}
 }
-
-// The values of Gorgonia's āBinaryOperator.
-const (
-	matrixByMatrix = iota
-	matrixByVector
-	vectorDot
-	outerProduct
-	batchedProduct
-)
-
-func productKind(op G.Op) uint64 { return field(op, "āBinaryOperator").Uint() }
 
 // productOf returns the product that a stock op makes of two shapes.
-func productOf(op G.Op, x, y tensor.Shape) product {
-	p := product{batch: 1, transA: field(op, "transA").Bool(), transB: field(op, "transB").Bool()}
-	switch productKind(op) {
+func productOf(op productFields, x, y tensor.Shape) kernel.Product {
+	p := kernel.Product{Batch: 1, TransA: op.TransA, TransB: op.TransB}
+	switch op.Kind {
 	case vectorDot:
-		p.m, p.k, p.n = 1, engine.Size(x), 1
+		p.M, p.K, p.N = 1, engine.Size(x), 1
 	case outerProduct:
-		p.m, p.k, p.n = engine.Size(x), 1, engine.Size(y)
-	default:
-		p.batch, p.m, p.k = engine.Size(x[:len(x)-2]), x[len(x)-2], x[len(x)-1]
-		if p.transA {
-			p.m, p.k = p.k, p.m
+		p.M, p.K, p.N = engine.Size(x), 1, engine.Size(y)
+	case matrixByMatrix, matrixByVector, batchedProduct:
+		p.Batch, p.M, p.K = engine.Size(x[:len(x)-2]), x[len(x)-2], x[len(x)-1]
+		if p.TransA {
+			p.M, p.K = p.K, p.M
 		}
-		p.n = engine.Size(y) / max(p.batch*p.k, 1)
+		p.N = engine.Size(y) / max(p.Batch*p.K, 1)
 	}
 	return p
 }
 
 func productRule(s site, input int) *G.Node {
 	x, y := s.inputs[0], s.inputs[1]
-	return productOf(s.op, x.Shape(), y.Shape()).gradient(s.builder, input, x, y, s.seed)
+	return s.productGrad(productOf(decode[productFields](s.op), x.Shape(), y.Shape()), input, x, y, s.seed)
 }
 
 // tensordotRule moves the contracted axes to the end, which leaves a matrix product.
@@ -98,16 +65,16 @@ func tensordotRule(s site, input int) *G.Node {
 	var matrices [2]*G.Node
 	var orders [2][]int
 	var rows [2]int
-	inner := 1
-	for _, axis := range intsField(s.op, "aAxes") {
+	op, inner := decode[tensordotFields](s.op), 1
+	for _, axis := range op.AxesA {
 		inner *= s.shape()[axis]
 	}
-	for i, name := range []string{"aAxes", "bAxes"} {
+	for i, axes := range [][]int{op.AxesA, op.AxesB} {
 		in := s.inputs[i]
-		rows[i], orders[i] = size(in)/max(inner, 1), lastly(len(in.Shape()), intsField(s.op, name))
+		rows[i], orders[i] = size(in)/max(inner, 1), lastly(len(in.Shape()), axes)
 		matrices[i] = s.permute(in, in.Shape(), orders[i], shaped(in, rows[i], inner))
 	}
-	p := product{batch: 1, m: rows[0], k: inner, n: rows[1], transB: true}
-	g := p.gradient(s.builder, input, matrices[0], matrices[1], s.seed)
+	p := kernel.Product{Batch: 1, M: rows[0], K: inner, N: rows[1], TransB: true}
+	g := s.productGrad(p, input, matrices[0], matrices[1], s.seed)
 	return s.unpermute(g, s.inputs[input].Shape(), orders[input], typeOf(s.inputs[input]))
 }

@@ -30,32 +30,97 @@ func seedRule(s site, _ int) *G.Node { return s.seed }
 // shape returns that of the first input.
 func (s site) shape() tensor.Shape { return slices.Clone(s.inputs[0].Shape()) }
 
-// gradients returns that of each wanted input, with that input's type. The others are
-// nil, and so is a gradient that is 0.
-func (s site) gradients(wanted []bool) G.Nodes {
-	grads := make(G.Nodes, len(s.inputs))
+// A part is what one site adds to the gradient of an input. The zero part is 0.
+type part struct {
+	node   *G.Node
+	within *selection // of the input, where the node is the gradient of those elements alone
+}
+
+// parts returns that of each wanted input. One that is whole has its input's type.
+func (s site) parts(wanted []bool) []part {
+	if original := mirrored(s.op); original != nil {
+		s.op, s.inputs = original, s.inputs[1:]
+		return append([]part{{}}, s.parts(wanted[1:])...)
+	}
+	parts := make([]part, len(s.inputs))
 	s.fail(checkDifferentiable(s.op))
 	if s.err != nil {
-		return grads
+		return parts
 	}
+	if selects := selectorOf(s.op); selects != nil {
+		if within := selects(s); wanted[0] {
+			parts[0] = part{node: s.seed, within: &within}
+		}
+		return parts
+	}
+	for i, grad := range s.wholeParts(wanted) {
+		if grad != nil {
+			parts[i].node = s.reshape(grad, typeOf(s.inputs[i]))
+		}
+	}
+	return parts
+}
+
+func (s site) wholeParts(wanted []bool) G.Nodes {
 	switch rule := ruleOf(s.op); {
 	case rule != nil:
+		grads := make(G.Nodes, len(s.inputs))
 		for i := range grads {
 			if wanted[i] && s.err == nil {
 				grads[i] = rule(s, i)
 			}
 		}
+		return grads
 	case isForeign(s.op):
-		copy(grads, s.foreignGradients(wanted))
+		return s.foreignGradients(wanted)
 	default:
-		copy(grads, s.engineGradients(wanted))
+		return s.engineGradients(wanted)
 	}
-	for i, grad := range grads {
-		if grad != nil {
-			grads[i] = s.reshape(grad, typeOf(s.inputs[i]))
+}
+
+// gradients returns that of each wanted input, with that input's type. The others are
+// nil, and so is a gradient that is 0.
+func (s site) gradients(wanted []bool) G.Nodes {
+	grads := make(G.Nodes, len(s.inputs))
+	for i, p := range s.parts(wanted) {
+		if p.node != nil {
+			grads[i] = s.total([]part{p}, typeOf(s.inputs[i]))
 		}
 	}
 	return grads
+}
+
+// total returns the sum of some parts, or nil if there are none.
+func (b *builder) total(parts []part, result nodeType) (sum *G.Node) {
+	var selected []part
+	add := func(n *G.Node) {
+		if sum != nil {
+			n = b.apply(engine.Add, sum, n)
+		}
+		sum = n
+	}
+	for _, p := range parts {
+		if p.within == nil {
+			add(p.node)
+		} else {
+			selected = append(selected, p)
+		}
+	}
+	if selected != nil {
+		add(b.scatter(selected, result))
+	}
+	return sum
+}
+
+func selectorOf(op G.Op) func(site) selection {
+	if fixed, ok := op.(*fixedOp); ok {
+		return fixed.selects
+	}
+	if d := engine.DefinitionOf(op); d != nil && d.PartTaken() != nil && !isForeign(op) {
+		return partSelection
+	}
+	known, _ := lookup(op)
+	return known.selects
 }
 
 func ruleOf(op G.Op) rule {
@@ -67,7 +132,7 @@ func ruleOf(op G.Op) rule {
 }
 
 func (s site) engineGradients(wanted []bool) G.Nodes {
-	grads, err := engine.DefinitionOf(s.op).Gradients(s.inputs, s.seed, wanted, s.wrap)
+	grads, err := engine.DefinitionOf(s.op).Gradients(s.inputs, s.seed, wanted)
 	if err != nil {
 		s.fail(errors.New(strings.TrimPrefix(err.Error(), "activation: "))) // the caller adds that
 	}

@@ -11,16 +11,14 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-// gorgoniaVersion is the one whose ops the table describes, down to their unexported
-// fields. A test fails when the module requires another.
-const gorgoniaVersion = "v0.9.18"
-
 // A stockOp is what is known of one of Gorgonia's op types.
 type stockOp struct {
 	name string // as users know it
 
-	// rule is nil for an op that is refused, and instead is the advice for that.
+	// An op has a rule, or selects some elements of its first input. One that has neither is
+	// refused, and instead is the advice for that.
 	rule    rule
+	selects func(s site) selection
 	instead string
 
 	// flows says into which inputs a gradient flows, where DiffWRT is wrong or missing.
@@ -35,6 +33,8 @@ type stockOp struct {
 	// shares reports that a node's value may be the memory of its first child.
 	shares func(n *G.Node, children G.Nodes) bool
 }
+
+func (o stockOp) differentiable() bool { return o.rule != nil || o.selects != nil }
 
 // stock is the table, by the names of the types. Any other op of Gorgonia's is refused.
 var stock map[string]stockOp
@@ -52,8 +52,8 @@ func init() {
 		return func(n *G.Node) bool { return !slices.Contains(wrong, symbol(n.Op())) }
 	}
 	isMatrix := func(n *G.Node) bool { return len(n.Shape()) == 2 }
-	ofMatrices := func(n *G.Node) bool { return productKind(n.Op()) == matrixByMatrix }
-	ofLowRank := func(n *G.Node) bool { return intField(n.Op(), "d") <= 2 }
+	ofMatrices := func(n *G.Node) bool { return decode[productFields](n.Op()).Kind == matrixByMatrix }
+	ofLowRank := func(n *G.Node) bool { return decode[reductionFields](n.Op()).Rank <= 2 }
 
 	stock = map[string]stockOp{
 		"elemUnaryOp": {name: "an elementwise function", rule: unaryRule, trusted: unless(wrongUnary...)},
@@ -66,14 +66,14 @@ func init() {
 		"sparsemaxOp": {name: "Sparsemax", rule: sparsemaxRule, fault: sparsemaxFault},
 
 		"linAlgBinOp": {name: "Mul", rule: productRule, trusted: ofMatrices},
-		"tensordotOp": {name: "Tensordot", rule: tensordotRule},
+		"tensordotOp": {name: "Tensordot", rule: tensordotRule, fault: tensordotFault},
 
 		"reshapeOp":   {name: "Reshape", rule: seedRule, shares: always, trusted: isMatrix},
 		"repeatOp":    {name: "a broadcast", rule: repeatRule, shares: sameSize, trusted: isMatrix},
 		"concatOp":    {name: "Concat", rule: concatRule, fault: concatFault, shares: sameSize},
-		"sliceOp":     {name: "Slice", rule: sliceRule, fault: sliceFault, shares: sameSize},
+		"sliceOp":     {name: "Slice", selects: sliceSelection, fault: sliceFault, shares: sameSize},
 		"transposeOp": {name: "Transpose", rule: transposeRule},
-		"byIndicesOp": {name: "ByIndices", rule: byIndicesRule, fault: byIndicesFault, shares: single},
+		"byIndicesOp": {name: "ByIndices", selects: indexSelection, fault: byIndicesFault, shares: single},
 		"sumOp":       {name: "Sum or Mean", rule: sumRule, fault: reductionFault, trusted: ofLowRank},
 		"maxOp":       {name: "Max", rule: maxRule, fault: reductionFault},
 		"sizeOp":      {name: "SizeOf", flows: none},
@@ -89,7 +89,8 @@ func init() {
 
 		"avgPoolOp":  {name: "AveragePool2D", instead: averageByHand, fault: averagePoolFault},
 		"diagFlatOp": {name: "DiagFlat", instead: "multiply an identity matrix by a broadcast of the vector"},
-		"atOp":       {name: "At", instead: "use Slice"},
+		"atOp":       {name: "At", instead: "use Slice", fault: atFault},
+		"readOp":     {name: "Read", flows: none},
 		"yoloOp":     {name: "YOLOv3", instead: "use Slice, Exp and this package's Sigmoid"},
 	}
 }
@@ -104,9 +105,9 @@ var (
 
 func goType(op G.Op) reflect.Type { return reflect.Indirect(reflect.ValueOf(op)).Type() }
 
-// stockName returns the name of op's type if it is one of Gorgonia's that has inputs, or "".
+// stockName returns the name of op's type if it is one of Gorgonia's, or "".
 func stockName(op G.Op) string {
-	if op == nil || op.Arity() == 0 || goType(op).PkgPath() != gorgoniaPath {
+	if op == nil || goType(op).PkgPath() != gorgoniaPath {
 		return ""
 	}
 	return goType(op).Name()
@@ -116,7 +117,7 @@ func stockName(op G.Op) string {
 // an op of ours is foreign, since it may have a SymDiff of its own.
 func isForeign(op G.Op) bool { return !slices.Contains(knownPackages, goType(op).PkgPath()) }
 
-// lookup returns what is known of op, if it is one of Gorgonia's that has inputs.
+// lookup returns what is known of op, if it is one of Gorgonia's.
 func lookup(op G.Op) (known stockOp, isStock bool) {
 	name := stockName(op)
 	if name == "" {
@@ -129,21 +130,6 @@ func lookup(op G.Op) (known stockOp, isStock bool) {
 	return known, true
 }
 
-func field(op G.Op, name string) reflect.Value {
-	return reflect.Indirect(reflect.ValueOf(op)).FieldByName(name)
-}
-
-func intField(op G.Op, name string) int { return int(field(op, name).Int()) }
-
-func intsField(op G.Op, name string) []int {
-	list := field(op, name)
-	values := make([]int, list.Len())
-	for i := range values {
-		values[i] = int(list.Index(i).Int())
-	}
-	return values
-}
-
 // flows reports whether a gradient flows into each of an op's inputs. For an op that
 // cannot be differentiated it does, so that the op is noticed.
 func flows(op G.Op, inputs int) []bool {
@@ -154,7 +140,7 @@ func flows(op G.Op, inputs int) []bool {
 	case inputs == 0:
 	case known.flows != nil:
 		copy(wrt, known.flows)
-	case differentiable && (!isStock || known.rule != nil):
+	case differentiable && (!isStock || known.differentiable()):
 		copy(wrt, sd.DiffWRT(inputs))
 	default:
 		for i := range wrt {
@@ -175,15 +161,32 @@ func checkDifferentiable(op G.Op) error {
 	switch {
 	case !isStock && !differentiable:
 		return errors.Errorf("%v has no symbolic derivative; give it a SymDiff, or write it with Define", op)
-	case isStock && known.rule == nil:
+	case isStock && !known.differentiable():
 		return errors.Errorf("Gorgonia has no right derivative of %s; %s", known.name, known.instead)
 	default:
 		return nil
 	}
 }
 
+// checkKnown refuses a stock op whose fields are not those that this package reads.
+func checkKnown(op G.Op) error {
+	if stockName(op) == "" {
+		return nil
+	}
+	return checkFields(goType(op))
+}
+
 // checkValue refuses a node whose value Gorgonia gets wrong, or fails to compute.
 func checkValue(n *G.Node, children G.Nodes) error {
+	if err := checkKnown(n.Op()); err != nil {
+		return err
+	}
+	for _, child := range children {
+		if isFalseTensor(child) && !mendsFalseTensor(n.Op()) {
+			return errors.Errorf("Gorgonia has no right value of Slice for shape %v: a slice of one element is a scalar, "+
+				"though its node is not; Reshape it at once, or use Split", engine.Children(child)[0].Shape())
+		}
+	}
 	known, _ := lookup(n.Op())
 	if known.fault == nil {
 		return nil
@@ -212,7 +215,19 @@ func isOdd(n *G.Node) bool {
 	return len(n.Shape()) != typeOf(n).dims || size(n) == 1 && len(n.Shape()) > 0
 }
 
-func sharesMemory(n *G.Node, children G.Nodes) bool {
-	known, _ := lookup(n.Op())
-	return isAlias(n.Op()) || known.shares != nil && known.shares(n, children)
+// sharedBy returns the children whose memory n's value may be. An op that the table lacks
+// may return any of its inputs.
+func sharedBy(n *G.Node, children G.Nodes) G.Nodes {
+	if len(children) == 0 {
+		return nil
+	}
+	known, listed := stock[stockName(n.Op())]
+	switch {
+	case isAlias(n.Op()), known.shares != nil && known.shares(n, children):
+		return children[:1]
+	case isForeign(n.Op()), stockName(n.Op()) != "" && !listed:
+		return children
+	default:
+		return nil
+	}
 }

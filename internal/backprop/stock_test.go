@@ -109,6 +109,9 @@ func (u stockUse) hostFault(dtype tensor.Dtype, in []optest.Array) error {
 		if err != nil {
 			return errHostRefuses
 		}
+		if _, scalar := v.(G.Scalar); scalar && !y.IsScalar() {
+			return fmt.Errorf("the node has shape %v, and its value is a scalar", y.Shape())
+		}
 		got, want := optest.Elements(v), u.want(in).Data // which panics for options that mean nothing
 		agree := func(a, b float64) bool { return math.Abs(a-b) <= 1e-4*max(1, math.Abs(b)) }
 		if optest.Product(y.Shape()) != len(want) || !slices.EqualFunc(got, want, agree) {
@@ -160,8 +163,12 @@ func (u stockUse) check(t *testing.T, dtype tensor.Dtype, deep bool) bool {
 
 func TestStockOpsAreRightOrRefused(t *testing.T) {
 	for name, list := range stockUses {
+		uses := list()
 		t.Run(name, func(t *testing.T) {
-			uses, checked := list(), 0
+			if !testing.Short() { // Gorgonia's shared constants would upset the race detector, which runs the short tests
+				t.Parallel()
+			}
+			checked := 0
 			slices.SortStableFunc(uses, func(a, b stockUse) int { return strings.Compare(a.options, b.options) })
 			rng := optest.Seeded()
 			rng.Shuffle(len(uses), func(i, j int) { uses[i], uses[j] = uses[j], uses[i] })

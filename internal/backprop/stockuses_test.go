@@ -122,10 +122,6 @@ func slicings() (uses []stockUse) {
 						for i := max(start, 0); i < min(end, x.Shape[axis]); i += max(step, 1) {
 							indexes = append(indexes, i)
 						}
-						// On axis 0, the node's own shape says that the last index needs a whole step.
-						if axis == 0 && step > 1 && len(indexes) > 1 {
-							indexes = indexes[:(min(end, x.Shape[0])-start)/step]
-						}
 						return x.Take(axis, indexes)
 					}))
 			}
@@ -361,13 +357,7 @@ func sparsemaxes() (uses []stockUse) {
 		for axis := -len(shape); axis < len(shape); axis++ {
 			axis := axis
 			uses = append(uses, unaryUse(fmt.Sprint(axis), shape, func(x *G.Node) (*G.Node, error) { return G.Sparsemax(x, axis) },
-				func(x optest.Array) optest.Array {
-					y := x.AlongRows(axis, sparsemaxIn)
-					if axis == 0 && len(x.Shape) == 2 && x.Shape[0] == x.Shape[1] { // the manual has this trap
-						return y.Transpose([]int{1, 0})
-					}
-					return y
-				}))
+				func(x optest.Array) optest.Array { return x.AlongRows(axis, sparsemaxIn) }))
 		}
 	}
 	return uses

@@ -27,9 +27,9 @@ const (
 	active
 )
 
-func newWalk(p purpose, targets G.Nodes, wrap engine.Wrapper) *walk {
+func newWalk(p purpose, targets G.Nodes) *walk {
 	w := &walk{
-		builder: builder{purpose: p, wrap: wrap}, forward: newForward(), targets: targets,
+		builder: builder{purpose: p}, forward: newForward(), targets: targets,
 		isTarget: map[*G.Node]bool{}, reach: map[*G.Node]reach{}, standIns: map[*G.Node]*G.Node{},
 	}
 	for _, n := range targets {
@@ -41,9 +41,11 @@ func newWalk(p purpose, targets G.Nodes, wrap engine.Wrapper) *walk {
 // plan finds the path and whatever is wrong with it, before any node is added. It
 // returns the nodes that share memory.
 func (w *walk) plan(cost *G.Node) (shared G.Nodes) {
-	shared, err := w.survey(cost)
-	w.fail(err)
-	shared = append(shared, w.reshapesElsewhere(cost.Graph())...)
+	shared, w.err = w.survey(cost)
+	if w.err != nil {
+		return nil
+	}
+	shared = append(shared, w.sharersElsewhere(cost.Graph())...)
 	w.trace(cost)
 	for _, n := range w.targets {
 		if w.reach[n] == unreached {
@@ -97,32 +99,28 @@ func (w *walk) trace(n *G.Node) reach {
 
 // backpropagate returns the gradient of each target.
 func (w *walk) backpropagate(cost, seed *G.Node) G.Nodes {
-	sums := map[*G.Node]*G.Node{}
-	add := func(n, part *G.Node) {
+	parts := map[*G.Node][]part{}
+	add := func(n *G.Node, p part) {
 		if target := w.targetOf(n); target != nil {
 			n = target
 		}
-		if sums[n] != nil {
-			part = w.apply(engine.Add, sums[n], part)
+		if p.node != nil {
+			parts[n] = append(parts[n], p)
 		}
-		sums[n] = part
 	}
-	add(cost, seed)
+	add(cost, part{node: seed})
 	for i := len(w.path) - 1; i >= 0 && w.err == nil; i-- {
 		n := w.path[i]
-		if sums[n] == nil {
-			continue
-		}
-		for j, part := range w.partsOf(n, sums[n]) {
-			if part != nil && w.err == nil {
-				add(w.children[n][j], part)
+		if sum := w.total(parts[n], typeOf(n)); sum != nil {
+			for j, p := range w.partsOf(n, sum) {
+				add(w.children[n][j], p)
 			}
 		}
 	}
 
 	grads := make(G.Nodes, len(w.targets))
 	for i, n := range w.targets {
-		grads[i] = sums[n]
+		grads[i] = w.total(parts[n], typeOf(n))
 		if grads[i] == nil {
 			grads[i] = w.apply(engine.Cast, w.expand(w.apply(zero, seed), n.Shape()), n)
 		}
@@ -130,23 +128,22 @@ func (w *walk) backpropagate(cost, seed *G.Node) G.Nodes {
 	return grads
 }
 
-// partsOf returns what n adds to the gradient of each child on the path. The rest are nil.
-func (w *walk) partsOf(n, seed *G.Node) G.Nodes {
+// partsOf returns what n adds to the gradient of each child on the path.
+func (w *walk) partsOf(n, seed *G.Node) []part {
 	wanted := flows(n.Op(), len(w.children[n]))
 	for i, child := range w.children[n] {
 		wanted[i] = wanted[i] && w.reach[child] == active
 	}
 	s := site{builder: &w.builder, op: n.Op(), inputs: w.standInsOfChildren(n), output: w.standIn(n), seed: seed}
-	parts := s.gradients(wanted)
-	if !isForeign(n.Op()) {
-		return parts
-	}
+	parts := s.parts(wanted)
 	// Another package's SymDiff may be made of stock nodes.
-	for i, part := range parts {
-		if part != nil && w.err == nil {
-			shared, err := w.survey(part)
-			w.fail(err)
-			parts[i] = w.after("After", w.standIn(part), append(shared, seed))
+	if original := mirrored(n.Op()); isForeign(n.Op()) || original != nil && isForeign(original) {
+		for i, p := range parts {
+			if p.node != nil && w.err == nil {
+				shared, err := w.survey(p.node)
+				w.fail(err)
+				parts[i].node = w.after("After", w.standIn(p.node), append(shared, seed))
+			}
 		}
 	}
 	return parts

@@ -172,14 +172,3 @@ func TestOrderSixteenIsTheLimit(t *testing.T) {
 	optest.RunAll(t, G.NewTapeMachine(x.Graph()))
 	optest.WantSame(t, "order 20 of ReLU", optest.Elements(d.Value()), []float64{0})
 }
-
-// A program may take the op of a derivative's node, and run it on tensors.
-func TestDerivativesAreGradOps(t *testing.T) {
-	for order := 1; order <= 3; order++ {
-		_, d, err := nthDerivative(activation.Tanh, 0.75, order)
-		optest.Check(t, err)
-		if _, ok := d.Op().(activation.GradOp); !ok {
-			t.Errorf("the op of order %d is a %T", order, d.Op())
-		}
-	}
-}

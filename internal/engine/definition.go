@@ -20,6 +20,7 @@ import (
 
 	"github.com/pkg/errors"
 	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
 
 	"github.com/activation/activation/internal/kernel"
 	"github.com/activation/activation/internal/simd"
@@ -36,6 +37,9 @@ type Definition struct {
 	sharing *Sharing // for the input whose role is roleShared
 	axis    int      // for alongRows and onParts
 	parts   int      // of that axis, for the form onePart
+
+	takes *Part          // for Split
+	built []tensor.Shape // of the inputs' nodes; see On
 
 	constant bool // the result depends on the shape of x alone
 
@@ -90,7 +94,7 @@ func IsConstant(o G.Op) bool {
 }
 
 // IsZero reports whether o is an op whose result is 0 throughout.
-func IsZero(o G.Op) bool { return o == G.Op(zeros) }
+func IsZero(o G.Op) bool { return IsConstant(o) && o.Hashcode() == zeros.Hashcode() }
 
 func (d *Definition) nameOf(r role) string {
 	return d.inputs[slices.IndexFunc(d.inputs, func(in input) bool { return in.role == r })].name

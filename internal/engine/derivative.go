@@ -32,17 +32,12 @@ func (d *Definition) DiffWRT(inputs int) []bool {
 }
 
 // SymDiff returns a node for the gradient of each input, given that of the output.
-func (d *Definition) SymDiff(inputs G.Nodes, _, grad *G.Node) (G.Nodes, error) {
-	return d.AllGradients(inputs, grad, Bare)
-}
-
-// AllGradients is SymDiff, where wrap gives each new node its op.
 //
 // A gradient of 0 is a real node, because G.Grad refuses a node that it can only
 // reach through an input that is marked as not differentiable.
-func (d *Definition) AllGradients(inputs G.Nodes, grad *G.Node, wrap Wrapper) (G.Nodes, error) {
+func (d *Definition) SymDiff(inputs G.Nodes, _, grad *G.Node) (G.Nodes, error) {
 	wrt := d.DiffWRT(len(inputs))
-	grads, err := d.Gradients(inputs, grad, wrt, wrap)
+	grads, err := d.Gradients(inputs, grad, wrt)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +45,7 @@ func (d *Definition) AllGradients(inputs G.Nodes, grad *G.Node, wrap Wrapper) (G
 		if grads[i] != nil || !wrt[i] {
 			continue
 		}
-		if grads[i], err = zeros.Apply(zeros, in); err != nil {
+		if grads[i], err = zeros.Apply(in); err != nil {
 			return nil, err
 		}
 	}
@@ -59,15 +54,15 @@ func (d *Definition) AllGradients(inputs G.Nodes, grad *G.Node, wrap Wrapper) (G
 
 // Gradients adds nodes for the gradients of the wanted inputs, and no others. A
 // gradient that is 0 is nil.
-func (d *Definition) Gradients(inputs G.Nodes, grad *G.Node, wanted []bool, wrap Wrapper) (G.Nodes, error) {
-	if err := d.checkNodes(inputs); err != nil {
+func (d *Definition) Gradients(inputs G.Nodes, grad *G.Node, wanted []bool) (G.Nodes, error) {
+	if _, err := d.checkNodes(inputs); err != nil {
 		return nil, err
 	}
 	given := make([]*value, len(inputs))
 	for i, n := range inputs {
 		given[i] = &value{node: n}
 	}
-	e, nodes := addingNodes(wrap), make(G.Nodes, len(inputs))
+	e, nodes := addingNodes(), make(G.Nodes, len(inputs))
 	for i, v := range d.differentiate(given, &value{node: grad}) {
 		if v == nil || !wanted[i] {
 			continue
@@ -88,7 +83,7 @@ func sameType(a, b *G.Node) bool { return a.Type().Eq(b.Type()) && slices.Equal(
 
 // DoDiff adds to the gradient of each input, from that of the output.
 func (d *Definition) DoDiff(_ G.ExecutionContext, inputs G.Nodes, output *G.Node) error {
-	if err := d.checkNodes(inputs); err != nil {
+	if _, err := d.checkNodes(inputs); err != nil {
 		return err
 	}
 	if output == nil {
@@ -100,13 +95,13 @@ func (d *Definition) DoDiff(_ G.ExecutionContext, inputs G.Nodes, output *G.Node
 	}
 	given := make([]*value, len(inputs))
 	for i, n := range inputs {
-		given[i] = &value{tensor: n.Value()}
+		given[i] = &value{tensor: shapedLike(n.Value(), n)}
 	}
 
 	// Nothing is added until every input is known to take its part.
 	var additions [][]G.Value
 	e := computingAtOnce()
-	for i, part := range d.differentiate(given, &value{tensor: seed}) {
+	for i, part := range d.differentiate(given, &value{tensor: shapedLike(seed, output)}) {
 		if d.inputs[i].fixed {
 			continue
 		}
@@ -124,7 +119,7 @@ func (d *Definition) DoDiff(_ G.ExecutionContext, inputs G.Nodes, output *G.Node
 		additions = append(additions, []G.Value{total, addend})
 	}
 	for _, pair := range additions {
-		if _, err := Add.DoInPlace(pair); err != nil {
+		if _, err := Add.UnsafeDo(pair...); err != nil {
 			return err
 		}
 	}

@@ -22,9 +22,3 @@ func DefinitionOf(o G.Op) *Definition {
 	}
 	return nil
 }
-
-// A Wrapper gives the node of a definition the op that users see there.
-type Wrapper func(*Definition) G.Op
-
-// Bare is the Wrapper for nodes that no user is handed.
-func Bare(d *Definition) G.Op { return d }

@@ -3,11 +3,13 @@ package engine
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
 	"github.com/pkg/errors"
 	G "gorgonia.org/gorgonia"
 
 	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/operand"
 )
 
 // MeanCrossEntropy returns the op (logits, target) → the loss of a batch, for two nodes.
@@ -33,7 +35,8 @@ type meanOps struct {
 
 // checkOptions returns the number of classes.
 func (m meanOps) checkOptions(logits *G.Node, options kernel.MeanOptions) (int, error) {
-	if _, err := CheckNode(logits); err != nil {
+	double, err := CheckNode(logits)
+	if err != nil {
 		return 0, errors.Errorf("logits %v", err)
 	}
 	if err := m.axis.Err(); err != nil {
@@ -57,7 +60,28 @@ func (m meanOps) checkOptions(logits *G.Node, options kernel.MeanOptions) (int, 
 			return 0, errors.Errorf("the weight of class %d is %v, want it to be %s", class, weight, Nonnegative.description)
 		}
 	}
-	return classes, nil
+	return classes, checkSpread(options, classes, double)
+}
+
+// checkSpread refuses a class that counts for so little beside another that its terms
+// would underflow, or the inverse of its weight overflow.
+func checkSpread(options kernel.MeanOptions, classes int, double bool) error {
+	least, share := 1e-32, 1.0
+	if double {
+		least = 1e-280
+	}
+	positive := slices.DeleteFunc(slices.Clone(options.Weights), func(weight float64) bool { return weight == 0 })
+	if len(positive) > 0 {
+		share = slices.Min(positive) / slices.Max(positive)
+	}
+	if options.Smoothing > 0 {
+		share *= options.Smoothing / float64(classes)
+	}
+	if share < least {
+		return errors.Errorf("the least positive class weight over the greatest, times any smoothing over the number of classes, is %.3g; want at least %v in %v",
+			share, least, operand.Dtype(double))
+	}
+	return nil
 }
 
 func (m meanOps) define(suffix string, op kernel.RowOp, inputs ...input) *Definition {

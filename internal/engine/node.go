@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 
+	"github.com/chewxy/hm"
 	"github.com/pkg/errors"
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -10,50 +11,75 @@ import (
 	"github.com/activation/activation/internal/operand"
 )
 
-// Apply adds a node whose op is o, which must do what d defines. It checks the
-// inputs first, since G.ApplyOp panics on some and blames others on the wrong thing.
-func (d *Definition) Apply(o G.Op, inputs ...*G.Node) (*G.Node, error) {
-	if err := d.checkNodes(inputs); err != nil {
+// Apply adds a node of the op.
+func (d *Definition) Apply(inputs ...*G.Node) (*G.Node, error) {
+	d = d.On(inputs...)
+	return d.ApplyAs(d, inputs...)
+}
+
+// ApplyAs adds a node whose op is o, which must do what d defines. Unlike G.ApplyOp, it
+// panics on no input, and takes a constant for any of them.
+func (d *Definition) ApplyAs(o G.Op, inputs ...*G.Node) (*G.Node, error) {
+	shape, err := d.checkNodes(inputs)
+	if err != nil {
 		return nil, err
 	}
-	n, err := AddNode(o, inputs...)
+	like := inputs[slices.IndexFunc(d.inputs, func(in input) bool { return in.role == d.resultRole() })]
+	n, err := AddNode(o, d.result.typeFrom(like.Type()), shape, inputs...)
 	if err != nil {
 		return nil, d.errorf("%v", err)
 	}
 	return n, nil
 }
 
-// AddNode is G.ApplyOp for an op whose first input is a float.
+// AddNode adds a node of the given type and shape. Its first input is a float.
 //
 // Gorgonia takes two nodes of one op for the same if their 32-bit hashes are equal,
 // whatever their children. A copy of the first input gives the new node another hash.
-func AddNode(o G.Op, inputs ...*G.Node) (*G.Node, error) {
-	n, err := G.ApplyOp(o, slices.Clone(inputs)...) // the node keeps and edits the slice
-	if err != nil {
-		return nil, err
+func AddNode(o G.Op, t hm.Type, shape tensor.Shape, inputs ...*G.Node) (*G.Node, error) {
+	g := graphOf(inputs)
+	children := make(G.Nodes, len(inputs))
+	for i, in := range inputs {
+		children[i] = in
+		if in.Graph() != g {
+			children[i] = AddConstant(g, in.Value())
+		}
 	}
-	// A constant enters a graph as a clone, which has its name.
-	same := func(child, input *G.Node) bool {
-		return child == input || input.Op() != nil && input.Op().Arity() == 0 && child.Name() == input.Name()
-	}
-	if slices.EqualFunc(Children(n), inputs, same) {
+	// The node keeps and edits its slice.
+	n := G.NewUniqueNode(G.WithType(t), G.WithOp(o), G.WithChildren(slices.Clone(children)), G.In(g), G.WithShape(shape...))
+	if slices.Equal(Children(n), children) {
 		return n, nil
 	}
-	if o == G.Op(Cast) && inputs[0] == inputs[1] {
+	if o.Hashcode() == Cast.Hashcode() && children[0] == children[1] {
 		return nil, errors.New("the graph is so large that the hashes of its nodes collide")
 	}
-	first, err := AddNode(Cast, inputs[0], inputs[0])
+	first, err := AddNode(Cast, children[0].Type(), children[0].Shape(), children[0], children[0])
 	if err != nil {
 		return nil, err
 	}
-	return AddNode(o, append(G.Nodes{first}, inputs[1:]...)...)
+	children[0] = first
+	return AddNode(o, t, shape, children...)
+}
+
+// graphOf returns the graph of the first input that is not a constant or, failing that,
+// of any. A constant has none until it is added to one, and may serve several.
+func graphOf(inputs G.Nodes) (g *G.ExprGraph) {
+	for _, n := range inputs {
+		if !isStockConstant(n) {
+			return n.Graph()
+		}
+		if g == nil {
+			g = n.Graph()
+		}
+	}
+	return g
 }
 
 // Children returns the inputs of n. The whole graph's From method reads an index
 // that goes stale when Gorgonia rewrites a logarithm, and takes linear time. So does
 // Subgraph if it is given just one node.
 func Children(n *G.Node) (children G.Nodes) {
-	if n.Op() == nil || n.Op().Arity() == 0 {
+	if n.Op() == nil || n.Graph() == nil {
 		return nil
 	}
 	for it := n.Graph().Subgraph(n, n).From(n.ID()); it.Next(); {
@@ -62,39 +88,36 @@ func Children(n *G.Node) (children G.Nodes) {
 	return children
 }
 
-func (d *Definition) checkNodes(inputs G.Nodes) error {
+// checkNodes returns the shape of the result.
+func (d *Definition) checkNodes(inputs G.Nodes) (tensor.Shape, error) {
 	if err := d.checkCount(len(inputs)); err != nil {
-		return err
+		return nil, err
 	}
-	var graph *G.ExprGraph
 	shapes := make([]G.DimSizer, len(inputs))
 	for i, n := range inputs {
 		in := d.inputs[i]
 		double, err := in.checkNode(n)
 		if err != nil {
-			return d.errorf("%s %v", in.name, err)
+			return nil, d.errorf("%s %v", in.name, err)
 		}
 		if in.role == roleX {
 			if err := d.checkParams(double); err != nil {
-				return err
+				return nil, err
 			}
 			if d.result == perRow && n.IsVector() && len(n.Shape()) > 1 {
-				return d.errorf("%s is a vector of shape %v; make it a matrix, or give it one axis", in.name, n.Shape())
+				return nil, d.errorf("%s is a vector of shape %v; make it a matrix, or give it one axis", in.name, n.Shape())
 			}
-		}
-		if g := n.Graph(); g != nil { // a constant has none until it is used
-			if graph != nil && g != graph {
-				return d.errorf("%s is in a different graph from the inputs before it", in.name)
-			}
-			graph = g
 		}
 		shapes[i] = n.Shape()
 	}
-	if graph == nil {
-		return d.errorf("no input is in a graph; add a constant with the graph's AddNode")
+	g := graphOf(inputs)
+	if g == nil {
+		return nil, d.errorf("no input is in a graph; add a constant with the graph's AddNode")
 	}
-	_, err := d.InferShape(shapes...)
-	return err
+	if i := slices.IndexFunc(inputs, func(n *G.Node) bool { return n.Graph() != g && !isStockConstant(n) }); i >= 0 {
+		return nil, d.errorf("%s is in a different graph from the inputs before it", d.inputs[i].name)
+	}
+	return d.InferShape(shapes...)
 }
 
 // checkNode is CheckNode for any role.

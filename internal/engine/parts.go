@@ -62,10 +62,16 @@ func (p partOps) define(name string, result form, maps []partMap, inputs ...inpu
 	}
 }
 
+// A Part is what an op of Split takes of its input.
+type Part struct{ Axis, Index, Of int }
+
+// PartTaken returns nil unless the op is one of Split's.
+func (d *Definition) PartTaken() *Part { return d.takes }
+
 // take returns the op x → one part of x.
 func (p partOps) take(which part) *Definition {
 	d := p.define("Split", onePart, []partMap{{program: Copy.program, dst: whole, x: which, factor: which}}, inputX)
-	d.label = p.label("Split", which)
+	d.label, d.takes = p.label("Split", which), &Part{Axis: d.axis, Index: int(which), Of: p.parts}
 	d.derive = func(in arguments, seed *value) gradients { return gradients{DX: p.padded(seed, in.X, which)} }
 	return d
 }
@@ -95,15 +101,14 @@ func (p partOps) padded(v, x *value, which part) *value {
 // maxParts is far more than the length of any unrolled sequence that Gorgonia can compile.
 const maxParts = 1 << 16
 
-// Split adds a node for each of the equal parts of x. wrap gives a node its op.
-func Split(x *G.Node, axis Parameter, parts int, wrap Wrapper) (G.Nodes, error) {
+// Split adds a node for each of the equal parts of x.
+func Split(x *G.Node, axis Parameter, parts int) (G.Nodes, error) {
 	if parts < 1 || parts > maxParts {
 		return nil, errors.Errorf("activation: Split: got %d parts, want from 1 to %d", parts, maxParts)
 	}
 	nodes := make(G.Nodes, parts)
 	for i := range nodes {
-		d := partOps{axis: axis, parts: parts}.take(part(i))
-		n, err := d.Apply(wrap(d), x)
+		n, err := partOps{axis: axis, parts: parts}.take(part(i)).Apply(x)
 		if err != nil {
 			return nil, err
 		}

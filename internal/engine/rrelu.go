@@ -22,7 +22,7 @@ func RReLU(x *G.Node, lower, upper Parameter, seed uint64) (*G.Node, error) {
 	}
 	d.derive = func(in arguments, seed *value) gradients { return gradients{DX: grad.of(in.withGrad(seed))} }
 	grad.derive = func(in arguments, seed *value) gradients { return gradients{DGrad: grad.of(in.withGrad(seed))} }
-	if err := d.checkNodes(G.Nodes{x, x}); err != nil {
+	if _, err := d.checkNodes(G.Nodes{x, x}); err != nil {
 		return nil, err
 	}
 
@@ -33,14 +33,15 @@ func RReLU(x *G.Node, lower, upper Parameter, seed uint64) (*G.Node, error) {
 			layer++
 		}
 	}
-	source := &draws{Definition: Fill(lower.Value/2 + upper.Value/2), lower: lower.Value, upper: upper.Value, key: mix(mix(seed) + layer)}
-	source.label = newLabel("RReLUSlopes", []Parameter{lower, upper}, fmt.Sprint("seed=", seed), fmt.Sprint("layer=", layer))
-	source.inputs = []input{{name: "x", role: roleX, fixed: true}}
-	slopes, err := source.Apply(source, x)
+	mean := Fill(lower.Value/2 + upper.Value/2)
+	mean.label = newLabel("RReLUSlopes", []Parameter{lower, upper}, fmt.Sprint("seed=", seed), fmt.Sprint("layer=", layer))
+	mean.inputs = []input{{name: "x", role: roleX, fixed: true}}
+	source := &draws{SDOp: mean, lower: lower.Value, upper: upper.Value, key: mix(mix(seed) + layer)}
+	slopes, err := mean.ApplyAs(source, x)
 	if err != nil {
 		return nil, err
 	}
-	return d.Apply(randomLayer{Definition: d, TrainModeOp: source}, x, slopes)
+	return d.ApplyAs(randomLayer{Definition: d, TrainModeOp: source}, x, slopes)
 }
 
 var inputSlopes = input{name: "the slopes", role: roleFactor, fixed: true}
@@ -53,7 +54,7 @@ type randomLayer struct {
 
 // draws is the op x → slopes. It is the one op with a state, which it cannot do without.
 type draws struct {
-	*Definition // the mean, for evaluation
+	G.SDOp // the mean, for evaluation
 
 	lower, upper float64
 	key          uint64
@@ -69,7 +70,7 @@ func (d *draws) SetTraining(training bool) error {
 
 // Do returns new slopes on each call in training.
 func (d *draws) Do(inputs ...G.Value) (G.Value, error) {
-	slopes, err := d.Definition.Do(inputs...)
+	slopes, err := d.SDOp.Do(inputs...)
 	if err != nil || d.evaluating.Load() {
 		return slopes, err
 	}

@@ -23,16 +23,16 @@ type call struct {
 // Do returns the result as a new value.
 func (d *Definition) Do(inputs ...G.Value) (G.Value, error) { return d.run(nil, inputs) }
 
-// DoInto writes the result to out, and returns out.
-func (d *Definition) DoInto(out G.Value, inputs []G.Value) (G.Value, error) {
+// UsePreallocDo writes the result to out, and returns out.
+func (d *Definition) UsePreallocDo(out G.Value, inputs ...G.Value) (G.Value, error) {
 	if out == nil {
 		return nil, d.errorf("the output is nil")
 	}
 	return d.run(out, inputs)
 }
 
-// DoInPlace writes the result over the first input, and returns that.
-func (d *Definition) DoInPlace(inputs []G.Value) (G.Value, error) {
+// UnsafeDo writes the result over the first input, and returns that.
+func (d *Definition) UnsafeDo(inputs ...G.Value) (G.Value, error) {
 	if len(inputs) == 0 {
 		return d.Do() // which reports the count
 	}
@@ -95,6 +95,15 @@ func (c *call) setInputs(inputs []G.Value) (err error) {
 			return d.errorf("%s %v", in.name, err)
 		}
 		shapes[in.slot()] = c.in[in.slot()].Shape()
+	}
+	if d.built != nil {
+		switch reshaped, err := d.asBuilt(inputs); {
+		case err != nil:
+			return err
+		case reshaped != nil:
+			*c = call{def: d}
+			return c.setInputs(reshaped)
+		}
 	}
 	if len(d.inputs) > 1 || d.mode != mapping {
 		if c.axis, err = d.checkShapes(&shapes, &c.pairing); err != nil {

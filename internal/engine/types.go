@@ -66,16 +66,21 @@ func (t floatsOnly) Apply(subs hm.Subs) hm.Substitutable {
 			next.inputs = append(next.inputs, in)
 		}
 	}
-	dt, dims := DescribeType(next.Type)
-	switch {
-	case len(next.inputs) > 0:
+	if len(next.inputs) > 0 {
 		return next
-	case t.form == perRow:
+	}
+	return t.form.typeFrom(next.Type)
+}
+
+// typeFrom returns the type of a result of this form, given that of the input that it follows.
+func (f form) typeFrom(input hm.Type) hm.Type {
+	switch dt, dims := DescribeType(input); f {
+	case perRow:
 		return NodeType(dt, dims-1)
-	case t.form == single:
+	case single:
 		return dt
 	default:
-		return next.Type
+		return NodeType(dt, dims)
 	}
 }
 

@@ -52,18 +52,14 @@ type evaluator struct {
 	err     error
 }
 
-// addingNodes returns the evaluator for the tape machine. wrap gives a node its op.
-func addingNodes(wrap Wrapper) evaluator {
+// addingNodes returns the evaluator for the tape machine.
+func addingNodes() evaluator {
 	return evaluator{compute: func(v *value, inputs []*value) (err error) {
 		nodes := make(G.Nodes, len(inputs))
 		for i, in := range inputs {
 			nodes[i] = in.node
 		}
-		var op G.Op = v.op
-		if !v.op.constant { // IsConstant and IsZero do not look inside a wrapper
-			op = wrap(v.op)
-		}
-		v.node, err = v.op.Apply(op, nodes...)
+		v.node, err = v.op.Apply(nodes...)
 		return err
 	}}
 }

@@ -28,3 +28,6 @@ func isDouble[T Float]() bool { return sizeOf[T]() == 8 }
 
 // past returns the address n elements after p.
 func past[T Float](p *T, n int) *T { return (*T)(unsafe.Add(unsafe.Pointer(p), n*sizeOf[T]())) }
+
+// as gives a slice the type that T is known to be. Go has no switch on a type parameter.
+func as[Known, T Float](s []T) []Known { return *(*[]Known)(unsafe.Pointer(&s)) }

@@ -367,3 +367,36 @@ func TestGradientsOverTheirOwnInputs(t *testing.T) {
 		}
 	}
 }
+
+// Up to the limit, the lightest class has its whole loss and gradient. Past it, the op is refused.
+func TestMeanCrossEntropyAtTheLimitOfItsWeights(t *testing.T) {
+	const loss, p = 1.3132616875182228, 0.7310585786300049
+	for _, c := range []struct {
+		dtype            tensor.Dtype
+		least, tolerance float64
+	}{{tensor.Float32, 1.1e-32, 3e-7}, {tensor.Float64, 1.1e-280, 1e-15}} {
+		x, class := optest.InDtype(c.dtype, optest.Array{Shape: []int{1, 2}, Data: []float64{0, 1}}), optest.Ints([]int{0})
+		results := func(target G.Value, options ...activation.LossOption) []float64 {
+			loss, grad := meanOps(x, target, options...)
+			return append(optest.Do(t, loss, x, target), optest.Do(t, grad, G.NewF64(1), x, target)...)
+		}
+		optest.OnEachPath(t, func(t *testing.T) {
+			for _, scale := range []float64{1e-20, 1, 1 / c.least} {
+				weights := activation.WithClassWeights(c.least*scale, scale)
+				optest.WantClose(t, fmt.Sprint("weights of ", scale), results(class, weights), []float64{loss, -p, p}, c.tolerance)
+			}
+			weights, root := activation.WithClassWeights(1, 1/c.least), math.Sqrt(2*c.least)
+			optest.WantClose(t, "probabilities", results(optest.Dense([]float64{1, 0}, 1, 2), weights), []float64{loss, -p, p}, c.tolerance)
+			// The other class counts for half: its weight times the smoothing is 1.
+			optest.WantClose(t, "smoothing", results(class, activation.WithClassWeights(1, 1/root), activation.WithSmoothing(root)),
+				[]float64{loss + (loss-1)/2, 1.5*(1-p) - 1, 1.5*p - 0.5}, c.tolerance)
+		})
+		g := G.NewGraph()
+		for _, option := range []activation.LossOption{
+			activation.WithClassWeights(1e-160, 1e160), activation.WithClassWeights(c.least/2, 1), activation.WithSmoothing(c.least),
+		} {
+			_, err := activation.MeanCrossEntropy(optest.Input(g, "x", x), optest.Input(g, "class", class), 1, option)
+			optest.WantError(t, err, "activation: MeanCrossEntropy: the least positive class weight", "want at least", c.dtype.String())
+		}
+	}
+}

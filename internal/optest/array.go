@@ -34,12 +34,13 @@ func With(list []int, place, v int) []int {
 }
 
 // At repeats an axis of length 1, as a broadcast does.
-func (a Array) At(index ...int) float64 {
-	flat := 0
+func (a Array) At(index ...int) float64 { return a.Data[a.place(index)] }
+
+func (a Array) place(index []int) (flat int) {
 	for axis, n := range a.Shape {
 		flat = flat*n + min(index[axis], n-1)
 	}
-	return a.Data[flat]
+	return flat
 }
 
 // Row returns the elements along an axis, through an index.
@@ -118,5 +119,12 @@ func (a Array) Times(b Array) Array {
 // AlongRows replaces each element by f of it and its row.
 func (a Array) AlongRows(axis int, f func(v float64, row []float64) float64) Array {
 	axis = (axis + len(a.Shape)) % len(a.Shape)
-	return Tabulate(a.Shape, func(index []int) float64 { return f(a.At(index...), a.Row(index, axis)) })
+	rows := make([][]float64, len(a.Data)) // by the place of their first elements
+	return Tabulate(a.Shape, func(index []int) float64 {
+		first := a.place(With(index, axis, 0))
+		if rows[first] == nil {
+			rows[first] = a.Row(index, axis)
+		}
+		return f(a.At(index...), rows[first])
+	})
 }

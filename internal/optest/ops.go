@@ -7,6 +7,7 @@ import (
 	G "gorgonia.org/gorgonia"
 
 	"github.com/activation/activation"
+	"github.com/activation/activation/internal/engine"
 	"github.com/activation/activation/internal/kernel"
 )
 
@@ -52,8 +53,8 @@ func ElementwiseOps[T kernel.Float]() []Runner {
 	return ops
 }
 
-// OpOf returns the op of a node, for the ops that have no constructor.
-func OpOf(n *G.Node, err error) Runner { return G.Must(n, err).Op().(Runner) }
+// OpOf returns the op of a node, for the ops that have no constructor. It takes any shapes.
+func OpOf(n *G.Node, err error) Runner { return engine.DefinitionOf(G.Must(n, err).Op()).Unbound() }
 
 // GradOf returns the op that gives the gradient of one input of a node.
 func GradOf(n *G.Node, inputs G.Nodes, i int) (*G.Node, G.Nodes) {
@@ -62,11 +63,7 @@ func GradOf(n *G.Node, inputs G.Nodes, i int) (*G.Node, G.Nodes) {
 	if err != nil {
 		panic(err)
 	}
-	var children G.Nodes
-	for it := n.Graph().From(grads[i].ID()); it.Next(); {
-		children = append(children, it.Node().(*G.Node))
-	}
-	return grads[i], children
+	return grads[i], engine.Children(grads[i])
 }
 
 // Biased returns the ops (x, bias) → y, (grad, x, bias) → dx and (dx, bias) → dbias.

@@ -1,4 +1,4 @@
-// Package fit trains and scores the examples' image classifiers.
+// Package fit has the examples' weights and machines, and trains and scores their image classifiers.
 package fit
 
 import (
@@ -30,9 +30,6 @@ func Fused(op activation.Op) Layer {
 	}
 }
 
-// A GradFunc is activation.Grad, or G.Grad for a benchmark to compare it with.
-type GradFunc func(cost *G.Node, weights ...*G.Node) (G.Nodes, error)
-
 // A Classifier is a network with the machines that train and run it.
 type Classifier struct {
 	classes        int
@@ -58,15 +55,9 @@ func NewClassifier(network Network, data dataset.Data, rng *rand.Rand, grad Grad
 		return nil, err
 	}
 	c.loss = G.Must(activation.MeanCrossEntropy(c.scores, labels, 1))
-	grads, err := grad(c.loss, p.Nodes...)
-	if err != nil {
-		return nil, err
-	}
 	c.learnables = G.NodesToValueGrads(p.Nodes)
-
-	c.learn = G.NewTapeMachine(g.SubgraphRoots(append(grads, c.loss)...), G.BindDualValues(p.Nodes...))
-	c.predict = G.NewTapeMachine(g.SubgraphRoots(c.scores))
-	return c, nil
+	c.learn, c.predict, err = Machines(grad, c.loss, p.Nodes, c.scores)
+	return c, err
 }
 
 // Close releases the machines.

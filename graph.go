@@ -19,7 +19,7 @@ import (
 // if a weight already has a gradient, or if the cost does not depend on it. For a
 // gradient that is itself part of a cost, use [InputGrad].
 func Grad(cost *G.Node, wrt ...*G.Node) (G.Nodes, error) {
-	grads, err := backprop.Grad(cost, wrt, asGradOp)
+	grads, err := backprop.Grad(cost, wrt)
 	return grads, errors.WithMessage(err, "activation: Grad")
 }
 
@@ -35,6 +35,24 @@ func Grad(cost *G.Node, wrt ...*G.Node) (G.Nodes, error) {
 // wrong returns an error that names the op. That holds for this package's ops and for
 // Gorgonia's own. Any other op needs a right SymDiff.
 func InputGrad(cost, x *G.Node) (dx *G.Node, err error) {
-	dx, err = backprop.InputGrad(cost, x, asGradOp)
+	dx, err = backprop.InputGrad(cost, x)
 	return dx, errors.WithMessage(err, "activation: InputGrad")
+}
+
+// Subgraph returns the part of a graph that the roots need, for a tape machine to run. It
+// stands where SubgraphRoots does, for predicting and for training:
+//
+//	sub, err := activation.Subgraph(scores)
+//	machine := G.NewTapeMachine(sub, G.EvalMode())
+//
+// Gorgonia lets an op write over memory that a Reshape or a Dropout has shared, which spoils
+// results and weights with no error. On this subgraph, each root has its right value after
+// every run, and no run writes over an input, a weight or a constant. It is an error if the
+// roots need a stock op whose value is wrong, as it is for [Grad].
+//
+// A root may have any dtype, or be a gradient, or a node from G.Read. Subgraph copies no
+// tensor and leaves the graph as it was, so it may be called at any time, and many times.
+func Subgraph(roots ...*G.Node) (*G.ExprGraph, error) {
+	sub, err := backprop.Subgraph(roots)
+	return sub, errors.WithMessage(err, "activation: Subgraph")
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"gonum.org/v1/gonum/blas"
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
@@ -261,7 +262,7 @@ func TestGradOnKnownCases(t *testing.T) {
 	x := fresh(v{4, 16})
 	optest.WantSame(t, "InverseSqrt", optest.GradientOf(t, optest.Sum(G.InverseSqrt(x)), x), v{-0.0625, -0.0078125})
 	x = fresh(v{0.1, 0.2, 0.3, 0.1}, 2, 2)
-	optest.WantSame(t, "Sparsemax", optest.GradientOf(t, first(G.Sparsemax(x, 0)), x), v{0.5, 0, -0.5, 0})
+	optest.WantSame(t, "Sparsemax", optest.GradientOf(t, first(G.Sparsemax(x, 1)), x), v{0.5, -0.5, 0, 0})
 	x = fresh(v{0, 0, 0, 0}, 4, 1)
 	optest.WantSame(t, "SoftMax of a column", optest.GradientOf(t, first(G.SoftMax(x)), x), v{0.1875, -0.0625, -0.0625, -0.0625})
 
@@ -310,6 +311,9 @@ func TestGradRefusesWrongValues(t *testing.T) {
 		"Reshape to three axes":              {s{1, 2, 3, 2}, func(x *G.Node) (*G.Node, error) { return G.Max(x, 2) }},
 		"the axes are [1 1]; name each once": {s{2, 3}, func(x *G.Node) (*G.Node, error) { return G.Sum(x, 1, 1) }},
 		"a length that the step divides":     {s{2, 5}, func(x *G.Node) (*G.Node, error) { return G.Slice(x, nil, G.S(0, 5, 2)) }},
+		"0:5:2...] has 3 indexes":            {s{5, 2}, func(x *G.Node) (*G.Node, error) { return G.Slice(x, G.S(0, 5, 2)) }},
+		"Transpose that axis to the end":     {s{2, 2}, func(x *G.Node) (*G.Node, error) { return G.Sparsemax(x, 0) }},
+		"one element is a scalar":            {s{1, 3}, func(x *G.Node) (*G.Node, error) { return G.Square(G.Must(G.Slice(x, nil, G.S(1)))) }},
 		"pad by less than the window":        {s{1, 1, 2, 2}, func(x *G.Node) (*G.Node, error) { return G.MaxPool2D(x, s{1, 1}, s{1, 1}, s{1, 1}) }},
 		"Conv2d with a constant filter":      {s{1, 1, 2, 6}, func(x *G.Node) (*G.Node, error) { return G.AveragePool2D(x, s{2, 2}, s{0, 0}, s{2, 2}) }},
 		"Transpose that axis to the front": {s{2, 3, 2}, func(x *G.Node) (*G.Node, error) {
@@ -321,6 +325,8 @@ func TestGradRefusesWrongValues(t *testing.T) {
 		cost := G.Must(G.Mul(optest.Sum(c.op(in[0])), optest.Sum(in[1], nil)))
 		_, err := activation.Grad(cost, in[1])
 		optest.WantError(t, err, "activation: Grad: Gorgonia has no right value", advice)
+		_, err = activation.Subgraph(cost)
+		optest.WantError(t, err, "activation: Subgraph: Gorgonia has no right value", advice)
 		_, err = activation.InputGrad(cost, in[1])
 		optest.WantError(t, err, "activation: InputGrad: Gorgonia has no right value", advice)
 	}
@@ -360,4 +366,110 @@ func TestGradSurvivesManyReshapes(t *testing.T) {
 	dx := G.Must(activation.InputGrad(cost, x))
 	optest.WantSame(t, "InputGrad", optest.ValueOf(t, dx), want)
 	optest.WantSame(t, "Grad", optest.GradientOf(t, cost, x), want)
+}
+
+// In evaluation, Dropout returns the weight's own memory, and the product would write over it.
+func TestGradSurvivesADropoutOutsideTheCost(t *testing.T) {
+	w := optest.Input(G.NewGraph(), "w", optest.Dense([]float64{1, 2, 3}))
+	G.Must(G.Mul(G.Must(G.Dropout(w, 0.5)), G.NewConstant(10.0)))
+	grads, err := activation.Grad(optest.Sum(G.Square(w)), w)
+	optest.Check(t, err)
+	optest.RunAll(t, G.NewTapeMachine(w.Graph(), G.EvalMode()))
+	optest.WantSame(t, "dw", optest.Elements(grads[0].Value()), []float64{2, 4, 6})
+	optest.WantSame(t, "w", optest.Elements(w.Value()), []float64{1, 2, 3})
+}
+
+func TestGradOfASliceOfOneElement(t *testing.T) {
+	for _, mend := range []func(*G.Node) (*G.Node, error){G.Ravel, activation.NewIdentityOp().Apply} {
+		x := optest.Input(G.NewGraph(), "x", optest.Dense([]float64{1, 2, 3}, 1, 3))
+		cost := optest.Sum(G.Square(G.Must(mend(G.Must(G.Slice(x, nil, G.S(1)))))))
+		optest.WantSame(t, "dx", optest.GradientOf(t, cost, x), []float64{0, 4, 0})
+	}
+}
+
+// Each way to take the steps of a sequence apart has gradients of linear size, at the first two orders.
+func TestGradOfManySelectionsIsLinear(t *testing.T) {
+	optest.SkipUnderRace(t)
+	const steps, width = 128, 1024
+	each := func(step func(x *G.Node, i int) (*G.Node, error)) func(*G.Node) (G.Nodes, error) {
+		return func(x *G.Node) (all G.Nodes, err error) {
+			for i := 0; i < steps; i++ {
+				all = append(all, G.Must(step(x, i)))
+			}
+			return all, nil
+		}
+	}
+	for name, cut := range map[string]func(*G.Node) (G.Nodes, error){
+		"Split": func(x *G.Node) (G.Nodes, error) { return activation.Split(x, 0, steps) },
+		"Slice": each(func(x *G.Node, i int) (*G.Node, error) { return G.Slice(x, G.S(i)) }),
+		"ByIndices": each(func(x *G.Node, i int) (*G.Node, error) {
+			return G.ByIndices(x, optest.Input(x.Graph(), fmt.Sprint("index", i), optest.Ints([]int{i})), 0)
+		}),
+	} {
+		for order := 0; order <= 2; order++ { // of InputGrad, where 0 stands for Grad
+			x := optest.Input(G.NewGraph(), "x", optest.Counting(steps, width))
+			parts, err := cut(x)
+			optest.Check(t, err)
+			for i, p := range parts {
+				parts[i] = optest.Sum(G.Square(p))
+			}
+			dx, factor := G.Must(G.ReduceAdd(parts)), 2.0
+			if order == 2 {
+				dx, factor = optest.Sum(G.Square(G.Must(activation.InputGrad(dx, x)))), 8
+			}
+			if order == 0 {
+				grads, err := activation.Grad(dx, x)
+				dx = G.Must(grads[0], err)
+			} else {
+				dx = G.Must(activation.InputGrad(dx, x))
+			}
+			run := machineFor(t, G.Nodes{dx})
+			if bytes := optest.AllocatedBy(t, func() (G.Value, error) { run(); return nil, nil }); bytes > 24*8*steps*width {
+				t.Errorf("%s, order %d: a run allocates %d times the size of x", name, order, bytes/(8*steps*width))
+			}
+			want := optest.Tabulate([]int{steps * width}, func(i []int) float64 { return factor * float64(i[0]) })
+			optest.WantSame(t, name, optest.Elements(dx.Value()), want.Data)
+		}
+	}
+}
+
+// A queuingBLAS does its products only when it is told to.
+type queuingBLAS struct {
+	G.BLAS
+	queue chan func()
+}
+
+func (q queuingBLAS) Dgemm(ta, tb blas.Transpose, m, n, k int, alpha float64, a []float64, lda int, b []float64, ldb int, beta float64, c []float64, ldc int) {
+	q.queue <- func() { q.BLAS.Dgemm(ta, tb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc) }
+}
+
+func (q queuingBLAS) DoWork() {
+	for len(q.queue) > 0 {
+		(<-q.queue)()
+	}
+}
+
+func (queuingBLAS) Close() error { return nil }
+
+func (queuingBLAS) WorkAvailable() <-chan struct{} {
+	never := make(chan struct{})
+	close(never)
+	return never
+}
+
+func TestGradWithAQueuingBLAS(t *testing.T) {
+	layers := optest.Net(func(in G.Nodes) (*G.Node, error) {
+		return G.Mul(G.Must(activation.Tanh(G.Must(G.Mul(in[0], in[1])))), in[1])
+	})
+	values := optest.RandomValues([]int{2, 3}, []int{3, 3})
+	want := layers.Differences(t, values)
+	defer G.Use(G.WhichBLAS())
+	G.Use(queuingBLAS{BLAS: G.WhichBLAS(), queue: make(chan func(), 100)})
+	for _, got := range [][][]float64{layers.Gradients(t, values, optest.ByGrad), layers.GradientsOf(t, values)} {
+		optest.WantClose(t, "dx", got[0], want[0], 1e-7)
+		optest.WantClose(t, "dw", got[1], want[1], 1e-7)
+	}
+	in := optest.InputsOf(values)
+	_, err := activation.Grad(optest.Sum(G.Tensordot([]int{1}, []int{0}, in[0], in[1])), in...)
+	optest.WantError(t, err, "Tensordot", "a BLAS that queues its work")
 }

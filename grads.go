@@ -16,9 +16,10 @@ type GradOp struct{ op }
 
 func gradOpFor(d *engine.Definition) GradOp { return GradOp{op: opFor(d)} }
 
-func asGradOp(d *engine.Definition) G.Op { return gradOpFor(d) }
-
-func (o GradOp) apply(inputs ...*G.Node) (*G.Node, error) { return o.definition().Apply(o, inputs...) }
+func (o GradOp) apply(inputs ...*G.Node) (*G.Node, error) {
+	o.op = o.on(inputs...)
+	return o.definition().ApplyAs(o, inputs...)
+}
 
 // LeakyReLUGrad returns grad where x > 0, and alpha·grad elsewhere. For
 // alpha ≥ 0, the output of LeakyReLU will do in place of x.

@@ -1,0 +1,62 @@
+package kernel
+
+import "gonum.org/v1/gonum/blas"
+
+// A BLAS has matrix products in both dtypes.
+type BLAS interface {
+	blas.Float32Level3
+	blas.Float64Level3
+}
+
+// A Queue is a BLAS that only collects its calls, until it is told to do them.
+type Queue interface{ DoWork() }
+
+// A Product is a batch of matrix products, each (M, K) by (K, N). An operand may be stored transposed.
+type Product struct {
+	Batch, M, K, N int
+	TransA, TransB bool
+}
+
+// AddProduct adds the products of a and b to dst.
+func AddProduct[T Float](with BLAS, p Product, dst, a, b []T) {
+	for i := 0; i < p.Batch && p.M*p.K*p.N > 0; i++ {
+		gemm(with, p, dst[i*p.M*p.N:], p.N, a[i*p.M*p.K:], b[i*p.K*p.N:])
+	}
+}
+
+// gemm adds one product to a matrix whose rows start pitch apart.
+func gemm[T Float](with BLAS, p Product, dst []T, pitch int, a, b []T) {
+	ta, lda, tb, ldb := blas.NoTrans, p.K, blas.NoTrans, p.N
+	if p.TransA {
+		ta, lda = blas.Trans, p.M
+	}
+	if p.TransB {
+		tb, ldb = blas.Trans, p.K
+	}
+	if isDouble[T]() {
+		with.Dgemm(ta, tb, p.M, p.N, p.K, 1, as[float64](a), lda, as[float64](b), ldb, 1, as[float64](dst), pitch)
+	} else {
+		with.Sgemm(ta, tb, p.M, p.N, p.K, 1, as[float32](a), lda, as[float32](b), ldb, 1, as[float32](dst), pitch)
+	}
+	if queue, ok := with.(Queue); ok {
+		queue.DoWork()
+	}
+}
+
+// AddConvolution adds to dst, which has a plane for each image and filter. The images take
+// the given number of sets of filters in turn, as the groups of a convolution do.
+//
+// It writes the windows as rows, some places at a time, and multiplies the filters by those.
+// With columns, Gonum's BLAS would skip a weight of 0, and lose the NaN that it makes with an infinity.
+func AddConvolution[T Float](with BLAS, w Windows, sets int, dst, images, filters []T) {
+	places, taps := w.Places(), w.Taps()
+	count, most := len(filters)/sets/taps, min(places, max(1<<20/taps, 1))
+	rows := make([]T, most*taps)
+	for i := 0; i < w.Images; i++ {
+		for first := 0; first < places; first += most {
+			p := Product{M: count, K: taps, N: min(most, places-first), TransB: true}
+			unfoldPlaces(w, rows[:p.N*taps], images[i*w.imageLen():], first, false)
+			gemm(with, p, dst[i*count*places+first:], places, filters[i%sets*count*taps:], rows)
+		}
+	}
+}
