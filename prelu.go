@@ -46,7 +46,7 @@ func NewPReLUOp(sharedAxes ...int) PReLUOp { return newPReLUOp(engine.SharedAxes
 func NewBroadcastPReLUOp() PReLUOp { return newPReLUOp(engine.Broadcasting()) }
 
 func newPReLUOp(rule *engine.Sharing) PReLUOp {
-	value, grad, slopeGrad := rule.PReLU()
+	value, grad, slopeGrad := engine.PReLU(rule)
 	return PReLUOp{op: opFor(value), grad: grad, slopeGrad: slopeGrad}
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/activation/activation/internal/engine"
 	"github.com/activation/activation/internal/kernel"
-	"github.com/activation/activation/internal/simd"
 )
 
 // A move is a linear map that repeats, selects, scales or adds up elements. Its
@@ -55,19 +54,19 @@ func broadcast(shape []int, along ...int) move {
 	}
 }
 
-var repeatShared = kernel.NewMap(func(in kernel.Inputs) *kernel.Term { return in.Shared })
-
 func repeating[T kernel.Float](pairing kernel.Pairing) sliceFunc[T] {
 	return func(dst []T, in [][]T) {
 		all := kernel.View[T]{Data: dst}
-		kernel.RunMap(repeatShared, all, &kernel.Args[T]{X: all, Second: all, Third: all, Size: len(dst), Shared: in[0], Pairing: pairing})
+		shared := &kernel.Shared[T]{Pairing: pairing, Values: in}
+		kernel.RunMap(kernel.Repeat, all, &kernel.Args[T]{X: all, Second: all, Third: all, Size: len(dst), Shared: shared})
 	}
 }
 
 func summing[T kernel.Float](pairing kernel.Pairing) sliceFunc[T] {
 	return func(dst []T, in [][]T) {
 		all := kernel.View[T]{Data: in[0]}
-		kernel.RunSum(simd.Total, dst, &kernel.Args[T]{X: all, Second: all, Size: len(in[0]), Pairing: pairing})
+		shared := &kernel.Shared[T]{Pairing: pairing}
+		kernel.RunTotals(kernel.Total, dst, nil, &kernel.Args[T]{X: all, Second: all, Third: all, Size: len(in[0]), Shared: shared})
 	}
 }
 

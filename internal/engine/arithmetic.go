@@ -31,15 +31,13 @@ var (
 )
 
 func elementwise(name string, result func(terms) *term, inputs ...input) *Definition {
-	return &Definition{label: label{name: name}, inputs: inputs, mode: mapping, program: newMap(result)}
+	return &Definition{label: label{name: name}, inputs: inputs, runner: mapping{program: newMap(0, result)}}
 }
 
 // Fill returns the op x → v.
 func Fill(v float64) *Definition {
 	d := elementwise("Fill", func(in terms) *term { return in.X.Const(v) }, inputX)
 	d.label = newLabel("Fill", []Parameter{{Name: "value", Value: v}})
-	d.constant = true
-	d.derive = func(arguments, *value) gradients { return gradients{} }
 	return d
 }
 

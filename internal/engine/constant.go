@@ -24,13 +24,13 @@ type constant struct {
 // AddConstant adds a node that holds v, in v's own memory.
 func AddConstant(g *G.ExprGraph, v G.Value) *G.Node {
 	contents := sha256.New()
-	fmt.Fprint(contents, v.Dtype(), v.Shape())
+	fmt.Fprintln(contents, v.Dtype(), v.Shape())
 	if t, ok := v.(*tensor.Dense); ok {
-		fmt.Fprint(contents, t.Strides())
+		fmt.Fprintln(contents, t.Strides())
 		contents.Write(t.Raw)
 		v = t.ShallowClone() // a machine writes its engine there, and other graphs may be running
 	} else {
-		fmt.Fprint(contents, v.Data())
+		fmt.Fprintln(contents, v.Data())
 	}
 	c := &constant{label: label{name: "Constant", key: fmt.Sprintf("constant %x", contents.Sum(nil))}, value: v}
 	return G.NewUniqueNode(G.WithType(c.Type()), G.WithOp(c), G.In(g), G.WithShape(v.Shape()...), G.WithValue(v))

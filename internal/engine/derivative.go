@@ -10,14 +10,20 @@ import (
 
 // differentiate returns the gradient of each of d's inputs, or nil where that is 0.
 func (d *Definition) differentiate(inputs []*value, seed *value) []*value {
+	grads := make([]*value, len(inputs))
+	if d.derive == nil {
+		return grads
+	}
 	var in arguments
-	for i, input := range d.inputs {
-		*in.at(input.role) = inputs[i]
+	for i := range d.inputs {
+		if d.inputs[i].role == roleShared {
+			in.Shared = append(in.Shared, nil)
+		}
+		*in.at(&d.inputs[i]) = inputs[i]
 	}
 	byRole := d.derive(in, seed)
-	grads := make([]*value, len(inputs))
-	for i, input := range d.inputs {
-		grads[i] = byRole.of(input.role)
+	for i := range grads {
+		grads[i] = byRole.of(&d.inputs[i])
 	}
 	return grads
 }
@@ -95,13 +101,13 @@ func (d *Definition) DoDiff(_ G.ExecutionContext, inputs G.Nodes, output *G.Node
 	}
 	given := make([]*value, len(inputs))
 	for i, n := range inputs {
-		given[i] = &value{tensor: shapedLike(n.Value(), n)}
+		given[i] = heldBy(n, n.Value())
 	}
 
 	// Nothing is added until every input is known to take its part.
 	var additions [][]G.Value
 	e := computingAtOnce()
-	for i, part := range d.differentiate(given, &value{tensor: shapedLike(seed, output)}) {
+	for i, part := range d.differentiate(given, heldBy(output, seed)) {
 		if d.inputs[i].fixed {
 			continue
 		}

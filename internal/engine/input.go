@@ -11,6 +11,10 @@ type input struct {
 
 	// orClasses says that the same public function takes classes here too, for errors.
 	orClasses bool
+
+	// These are for a shared input.
+	index   int // among those
+	sharing *Sharing
 }
 
 // A role is what an input means to its op. Kernels and derivatives find their
@@ -23,11 +27,13 @@ const (
 	roleGrad                // the incoming gradient, or the value that a gate multiplies
 	roleFactor              // a second multiplier
 	roleTarget              // a loss's target of probabilities
-	roleShared              // a slope or a bias
+	roleShared              // a slope, a bias or a parameter; the one role that several inputs may have
 	roleClasses             // a loss's target of integers
 	roleMask                // the places that are kept
 	roles
 )
+
+func (r role) isFloat() bool { return r != roleClasses && r != roleMask }
 
 var (
 	inputX      = input{name: "x", role: roleX}
@@ -36,33 +42,31 @@ var (
 	inputFactor = input{name: "the second grad", role: roleFactor}
 )
 
-// A slot is where a kernel finds an input. Roles that never meet in one op share a slot.
-type slot int
-
-const (
-	slotX slot = iota
-	slotSecond
-	slotThird
-	slotShared
-	slotExact // for what is not a float
-	slots
-)
-
-var slotOf = [roles]slot{
-	roleX: slotX, roleY: slotSecond, roleGrad: slotSecond, roleFactor: slotThird,
-	roleTarget: slotThird, roleShared: slotShared, roleClasses: slotExact, roleMask: slotExact,
-}
-
-func (in *input) slot() slot { return slotOf[in.role] }
-
 type term = kernel.Term
 
 // terms are an elementwise op's operands, by role.
-type terms struct{ X, Y, Grad, Factor, Target, Shared *term }
+type terms struct {
+	X, Y, Grad, Factor, Target *term
+	Shared                     []*term
+}
 
-// newMap returns the kernel that computes result for each element.
-func newMap(result func(terms) *term) *kernel.Map {
-	return kernel.NewMap(func(in kernel.Inputs) *term {
-		return result(terms{X: in.X, Y: in.Second, Grad: in.Second, Factor: in.Third, Target: in.Third, Shared: in.Shared})
-	})
+// byRole and viewOf agree on where a kernel has each role. Those that never meet in one op share a place.
+func byRole(in kernel.Inputs) terms {
+	return terms{X: in.X, Y: in.Second, Grad: in.Second, Factor: in.Third, Target: in.Third, Shared: in.Shared}
+}
+
+func viewOf[T kernel.Float](args *kernel.Args[T], r role) *kernel.View[T] {
+	switch r {
+	case roleX:
+		return &args.X
+	case roleY, roleGrad:
+		return &args.Second
+	default:
+		return &args.Third
+	}
+}
+
+// newMap returns the kernel that computes result for each element, with so many shared inputs.
+func newMap(shared int, result func(terms) *term) *kernel.Map {
+	return kernel.NewMap(shared, func(in kernel.Inputs) *term { return result(byRole(in)) })
 }

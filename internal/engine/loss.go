@@ -20,10 +20,10 @@ func SoftmaxCrossEntropy(axis Parameter) *Definition { return axisOps{axis: axis
 type entropyOps struct{ loss, logitsGrad, targetGrad *Definition }
 
 func (a axisOps) entropy() entropyOps {
-	loss := a.define("SoftmaxCrossEntropy", kernel.Entropy, nil, inputLogits, inputProbabilities)
-	logitsGrad := a.define("SoftmaxCrossEntropyGrad", kernel.EntropyGrad, nil, inputRowGrad, inputLogits, inputTarget)
-	targetGrad := a.define("SoftmaxCrossEntropyTargetGrad", kernel.EntropyTargetGrad, nil, inputRowGrad, inputLogits)
-	mend := a.define("MendUnused", kernel.MendUnused, nil, inputLogits, input{name: "target", role: roleTarget, fixed: true})
+	loss := a.define("SoftmaxCrossEntropy", kernel.Entropy, inputLogits, inputProbabilities)
+	logitsGrad := a.define("SoftmaxCrossEntropyGrad", kernel.EntropyGrad, inputRowGrad, inputLogits, inputTarget)
+	targetGrad := a.define("SoftmaxCrossEntropyTargetGrad", kernel.EntropyTargetGrad, inputRowGrad, inputLogits)
+	mend := a.define("MendUnused", kernel.MendUnused, inputLogits, input{name: "target", role: roleTarget, fixed: true})
 
 	loss.derive = func(in arguments, seed *value) gradients {
 		in.Grad = seed
@@ -51,10 +51,10 @@ func (a axisOps) entropy() entropyOps {
 // ClassCrossEntropy is [SoftmaxCrossEntropy] for a target of classes.
 func ClassCrossEntropy(axis Parameter) *Definition {
 	a := axisOps{axis: axis}
-	loss := a.define("SoftmaxCrossEntropy", kernel.ClassEntropy, nil, inputLogits, inputClasses)
-	grad := a.define("SoftmaxCrossEntropyGrad", kernel.ClassEntropyGrad, nil, inputRowGrad, inputLogits, inputClasses)
+	loss := a.define("SoftmaxCrossEntropy", kernel.ClassEntropy, inputLogits, inputClasses)
+	grad := a.define("SoftmaxCrossEntropyGrad", kernel.ClassEntropyGrad, inputRowGrad, inputLogits, inputClasses)
 	loss.key, grad.key = "ClassCrossEntropy", "ClassCrossEntropyGrad"
-	unpadded := a.define("DropPadding", kernel.DropPadding, nil, inputX, inputClasses)
+	unpadded := a.define("DropPadding", kernel.DropPadding, inputX, inputClasses)
 
 	loss.derive = func(in arguments, seed *value) gradients { return gradients{DX: grad.of(in.withGrad(seed))} }
 	grad.derive = func(in arguments, seed *value) gradients {

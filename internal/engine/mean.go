@@ -84,9 +84,8 @@ func checkSpread(options kernel.MeanOptions, classes int, double bool) error {
 	return nil
 }
 
-func (m meanOps) define(suffix string, op kernel.RowOp, inputs ...input) *Definition {
-	d := m.axisOps.define("MeanCrossEntropy"+suffix, op, nil, inputs...)
-	d.mean = m.mean
+func (m meanOps) define(suffix string, op *kernel.MeanOp, inputs ...input) *Definition {
+	d := &Definition{inputs: inputs, runner: averaging{along: m.along(), op: op, mean: m.mean}}
 	params, more := []Parameter{m.axis}, []string(nil)
 	if m.mean.Smoothing != 0 {
 		params = append(params, Parameter{Name: "smoothing", Value: m.mean.Smoothing})
@@ -97,7 +96,7 @@ func (m meanOps) define(suffix string, op kernel.RowOp, inputs ...input) *Defini
 	if m.mean.Ignored != nil {
 		more = append(more, fmt.Sprint("ignored=", m.mean.Ignored))
 	}
-	d.label = newLabel(d.name, params, more...)
+	d.label = newLabel("MeanCrossEntropy"+suffix, params, more...)
 	d.key = fmt.Sprint(d.name, m.target.role, m.mean.Classes())
 	return d
 }

@@ -24,12 +24,8 @@ func (d *Definition) ApplyAs(o G.Op, inputs ...*G.Node) (*G.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	like := inputs[slices.IndexFunc(d.inputs, func(in input) bool { return in.role == d.resultRole() })]
-	n, err := AddNode(o, d.result.typeFrom(like.Type()), shape, inputs...)
-	if err != nil {
-		return nil, d.errorf("%v", err)
-	}
-	return n, nil
+	n, err := AddNode(o, d.result.typeFrom(inputs[d.model()].Type()), shape, inputs...)
+	return n, d.named(err)
 }
 
 // AddNode adds a node of the given type and shape. Its first input is a float.
@@ -101,8 +97,8 @@ func (d *Definition) checkNodes(inputs G.Nodes) (tensor.Shape, error) {
 			return nil, d.errorf("%s %v", in.name, err)
 		}
 		if in.role == roleX {
-			if err := d.checkParams(double); err != nil {
-				return nil, err
+			if err := d.errFor(double); err != nil {
+				return nil, d.named(err)
 			}
 			if d.result == perRow && n.IsVector() && len(n.Shape()) > 1 {
 				return nil, d.errorf("%s is a vector of shape %v; make it a matrix, or give it one axis", in.name, n.Shape())

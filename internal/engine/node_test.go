@@ -145,7 +145,8 @@ func TestConstantsThatPrintAlikeStayApart(t *testing.T) {
 	leaked := func(slope *G.Node) float64 { return -optest.ValueOf(t, G.Must(activation.PReLU(minusOne, slope)))[0] }
 	optest.WantSame(t, "0.1", []float64{leaked(G.NewConstant(float32(0.1))), leaked(G.NewConstant(0.1))}, []float64{float64(float32(0.1)), 0.1})
 
-	if G.Must(activation.SigmoidCrossEntropy(x, G.NewConstant(spike(7)))) != G.Must(activation.SigmoidCrossEntropy(x, G.NewConstant(spike(7)))) {
+	loss := func() *G.Node { return G.Must(activation.SigmoidCrossEntropy(x, G.NewConstant(spike(7)))) }
+	if first, again := loss(), loss(); first != again {
 		t.Error("equal constants give two nodes")
 	}
 }

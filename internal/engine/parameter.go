@@ -1,9 +1,7 @@
 package engine
 
 import (
-	"fmt"
 	"math"
-	"strings"
 
 	"github.com/pkg/errors"
 )
@@ -59,30 +57,3 @@ func (p Parameter) Err() error { return p.err64 }
 
 // Fault returns a Parameter that is wrong for any dtype.
 func Fault(err error) Parameter { return Parameter{err32: err, err64: err} }
-
-// require keeps the first thing that is wrong for each dtype.
-func (l *label) require(params []Parameter) {
-	for _, p := range params {
-		if l.err32 == nil {
-			l.err32 = p.err32
-		}
-		if l.err64 == nil {
-			l.err64 = p.err64
-		}
-	}
-}
-
-// newLabel prints the parameters exactly, and then any more settings.
-func newLabel(name string, params []Parameter, more ...string) label {
-	l := label{name: name}
-	var parts []string
-	for _, p := range params {
-		parts = append(parts, fmt.Sprintf("%s=%v", p.Name, p.Value))
-	}
-	l.require(params)
-	parts = append(parts, more...)
-	if len(parts) > 0 {
-		l.params = "(" + strings.Join(parts, ", ") + ")"
-	}
-	return l
-}

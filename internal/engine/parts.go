@@ -25,26 +25,55 @@ type partMap struct {
 	span           int // the parts that it covers, from each of those on; 0 counts as 1
 }
 
-func runParts[T kernel.Float](d *Definition, dst []T, all *kernel.Args[T], axis kernel.Axis) {
-	width := axis.Length / d.parts * axis.Inner
+// An onParts runs programs between the equal parts of an axis.
+type onParts struct {
+	along
+	parts int
+	maps  []partMap
+	takes *Part // for Split
+}
+
+func (k *onParts) check(c *call) error {
+	err, x := k.along.check(c), c.shapes[c.x]
+	switch {
+	case err != nil || x[c.axis]%k.parts == 0:
+		return err
+	case k.parts == 2:
+		return errors.Errorf("axis %d of x has the odd length %d, want an even one", k.axis, x[c.axis])
+	default:
+		return errors.Errorf("axis %d of x has length %d, want a multiple of the %d parts", k.axis, x[c.axis], k.parts)
+	}
+}
+
+func (k *onParts) run(c *call) error {
+	if c.double() {
+		runParts[float64](k, c)
+	} else {
+		runParts[float32](k, c)
+	}
+	return nil
+}
+
+func runParts[T kernel.Float](k *onParts, c *call) {
+	x, grad, dst := elements[T](c, roleX, false), elements[T](c, roleGrad, false), destination[T](&c.out, nil)
+	axis := c.alongAxis()
+	width := axis.Length / k.parts * axis.Inner
 	view := func(data []T, p part) kernel.View[T] {
 		if p == whole {
 			return kernel.View[T]{Data: data}
 		}
-		return kernel.View[T]{Data: data[int(p)*width:], Pitch: d.parts * width}
+		return kernel.View[T]{Data: data[int(p)*width:], Pitch: k.parts * width}
 	}
-	for i := 0; i < len(d.partMaps) && all.Size > 0; i++ {
-		m := &d.partMaps[i]
+	for i := 0; i < len(k.maps) && len(x) > 0; i++ {
+		m := &k.maps[i]
 		span := max(m.span, 1)
-		args := kernel.Args[T]{
-			X: view(all.X.Data, m.x), Second: all.Second, Third: view(all.X.Data, m.factor),
-			Size: all.Size / d.parts * span, Width: width * span,
-		}
-		if span > 1 { // which only zeros do, and Grad is too short for
+		args := kernel.Args[T]{X: view(x, m.x), Second: view(grad, whole), Third: view(x, m.factor), Size: len(x) / k.parts * span, Width: width * span}
+		if grad == nil || span > 1 { // which only zeros do, and Grad is too short for
 			args.Second = args.X
 		}
 		kernel.RunMap(m.program, view(dst, m.dst), &args)
 	}
+	finish(&c.out, dst)
 }
 
 // partOps make the ops on some number of parts.
@@ -53,28 +82,37 @@ type partOps struct {
 	parts int
 }
 
-var inputPartGrad = input{name: "grad", role: roleGrad, form: onePart}
+func (p partOps) inputGrad() input {
+	return input{name: "grad", role: roleGrad, form: onePart(p.parts)}
+}
 
-func (p partOps) define(name string, result form, maps []partMap, inputs ...input) *Definition {
-	return &Definition{
-		label: newLabel(name, []Parameter{p.axis}), inputs: inputs, result: result,
-		mode: onParts, partMaps: maps, axis: int(p.axis.Value), parts: p.parts,
-	}
+func (p partOps) runner(maps ...partMap) *onParts {
+	return &onParts{along: along{axis: int(p.axis.Value)}, parts: p.parts, maps: maps}
 }
 
 // A Part is what an op of Split takes of its input.
 type Part struct{ Axis, Index, Of int }
 
 // PartTaken returns nil unless the op is one of Split's.
-func (d *Definition) PartTaken() *Part { return d.takes }
+func (d *Definition) PartTaken() *Part {
+	if k, ok := d.runner.(*onParts); ok {
+		return k.takes
+	}
+	return nil
+}
 
 // take returns the op x → one part of x.
 func (p partOps) take(which part) *Definition {
-	d := p.define("Split", onePart, []partMap{{program: Copy.program, dst: whole, x: which, factor: which}}, inputX)
-	d.label, d.takes = p.label("Split", which), &Part{Axis: d.axis, Index: int(which), Of: p.parts}
-	d.derive = func(in arguments, seed *value) gradients { return gradients{DX: p.padded(seed, in.X, which)} }
-	return d
+	k := p.runner(partMap{program: Copy.program(), dst: whole, x: which, factor: which})
+	k.takes = &Part{Axis: k.axis, Index: int(which), Of: p.parts}
+	return &Definition{
+		label: p.label("Split", which), inputs: []input{inputX}, result: onePart(p.parts), runner: k,
+		derive: func(in arguments, seed *value) gradients { return gradients{DX: p.padded(seed, in.X, which)} },
+	}
 }
+
+// program returns that of an elementwise op.
+func (d *Definition) program() *kernel.Map { return d.runner.(mapping).program }
 
 func (p partOps) label(name string, which part) label {
 	return newLabel(name, []Parameter{p.axis}, fmt.Sprintf("part %d of %d", which, p.parts))
@@ -82,16 +120,15 @@ func (p partOps) label(name string, which part) label {
 
 // padded returns a tensor like x, with v for one part and zeros for the others.
 func (p partOps) padded(v, x *value, which part) *value {
-	maps := []partMap{{program: Cast.program, dst: which, x: which, factor: which}}
+	maps := []partMap{{program: Cast.program(), dst: which, x: which, factor: which}}
 	zero := func(first, end part) {
 		if first < end {
-			maps = append(maps, partMap{program: zeros.program, dst: first, x: first, factor: first, span: int(end - first)})
+			maps = append(maps, partMap{program: zeros.program(), dst: first, x: first, factor: first, span: int(end - first)})
 		}
 	}
 	zero(0, which)
 	zero(which+1, part(p.parts))
-	d := p.define("SplitGrad", likeX, maps, inputPartGrad, inputX)
-	d.label = p.label("SplitGrad", which)
+	d := &Definition{label: p.label("SplitGrad", which), inputs: []input{p.inputGrad(), inputX}, runner: p.runner(maps...)}
 	d.derive = func(in arguments, seed *value) gradients {
 		return gradients{DGrad: p.take(which).of(arguments{X: seed.like(in.X)})}
 	}
@@ -117,17 +154,17 @@ func Split(x *G.Node, axis Parameter, parts int) (G.Nodes, error) {
 	return nodes, nil
 }
 
-var gluProgram = newMap(func(in terms) *term { return sigmoid.Function(0, in.X).Mul(in.Factor) })
+var gluProgram = newMap(0, func(in terms) *term { return sigmoid.Function(0, in.X).Mul(in.Factor) })
 
 // GLU returns the op x → first half · sigmoid(second half).
 func GLU(axis Parameter) *Definition {
 	const first, second part = 0, 1
 	p := partOps{axis: axis, parts: 2}
 	product := partMap{program: gluProgram, dst: whole, x: second, factor: first}
-	linearGrad := partMap{program: sigmoid.Gate().program, dst: first, x: second, factor: first}
-	gateGrad := partMap{program: sigmoid.define(1, 2, nil).program, dst: second, x: second, factor: first}
-	glu := p.define("GLU", onePart, []partMap{product}, inputX)
-	grad := p.define("GLUGrad", likeX, []partMap{linearGrad, gateGrad}, inputPartGrad, inputX)
+	linearGrad := partMap{program: sigmoid.Gate().program(), dst: first, x: second, factor: first}
+	gateGrad := partMap{program: sigmoid.define(1, 2).program(), dst: second, x: second, factor: first}
+	glu := &Definition{label: newLabel("GLU", []Parameter{axis}), inputs: []input{inputX}, result: onePart(2), runner: p.runner(product)}
+	grad := &Definition{label: newLabel("GLUGrad", []Parameter{axis}), inputs: []input{p.inputGrad(), inputX}, runner: p.runner(linearGrad, gateGrad)}
 
 	glu.derive = func(in arguments, seed *value) gradients { return gradients{DX: grad.of(in.withGrad(seed))} }
 	grad.derive = func(in arguments, seed *value) gradients {

@@ -6,34 +6,50 @@ import (
 	"github.com/pkg/errors"
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
-
-	"github.com/activation/activation/internal/kernel"
 )
 
 // A form is the shape of an input or a result, given that of x.
-type form int
+type form struct {
+	kind  formKind
+	parts int
+}
+
+type formKind int
 
 const (
-	likeX      form = iota
-	likeShared      // as the op's Sharing says
-	perRow          // x's shape without the op's axis
-	onePart         // x's shape with one of the equal parts of the op's axis
-	single          // one number
-	linedUp         // the last axes of x's shape, with 1 for any of them
+	kindX formKind = iota
+	kindShared
+	kindPerRow
+	kindPart
+	kindSingle
+	kindLinedUp
 )
 
-// appendShape appends the lengths of a form that has only one shape. The axis counts from the start.
-func (d *Definition) appendShape(shape tensor.Shape, f form, x tensor.Shape, axis int) tensor.Shape {
-	switch f {
-	case perRow:
-		return append(append(shape, x[:axis]...), x[axis+1:]...)
-	case onePart:
-		return append(append(append(shape, x[:axis]...), x[axis]/d.parts), x[axis+1:]...)
-	case single:
-		return shape
+var (
+	likeX      = form{kind: kindX}
+	likeShared = form{kind: kindShared}  // as the input's Sharing says
+	perRow     = form{kind: kindPerRow}  // x's shape without the op's axis
+	single     = form{kind: kindSingle}  // one number
+	linedUp    = form{kind: kindLinedUp} // the last axes of x's shape, with 1 for any of them
+)
+
+// onePart is x's shape with one of the equal parts of the op's axis.
+func onePart(parts int) form { return form{kind: kindPart, parts: parts} }
+
+// shapeOf returns the shape of a form that has only one, given its model's. It is good until the next is asked for.
+func (c *call) shapeOf(f form, model tensor.Shape) tensor.Shape {
+	switch f.kind {
+	case kindPerRow:
+		c.spareShape = append(append(c.spareShape[:0], model[:c.axis]...), model[c.axis+1:]...)
+	case kindPart:
+		c.spareShape = append(c.spareShape[:0], model...)
+		c.spareShape[c.axis] /= f.parts
+	case kindSingle:
+		return nil
 	default:
-		return append(shape, x...)
+		return model
 	}
+	return c.spareShape
 }
 
 func resolveAxis(axis int, name string, shape tensor.Shape) (int, error) {
@@ -43,51 +59,26 @@ func resolveAxis(axis int, name string, shape tensor.Shape) (int, error) {
 	return (axis + len(shape)) % len(shape), nil
 }
 
-// checkShapes checks each input's shape against that of x. It sets pairing if there
-// is a shared input, and returns the op's axis, if it has one, counted from the start.
-func (d *Definition) checkShapes(shapes *[slots]tensor.Shape, pairing *kernel.Pairing) (axis int, err error) {
-	x := shapes[slotX]
-	if d.mode == alongRows || d.mode == onParts {
-		if axis, err = d.checkAxis(x); err != nil {
-			return 0, d.errorf("%v", err)
-		}
-	}
-	for i := range d.inputs {
-		in := &d.inputs[i]
-		shape := shapes[in.slot()]
-		switch {
-		case in.role == roleX:
+// checkShapes checks each input's shape against that of x, and sets the axis and the pairing.
+func (c *call) checkShapes() error {
+	d, x := c.def, c.shapes[c.x]
+	err := d.runner.check(c)
+	for i := 0; i < len(c.shapes) && err == nil; i++ {
+		switch in, shape := &d.inputs[i], c.shapes[i]; {
+		case i == c.x:
 		case in.form == likeShared:
-			err = d.sharing.pair(pairing, x, shape)
+			err = in.sharing.pair(&c.pairing, x, shape)
 		case in.form == linedUp:
 			err = checkLinedUp(in.name, shape, x)
-		case in.form == likeX && !sameShape(shape, x):
-			err = errors.Errorf("%s has shape %v, want %s's shape %v", in.name, shape, d.nameOf(roleX), x)
-		case !d.fits(shape, in.form, x, axis):
+		case sameShape(shape, c.shapeOf(in.form, x)):
+		case in.form == likeX:
+			err = errors.Errorf("%s has shape %v, want %s's shape %v", in.name, shape, d.inputs[c.x].name, x)
+		default:
 			err = errors.Errorf("%s has shape %v, want %v for axis %d of %s of shape %v",
-				in.name, shape, d.appendShape(nil, in.form, x, axis), d.axis, d.nameOf(roleX), x)
-		}
-		if err != nil {
-			return 0, d.errorf("%v", err)
+				in.name, shape, c.shapeOf(in.form, x), c.axis, d.inputs[c.x].name, x)
 		}
 	}
-	return axis, nil
-}
-
-func (d *Definition) checkAxis(x tensor.Shape) (int, error) {
-	axis, err := resolveAxis(d.axis, d.nameOf(roleX), x)
-	switch {
-	case err != nil:
-		return 0, err
-	case d.parts == 2 && x[axis]%2 != 0:
-		return 0, errors.Errorf("axis %d of x has the odd length %d, want an even one", d.axis, x[axis])
-	case d.parts > 0 && x[axis]%d.parts != 0:
-		return 0, errors.Errorf("axis %d of x has length %d, want a multiple of the %d parts", d.axis, x[axis], d.parts)
-	case d.mean != nil && x[axis] != d.mean.Classes():
-		return 0, errors.Errorf("axis %d of logits has length %d, want the %d of its node", d.axis, x[axis], d.mean.Classes())
-	default:
-		return axis, nil
-	}
+	return err
 }
 
 func checkLinedUp(name string, shape, x tensor.Shape) error {
@@ -102,35 +93,27 @@ func checkLinedUp(name string, shape, x tensor.Shape) error {
 	return nil
 }
 
-func (d *Definition) fits(shape tensor.Shape, f form, x tensor.Shape, axis int) bool {
-	if f == likeX || f == likeShared {
-		return sameShape(shape, x)
-	}
-	var buffer [16]int
-	return sameShape(shape, d.appendShape(buffer[:0], f, x, axis))
-}
-
 // InferShape checks the shapes of the inputs, and returns that of the result.
 func (d *Definition) InferShape(inputs ...G.DimSizer) (tensor.Shape, error) {
 	if err := d.checkCount(len(inputs)); err != nil {
 		return nil, err
 	}
-	var shapes [slots]tensor.Shape
+	c := d.newCall()
+	defer c.release()
 	for i, in := range d.inputs {
 		switch sizer := inputs[i].(type) {
 		case tensor.Shape:
-			shapes[in.slot()] = sizer
+			c.shapes[i] = sizer
 		case G.Op: // a node made by G.SizeOf, a scalar, comes as its op
-			shapes[in.slot()] = tensor.ScalarShape()
+			c.shapes[i] = tensor.ScalarShape()
 		default:
 			return nil, d.errorf("%s comes with a %T, want a tensor.Shape", in.name, sizer)
 		}
 	}
-	axis, err := d.checkShapes(&shapes, new(kernel.Pairing))
-	if err != nil {
-		return nil, err
+	if err := c.checkShapes(); err != nil {
+		return nil, d.named(err)
 	}
-	return d.appendShape(tensor.Shape{}, d.result, shapes[slotOf[d.resultRole()]], axis), nil
+	return append(tensor.Shape{}, c.shapeOf(d.result, c.shapes[d.model()])...), nil
 }
 
 // Size returns the number of elements in a shape, which is 1 for a scalar.

@@ -46,14 +46,17 @@ func (r *Sharing) Shape(x tensor.Shape) (tensor.Shape, error) {
 	return r.appendShape(nil, x), r.checkAxes(x)
 }
 
-func (r *Sharing) String() string {
-	switch r.kind {
-	case exceptAxes:
-		return fmt.Sprintf("sharedAxes=%v", r.axes)
-	case alongAxis:
-		return fmt.Sprintf("axis=%d", r.axes[0])
+// settings returns what an op's label says of the rule, which may be nil.
+func (r *Sharing) settings() []string {
+	switch {
+	case r == nil:
+		return nil
+	case r.kind == exceptAxes:
+		return []string{fmt.Sprintf("sharedAxes=%v", r.axes)}
+	case r.kind == alongAxis:
+		return []string{r.name, fmt.Sprintf("axis=%d", r.axes[0])}
 	default:
-		return "broadcast"
+		return []string{"broadcast"}
 	}
 }
 
@@ -115,4 +118,37 @@ func (r *Sharing) broadcastPairing(l *kernel.Pairing, x, shared tensor.Shape) er
 	return nil
 }
 
-func (r *Sharing) input() input { return input{name: r.name, role: roleShared, form: likeShared} }
+// input returns an op's shared input of the given number.
+func (r *Sharing) input(index int) input {
+	return input{name: r.name, role: roleShared, form: likeShared, index: index, sharing: r}
+}
+
+// total returns the sum of x for each value of shared.
+func (r *Sharing) total(x, shared *value) *value {
+	d := r.define("Total", totalling{program: kernel.Total})
+	d.result = likeShared
+	d.derive = func(in arguments, seed *value) gradients { return gradients{DX: r.broadcast(seed, in.X)} }
+	return d.of(arguments{X: x, Shared: []*value{shared}})
+}
+
+// broadcast returns shared, repeated to the shape of x.
+func (r *Sharing) broadcast(shared, x *value) *value {
+	d := r.define("Broadcast", mapping{program: kernel.Repeat})
+	d.derive = func(in arguments, seed *value) gradients { return gradients{DShared: r.gradient(in, seed)} }
+	return d.of(arguments{X: x, Shared: []*value{shared}})
+}
+
+func (r *Sharing) define(name string, k runner) *Definition {
+	return &Definition{label: newLabel(name, nil, r.settings()...), inputs: []input{inputX, r.input(0)}, runner: k}
+}
+
+// gradient returns that of a bias, given that of x. A nil rule has no bias.
+func (r *Sharing) gradient(in arguments, dx *value) []*value {
+	if r == nil {
+		return nil
+	}
+	if dx == nil {
+		return []*value{nil}
+	}
+	return []*value{r.total(dx, in.Shared[0])}
+}

@@ -34,7 +34,7 @@ func FuzzSlopeShape(f *testing.F) {
 				valid = slope[len(slope)-i] == 1 || slope[len(slope)-i] == x[len(x)-i]
 			}
 		}
-		o, _, slopeGrad := rule.PReLU()
+		o, _, slopeGrad := PReLU(rule)
 		xs, slopes := tensor.NewDense(tensor.Float64, x), tensor.NewDense(tensor.Float64, slope)
 		_, err := o.Do(xs, slopes)
 		_, sumErr := slopeGrad.Do(xs, xs, slopes)

@@ -25,30 +25,31 @@ type axisOps struct {
 
 var inputMask = input{name: "mask", role: roleMask, form: linedUp, fixed: true}
 
-func (a axisOps) define(name string, op kernel.RowOp, bias *Sharing, inputs ...input) *Definition {
-	d := &Definition{
-		label: bias.label(name, []Parameter{a.axis}), inputs: inputs, sharing: bias,
-		mode: alongRows, rowOp: op, axis: int(a.axis.Value),
-	}
+func (a axisOps) along() along { return along{axis: int(a.axis.Value)} }
+
+func (a axisOps) define(name string, op *kernel.RowOp, inputs ...input) *Definition {
+	d := &Definition{label: newLabel(name, []Parameter{a.axis}), inputs: inputs, runner: rowwise{along: a.along(), op: op}}
 	if op.Reduces() {
 		d.result = perRow
-	}
-	if bias != nil {
-		d.inputs = append(d.inputs, bias.input())
 	}
 	return d
 }
 
-func (s Softmax) define(suffix string, plain, log kernel.RowOp, bias *Sharing, inputs ...input) *Definition {
-	a := axisOps{axis: s.Axis}
-	switch {
-	case s.Log:
-		return a.define("LogSoftmax"+suffix, log, bias, inputs...)
-	case s.Masked:
-		return a.define("MaskedSoftmax"+suffix, plain, nil, append(inputs, inputMask)...)
-	default:
-		return a.define("Softmax"+suffix, plain, bias, inputs...)
+func (s Softmax) define(suffix string, op, logOp *kernel.RowOp, bias *Sharing, inputs ...input) *Definition {
+	name := "Softmax" + suffix
+	if s.Log {
+		name, op = "Log"+name, logOp
 	}
+	rows := rowwise{along: axisOps{axis: s.Axis}.along(), op: op}
+	d := &Definition{inputs: inputs, runner: rows}
+	switch {
+	case s.Masked:
+		name, d.inputs, d.runner = "Masked"+name, append(inputs, inputMask), maskedRows(rows)
+	case bias != nil:
+		d.inputs, d.runner = append(inputs, bias.input(0)), biasedRows(rows)
+	}
+	d.label = newLabel(name, []Parameter{s.Axis}, bias.settings()...)
+	return d
 }
 
 // Value implements [Activation].
@@ -125,7 +126,7 @@ func (a axisOps) wherePossible(v, x *value) *value {
 	if a.mask == nil {
 		return v
 	}
-	d := a.define("DropMasked", kernel.DropMasked, nil, inputX, inputMask)
+	d := &Definition{label: label{name: "DropMasked"}, inputs: []input{inputX, inputMask}, runner: maskedRows{along: a.along()}}
 	d.derive = func(in arguments, seed *value) gradients {
 		return gradients{DX: d.of(arguments{X: seed.like(in.X), Mask: in.Mask})}
 	}
@@ -146,7 +147,7 @@ func init() {
 // total returns the sum of each row of v. It takes the shape of x, from which that
 // of v may differ in axes of length 1.
 func (a axisOps) total(v, x *value) *value {
-	d := a.define("RowTotal", kernel.RowTotal, nil, inputGrad, inputX)
+	d := a.define("RowTotal", kernel.RowTotal, inputGrad, inputX)
 	d.derive = func(in arguments, seed *value) gradients { return gradients{DGrad: a.spread(seed, in.X)} }
 	return d.of(arguments{Grad: v, X: x})
 }
@@ -155,7 +156,7 @@ var inputRowGrad = input{name: "grad", role: roleGrad, form: perRow}
 
 // spread repeats a value for each row to the shape of x.
 func (a axisOps) spread(v, x *value) *value {
-	d := a.define("RowSpread", kernel.RowSpread, nil, inputRowGrad, inputX)
+	d := a.define("RowSpread", kernel.RowSpread, inputRowGrad, inputX)
 	d.derive = func(in arguments, seed *value) gradients { return gradients{DGrad: a.total(seed, in.X)} }
 	return d.of(arguments{Grad: v, X: x})
 }

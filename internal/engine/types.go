@@ -2,7 +2,6 @@ package engine
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/chewxy/hm"
 	G "gorgonia.org/gorgonia"
@@ -39,12 +38,11 @@ func (d *Definition) Type() hm.Type {
 	var floats []hm.Type
 	for i := range types[:d.Arity()] {
 		types[i] = hm.TypeVariable('c' + i) // 'b' is Gorgonia's
-		if i >= len(d.inputs) || d.inputs[i].slot() != slotExact {
+		if i >= len(d.inputs) || d.inputs[i].role.isFloat() {
 			floats = append(floats, types[i])
 		}
 	}
-	like := slices.IndexFunc(d.inputs, func(in input) bool { return in.role == d.resultRole() })
-	types[d.Arity()] = floatsOnly{Type: types[max(like, 0)], inputs: floats, form: d.result}
+	types[d.Arity()] = floatsOnly{Type: types[max(d.model(), 0)], inputs: floats, form: d.result}
 	return hm.NewFnType(types...)
 }
 

@@ -1,6 +1,9 @@
 package engine
 
-import G "gorgonia.org/gorgonia"
+import (
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+)
 
 // A value is an expression in a derivative: a given input, or an op of other values.
 // Writing one down does no work, so a gradient that nobody wants costs nothing.
@@ -13,17 +16,32 @@ type value struct {
 
 	node   *G.Node
 	tensor G.Value
-	err    error // why there is no such derivative
+	shape  tensor.Shape // that the tensor is taken to have
+	err    error        // why there is no such derivative
 }
 
-// arguments hold a value for each role that an op has.
-type arguments struct{ X, Y, Grad, Factor, Target, Shared, Classes, Mask *value }
+// heldBy returns a value of n, in n's shape if the two differ only in axes of length 1.
+func heldBy(n *G.Node, v G.Value) *value {
+	if v != nil && !sameShape(v.Shape(), n.Shape()) {
+		return &value{tensor: v, shape: v.Shape()}
+	}
+	return &value{tensor: v, shape: n.Shape()}
+}
 
-func (in *arguments) at(r role) **value {
+// arguments hold a value for each input that an op has.
+type arguments struct {
+	X, Y, Grad, Factor, Target, Classes, Mask *value
+	Shared                                    []*value
+}
+
+func (in *arguments) at(i *input) **value {
+	if i.role == roleShared {
+		return &in.Shared[i.index]
+	}
 	return [roles]**value{
 		roleX: &in.X, roleY: &in.Y, roleGrad: &in.Grad, roleFactor: &in.Factor,
-		roleTarget: &in.Target, roleShared: &in.Shared, roleClasses: &in.Classes, roleMask: &in.Mask,
-	}[r]
+		roleTarget: &in.Target, roleClasses: &in.Classes, roleMask: &in.Mask,
+	}[i.role]
 }
 
 // withGrad returns the same arguments, with another Grad.
@@ -33,13 +51,16 @@ func (in arguments) withGrad(grad *value) arguments {
 }
 
 // gradients hold the gradient of each of an op's arguments. A nil one is 0.
-type gradients struct{ DX, DY, DGrad, DFactor, DTarget, DShared *value }
+type gradients struct {
+	DX, DY, DGrad, DFactor, DTarget *value
+	DShared                         []*value
+}
 
-func (g gradients) of(r role) *value {
-	return [roles]*value{
-		roleX: g.DX, roleY: g.DY, roleGrad: g.DGrad, roleFactor: g.DFactor,
-		roleTarget: g.DTarget, roleShared: g.DShared,
-	}[r]
+func (g gradients) of(i *input) *value {
+	if i.role == roleShared && g.DShared != nil {
+		return g.DShared[i.index]
+	}
+	return [roles]*value{roleX: g.DX, roleY: g.DY, roleGrad: g.DGrad, roleFactor: g.DFactor, roleTarget: g.DTarget}[i.role]
 }
 
 // of returns the op's result. It ignores the arguments for which it has no role.
@@ -67,11 +88,13 @@ func addingNodes() evaluator {
 // computingAtOnce returns the evaluator for the Lisp machine.
 func computingAtOnce() evaluator {
 	return evaluator{compute: func(v *value, inputs []*value) (err error) {
-		tensors := make([]G.Value, len(inputs))
+		tensors, shapes := make([]G.Value, len(inputs)), make([]tensor.Shape, len(inputs))
 		for i, in := range inputs {
-			tensors[i] = in.tensor
+			tensors[i], shapes[i] = in.tensor, in.shape
 		}
-		v.tensor, err = v.op.Do(tensors...)
+		if v.tensor, err = v.op.builtFor(shapes).Do(tensors...); err == nil {
+			v.shape = v.tensor.Shape()
+		}
 		return err
 	}}
 }
@@ -85,8 +108,8 @@ func (e *evaluator) evaluate(v *value) *value {
 		return v
 	}
 	inputs := make([]*value, len(v.op.inputs))
-	for i, in := range v.op.inputs {
-		inputs[i] = e.evaluate(*v.inputs.at(in.role))
+	for i := range inputs {
+		inputs[i] = e.evaluate(*v.inputs.at(&v.op.inputs[i]))
 	}
 	if e.err == nil {
 		e.err = e.compute(v, inputs)

@@ -2,79 +2,72 @@ package kernel
 
 import "github.com/activation/activation/internal/simd"
 
-// This file has the cross-entropy of a tile's rows.
+// The cross-entropy and its derivatives. p is the softmax of X, G is a target, and f is a row's
+// factor. A row of a negative class is padding, and its result is 0.
+var (
+	// Entropy is −Σ G·log p.
+	Entropy = &RowOp{f32: entropy[float32], f64: entropy[float64], reduces: true}
 
-// Classes are one integer for each row, in one of the slices.
-type Classes struct {
-	Bytes  []uint8
-	Narrow []int32
-	Wide   []int64
-}
+	// EntropyGrad is f·(p·Σ G − G).
+	EntropyGrad = &RowOp{f32: entropyGrad[float32], f64: entropyGrad[float64]}
 
-// At returns the class of a row.
-func (c *Classes) At(row int) int64 {
-	switch {
-	case c.Wide != nil:
-		return c.Wide[row]
-	case c.Narrow != nil:
-		return int64(c.Narrow[row])
-	default:
-		return int64(c.Bytes[row])
-	}
-}
+	// EntropyTargetGrad is −f·log p.
+	EntropyTargetGrad = &RowOp{f32: entropyTargetGrad[float32], f64: entropyTargetGrad[float64]}
 
-// Largest returns the largest class, and 0 if none is larger.
-func (c *Classes) Largest() int64 { return max(largest(c.Bytes), largest(c.Narrow), largest(c.Wide)) }
+	// ClassEntropy is −log p at the class.
+	ClassEntropy = &RowOp{f32: classEntropy[float32], f64: classEntropy[float64], reduces: true}
 
-func largest[I uint8 | int32 | int64](all []I) int64 {
-	var top I
-	for _, v := range all {
-		top = max(top, v)
-	}
-	return int64(top)
-}
+	// ClassEntropyGrad is f·(p − 1 at the class).
+	ClassEntropyGrad = &RowOp{f32: classEntropyGrad[float32], f64: classEntropyGrad[float64]}
 
-// What a lane has in place of a class.
-const (
-	padding = -1
-	noRow   = -2
+	// DropPadding is X.
+	DropPadding = &RowOp{f32: dropPadding[float32], f64: dropPadding[float64]}
+
+	// MendUnused is X, but 0 in a row that has no softmax, and whose G is all 0.
+	MendUnused = &RowOp{f32: mendUnused[float32], f64: mendUnused[float64]}
 )
 
-// readClasses returns the class of each lane.
-func (t *tile[T]) readClasses(c *Classes) []int {
-	classes := t.classes[:t.count]
-	if t.arrangement == transposedAcross && t.Inner > 1 { // there are lanes between the series
-		classes = t.classes[:t.lanes]
-		for lane := range classes {
-			classes[lane] = noRow
-		}
-	}
-	t.eachSeries(func(s series) {
-		into := classes[s.lane:][:s.count]
-		switch {
-		case c.Wide != nil:
-			readSeries(into, c.Wide[s.row:], s.apart)
-		case c.Narrow != nil:
-			readSeries(into, c.Narrow[s.row:], s.apart)
-		default:
-			readSeries(into, c.Bytes[s.row:], s.apart)
-		}
-	})
-	return classes
+func entropy[T Float](t *tile[T]) { t.writeEach(t.entropy()) }
+
+func entropyGrad[T Float](t *tile[T]) {
+	t.setFactors(simd.SlotScale, -1)
+	t.entropyGrad()
 }
 
-func readSeries[I uint8 | int32 | int64](into []int, from []I, apart int) {
-	for i := range into {
-		into[i] = int(max(int64(from[i*apart]), padding))
-	}
+func entropyTargetGrad[T Float](t *tile[T]) {
+	t.setFactors(simd.SlotScale, -1)
+	t.logDenominator()
+	t.fold(simd.FoldScaledLogShare)
 }
 
-func (t *tile[T]) clearPadding(buffer []T, classes []int) {
-	for lane, class := range classes {
-		if class == padding {
-			t.line(buffer, lane).clear()
+func classEntropy[T Float](t *tile[T]) {
+	t.logDenominator()
+	rowPitch, pitch := t.pitches()
+	maxima, losses, x := t.slot(simd.SlotMax), t.slot(simd.SlotLog), t.body.x
+	for lane, class := range t.readClasses() {
+		if class < 0 {
+			losses[lane] = 0
+		} else {
+			losses[lane] += maxima[lane] - x[lane*rowPitch+class*pitch]
 		}
 	}
+	t.writeEach(losses)
+}
+
+func classEntropyGrad[T Float](t *tile[T]) {
+	t.setFactors(simd.SlotWeight, 1)
+	t.classEntropyGrad(t.readClasses())
+}
+
+func dropPadding[T Float](t *tile[T]) {
+	copy(t.body.dst, t.body.x)
+	t.clearPadding(t.body.dst, t.readClasses())
+}
+
+func mendUnused[T Float](t *tile[T]) {
+	t.logDenominator()
+	copy(t.body.dst, t.body.x)
+	t.eachSpoilt(simd.SlotLog, t.clearIfUnused)
 }
 
 // entropy returns that of each lane, for the target in g.
@@ -95,20 +88,6 @@ func (t *tile[T]) clearIfUnused(lane int) {
 	if t.line(t.body.g, lane).isZero() {
 		t.line(t.body.dst, lane).clear()
 	}
-}
-
-func (t *tile[T]) classEntropy(dst []T, all *Classes) {
-	t.logDenominator()
-	rowPitch, pitch := t.pitches()
-	maxima, losses, x := t.slot(simd.SlotMax), t.slot(simd.SlotLog), t.body.x
-	for lane, class := range t.readClasses(all) {
-		if class < 0 {
-			losses[lane] = 0
-		} else {
-			losses[lane] += maxima[lane] - x[lane*rowPitch+class*pitch]
-		}
-	}
-	t.writeEach(dst, losses)
 }
 
 // classEntropyGrad takes the gradient of each row in Weight. It writes p − 1 as minus the

@@ -21,12 +21,12 @@ func fill[T Float](dst []T, v T) {
 // set gives a slot one value in every lane.
 func (t *tile[T]) set(s simd.Slot, v float64) { fill(t.slot(s), T(v)) }
 
-// setEach gives a slot each row's own value, times a factor.
-func (t *tile[T]) setEach(s simd.Slot, values []T, factor T) {
-	lanes := t.slot(s)
+// setFactors gives a slot each row's factor, times a sign.
+func (t *tile[T]) setFactors(s simd.Slot, sign T) {
+	lanes, values := t.slot(s), t.args.Factors
 	t.eachSeries(func(s series) {
 		for i := 0; i < s.count; i++ {
-			lanes[s.lane+i] = factor * values[s.row+i*s.apart]
+			lanes[s.lane+i] = sign * values[s.row+i*s.apart]
 		}
 	})
 }
@@ -115,8 +115,9 @@ func (t *tile[T]) weigh(f *simd.Fold) []T {
 
 func isFinite[T Float](v T) bool { return v*0 == 0 }
 
-// writeEach writes a value of each lane to its row's place in dst.
-func (t *tile[T]) writeEach(dst, lanes []T) {
+// writeEach writes a value of each lane to its row's place in the result.
+func (t *tile[T]) writeEach(lanes []T) {
+	dst := t.result
 	t.eachSeries(func(s series) {
 		for i, v := range lanes[s.lane:][:s.count] {
 			dst[s.row+i*s.apart] = v

@@ -58,3 +58,17 @@ func (t *Term) ScaledSigmoidSlope(e Envelope) *Term {
 
 // MishFactor returns Mish's second derivative without its decay, given e^−|t|.
 func (t *Term) MishFactor(decay *Term) *Term { return t.with(simd.MishFactor, others{g: decay}) }
+
+// Total returns the sum of t over the elements of each shared value. Such a term may
+// only be one of a Map's totals.
+func (t *Term) Total() *Term { return t.totalOf(simd.Total, nil) }
+
+// LeakedTotal is the Total of t·grad where t is not above 0. The products are in float64.
+func (t *Term) LeakedTotal(grad *Term) *Term { return t.totalOf(simd.SlopeSum, grad) }
+
+func (t *Term) totalOf(sum *simd.Sum, g *Term) *Term {
+	if t == nil {
+		return nil
+	}
+	return t.terms.get(operation{sum: sum}, t, others{g: g}).forEachElement()
+}

@@ -7,8 +7,10 @@
 //   - A [Term] is a value in a Map: an input, or a loop of other terms.
 //   - A program is a Map compiled for one dtype, and an instruction is one call of a loop.
 //   - A block is the elements that a program's instructions hand on, in the L1 cache.
-//   - A [Pairing] says which value of a slope or a bias belongs to each element.
+//   - A shared input, such as a slope or a bias, has a value for many elements. A [Pairing] says which.
 //   - A strip is such values, written out for a stretch of elements.
+//   - A prelude is the part of a program that reads only shared inputs.
+//   - A total is the sum of a term over the elements of each shared value.
 //   - A [RowOp] works along an axis, and a tile is the rows that it holds at one time.
 //   - A [View] is a tensor's elements in memory, perhaps with gaps between its rows.
 package kernel
@@ -31,3 +33,11 @@ func past[T Float](p *T, n int) *T { return (*T)(unsafe.Add(unsafe.Pointer(p), n
 
 // as gives a slice the type that T is known to be. Go has no switch on a type parameter.
 func as[Known, T Float](s []T) []Known { return *(*[]Known)(unsafe.Pointer(&s)) }
+
+// byDtype is the like for two fields that hold one thing for either dtype.
+func byDtype[T Float, V func(*tile[T]) | func(*meanRun[T], *tile[T], *exactSum)](f32, f64 unsafe.Pointer) V {
+	if isDouble[T]() {
+		return *(*V)(f64)
+	}
+	return *(*V)(f32)
+}

@@ -77,8 +77,8 @@ func maskRange[T Float](m *Mask, s *scratch[T], dst, src []T, first int, fill T)
 	}
 }
 
-// applyMask is maskRange for a whole tensor.
-func applyMask[T Float](m *Mask, dst, src []T, fill T) {
+// ApplyMask copies a whole tensor, with fill where the mask is false.
+func ApplyMask[T Float](m *Mask, dst, src []T, fill T) {
 	InParts(len(dst), len(dst)/8, func(first, end int) {
 		s := getScratch[T]()
 		defer s.release()
@@ -87,3 +87,37 @@ func applyMask[T Float](m *Mask, dst, src []T, fill T) {
 }
 
 func negativeInfinity[T Float]() T { return T(math.Inf(-1)) }
+
+// RunMasked is [RunRows] for Softmax and SoftmaxGrad, which then take X for −Inf where the mask
+// is false, and whose result is 0 there. dst may be X, and must not overlap an input otherwise.
+func RunMasked[T Float](op *RowOp, m *Mask, dst []T, args *RowArgs[T]) {
+	if args.Axis.Inner == 1 {
+		runRows(op, m, dst, args)
+		return
+	}
+	// A tile's rows are not in one piece.
+	unmasked := *args
+	unmasked.X = dst
+	ApplyMask(m, dst, args.X, negativeInfinity[T]())
+	RunRows(op, dst, &unmasked)
+	ApplyMask(m, dst, dst, 0)
+}
+
+// runMasked masks the tile's rows into their place in the result, and computes them there.
+func (t *tile[T]) runMasked(m *Mask, compute func(*tile[T])) {
+	rows, first := t.rowsOf(t.result), t.first*t.Length
+	maskRange(m, t.scratch, rows, t.rowsOf(t.args.X), first, negativeInfinity[T]())
+	t.load(&buffers[T]{dst: t.result, x: t.result, g: t.args.G})
+	t.lookAhead(&buffers[T]{dst: t.result, x: t.args.X, g: t.args.G})
+	compute(t)
+	t.store(t.result)
+	if t.anySpoilt() {
+		maskRange(m, t.scratch, rows, rows, first, 0)
+	}
+}
+
+// anySpoilt reports whether some row of a softmax or its gradient is not finite.
+func (t *tile[T]) anySpoilt() (found bool) {
+	t.eachSpoilt(simd.SlotWeight, func(int) { found = true })
+	return found
+}

@@ -3,11 +3,13 @@ package kernel
 import "github.com/activation/activation/internal/simd"
 
 // A Pairing pairs each element of a row-major tensor with one value of a shared
-// input, a slope or a bias, that varies along some of the tensor's axes.
+// input, such as a slope or a bias, that varies along some of the tensor's axes.
 //
 // Adjacent axes of the same kind act as one. For NCHW with a value for each
 // channel, run is H·W, span is C and period is C·H·W.
 type Pairing struct {
+	Count int // of the values
+
 	shape  []int
 	varies uint64 // a bit for each axis longer than 1, the last axis lowest
 	run    int    // neighbours that share a value
@@ -20,7 +22,7 @@ type Pairing struct {
 //
 // It works in place because a small call would feel each copy of a Pairing.
 func (p *Pairing) Set(shape []int, varies func(axis int) bool) {
-	p.shape, p.varies, p.run, p.span = shape, 0, 1, 1
+	p.Count, p.shape, p.varies, p.run, p.span = 1, shape, 0, 1, 1
 	size, bit := 1, uint64(1)
 	for axis := len(shape) - 1; axis >= 0; axis-- {
 		n := shape[axis]
@@ -32,6 +34,7 @@ func (p *Pairing) Set(shape []int, varies func(axis int) bool) {
 			if size == p.run*p.span {
 				p.span *= n
 			}
+			p.Count *= n
 			p.varies |= bit
 			p.period = size * n
 		case p.varies == 0:
@@ -125,6 +128,8 @@ type striping struct{ width, length int }
 func (p *Pairing) striping(size int) striping {
 	const align = 8 // whole vectors spare each call its tail
 	switch {
+	case p.fewRows(size):
+		return striping{width: p.span, length: p.span}
 	case p.run >= longRun:
 		return striping{width: p.period, length: p.run}
 	case p.period > stripLen:
@@ -164,12 +169,12 @@ func (t striping) walk(lo, hi int, begin func(start, n int), visit func(piece), 
 }
 
 // expand fills strip[:n] with the value for each element from start on. Both
-// start and n are whole runs.
-func expand[T Float](strip, shared []T, p *Pairing, start, n int) {
+// start and n are whole runs. shared has the values from number from on.
+func expand[T Float](strip, shared []T, from int, p *Pairing, start, n int) {
 	done := 0
 	for first := min(n, p.period); done < first; {
 		index, left := p.locate(start + done)
-		values := shared[index : index+min(left, (first-done)/p.run)]
+		values := shared[index-from:][:min(left, (first-done)/p.run)]
 		if p.run == 1 {
 			copy(strip[done:], values)
 		} else {

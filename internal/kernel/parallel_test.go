@@ -45,14 +45,14 @@ func TestALargeMapRunsOnSeveralThreads(t *testing.T) {
 		}
 	})
 	args := argsOf(make([]float32, 1<<20))
-	RunMap(NewMap(func(in Inputs) *Term { return in.X.Through(meeting) }), args.X, &args)
+	RunMap(NewMap(0, func(in Inputs) *Term { return in.X.Through(meeting) }), args.X, &args)
 }
 
 // BenchmarkThreads reports how many times faster all threads are than one, by
 // the size of the result. lightShare and heavyShare come from it.
 func BenchmarkThreads(b *testing.B) {
 	for name, l := range map[string]*simd.Loop{"light": simd.Leaky, "heavy": simd.Sigmoid} {
-		m := programOf[float32](NewMap(func(in Inputs) *Term { return in.X.Through(l, 0.01) }))
+		m := programOf[float32](NewMap(0, func(in Inputs) *Term { return in.X.Through(l, 0.01) }))
 		for kib := 32; kib <= 8192; kib *= 2 {
 			x, dst := make([]float32, kib<<8), View[float32]{Data: make([]float32, kib<<8)}
 			for i := range x {

@@ -6,8 +6,8 @@ import (
 	"github.com/activation/activation/internal/simd"
 )
 
-// A location says where an instruction finds a slice: in one of the Map's own, or in a
-// block of scratch memory.
+// A location says where an instruction finds a slice. After the views come the program's
+// shared operands, and then its blocks of scratch memory.
 type location int32
 
 const (
@@ -15,11 +15,10 @@ const (
 	inSecond
 	inThird
 	outDst
-	inShared
-	firstBlock
+	views // their number
 )
 
-// An instruction is one call of a loop.
+// An instruction is one call of a loop or of a sum. For a sum, dst is the number of the total.
 type instruction[T Float] struct {
 	*code[T]
 	dst, x, g, a location
@@ -29,6 +28,7 @@ type instruction[T Float] struct {
 type code[T Float] struct {
 	routines, uniform [simd.PathCount]simd.MapRoutine[T, T]
 	params            [simd.MaxParams]T
+	sum               *simd.Sum
 }
 
 // A program is a Map for one dtype. Its instructions run one after another over a block
@@ -36,11 +36,25 @@ type code[T Float] struct {
 // to the result, which may therefore be one of the inputs.
 type program[T Float] struct {
 	instructions []instruction[T]
+	shared       []sharedOperand
 	blocks       int // of scratch memory
 	blockLen     int
-	reads        [firstBlock]bool
+	reads        [views]bool
 	heavy        bool
+
+	// prelude makes the operands that come from shared inputs alone, once for each value and
+	// not for each element. Its results stay in its blocks. It is nil if there are none.
+	prelude *program[T]
 }
+
+// A sharedOperand is a shared input, or else a result of the prelude.
+type sharedOperand struct {
+	input  int
+	result location // 0 for an input
+	spread bool     // some instruction cannot take one value for a whole call
+}
+
+func (p *program[T]) firstBlock() location { return views + location(len(p.shared)) }
 
 const (
 	// programBytes is how much of the L1 cache a program's blocks may fill.
@@ -49,27 +63,76 @@ const (
 	minBlockBytes, maxBlockBytes = 512, 4 << 10
 )
 
-func compile[T Float](build func(Inputs) *Term) *program[T] {
+func compile[T Float](m *Map) *program[T] {
 	set := &termSet{double: isDouble[T](), known: map[termKey]*Term{}}
-	in := set.inputs()
-	result := build(in)
-	switch {
-	case result == nil:
-		result = in.X.Const(0)
-	case result.loop == nil:
-		result = in.X.with(simd.Copy, others{a: result})
+	in, roots := set.inputs(m.shared), make([]*Term, m.totals)
+	for i := range roots {
+		roots[i] = m.total(in, i)
+	}
+	c := compiler[T]{codes: map[*operation]*code[T]{}}
+	if m.each != nil {
+		c.result = m.each(in)
+		if c.result == nil {
+			c.result = in.X.Const(0)
+		}
 	}
 	set.known = nil // so that the collector may have the terms that nothing needs
-	order := schedule(result)
+	p := c.compile(roots)
 
-	p := &program[T]{instructions: make([]instruction[T], len(order)), heavy: len(order) > 3}
-	codes := map[*operation]*code[T]{}
+	var made []*Term
+	for _, t := range c.operands {
+		if !t.isInput() {
+			made = append(made, t)
+		}
+	}
+	if made != nil {
+		prelude := compiler[T]{codes: c.codes, isPrelude: true}
+		p.prelude = prelude.compile(made)
+		p.prelude.blockLen = stripLen
+	}
+	for i, t := range c.operands {
+		if !t.isInput() {
+			p.shared[i].result = t.home
+		}
+	}
+	return p
+}
+
+// A compiler turns terms into instructions.
+type compiler[T Float] struct {
+	codes     map[*operation]*code[T]
+	isPrelude bool
+	result    *Term // for dst; it may be nil
+
+	order    []*Term // each after its inputs
+	operands []*Term
+}
+
+// compile returns the program of some roots, which are totals or stay in their blocks, and then of the result.
+func (c *compiler[T]) compile(roots []*Term) *program[T] {
+	for _, t := range roots {
+		c.schedule(t)
+	}
+	if t := c.result; t != nil {
+		if t.uses > 0 || t.isInput() || t.on == onShared { // it is somewhere else already
+			c.result = t.terms.get(operation{loop: simd.Copy}, nil, others{a: t}).forEachElement()
+		}
+		c.schedule(c.result)
+	}
+
+	p := &program[T]{shared: make([]sharedOperand, len(c.operands)), heavy: len(c.order) > 3}
+	for i, t := range c.operands {
+		t.uses, t.home, p.shared[i].input = 0, views+location(i), int(t.input-views)
+	}
 	var free []location
-	read := func(t *Term) location {
+	read := func(t *Term, uniform bool) location {
 		switch {
 		case t == nil:
 			return inX
-		case t.loop == nil:
+		case c.isOperand(t):
+			p.shared[t.home-views].spread = p.shared[t.home-views].spread || !uniform
+			return t.home
+		case t.isInput():
 			p.reads[t.input] = true
 			return t.input
 		}
@@ -79,23 +142,30 @@ func compile[T Float](build func(Inputs) *Term) *program[T] {
 		}
 		return t.home
 	}
-	for i, t := range order {
-		if codes[t.operation] == nil {
-			codes[t.operation] = codeOf[T](t.operation)
-		}
+	p.instructions = make([]instruction[T], 0, len(c.order))
+	for _, t := range c.order {
+		next := instruction[T]{code: c.codeOf(t.operation), dst: outDst}
 		// Freed last, g is where the result goes, which spares MendSin a copy.
-		next := instruction[T]{code: codes[t.operation], dst: outDst, x: read(t.x), a: read(t.a), g: read(t.g)}
-		if t != result {
+		next.x, next.a, next.g = read(t.x, false), read(t.a, next.uniform[simd.Portable] != nil), read(t.g, false)
+		if t.sum != nil {
+			for i, total := range roots {
+				if total == t {
+					next.dst = location(i)
+					p.instructions = append(p.instructions, next)
+				}
+			}
+			continue
+		}
+		if t != c.result {
 			if len(free) == 0 {
-				free = append(free, firstBlock+location(p.blocks))
+				free = append(free, p.firstBlock()+location(p.blocks))
 				p.blocks++
 			}
 			next.dst, free = free[len(free)-1], free[:len(free)-1]
 		}
-		t.home, p.instructions[i] = next.dst, next
+		t.home, p.instructions = next.dst, append(p.instructions, next)
 		p.heavy = p.heavy || t.loop.Heavy()
 	}
-
 	p.blockLen = chunkBytes / sizeOf[T]()
 	if p.blocks > 0 {
 		bytes := programBytes / p.blocks / minBlockBytes * minBlockBytes
@@ -104,37 +174,49 @@ func compile[T Float](build func(Inputs) *Term) *program[T] {
 	return p
 }
 
-func codeOf[T Float](op *operation) *code[T] {
-	c := &code[T]{routines: *simd.RoutinesOf[T](op.loop)}
+// isOperand reports whether t comes from shared inputs, and is not for this program to compute.
+func (c *compiler[T]) isOperand(t *Term) bool {
+	return t.on == onShared && (t.isInput() || !c.isPrelude)
+}
+
+// schedule lists the terms that t needs, and counts their uses.
+func (c *compiler[T]) schedule(t *Term) {
+	if t == nil || t.isInput() && t.on == onElements {
+		return
+	}
+	t.uses++
+	switch {
+	case t.uses > 1:
+	case c.isOperand(t):
+		c.operands = append(c.operands, t)
+	default:
+		c.schedule(t.x)
+		c.schedule(t.g)
+		c.schedule(t.a)
+		c.order = append(c.order, t)
+	}
+}
+
+func (c *compiler[T]) codeOf(op *operation) *code[T] {
+	if c.codes[op] != nil {
+		return c.codes[op]
+	}
+	made := &code[T]{sum: op.sum}
+	c.codes[op] = made
+	if op.sum != nil {
+		return made
+	}
+	made.routines = *simd.RoutinesOf[T](op.loop)
 	if op.portable {
-		for path := range c.routines {
-			c.routines[path] = c.routines[simd.Portable]
+		for path := range made.routines {
+			made.routines[path] = made.routines[simd.Portable]
 		}
 	}
 	if uniform := op.loop.Uniform(); uniform != nil {
-		c.uniform = *simd.RoutinesOf[T](uniform)
+		made.uniform = *simd.RoutinesOf[T](uniform)
 	}
 	for i, bits := range op.params {
-		c.params[i] = T(math.Float64frombits(bits))
+		made.params[i] = T(math.Float64frombits(bits))
 	}
-	return c
-}
-
-// schedule lists the terms that result needs, each after its inputs, and counts their uses.
-func schedule(result *Term) (order []*Term) {
-	var visit func(t *Term)
-	visit = func(t *Term) {
-		if t == nil || t.loop == nil {
-			return
-		}
-		t.uses++
-		if t.uses == 1 {
-			visit(t.x)
-			visit(t.g)
-			visit(t.a)
-			order = append(order, t)
-		}
-	}
-	visit(result)
-	return order
+	return made
 }

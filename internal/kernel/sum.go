@@ -1,97 +1,114 @@
 package kernel
 
-import "github.com/activation/activation/internal/simd"
+import (
+	"slices"
 
-// RunSum adds up a term for each element, into one total for each value of the shared
-// input. It writes dst last, so dst may overlap anything.
+	"github.com/activation/activation/internal/simd"
+)
+
+// RunTotals runs a Map that has totals. It sets a row of totals for each, with a number
+// for each shared value, and does that last, so totals may overlap anything. dst is as for
+// [RunMap], and is ignored if the Map has no other result. No view may have gaps.
 //
 // The shape alone fixes the order of the additions, so the totals have the same bits
 // on any number of threads.
-func RunSum[D, T Float](sum *simd.Sum, dst []D, args *Args[T]) {
-	x, g := args.X.Data, args.Second.Data
-	size, n := len(x), len(dst)
-	s := getScratch[T]()
-	defer s.release()
-
-	if size == 0 || args.Pairing.fewRows(size) {
-		totals, term := s.totals(n), simd.SumOf[T](sum)
-		for lo := 0; lo < size; lo += n {
-			term(&totals[0], &x[lo], &g[lo], &x[lo], &x[0], n, false)
-		}
-		convert(dst, totals)
+func RunTotals[D, T Float](m *Map, totals []D, dst []T, args *Args[T]) {
+	if args.Size == 0 {
+		clear(totals)
 		return
+	}
+	p, n := programOf[T](m), len(totals)
+	if m.each == nil {
+		dst = args.X.Data // which nothing writes
 	}
 
 	// Each part of the elements has totals of its own, which must stay a small
 	// share of the work.
 	const maxParts, minPart = 64, 1 << 17
-	share := shareOf(size, max(1, min(maxParts, size/minPart, size/n/8)))
-	parts := ceilDiv(size, share)
+	share := shareOf(args.Size, max(1, min(maxParts, args.Size/minPart, args.Size/args.Shared.Count/8)))
+	parts := ceilDiv(args.Size, share)
 
-	partial := s.totals(parts * n)
-	if threads := min(parts, threads(size*sizeOf[T](), false)); threads > 1 {
-		sumInParallel(sum, partial, *args, n, share, threads)
+	s := getScratch[T]()
+	defer s.release()
+	partial := s.zeros(parts * n)
+	if threads := min(parts, threads(args.Size*sizeOf[T](), p.heavy)); threads > 1 {
+		p.sumInParallel(partial, dst, *args, share, threads)
 	} else {
 		for i := 0; i < parts; i++ {
-			sumPart(sum, partial[i*n:][:n], args, s, i*share, share)
+			p.sumPart(partial[i*n:][:n], dst, args, i*share, share)
 		}
 	}
-	convert(dst, collapse(partial, n))
+	for i, v := range collapse(partial, n) {
+		totals[i] = D(v)
+	}
 }
 
-// totals returns n zeros.
-func (s *scratch[T]) totals(n int) []float64 {
-	if cap(s.sums) < n {
-		s.sums = make([]float64, n)
-	}
-	clear(s.sums[:n])
-	return s.sums[:n]
-}
-
-func convert[D Float](dst []D, src []float64) {
-	for i, v := range src {
-		dst[i] = D(v)
-	}
+func (s *scratch[T]) zeros(n int) []float64 {
+	s.sums = slices.Grow(s.sums[:0], n)[:n]
+	clear(s.sums)
+	return s.sums
 }
 
 // sumInParallel takes args by value, so that they reach the heap only here.
-func sumInParallel[T Float](sum *simd.Sum, partial []float64, args Args[T], n, share, threads int) {
-	parallel(threads, len(partial)/n, func(i int) {
-		s := getScratch[T]()
-		defer s.release()
-		sumPart(sum, partial[i*n:][:n], &args, s, i*share, share)
-	})
+func (p *program[T]) sumInParallel(partial []float64, dst []T, args Args[T], share, threads int) {
+	parts := ceilDiv(args.Size, share)
+	n := len(partial) / parts
+	parallel(threads, parts, func(i int) { p.sumPart(partial[i*n:][:n], dst, &args, i*share, share) })
 }
 
-// sumPart adds the terms of up to count elements from first on to totals.
-func sumPart[T Float](sum *simd.Sum, totals []float64, args *Args[T], s *scratch[T], first, count int) {
-	l, term := &args.Pairing, simd.SumOf[T](sum)
-	long, stream := l.run >= longRun, len(args.X.Data)*sizeOf[T]() >= streamBytes
-	x, g := args.X.Data, args.Second.Data
-	var acc []float64
-	l.striping(len(args.X.Data)).walk(first, min(first+count, len(args.X.Data)),
-		func(_, n int) {
+// runningSums have a number for each total and each element of a strip. A long run wraps around them.
+type runningSums struct {
+	all      []float64
+	length   int
+	prefetch bool
+}
+
+func (s *runningSums) of(total int) []float64 { return s.all[total*s.length:][:s.length] }
+
+// addSums adds the terms of n elements, which are offset elements into a strip.
+func addSums[T Float](s *runningSums, sum *simd.Sum, total int, x, g *T, n, offset int) {
+	term, sums := simd.SumOf[T](sum), s.of(total)
+	if offset >= s.length {
+		offset %= s.length
+	}
+	for done := 0; done < n; offset = 0 {
+		count := min(n-done, s.length-offset)
+		term(&sums[offset], past(x, done), past(g, done), x, x, count, s.prefetch)
+		done += count
+	}
+}
+
+// sumPart runs up to count elements from first on, and adds their terms to totals.
+func (p *program[T]) sumPart(totals []float64, dst []T, args *Args[T], first, count int) {
+	var r pass[T]
+	r.begin(p, View[T]{Data: dst}, args)
+	defer r.end()
+	l := &args.Shared.Pairing
+	long, rows := l.run >= longRun, len(totals)/l.Count
+	r.sums.prefetch = args.Size*sizeOf[T]() >= streamBytes
+	l.striping(args.Size).walk(first, min(first+count, args.Size),
+		func(start, n int) {
+			r.loadStrip(start, n)
 			if long {
-				n = longRun // a long run wraps around its running sums
+				n = longRun
 			}
-			acc = s.acc[:n]
-			clear(acc)
+			r.sums.all, r.sums.length = r.scratch.zeros(rows*n), n
 		},
 		func(p piece) {
 			if long {
 				p.offset = 0
 			}
-			for lo := p.lo; lo < p.hi; lo += len(acc) {
-				term(&acc[p.offset], &x[lo], &g[lo], &x[lo], &x[0], min(p.hi-lo, len(acc)), stream)
-			}
+			r.run(p.lo, p.hi-p.lo, p.offset)
 		},
 		func(start, n int) {
-			if long {
-				index, _ := l.locate(start)
-				totals[index] += total(collapse(acc, longRun/8))
-				return
+			for i := 0; i < rows; i++ {
+				if row := totals[i*l.Count:]; long {
+					index, _ := l.locate(start)
+					row[index] += total(collapse(r.sums.of(i), longRun/8))
+				} else {
+					gatherTotals(row, collapse(r.sums.of(i), min(n, l.period)), l, start)
+				}
 			}
-			gatherTotals(totals, collapse(acc, min(n, l.period)), l, start)
 		})
 }
 

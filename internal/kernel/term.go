@@ -19,7 +19,17 @@ type Term struct {
 	// so all that a Term holds is kept small.
 	uses int32
 	home location
+	on   dependence
 }
+
+// A dependence says which inputs a Term is made of.
+type dependence uint8
+
+const (
+	onNothing  dependence = iota
+	onShared              // and on no others, so it has one number for each of their values
+	onElements            // of X, Second or Third
+)
 
 // A termKey is all that sets a Term apart.
 type termKey struct {
@@ -29,8 +39,9 @@ type termKey struct {
 
 // An operation is what a Term does with its inputs. Equal ones are one pointer.
 type operation struct {
-	input    location // where loop is nil
 	loop     *simd.Loop
+	sum      *simd.Sum              // in place of a loop, for a total
+	input    location               // where there is neither
 	params   [simd.MaxParams]uint64 // the bits of float64s
 	portable bool                   // the assembly has no room for these parameters
 	linear   bool                   // the loop multiplies by g, which is a constant
@@ -53,7 +64,7 @@ func (s *termSet) get(op operation, x *Term, in others) *Term {
 	key := termKey{operation: shared, x: x, g: in.g, a: in.a}
 	t := s.known[key]
 	if t == nil {
-		t = &Term{termKey: key, terms: s}
+		t = &Term{termKey: key, terms: s, on: max(x.dependence(), in.g.dependence(), in.a.dependence())}
 		if s.known != nil {
 			s.known[key] = t
 		}
@@ -61,13 +72,39 @@ func (s *termSet) get(op operation, x *Term, in others) *Term {
 	return t
 }
 
-// Inputs are those of a [Map]. Shared may only be the a of a loop that has a uniform form.
-type Inputs struct{ X, Second, Third, Shared *Term }
+func (t *Term) dependence() dependence {
+	if t == nil {
+		return onNothing
+	}
+	return t.on
+}
 
-func (s *termSet) inputs() Inputs {
+// forEachElement keeps a new term out of the prelude, whatever it is made of.
+func (t *Term) forEachElement() *Term {
+	t.on = onElements
+	return t
+}
+
+func (t *Term) isInput() bool { return t.loop == nil && t.sum == nil }
+
+// Inputs are those of a [Map].
+type Inputs struct {
+	X, Second, Third *Term
+	Shared           []*Term
+}
+
+func (s *termSet) inputs(shared int) Inputs {
 	s.operations = map[operation]*operation{}
-	input := func(l location) *Term { return s.get(operation{input: l}, nil, others{}) }
-	return Inputs{X: input(inX), Second: input(inSecond), Third: input(inThird), Shared: input(inShared)}
+	input := func(l location, on dependence) *Term {
+		t := s.get(operation{input: l}, nil, others{})
+		t.on = on
+		return t
+	}
+	in := Inputs{X: input(inX, onElements), Second: input(inSecond, onElements), Third: input(inThird, onElements)}
+	for i := 0; i < shared; i++ {
+		in.Shared = append(in.Shared, input(views+location(i), onShared))
+	}
+	return in
 }
 
 // IsDouble reports whether t's program computes in float64.
@@ -143,7 +180,7 @@ func (t *Term) Add(u *Term) *Term {
 		v, _ := t.Constant()
 		w, _ := u.Constant()
 		return t.Const(v + w)
-	case t.loop == simd.Fill:
+	case t.loop == simd.Fill || t.on == onShared && u.on == onElements: // a may be the same for a whole call
 		return u.with(simd.Add, others{a: t})
 	default:
 		return t.with(simd.Add, others{a: u})
@@ -180,6 +217,8 @@ func (t *Term) Mul(u *Term) *Term {
 		op := *t.operation
 		op.linear = fixed
 		return t.terms.get(op, t.x, others{g: t.g.Mul(u), a: t.a})
+	case t.on == onShared && u.on == onElements:
+		return u.with(simd.Mul, others{a: t})
 	default:
 		return t.with(simd.Mul, others{a: u})
 	}
@@ -188,7 +227,7 @@ func (t *Term) Mul(u *Term) *Term {
 // MulAdd returns t·u + v, in one loop where it can.
 func (t *Term) MulAdd(u, v *Term) *Term {
 	plain := func(w *Term) bool { return w != nil && w.loop != simd.Fill && !w.linear }
-	if plain(t) && plain(u) && v != nil { // which leaves no unused product behind
+	if plain(t) && plain(u) && v != nil && min(t.on, u.on) == onElements { // which leaves no unused product behind
 		return t.with(simd.MulAdd, others{g: v, a: u})
 	}
 	product := t.Mul(u)
@@ -198,6 +237,8 @@ func (t *Term) MulAdd(u, v *Term) *Term {
 	offset, fixed := v.Constant()
 	factor := math.Float64frombits(product.params[0])
 	switch {
+	case product.on == onShared && v.on == onElements: // and so is made once for each value
+		return product.Add(v)
 	case product.loop == simd.Scale && fixed:
 		return product.x.Through(simd.Affine, factor, offset)
 	case product.loop == simd.Scale:

@@ -56,16 +56,23 @@ const (
 	acrossBytes = 16 << 10
 )
 
-// A tile is some rows of a tensor, arranged for the folds.
-type tile[T Float] struct {
+// A layout is how the tiles of a tensor are arranged.
+type layout struct {
 	Axis
 	arrangement
 	capacity int // in rows
+}
+
+// A tile is some rows of a tensor, arranged for the folds.
+type tile[T Float] struct {
+	layout
+	args    RowArgs[T]
+	result  []T // all of it
+	scratch *scratch[T]
 
 	first, count int // rows
 	lanes        int // states; the count and a few more, to make whole groups
 	state        []T
-	classes      []int // room for one in each lane
 
 	ahead  simd.Ahead
 	body   buffers[T] // where the folds find the rows
@@ -77,9 +84,8 @@ type buffers[T Float] struct{ dst, x, g []T }
 
 func groupLen[T Float]() int { return simd.GroupBytes / sizeOf[T]() }
 
-// plan returns a tile without memory or rows.
-func plan[T Float](a Axis) tile[T] {
-	t, group, rowBytes := tile[T]{Axis: a}, groupLen[T](), a.Length*sizeOf[T]()
+func plan[T Float](a Axis) layout {
+	t, group, rowBytes := layout{Axis: a}, groupLen[T](), a.Length*sizeOf[T]()
 	switch {
 	case rowBytes >= longRowBytes && a.Inner == 1:
 		t.arrangement, t.capacity = inPlace, max(tileBytes/rowBytes, 1)
@@ -101,9 +107,12 @@ func plan[T Float](a Axis) tile[T] {
 
 func (t *tile[T]) long() bool { return t.arrangement >= inPlace }
 
-// allocate gives the tile its memory. Rows that are in place need a stage only for g,
-// and only if it is to be changed or written over.
-func (t *tile[T]) allocate(s *scratch[T], stageG bool) {
+// newTile returns a tile that has its memory, and no rows yet. Rows that are in place need a
+// stage only for g, and only if it is to be changed or written over.
+func newTile[T Float](result []T, args *RowArgs[T], stageG bool) *tile[T] {
+	s := getScratch[T]()
+	t := &s.tile // which a RowOp's function could not be given from the stack
+	t.layout, t.args, t.result, t.scratch = plan[T](args.Axis), *args, result, s
 	stateLen := simd.Slots * simd.SlotBytes / sizeOf[T]()
 	xLen := ceilDiv(t.capacity*max(t.Length, 4), groupLen[T]()) * groupLen[T]()
 	gLen := xLen
@@ -115,7 +124,13 @@ func (t *tile[T]) allocate(s *scratch[T], stageG bool) {
 	}
 	memory := s.reserve(stateLen + xLen + gLen)
 	t.state, t.stages.x, t.stages.g = memory[:stateLen], memory[stateLen:][:xLen:xLen], memory[stateLen+xLen:]
-	t.stages.dst, t.classes = t.stages.x, s.classes[:]
+	t.stages.dst = t.stages.x
+	return t
+}
+
+func (t *tile[T]) release() {
+	t.args, t.result, t.body = RowArgs[T]{}, nil, buffers[T]{}
+	t.scratch.release()
 }
 
 // moveTo makes the tile hold the rows from first on, and none from end on.
@@ -185,7 +200,7 @@ func (t *tile[T]) point(all *buffers[T]) {
 // rowsOf returns the tile's part of a tensor whose rows have no gaps.
 func (t *tile[T]) rowsOf(all []T) []T { return all[t.first*t.Length:][:t.count*t.Length] }
 
-// store writes the tile's result to its place in dst.
+// store writes the tile's result to its place in dst, unless that is nil.
 func (t *tile[T]) store(dst []T) {
 	if t.arrangement != inPlace {
 		t.exchange(t.body.dst, dst, true)

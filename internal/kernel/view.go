@@ -8,30 +8,29 @@ import "github.com/activation/activation/internal/simd"
 const stageLen = 512
 
 // runRows is run for views with a pitch. Long rows are computed where they lie.
-func (r *pass[T]) runRows(first, n int, shared []T) {
+func (r *pass[T]) runRows(first, n, offset int) {
 	if r.staging != nil {
-		r.runStaged(first, n, shared)
+		r.runStaged(first, n, offset)
 		return
 	}
-	var pitches, starts [inShared]int
+	var pitches, starts [views]int
 	row, column := first/r.width, first%r.width
 	for o, v := range r.views {
 		pitches[o] = max(v.Pitch, r.width)
 		starts[o] = row * pitches[o]
 	}
-	var at [firstBlock]*T
+	var at [views]*T
 	for done := 0; done < n; {
-		if rows := (n - done) / r.width; column == 0 && rows > 1 && r.blocks == 0 && r.width <= r.blockLen && shared == nil {
+		if rows := (n - done) / r.width; column == 0 && rows > 1 && r.blocks == 0 && r.width <= r.blockLen && len(r.shared) == 0 {
 			r.runWholeRows(&starts, &pitches, rows)
 			done += rows * r.width
 			continue
 		}
-		count := min(n-done, r.width-column, r.blockLen)
+		count := min(n-done, r.width-column, r.blockLimit())
 		for o := range r.views {
 			at[o] = &r.views[o].Data[starts[o]+column]
 		}
-		at[inShared] = r.sharedAt(shared, done)
-		r.runBlock(&at, count)
+		r.runBlock(&at, count, offset+done)
 		done += count
 		column += count
 		if column == r.width {
@@ -44,7 +43,7 @@ func (r *pass[T]) runRows(first, n int, shared []T) {
 }
 
 // runWholeRows runs a program of one instruction, with the least work between calls.
-func (r *pass[T]) runWholeRows(starts, pitches *[inShared]int, rows int) {
+func (r *pass[T]) runWholeRows(starts, pitches *[views]int, rows int) {
 	s := &r.instructions[0]
 	first := func(o location) (*T, int) { return &r.views[o].Data[starts[o]], pitches[o] }
 	dst, dstPitch := first(outDst)
@@ -60,8 +59,8 @@ func (r *pass[T]) runWholeRows(starts, pitches *[inShared]int, rows int) {
 }
 
 // runStaged copies short rows side by side, so that each instruction has enough to do.
-func (r *pass[T]) runStaged(first, n int, shared []T) {
-	var at [firstBlock]*T
+func (r *pass[T]) runStaged(first, n, offset int) {
+	var at [views]*T
 	for done, most := 0, min(stageLen, r.blockLen); done < n; done += most {
 		count := min(n-done, most)
 		for o, v := range r.views {
@@ -73,8 +72,7 @@ func (r *pass[T]) runStaged(first, n int, shared []T) {
 				v.exchange(stage, first+done, r.width, false)
 			}
 		}
-		at[inShared] = r.sharedAt(shared, done)
-		r.runBlock(&at, count)
+		r.runBlock(&at, count, offset+done)
 		if dst := r.views[outDst]; dst.Pitch != 0 {
 			dst.exchange(r.staging[int(outDst)*stageLen:][:count], first+done, r.width, true)
 		}

@@ -89,10 +89,8 @@ func (o *Operand) SetMask(v G.Value) error {
 	return o.setScalar()
 }
 
-// Mask returns an operand from SetMask as the mask of a tensor of the given shape.
-func (o *Operand) Mask(shape tensor.Shape) *kernel.Mask {
-	return kernel.NewMask(integers[uint8](o), o.Shape(), shape)
-}
+// Bools returns the elements of an operand from SetMask, as 0 and 1.
+func (o *Operand) Bools() []byte { return integers[uint8](o) }
 
 func integers[T uint8 | int32 | int64](o *Operand) []T {
 	if !o.strided {

@@ -49,6 +49,9 @@ func (o *Operand) Set(v G.Value) error {
 	return o.setScalar()
 }
 
+// Reset makes o the zero Operand.
+func (o *Operand) Reset() { *o = Operand{} }
+
 func (o *Operand) setScalar() error {
 	if o.base == nil {
 		return errors.New("is nil")
@@ -157,19 +160,17 @@ func Dtype(double bool) tensor.Dtype {
 	return tensor.Float32
 }
 
-// NewLike returns a new value of o's kind, shape and dtype.
-func (o *Operand) NewLike() G.Value {
-	if o.dense != nil {
-		return tensor.NewDense(Dtype(o.Double), o.Shape())
-	}
-	return New(o.Double, nil)
-}
+// IsTensor tells a tensor, even one without axes, from one of Gorgonia's scalars.
+func (o *Operand) IsTensor() bool { return o.dense != nil }
+
+// NewTensor returns a tensor of zeros.
+func NewTensor(double bool, shape tensor.Shape) G.Value { return tensor.NewDense(Dtype(double), shape) }
 
 // New returns a tensor of zeros or, for the empty shape, one of Gorgonia's scalars.
 func New(double bool, shape tensor.Shape) G.Value {
 	switch {
 	case len(shape) > 0:
-		return tensor.NewDense(Dtype(double), shape)
+		return NewTensor(double, shape)
 	case double:
 		return G.NewF64(0)
 	default:

@@ -1,9 +1,6 @@
 package operand
 
 import (
-	G "gorgonia.org/gorgonia"
-	"gorgonia.org/tensor"
-
 	"github.com/activation/activation/internal/kernel"
 )
 
@@ -97,26 +94,4 @@ func (o *Operand) walk(visit func(first, at, n, distance int)) {
 		}
 	}
 	descend(0, 0)
-}
-
-// WithShape returns a valid value's elements in a shape that differs from its own only in
-// axes of length 1. A tensor shares its memory with the result.
-func WithShape(v G.Value, shape tensor.Shape) G.Value {
-	t, ok := v.(*tensor.Dense)
-	if !ok {
-		t = tensor.New(tensor.FromScalar(v.Data()))
-	}
-	strides, from := make([]int, len(shape)), 0
-	for axis, n := range shape {
-		strides[axis] = 1
-		if n != 1 {
-			for t.Shape()[from] == 1 {
-				from++
-			}
-			strides[axis], from = stride(t.Strides(), t.Shape(), from), from+1
-		}
-	}
-	view := t.ShallowClone()
-	view.AP = tensor.MakeAP(shape.Clone(), strides, 0, 0)
-	return view
 }

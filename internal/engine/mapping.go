@@ -1,0 +1,138 @@
+package engine
+
+import (
+	"unsafe"
+
+	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/operand"
+)
+
+// This file has the runners of elementwise programs.
+
+// anyShape is the check of a runner that has no axis.
+type anyShape struct{}
+
+func (anyShape) check(*call) error { return nil }
+
+// A mapping computes each element from the same element of the inputs.
+type mapping struct {
+	anyShape
+	program *kernel.Map
+}
+
+func (k mapping) run(c *call) error {
+	if c.double() {
+		runMap[float64](k.program, c)
+	} else {
+		runMap[float32](k.program, c)
+	}
+	return nil
+}
+
+func runMap[T kernel.Float](program *kernel.Map, c *call) {
+	args := kernel.Args[T]{Width: c.rowWidth()}
+	spare := setArgs(&args, c, &c.out)
+	if dst, ok := operand.InRows[T](&c.out, args.Width); ok {
+		kernel.RunMap(program, dst, &args)
+	} else {
+		dst := destination(&c.out, spare)
+		kernel.RunMap(program, kernel.View[T]{Data: dst}, &args)
+		finish(&c.out, dst)
+	}
+	args.Shared.Forget()
+}
+
+// A totalling computes totals for each value of the shared inputs.
+type totalling struct {
+	anyShape
+	program *kernel.Map
+}
+
+func (k totalling) run(c *call) error {
+	if c.double() {
+		runTotals[float64](k.program, c, &c.out, new(operand.Operand))
+	} else {
+		runTotals[float32](k.program, c, &c.out, new(operand.Operand))
+	}
+	return nil
+}
+
+// runTotals also writes the program's result for each element, unless each is the zero Operand.
+func runTotals[T kernel.Float](program *kernel.Map, c *call, totals, each *operand.Operand) {
+	var args kernel.Args[T]
+	dst := destination(each, setArgs(&args, c, each))
+	if totals.Double {
+		writeTotals[float64](program, totals, dst, &args)
+	} else {
+		writeTotals[float32](program, totals, dst, &args)
+	}
+	finish(each, dst)
+	args.Shared.Forget()
+}
+
+func writeTotals[D, T kernel.Float](program *kernel.Map, out *operand.Operand, dst []T, args *kernel.Args[T]) {
+	totals := destination[D](out, nil)
+	kernel.RunTotals(program, totals, dst, args)
+	finish(out, totals)
+}
+
+// rowWidth returns the width of the first operand that is a view of some columns, or 0.
+func (c *call) rowWidth() int {
+	for i := -1; i < len(c.in); i++ {
+		o := &c.out
+		if i >= 0 {
+			o = &c.in[i]
+		}
+		if o.Strided() && (i < 0 || c.def.inputs[i].form == likeX) {
+			if width, pitch := o.Rows(); pitch != 0 {
+				return width
+			}
+		}
+	}
+	return 0
+}
+
+// setArgs gives a program that writes to dst each input's own memory where it can, and a copy
+// elsewhere. It returns one of the copies that is as long as x, if there is one.
+func setArgs[T kernel.Float](args *kernel.Args[T], c *call, dst *operand.Operand) (spare []T) {
+	for i := range c.in {
+		in, o := &c.def.inputs[i], &c.in[i]
+		own, ok := operand.Plain[T](o)
+		switch {
+		case in.role == roleShared:
+			if !ok || o.Overlaps(dst) {
+				own = operand.Gather[T](o)
+			}
+			addShared(args, c, own)
+		case in.form == likeX:
+			view := kernel.View[T]{Data: own}
+			if !ok {
+				view, ok = operand.InRows[T](o, args.Width)
+			}
+			if !ok || o.Overlaps(dst) && !o.Coincides(dst) {
+				spare = operand.Gather[T](o)
+				view = kernel.View[T]{Data: spare}
+			}
+			*viewOf(args, in.role) = view
+		}
+	}
+	args.Size = c.in[c.x].Size()
+	if args.Second.Data == nil {
+		args.Second = args.X
+	}
+	if args.Third.Data == nil {
+		args.Third = args.X
+	}
+	return spare
+}
+
+func addShared[T kernel.Float](args *kernel.Args[T], c *call, values []T) {
+	if args.Shared == nil {
+		args.Shared = (*kernel.Shared[T])(unsafe.Pointer(&c.shared32))
+		if c.double() {
+			args.Shared = (*kernel.Shared[T])(unsafe.Pointer(&c.shared64))
+		}
+		args.Shared.Pairing = c.pairing
+	}
+	args.Shared.Values = append(args.Shared.Values, values)
+}

@@ -1,0 +1,208 @@
+package kernel
+
+import (
+	"slices"
+
+	"github.com/activation/activation/internal/simd"
+)
+
+// A pass is one goroutine's run of a program.
+type pass[T Float] struct {
+	*program[T]
+	views   [views]View[T]
+	width   int
+	stream  bool
+	scratch *scratch[T] // nil for a program that needs none
+	memory  []T         // the blocks
+	staging []T         // a block for each view, where rows are too short to run in place
+
+	inputs   *Shared[T]
+	operands [][]T // the shared ones, for the elements that are being run
+	uniform  bool  // their first value serves a whole call
+	strips   []T   // room for each of them, and for the prelude
+
+	sums runningSums
+}
+
+// stripRoom is what a strip takes of the scratch memory.
+const stripRoom = stripLen + simd.SpreadSlack
+
+func (r *pass[T]) begin(p *program[T], dst View[T], args *Args[T]) {
+	r.program, r.width, r.inputs = p, args.Width, args.Shared
+	r.views = [...]View[T]{inX: args.X, inSecond: args.Second, inThird: args.Third, outDst: dst}
+	// In place, each line of dst is in the cache by the time that it is written.
+	r.stream = args.Size*sizeOf[T]() >= streamBytes && r.width == 0 &&
+		&dst.Data[0] != &args.X.Data[0] && &dst.Data[0] != &args.Second.Data[0]
+
+	staged := r.width > 0 && r.width*sizeOf[T]() < min(len(p.instructions)*len(p.instructions), 16)*cacheLine
+	if !staged && p.blocks == 0 && r.inputs == nil {
+		return
+	}
+	blocks, stages, strips := p.blocks*p.blockLen, int(views)*stageLen, len(p.shared)
+	if p.prelude != nil {
+		strips += len(p.prelude.shared) + p.prelude.blocks
+	}
+	r.scratch = getScratch[T]()
+	r.memory = r.scratch.reserve(blocks + stages + strips*stripRoom)
+	r.strips = r.memory[blocks+stages:]
+	if staged {
+		r.staging = r.memory[blocks:]
+	}
+	r.scratch.operands = slices.Grow(r.scratch.operands, strips)[:strips]
+	r.operands = r.scratch.operands[:len(p.shared)]
+}
+
+func (r *pass[T]) end() {
+	if r.stream {
+		simd.StoreFence()
+	}
+	if r.scratch != nil {
+		r.scratch.release()
+	}
+}
+
+func (r *pass[T]) strip(i int) []T { return r.strips[i*stripRoom:][:stripRoom] }
+
+// point sets the operands of a program without a prelude, for a run or a span of n elements.
+func (r *pass[T]) point(index, n int) {
+	r.uniform = r.inputs.run > 1
+	for i, o := range r.shared {
+		r.operands[i] = r.inputs.Values[o.input][index:]
+		if r.uniform && o.spread {
+			r.spread(i, n)
+		}
+	}
+}
+
+// spread writes an operand's one value out, for the instructions that take no other form.
+func (r *pass[T]) spread(i, n int) {
+	strip := r.strip(i)[:min(n, stripLen)]
+	fill(strip, r.operands[i][0])
+	r.operands[i] = strip
+}
+
+// loadStrip sets the operands for the n elements from start on, and for their like in every row.
+func (r *pass[T]) loadStrip(start, n int) {
+	l := &r.inputs.Pairing
+	first, left := l.locate(start)
+	r.uniform = l.run >= longRun
+
+	// The values that are needed lie side by side, unless the strip has whole periods. No
+	// program with a prelude varies along axes that are apart.
+	count := min(max(n/l.run, 1), left)
+	var prelude pass[T]
+	if r.prelude != nil {
+		prelude = r.runPrelude(first, count)
+	}
+	for i, o := range r.shared {
+		var values []T
+		from := first
+		if o.result == 0 {
+			values, from = r.inputs.Values[o.input], 0
+		} else {
+			values = prelude.block(o.result)
+		}
+		switch {
+		case o.result == 0 && len(values) < l.Count:
+			r.operands[i] = values
+			r.spread(i, n)
+		case r.uniform || l.run == 1 && n <= left:
+			r.operands[i] = values[first-from:]
+			if r.uniform && o.spread {
+				r.spread(i, n)
+			}
+		default:
+			r.operands[i] = r.strip(i)
+			expand(r.operands[i], values, from, l, start, n)
+		}
+	}
+}
+
+// runPrelude returns the pass whose blocks hold its results, for count values from first on.
+func (r *pass[T]) runPrelude(first, count int) pass[T] {
+	own, inputs := len(r.shared), len(r.prelude.shared)
+	p := pass[T]{program: r.prelude, operands: r.scratch.operands[own:], strips: r.strips[own*stripRoom:]}
+	p.memory = p.strips[inputs*stripRoom:]
+	for i, o := range p.shared {
+		p.operands[i] = r.inputs.Values[o.input]
+		if len(p.operands[i]) < r.inputs.Count {
+			p.spread(i, count)
+		} else {
+			p.operands[i] = p.operands[i][first:]
+		}
+	}
+	unused := &p.memory[0]
+	p.runBlock(&[views]*T{unused, unused, unused, unused}, count, 0)
+	return p
+}
+
+func (r *pass[T]) block(l location) []T { return r.memory[int(l-r.firstBlock())*r.blockLen:] }
+
+// blockLimit returns the most elements for one call of runBlock.
+func (r *pass[T]) blockLimit() int {
+	if r.uniform && slices.ContainsFunc(r.shared, func(o sharedOperand) bool { return o.spread }) {
+		return min(r.blockLen, stripLen)
+	}
+	return r.blockLen
+}
+
+// run computes n elements from first on, which are offset elements into the shared operands.
+func (r *pass[T]) run(first, n, offset int) {
+	if r.width > 0 {
+		r.runRows(first, n, offset)
+		return
+	}
+	var at [views]*T
+	for done, most := 0, r.blockLimit(); done < n; done += most {
+		for o := range r.views {
+			at[o] = &r.views[o].Data[first+done]
+		}
+		r.runBlock(&at, min(n-done, most), offset+done)
+	}
+}
+
+func (r *pass[T]) runBlock(at *[views]*T, n, offset int) {
+	firstBlock, inOperands := r.firstBlock(), offset
+	if r.uniform {
+		inOperands = 0
+	}
+	address := func(o location) *T {
+		switch {
+		case o < views:
+			return at[o]
+		case o < firstBlock:
+			return &r.operands[o-views][inOperands]
+		default:
+			return &r.memory[int(o-firstBlock)*r.blockLen]
+		}
+	}
+	for i := range r.instructions {
+		s := &r.instructions[i]
+		x, g, a := address(s.x), address(s.g), address(s.a)
+		if s.sum != nil {
+			addSums(&r.sums, s.sum, int(s.dst), x, g, n, offset)
+			continue
+		}
+		f, params := s.routines[simd.Active()], &s.params[0]
+		if r.uniform && views <= s.a && s.a < firstBlock && s.uniform[simd.Active()] != nil {
+			f, a, params = s.uniform[simd.Active()], x, a
+		}
+		if r.stream && s.dst == outDst {
+			writeStream(f, at[outDst], x, g, a, params, n)
+		} else {
+			f(address(s.dst), x, g, a, params, n, false)
+		}
+	}
+}
+
+// writeStream calls f, and keeps to what streaming requires of dst.
+func writeStream[T Float](f simd.MapRoutine[T, T], dst, x, g, a, params *T, n int) {
+	head := toCacheLine(dst)
+	stream := head == 0 || n > cacheLine && head%sizeOf[T]() == 0
+	head /= sizeOf[T]()
+	if stream && head > 0 {
+		f(dst, x, g, a, params, head, false)
+		dst, x, g, a, n = past(dst, head), past(x, head), past(g, head), past(a, head), n-head
+	}
+	f(dst, x, g, a, params, n, stream)
+}
