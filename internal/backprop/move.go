@@ -58,7 +58,7 @@ func repeating[T kernel.Float](pairing kernel.Pairing) sliceFunc[T] {
 	return func(dst []T, in [][]T) {
 		all := kernel.View[T]{Data: dst}
 		shared := &kernel.Shared[T]{Pairing: pairing, Values: in}
-		kernel.RunMap(kernel.Repeat, all, &kernel.Args[T]{X: all, Second: all, Third: all, Size: len(dst), Shared: shared})
+		kernel.RunMap(kernel.Repeat, all, &kernel.Args[T]{X: all, Size: len(dst), Shared: shared})
 	}
 }
 
@@ -66,7 +66,7 @@ func summing[T kernel.Float](pairing kernel.Pairing) sliceFunc[T] {
 	return func(dst []T, in [][]T) {
 		all := kernel.View[T]{Data: in[0]}
 		shared := &kernel.Shared[T]{Pairing: pairing}
-		kernel.RunTotals(kernel.Total, dst, nil, &kernel.Args[T]{X: all, Second: all, Third: all, Size: len(in[0]), Shared: shared})
+		kernel.RunTotals(kernel.Total, dst, nil, &kernel.Args[T]{X: all, Size: len(in[0]), Shared: shared})
 	}
 }
 

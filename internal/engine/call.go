@@ -73,6 +73,9 @@ func (d *Definition) UnsafeDo(inputs ...G.Value) (G.Value, error) {
 
 // run writes the result to out, or to a new value if out is nil.
 func (d *Definition) run(out G.Value, inputs []G.Value) (G.Value, error) {
+	if k, ok := d.runner.(mapping); ok && k.runUsual(d, out, inputs) {
+		return out, nil
+	}
 	if err := d.checkCount(len(inputs)); err != nil {
 		return nil, err
 	}

@@ -1,7 +1,10 @@
 package engine
 
 import (
+	"slices"
 	"unsafe"
+
+	G "gorgonia.org/gorgonia"
 
 	"github.com/activation/activation/internal/kernel"
 	"github.com/activation/activation/internal/operand"
@@ -27,6 +30,40 @@ func (k mapping) run(c *call) error {
 		runMap[float32](k.program, c)
 	}
 	return nil
+}
+
+// runUsual runs an op whose inputs are all plain and like out, and reports false for any other
+// call. A small tensor would feel the general way more than the kernel.
+func (k mapping) runUsual(d *Definition, out G.Value, inputs []G.Value) bool {
+	var dst operand.Operand
+	switch {
+	case out == nil || d.built != nil || d.err32 != nil || len(inputs) != len(d.inputs) || d.inputs[len(inputs)-1].form != likeX:
+		return false
+	case dst.Set(out) != nil || dst.Strided():
+		return false
+	case dst.Double:
+		return runUsual[float64](k.program, d, &dst, inputs)
+	default:
+		return runUsual[float32](k.program, d, &dst, inputs)
+	}
+}
+
+func runUsual[T kernel.Float](program *kernel.Map, d *Definition, out *operand.Operand, inputs []G.Value) bool {
+	dst, _ := operand.Plain[T](out)
+	args := kernel.Args[T]{Size: len(dst)}
+	for i, v := range inputs {
+		var o operand.Operand
+		if o.Set(v) != nil || !slices.Equal(o.Shape(), out.Shape()) {
+			return false
+		}
+		own, ok := operand.Plain[T](&o)
+		if !ok || !kernel.SameOrApart(own, dst) {
+			return false
+		}
+		viewOf(&args, d.inputs[i].role).Data = own
+	}
+	kernel.RunMap(program, kernel.View[T]{Data: dst}, &args)
+	return true
 }
 
 func runMap[T kernel.Float](program *kernel.Map, c *call) {
@@ -117,12 +154,6 @@ func setArgs[T kernel.Float](args *kernel.Args[T], c *call, dst *operand.Operand
 		}
 	}
 	args.Size = c.in[c.x].Size()
-	if args.Second.Data == nil {
-		args.Second = args.X
-	}
-	if args.Third.Data == nil {
-		args.Third = args.X
-	}
 	return spare
 }
 

@@ -68,7 +68,7 @@ func runParts[T kernel.Float](k *onParts, c *call) {
 		m := &k.maps[i]
 		span := max(m.span, 1)
 		args := kernel.Args[T]{X: view(x, m.x), Second: view(grad, whole), Third: view(x, m.factor), Size: len(x) / k.parts * span, Width: width * span}
-		if grad == nil || span > 1 { // which only zeros do, and Grad is too short for
+		if span > 1 { // which only zeros do, and Grad is too short for
 			args.Second = args.X
 		}
 		kernel.RunMap(m.program, view(dst, m.dst), &args)

@@ -89,8 +89,7 @@ var addBias = newMap(1, func(in terms) *term { return in.X.Add(in.Shared[0]) })
 
 func runBiased[T kernel.Float](op *kernel.RowOp, c *call) {
 	rows, dst := rowArgs[T](c, false), destination[T](&c.out, nil)
-	x := kernel.View[T]{Data: rows.X}
-	sum := kernel.Args[T]{X: x, Second: x, Third: x, Size: len(dst)}
+	sum := kernel.Args[T]{X: kernel.View[T]{Data: rows.X}, Size: len(dst)}
 	addShared(&sum, c, elements[T](c, roleShared, false))
 	kernel.RunMap(addBias, kernel.View[T]{Data: dst}, &sum)
 	sum.Shared.Forget()

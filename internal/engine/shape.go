@@ -56,7 +56,10 @@ func resolveAxis(axis int, name string, shape tensor.Shape) (int, error) {
 	if axis < -len(shape) || axis >= len(shape) {
 		return 0, errors.Errorf("axis %d is out of range for %s of shape %v", axis, name, shape)
 	}
-	return (axis + len(shape)) % len(shape), nil
+	if axis < 0 {
+		axis += len(shape)
+	}
+	return axis, nil
 }
 
 // checkShapes checks each input's shape against that of x, and sets the axis and the pairing.

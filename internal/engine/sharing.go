@@ -62,11 +62,12 @@ func (r *Sharing) settings() []string {
 
 // varies is for the kinds that have axes. A vector has no batch axis.
 func (r *Sharing) varies(axis, rank int) bool {
-	named := slices.Contains(r.axes, axis) || slices.Contains(r.axes, axis-rank)
-	if r.kind == alongAxis {
-		return named
+	for _, named := range r.axes {
+		if named == axis || named == axis-rank {
+			return r.kind == alongAxis
+		}
 	}
-	return !named && (axis > 0 || rank == 1)
+	return r.kind == exceptAxes && (axis > 0 || rank == 1)
 }
 
 func (r *Sharing) checkAxes(x tensor.Shape) error {

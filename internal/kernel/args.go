@@ -1,9 +1,11 @@
 package kernel
 
+import "unsafe"
+
 // Args are the inputs of a [Map], which reads only those that it needs.
 type Args[T Float] struct {
 	X             View[T] // the activation's argument
-	Second, Third View[T] // two more like X, whose meaning is the op's
+	Second, Third View[T] // two more like X, whose meaning is the op's; they may be left out
 
 	Size  int // of X, in elements
 	Width int // of the rows of every View that has a Pitch
@@ -11,6 +13,22 @@ type Args[T Float] struct {
 	Serial bool // only the calling goroutine may run
 
 	Shared *Shared[T] // nil for a Map that has no such inputs
+}
+
+// complete gives the views that a Map does not read something to point to.
+func (a *Args[T]) complete() {
+	if a.Second.Data == nil {
+		a.Second = a.X
+	}
+	if a.Third.Data == nil {
+		a.Third = a.X
+	}
+}
+
+// SameOrApart reports whether two slices are the same elements, or share none.
+func SameOrApart[T Float](a, b []T) bool {
+	p, q := uintptr(unsafe.Pointer(unsafe.SliceData(a))), uintptr(unsafe.Pointer(unsafe.SliceData(b)))
+	return p == q && len(a) == len(b) || p >= q+uintptr(len(b)*sizeOf[T]()) || q >= p+uintptr(len(a)*sizeOf[T]())
 }
 
 // Shared are the inputs that vary along only some axes of X, such as slopes and biases.

@@ -62,26 +62,44 @@ const chunkBytes = 64 << 10
 
 // RunMap runs a Map that has no totals. dst may be X, Second or Third, but must not overlap an input otherwise.
 func RunMap[T Float](m *Map, dst View[T], args *Args[T]) {
+	args.complete()
 	p := programOf[T](m)
 	threads := threads(args.Size*sizeOf[T](), p.heavy)
 	switch {
 	case args.Size == 0:
 	case threads > 1 && !args.Serial:
 		p.runParallel(dst, *args, threads)
-	case p.isOneCall(args.Size) && args.Width == 0:
-		p.call(dst.Data[:args.Size], args.X.Data, args.Second.Data, args.Third.Data)
+	case p.isOneLoop(args) && len(p.shared) == 0 && args.Size <= p.blockLen:
+		s, at := &p.instructions[0], [...]*T{inX: &args.X.Data[0], inSecond: &args.Second.Data[0], inThird: &args.Third.Data[0]}
+		s.routines[simd.Active()](&dst.Data[0], at[s.x], at[s.g], at[s.a], &s.params[0], args.Size, false)
+	case p.isOneLoop(args) && len(p.shared) == 1 && args.Size*sizeOf[T]() < streamBytes && args.Shared.liesReady(args.Size) &&
+		max(args.Shared.run, args.Shared.span) <= p.blockLen && (args.Shared.run == 1 || !p.spreads):
+		p.runOneLoop(dst.Data, args)
 	default:
 		p.runRange(dst, args, 0, args.Size)
 	}
 }
 
-func (p *program[T]) isOneCall(size int) bool {
-	return p.blocks == 0 && len(p.shared) == 0 && size <= p.blockLen
+// isOneLoop reports whether a small call can do without a pass, whose setting up it would feel.
+func (p *program[T]) isOneLoop(args *Args[T]) bool {
+	return len(p.instructions) == 1 && p.prelude == nil && args.Width == 0
 }
 
-func (p *program[T]) call(dst, x, second, third []T) {
-	s, at := &p.instructions[0], [...]*T{inX: &x[0], inSecond: &second[0], inThird: &third[0]}
-	s.routines[simd.Active()](&dst[0], at[s.x], at[s.g], at[s.a], &s.params[0], len(dst), false)
+// runOneLoop is for a program with one shared operand, which it reads where that lies.
+func (p *program[T]) runOneLoop(dst []T, args *Args[T]) {
+	s, l, values := &p.instructions[0], &args.Shared.Pairing, args.Shared.Values[p.shared[0].input]
+	f, a, params := s.routines[simd.Active()], s.a, &s.params[0]
+	if l.run > 1 {
+		f, a = s.uniform[simd.Active()], s.x
+	}
+	for c, lo := l.cursor(0), 0; lo < args.Size; c.next(l) {
+		at := [...]*T{inX: &args.X.Data[lo], inSecond: &args.Second.Data[lo], inThird: &args.Third.Data[lo], views: &values[c.index]}
+		if l.run > 1 {
+			params = at[views]
+		}
+		f(&dst[lo], at[s.x], at[s.g], at[a], params, c.end-lo, false)
+		lo = c.end
+	}
 }
 
 // runParallel takes args by value, so that they reach the heap only here.

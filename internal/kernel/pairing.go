@@ -54,7 +54,10 @@ func (p *Pairing) locate(pos int) (index, left int) {
 	if pos == 0 {
 		return 0, p.span
 	}
-	index = pos / p.run % p.span
+	index = quotient(pos, p.run)
+	if index >= p.span {
+		index -= quotient(index, p.span) * p.span
+	}
 	left = p.span - index
 	if p.period == p.run*p.span {
 		return index, left
@@ -88,7 +91,7 @@ func (p *Pairing) cursor(pos int) cursor {
 	if p.run == 1 {
 		return cursor{index: index, end: pos + left}
 	}
-	return cursor{index: index, end: pos - pos%p.run + p.run}
+	return cursor{index: index, end: (quotient(pos, p.run) + 1) * p.run}
 }
 
 // next spares the usual pairings a division, which costs as much as a short run.

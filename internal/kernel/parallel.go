@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"math"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -72,4 +73,12 @@ func InParts(count, elements int, work func(first, end int)) {
 // are whole cache lines, so that no two threads write to one.
 func shareOf(size, n int) int { return ceilDiv(ceilDiv(size, n), 64) * 64 }
 
-func ceilDiv(a, b int) int { return (a + b - 1) / b }
+func ceilDiv(a, b int) int { return quotient(a+b-1, b) }
+
+// quotient returns a/b for numbers that are not negative. Many CPUs divide 32 bits three times as fast as 64.
+func quotient(a, b int) int {
+	if uint64(a|b) <= math.MaxUint32 {
+		return int(uint32(a) / uint32(b))
+	}
+	return a / b
+}

@@ -89,7 +89,7 @@ func (r *pass[T]) loadStrip(start, n int) {
 
 	// The values that are needed lie side by side, unless the strip has whole periods. No
 	// program with a prelude varies along axes that are apart.
-	count := min(max(n/l.run, 1), left)
+	count := min(max(quotient(n, l.run), 1), left)
 	var prelude pass[T]
 	if r.prelude != nil {
 		prelude = r.runPrelude(first, count)
@@ -140,7 +140,7 @@ func (r *pass[T]) block(l location) []T { return r.memory[int(l-r.firstBlock())*
 
 // blockLimit returns the most elements for one call of runBlock.
 func (r *pass[T]) blockLimit() int {
-	if r.uniform && slices.ContainsFunc(r.shared, func(o sharedOperand) bool { return o.spread }) {
+	if r.uniform && r.spreads {
 		return min(r.blockLen, stripLen)
 	}
 	return r.blockLen
@@ -152,11 +152,10 @@ func (r *pass[T]) run(first, n, offset int) {
 		r.runRows(first, n, offset)
 		return
 	}
-	var at [views]*T
+	v := &r.views
 	for done, most := 0, r.blockLimit(); done < n; done += most {
-		for o := range r.views {
-			at[o] = &r.views[o].Data[first+done]
-		}
+		i := first + done
+		at := [views]*T{&v[0].Data[i], &v[1].Data[i], &v[2].Data[i], &v[3].Data[i]}
 		r.runBlock(&at, min(n-done, most), offset+done)
 	}
 }
@@ -176,16 +175,17 @@ func (r *pass[T]) runBlock(at *[views]*T, n, offset int) {
 			return &r.memory[int(o-firstBlock)*r.blockLen]
 		}
 	}
-	for i := range r.instructions {
-		s := &r.instructions[i]
+	instructions, path := r.instructions, simd.Active()
+	for i := range instructions {
+		s := &instructions[i]
 		x, g, a := address(s.x), address(s.g), address(s.a)
-		if s.sum != nil {
-			addSums(&r.sums, s.sum, int(s.dst), x, g, n, offset)
+		if s.sums != nil {
+			addSums(&r.sums, s.sums[path], int(s.dst), x, g, n, offset)
 			continue
 		}
-		f, params := s.routines[simd.Active()], &s.params[0]
-		if r.uniform && views <= s.a && s.a < firstBlock && s.uniform[simd.Active()] != nil {
-			f, a, params = s.uniform[simd.Active()], x, a
+		f, params := s.routines[path], &s.params[0]
+		if r.uniform && views <= s.a && s.a < firstBlock && s.uniform[path] != nil {
+			f, a, params = s.uniform[path], x, a
 		}
 		if r.stream && s.dst == outDst {
 			writeStream(f, at[outDst], x, g, a, params, n)

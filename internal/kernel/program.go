@@ -28,7 +28,7 @@ type instruction[T Float] struct {
 type code[T Float] struct {
 	routines, uniform [simd.PathCount]simd.MapRoutine[T, T]
 	params            [simd.MaxParams]T
-	sum               *simd.Sum
+	sums              *[simd.PathCount]simd.MapRoutine[float64, T] // in place of the others
 }
 
 // A program is a Map for one dtype. Its instructions run one after another over a block
@@ -41,6 +41,7 @@ type program[T Float] struct {
 	blockLen     int
 	reads        [views]bool
 	heavy        bool
+	spreads      bool // some shared operand is spread
 
 	// prelude makes the operands that come from shared inputs alone, once for each value and
 	// not for each element. Its results stay in its blocks. It is nil if there are none.
@@ -130,7 +131,9 @@ func (c *compiler[T]) compile(roots []*Term) *program[T] {
 		case t == nil:
 			return inX
 		case c.isOperand(t):
-			p.shared[t.home-views].spread = p.shared[t.home-views].spread || !uniform
+			if !uniform {
+				p.shared[t.home-views].spread, p.spreads = true, true
+			}
 			return t.home
 		case t.isInput():
 			p.reads[t.input] = true
@@ -201,9 +204,10 @@ func (c *compiler[T]) codeOf(op *operation) *code[T] {
 	if c.codes[op] != nil {
 		return c.codes[op]
 	}
-	made := &code[T]{sum: op.sum}
+	made := new(code[T])
 	c.codes[op] = made
 	if op.sum != nil {
+		made.sums = simd.SumsOf[T](op.sum)
 		return made
 	}
 	made.routines = *simd.RoutinesOf[T](op.loop)

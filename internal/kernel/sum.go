@@ -17,9 +17,21 @@ func RunTotals[D, T Float](m *Map, totals []D, dst []T, args *Args[T]) {
 		clear(totals)
 		return
 	}
+	args.complete()
 	p, n := programOf[T](m), len(totals)
 	if m.each == nil {
 		dst = args.X.Data // which nothing writes
+	}
+
+	s := getScratch[T]()
+	defer s.release()
+	if add, x, g := p.loneSum(args); add != nil && n == args.Shared.Count && args.Shared.fewRows(args.Size) {
+		sums := s.zeros(n)
+		for lo := 0; lo < args.Size; lo += n {
+			add(&sums[0], &x[lo], &g[lo], &x[lo], &x[lo], n, false)
+		}
+		convert(totals, sums)
+		return
 	}
 
 	// Each part of the elements has totals of its own, which must stay a small
@@ -27,9 +39,6 @@ func RunTotals[D, T Float](m *Map, totals []D, dst []T, args *Args[T]) {
 	const maxParts, minPart = 64, 1 << 17
 	share := shareOf(args.Size, max(1, min(maxParts, args.Size/minPart, args.Size/args.Shared.Count/8)))
 	parts := ceilDiv(args.Size, share)
-
-	s := getScratch[T]()
-	defer s.release()
 	partial := s.zeros(parts * n)
 	if threads := min(parts, threads(args.Size*sizeOf[T](), p.heavy)); threads > 1 {
 		p.sumInParallel(partial, dst, *args, share, threads)
@@ -38,8 +47,21 @@ func RunTotals[D, T Float](m *Map, totals []D, dst []T, args *Args[T]) {
 			p.sumPart(partial[i*n:][:n], dst, args, i*share, share)
 		}
 	}
-	for i, v := range collapse(partial, n) {
-		totals[i] = D(v)
+	convert(totals, collapse(partial, n))
+}
+
+// loneSum returns the routine and the inputs of a program that is one sum, and nil for any other.
+func (p *program[T]) loneSum(args *Args[T]) (add simd.MapRoutine[float64, T], x, g []T) {
+	if !p.isOneLoop(args) || len(p.shared) > 0 || p.instructions[0].sums == nil {
+		return nil, nil, nil
+	}
+	s, views := &p.instructions[0], [...]*View[T]{inX: &args.X, inSecond: &args.Second, inThird: &args.Third}
+	return s.sums[simd.Active()], views[s.x].Data, views[s.g].Data
+}
+
+func convert[D Float](dst []D, src []float64) {
+	for i, v := range src {
+		dst[i] = D(v)
 	}
 }
 
@@ -66,16 +88,16 @@ type runningSums struct {
 func (s *runningSums) of(total int) []float64 { return s.all[total*s.length:][:s.length] }
 
 // addSums adds the terms of n elements, which are offset elements into a strip.
-func addSums[T Float](s *runningSums, sum *simd.Sum, total int, x, g *T, n, offset int) {
-	term, sums := simd.SumOf[T](sum), s.of(total)
-	if offset >= s.length {
-		offset %= s.length
+func addSums[T Float](s *runningSums, add simd.MapRoutine[float64, T], total int, x, g *T, n, offset int) {
+	sums, prefetch := s.of(total), s.prefetch
+	if offset >= len(sums) {
+		offset %= len(sums)
 	}
-	for done := 0; done < n; offset = 0 {
-		count := min(n-done, s.length-offset)
-		term(&sums[offset], past(x, done), past(g, done), x, x, count, s.prefetch)
-		done += count
+	for room := len(sums) - offset; n > room; offset, room = 0, len(sums) {
+		add(&sums[offset], x, g, x, x, room, prefetch)
+		x, g, n = past(x, room), past(g, room), n-room
 	}
+	add(&sums[offset], x, g, x, x, n, prefetch)
 }
 
 // sumPart runs up to count elements from first on, and adds their terms to totals.
@@ -84,11 +106,14 @@ func (p *program[T]) sumPart(totals []float64, dst []T, args *Args[T], first, co
 	r.begin(p, View[T]{Data: dst}, args)
 	defer r.end()
 	l := &args.Shared.Pairing
-	long, rows := l.run >= longRun, len(totals)/l.Count
+	long, rows := l.run >= longRun, quotient(len(totals), l.Count)
+	add, x, g := p.loneSum(args)
 	r.sums.prefetch = args.Size*sizeOf[T]() >= streamBytes
 	l.striping(args.Size).walk(first, min(first+count, args.Size),
 		func(start, n int) {
-			r.loadStrip(start, n)
+			if len(p.shared) > 0 {
+				r.loadStrip(start, n)
+			}
 			if long {
 				n = longRun
 			}
@@ -98,7 +123,11 @@ func (p *program[T]) sumPart(totals []float64, dst []T, args *Args[T], first, co
 			if long {
 				p.offset = 0
 			}
-			r.run(p.lo, p.hi-p.lo, p.offset)
+			if add != nil {
+				addSums(&r.sums, add, int(r.instructions[0].dst), &x[p.lo], &g[p.lo], p.hi-p.lo, p.offset)
+			} else {
+				r.run(p.lo, p.hi-p.lo, p.offset)
+			}
 		},
 		func(start, n int) {
 			for i := 0; i < rows; i++ {
@@ -114,8 +143,8 @@ func (p *program[T]) sumPart(totals []float64, dst []T, args *Args[T], first, co
 
 // collapse adds the rows of v, n wide, in pairs until one is left, and returns it.
 func collapse(v []float64, n int) []float64 {
-	add := simd.SumOf[float64](simd.Total)
-	for rows := len(v) / n; rows > 1; rows -= rows / 2 {
+	add := simd.SumsOf[float64](simd.Total)[simd.Active()]
+	for rows := quotient(len(v), n); rows > 1; rows -= rows / 2 {
 		upper := v[(rows-rows/2)*n : rows*n]
 		for lo := 0; lo < len(upper); lo += chunkBytes / 8 {
 			x := &upper[lo]
@@ -129,7 +158,7 @@ func collapse(v []float64, n int) []float64 {
 func gatherTotals(totals, acc []float64, l *Pairing, start int) {
 	for len(acc) > 0 {
 		index, left := l.locate(start)
-		into := totals[index : index+min(left, len(acc)/l.run)]
+		into := totals[index : index+min(left, quotient(len(acc), l.run))]
 		if l.run == 1 {
 			for i := range into {
 				into[i] += acc[i]

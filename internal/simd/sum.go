@@ -13,9 +13,9 @@ func newSum(f32 portableLoop[float64, float32], f64 portableLoop[float64, float6
 	return s
 }
 
-// SumOf returns the routine of s on the active path.
-func SumOf[T Float](s *Sum) MapRoutine[float64, T] {
-	return onPaths[T, MapRoutine[float64, T]](&s.dispatch)[active]
+// SumsOf returns the routine of s for each path.
+func SumsOf[T Float](s *Sum) *[PathCount]MapRoutine[float64, T] {
+	return onPaths[T, MapRoutine[float64, T]](&s.dispatch)
 }
 
 // Total is the Sum of X.
