@@ -10,35 +10,16 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-// An entry is an activation with its default parameters, and its constructor.
-type entry struct {
-	usual Op
-	build func(params []float64) Op
-}
-
-// catalogue holds the activations under every spelling of their names. One spelling
-// may have several, of which the last needs no parameters. It is complete once the
-// package is initialized.
-var catalogue = map[string][]entry{}
-
-func addEntry(usual Op, build func(params []float64) Op, aliases []string) {
-	name, _ := usual.activation.Identify()
-	for _, spelling := range append(aliases, name) {
-		key := normalize(spelling)
-		catalogue[key] = append(catalogue[key], entry{usual: usual, build: build})
+// find returns the entry of a name. Of two, it takes the one that has parameters if any are given.
+func find(name string, hasParams bool) (found entry, ok bool) {
+	name = normalize(name)
+	matches := func(spelling string) bool { return normalize(spelling) == name }
+	for _, e := range catalogue {
+		if (matches(e.name()) || slices.ContainsFunc(e.aliases, matches)) && (!ok || hasParams == (e.build != nil)) {
+			found, ok = e, true
+		}
 	}
-}
-
-// register, register1 and register2 let ByName find an activation with so many
-// parameters, by its own name and by any aliases. a and b are the defaults.
-func register(o Op, aliases ...string) { addEntry(o, func([]float64) Op { return o }, aliases) }
-
-func register1(build func(float64) Op, a float64, aliases ...string) {
-	addEntry(build(a), func(p []float64) Op { return build(p[0]) }, aliases)
-}
-
-func register2(build func(float64, float64) Op, a, b float64, aliases ...string) {
-	addEntry(build(a, b), func(p []float64) Op { return build(p[0], p[1]) }, aliases)
+	return found, ok
 }
 
 // normalize drops case, spaces, "_", "-", and what has no width, such as a byte order mark.
@@ -56,14 +37,11 @@ func isBlank(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, 
 // Known returns the own name of each activation that [ByName] knows, sorted.
 func Known() []string {
 	var names []string
-	for _, entries := range catalogue {
-		for _, e := range entries {
-			name, _ := e.usual.activation.Identify()
-			names = append(names, name)
-		}
+	for _, e := range catalogue {
+		names = append(names, e.name())
 	}
 	slices.Sort(names)
-	return slices.Compact(names)
+	return names
 }
 
 // elsewhere says where to find the activations that are not an Op.
@@ -94,21 +72,21 @@ func parse(text string) (Op, error) {
 		return Op{}, errors.Errorf("the text has %d bytes, want at most %d", len(text), maxText)
 	}
 	name, rest, open := strings.Cut(text, "(")
-	entries := catalogue[normalize(name)]
-	if why, ok := elsewhere[normalize(name)]; ok {
-		return Op{}, errors.Errorf("%q %s", name, why)
-	}
-	if len(entries) == 0 {
-		return Op{}, errors.Errorf("unknown activation %q, want one of %s", name, strings.ToLower(strings.Join(Known(), ", ")))
-	}
 	list, closed := strings.CutSuffix(strings.TrimFunc(rest, isBlank), ")")
-	if open && !closed {
+	hasParams := strings.TrimFunc(list, isBlank) != ""
+	e, known := find(name, hasParams)
+	switch why := elsewhere[normalize(name)]; {
+	case why != "":
+		return Op{}, errors.Errorf("%q %s", name, why)
+	case !known:
+		return Op{}, errors.Errorf("unknown activation %q, want one of %s", name, strings.ToLower(strings.Join(Known(), ", ")))
+	case open && !closed:
 		return Op{}, errors.Errorf("%q does not end with a closing parenthesis", text)
+	case hasParams:
+		return e.withParams(list)
+	default:
+		return e.usual, nil
 	}
-	if strings.TrimFunc(list, isBlank) == "" {
-		return entries[len(entries)-1].usual, nil
-	}
-	return entries[0].withParams(list)
 }
 
 // nameIf and namesIf are for a framework whose op takes fewer parameters than ours.

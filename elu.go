@@ -7,12 +7,6 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-func init() {
-	register1(NewELUOp, 1)
-	register1(NewCELUOp, 1)
-	register2(NewSELUOp, seluAlpha, seluGamma)
-}
-
 // ELU returns x where x > 0, and alpha·(e^x − 1) elsewhere, within 4 ULP. At 0 its
 // slope is alpha, which must be finite.
 func ELU(x *G.Node, alpha float64) (*G.Node, error) { return NewELUOp(alpha).Apply(x) }

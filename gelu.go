@@ -7,11 +7,6 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-func init() {
-	register(NewGELUOp(), "gelu_python")
-	register(NewGELUTanhOp(), "gelu_new", "gelu_pytorch_tanh", "gelu_python_tanh", "gelu_fast", "gelu_accurate", "precise_gelu")
-}
-
 // GELU returns x·Φ(x), where Φ is the standard normal distribution function. It is
 // within 4 ULP, the negative tail included. GELU(−Inf) is 0.
 func GELU(x *G.Node) (*G.Node, error) { return NewGELUOp().Apply(x) }

@@ -11,7 +11,8 @@ import (
 // has the shape of x, axes of length 1 aside.
 //
 // G.Grad and the Lisp machine use these ops by themselves. They are public for
-// backward passes written by hand, and are differentiable in all their inputs.
+// backward passes written by hand, with [GradOp.Do] or [GradOp.UsePreallocDo], and are
+// differentiable in all their inputs.
 type GradOp struct{ op }
 
 func gradOpFor(d *engine.Definition) GradOp { return GradOp{op: opFor(d)} }

@@ -7,8 +7,6 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-func init() { register1(NewLeakyReLUOp, DefaultAlpha, "lrelu") }
-
 // DefaultAlpha is the usual slope of [LeakyReLU], as in ONNX, ND4J and PyTorch.
 const DefaultAlpha = 0.01
 

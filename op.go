@@ -11,7 +11,13 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-// An Op is an activation of one input, x. It is immutable, and safe to share
+// An Op is an activation of one input, x. These are the methods that a program calls:
+//
+//   - [Op.Apply], [Op.ApplyBias] and [Op.ApplyGate] add it to a graph.
+//   - [Op.Do], [Op.UsePreallocDo] and [Op.UnsafeDo] run it on tensors, with no graph.
+//   - [Op.Grad] returns its backward pass, and [Op.String] the text that [ByName] reads.
+//
+// The others are for Gorgonia and for encoders. An Op is immutable, and safe to share
 // between graphs and goroutines.
 //
 // A constructor cannot fail: the first use reports a bad parameter. Any use of

@@ -7,15 +7,6 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-func init() {
-	register(NewReLUOp())
-	register1(NewThresholdedReLUOp, 1)
-	register2(NewHardTanhOp, -1, 1, "clip")
-	register2(NewHardSigmoidOp, 0.2, 0.5)
-	register(NewHardSwishOp(), "hard_silu")
-	register(NewIdentityOp(), "linear")
-}
-
 // ReLU returns max(x, 0). At 0 its slope is 0.
 func ReLU(x *G.Node) (*G.Node, error) { return NewReLUOp().Apply(x) }
 

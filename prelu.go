@@ -30,8 +30,9 @@ func PReLU(x, alpha *G.Node, sharedAxes ...int) (*G.Node, error) {
 	return NewPReLUOp(sharedAxes...).Apply(x, alpha)
 }
 
-// A PReLUOp is the op (x, alpha) → [PReLU]. Like an [Op], it is immutable, and
-// any use of its zero value is an error.
+// A PReLUOp is the op (x, alpha) → [PReLU]. [PReLUOp.Apply] adds it to a graph, and
+// [PReLUOp.Do] and [PReLUOp.UsePreallocDo] run it on tensors. Like an [Op], it is immutable,
+// and any use of its zero value is an error.
 type PReLUOp struct {
 	op
 	grad, slopeGrad *engine.Definition

@@ -7,8 +7,6 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-func init() { register1(NewReLU6Op, 0) }
-
 // ReLU6 returns min(max(x, 0), 6), exactly. Its slope is 1 for 0 < x < 6, and 0
 // elsewhere: at both kinks and at NaN too.
 func ReLU6(x *G.Node) (*G.Node, error) { return NewReLU6Op(0).Apply(x) }

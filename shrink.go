@@ -7,12 +7,6 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-func init() {
-	register1(NewHardShrinkOp, 0.5, "shrink")
-	register1(NewSoftShrinkOp, 0.5)
-	register(NewTanhShrinkOp())
-}
-
 // HardShrink returns 0 where |x| ≤ lambda, and x elsewhere. At its kinks its slope is 0.
 func HardShrink(x *G.Node, lambda float64) (*G.Node, error) { return NewHardShrinkOp(lambda).Apply(x) }
 

@@ -7,13 +7,6 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-func init() {
-	register(NewSigmoidOp())
-	register(NewLogSigmoidOp())
-	register(NewTanhOp())
-	register(NewSoftsignOp())
-}
-
 // Sigmoid returns 1/(1 + e^−x), within 4 ULP. Its gradient comes from x and not
 // from the output, so it keeps its digits where the output has rounded to 1.
 func Sigmoid(x *G.Node) (*G.Node, error) { return NewSigmoidOp().Apply(x) }

@@ -6,11 +6,6 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-func init() {
-	register1(func(axis float64) Op { return newSoftmaxOp(axis, false) }, -1)
-	register1(func(axis float64) Op { return newSoftmaxOp(axis, true) }, -1)
-}
-
 // Softmax returns e^x divided by its sum along an axis, within 4 ULP in every
 // element. A negative axis counts from the end. A row is the elements along the axis,
 // and no row affects another.

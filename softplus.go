@@ -7,8 +7,6 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-func init() { register1(NewSoftplusOp, 1) }
-
 // Softplus returns log(1 + e^x). Its derivative is sigmoid(x).
 //
 // There is no threshold above which it turns into x. Special cases are:

@@ -7,12 +7,6 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-func init() {
-	register1(NewSwishOp, 1)
-	register(NewSiLUOp(), "swish") // without parameters
-	register(NewMishOp())
-}
-
 // SiLU returns x·sigmoid(x), within 4 ULP. It is also called Swish. SiLU(−Inf) is 0.
 func SiLU(x *G.Node) (*G.Node, error) { return NewSiLUOp().Apply(x) }
 

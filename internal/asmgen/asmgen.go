@@ -5,7 +5,7 @@
 //
 //   - A recipe is what one loop computes, in the vector vocabulary of expr.go.
 //   - A fold is the like for a pass along rows, and a total is what it adds up.
-//   - A family is the recipes and folds that share their generated files.
+//   - A book is the recipes and folds that share their generated files.
 //   - A routine wraps one of them in loops, for one instruction set and one format.
 //   - A body is straight-line code, with its registers, and an arch spells it.
 //   - A cut ends a pass: a long recipe may run as several short loops over a chunk.
@@ -48,8 +48,8 @@ func Files() (map[string][]byte, error) {
 			files[name+".s"] = []byte(top + "#include \"textflag.h\"\n" + u.assembly.String())
 			sources[name+".go"] = fmt.Sprintf("%spackage simd\n\nfunc init() {\n%s}\n%s", top, &u.bindings, &u.stubs)
 		}
-		for _, fam := range families {
-			add(fam.name, fam.write)
+		for _, bk := range books {
+			add(bk.name, bk.write)
 		}
 		add("moves", writeMoves)
 	}
@@ -80,24 +80,24 @@ func (u *unit) add(name string, a arch, signature string, argBytes int, emit fun
 	fmt.Fprintf(&u.bindings, "%s.bind(%[1]q, %s, %s)\n", name, strings.ToLower(a.name()), strings.Join(symbols, ", "))
 }
 
-func (fam family) write(u *unit, a arch) {
-	for _, rc := range fam.recipes {
+func (bk book) write(u *unit, a arch) {
+	for _, rc := range bk.recipes {
 		u.add(rc.name, a, pick(rc.sum, sumSignature, mapSignature), mapArgBytes, func(r *routine) {
 			f, result := rc.build(r.in)
 			r.format = f
 			r.mapLoops(result, r.isAmong(rc.cutOn))
 		})
 	}
-	if len(fam.recipes) > 0 {
+	if len(bk.recipes) > 0 {
 		u.assembly.WriteString(a.shared())
 	}
-	for _, fd := range fam.folds {
+	for _, fd := range bk.folds {
 		u.add(fd.name+".across", a, acrossSignature, acrossArgBytes, func(r *routine) {
 			r.acrossLoops(fd.body(r.format, input(inX), input(inG)).inOrder(), fd.slow)
 		})
 		u.add(fd.name+".along", a, alongSignature, alongArgBytes, func(r *routine) { r.alongLoops(fd) })
 	}
-	for _, up := range fam.updates {
+	for _, up := range bk.updates {
 		u.add(up.name+".across", a, acrossSignature, acrossArgBytes, func(r *routine) { r.acrossLoops(up.body(r.format), false) })
 	}
 }

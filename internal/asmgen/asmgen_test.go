@@ -21,7 +21,7 @@ func TestGeneratedFilesAreCurrent(t *testing.T) {
 	}
 	for _, path := range present {
 		if files[filepath.Base(path)] == nil {
-			t.Errorf("%s belongs to no family: remove it", path)
+			t.Errorf("%s belongs to no book: remove it", path)
 		}
 	}
 	for name, want := range files {

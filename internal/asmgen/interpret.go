@@ -26,9 +26,9 @@ func formatOf(bits int) format {
 // Interpret returns a function that computes one element of the named recipe, for
 // inputs of the given size in bits. It shares nothing with the back ends.
 func Interpret(name string, bits int) func(*Lane) {
-	for _, fam := range families {
-		if i := slices.IndexFunc(fam.recipes, func(rc recipe) bool { return rc.name == name }); i >= 0 {
-			f, result := fam.recipes[i].build(formatOf(bits))
+	for _, bk := range books {
+		if i := slices.IndexFunc(bk.recipes, func(rc recipe) bool { return rc.name == name }); i >= 0 {
+			f, result := bk.recipes[i].build(formatOf(bits))
 			nodes := order(output(result))
 			return func(l *Lane) { f.run(nodes, l, nil) }
 		}

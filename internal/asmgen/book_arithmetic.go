@@ -1,7 +1,7 @@
 package asmgen
 
 // arithmetic holds the small loops that programs are made of.
-var arithmetic = family{name: "arithmetic", recipes: []recipe{
+var arithmetic = book{name: "arithmetic", recipes: []recipe{
 	{name: "Fill", body: func(_ format, _, _ *expr) *expr { return node(opOr, param(0), param(0)) }},
 	{name: "Add", body: func(_ format, x, _ *expr) *expr { return x.add(input(inA)) }},
 	{name: "Shift", body: func(_ format, x, _ *expr) *expr { return x.add(param(0)) }},

@@ -1,14 +1,14 @@
 package asmgen
 
-// A family is the routines that share their generated files.
-type family struct {
+// A book is the routines that share their generated files.
+type book struct {
 	name    string
 	recipes []recipe
 	folds   []fold
 	updates []update
 }
 
-var families = []family{arithmetic, elementary, piecewise, logisticFamily, eluFamily, swishFamily, geluFamily, rows}
+var books = []book{arithmetic, elementary, piecewise, logisticBook, eluBook, swishBook, geluBook, rows}
 
 // A recipe is what one loop computes for each element. It has the name of a
 // variable in package simd, whose comment says what the parameters are.

@@ -2,8 +2,8 @@ package asmgen
 
 import "math"
 
-// swishFamily holds x times a function that is built on the sigmoid.
-var swishFamily = family{name: "swish", recipes: []recipe{
+// swishBook holds x times a function that is built on the sigmoid.
+var swishBook = book{name: "swish", recipes: []recipe{
 	{name: "SiLU", body: silu},
 	{name: "SiLUGrad", body: siluGrad, cutOn: []arch{avx2}},
 	{name: "Swish", body: swish},

@@ -4,7 +4,7 @@ import "math"
 
 // rows holds the folds of softmax and its relatives. Package simd says what each does,
 // and package kernel how they fit together.
-var rows = family{
+var rows = book{
 	name: "rows",
 	folds: []fold{
 		{name: "FoldMax", body: foldMax},

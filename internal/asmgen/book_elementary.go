@@ -3,7 +3,7 @@ package asmgen
 import "math"
 
 // elementary holds the functions that a user's recipe is written in.
-var elementary = family{name: "elementary", recipes: []recipe{
+var elementary = book{name: "elementary", recipes: []recipe{
 	{name: "Exp", body: exponential},
 	{name: "ScaledExp", body: scaledExp, cutOn: []arch{avx2}},
 	{name: "Log", body: logarithm},

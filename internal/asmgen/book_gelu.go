@@ -2,8 +2,8 @@ package asmgen
 
 import "math"
 
-// geluFamily holds GELU and its approximation.
-var geluFamily = family{name: "gelu", recipes: []recipe{
+// geluBook holds GELU and its approximation.
+var geluBook = book{name: "gelu", recipes: []recipe{
 	{name: "GELU", body: gelu, cutOn: []arch{avx512, avx2}},
 	{name: "GELUGrad", body: geluGrad, cutOn: []arch{avx512, avx2}},
 	{name: "GELUTanh", body: geluTanh, cutOn: []arch{avx512, avx2}},

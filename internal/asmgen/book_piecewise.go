@@ -1,7 +1,7 @@
 package asmgen
 
 // piecewise holds the activations that are made of straight lines or parabolas.
-var piecewise = family{name: "piecewise", recipes: []recipe{
+var piecewise = book{name: "piecewise", recipes: []recipe{
 	{name: "Leaky", body: func(_ format, x, _ *expr) *expr { return rectify(x, x, param(0)) }},
 	{name: "LeakyGrad", body: func(_ format, x, g *expr) *expr { return rectify(x, g, param(0)) }},
 	{name: "LeakyEach", body: func(_ format, x, _ *expr) *expr { return rectify(x, x, input(inA)) }},

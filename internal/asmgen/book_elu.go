@@ -1,7 +1,7 @@
 package asmgen
 
-// eluFamily holds the exponential linear units.
-var eluFamily = family{name: "elu", recipes: []recipe{
+// eluBook holds the exponential linear units.
+var eluBook = book{name: "elu", recipes: []recipe{
 	{name: "ELU", body: elu},
 	{name: "ELUGrad", body: eluGrad},
 	{name: "CELU", body: celu},

@@ -2,8 +2,8 @@ package asmgen
 
 import "math"
 
-// logisticFamily holds the sigmoid, its integral and its likes.
-var logisticFamily = family{name: "logistic", recipes: []recipe{
+// logisticBook holds the sigmoid, its integral and its likes.
+var logisticBook = book{name: "logistic", recipes: []recipe{
 	{name: "Softplus", body: softplus, cutOn: []arch{avx2}},
 	{name: "SoftplusGrad", body: func(f format, x, g *expr) *expr { return timesSigmoid(f, g, x.neg()) }},
 	{name: "SoftplusBeta", body: softplusBeta, cutOn: []arch{avx2}},
