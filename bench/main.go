@@ -36,6 +36,7 @@ var tables = []struct {
 	name  string
 	print func(*bench) error
 }{
+	{name: "autograd", print: (*bench).autograd},
 	{name: "peers", print: (*bench).againstPeers},
 	{name: "rows", print: (*bench).rows},
 	{name: "masks", print: (*bench).masks},

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import onnxruntime
 import torch
+import with_autograd
 import with_onnxruntime
 import with_torch
 from job import Call, Job, Kernel
@@ -25,6 +26,7 @@ PEERS: dict[str, Callable[[Job], Kernel | None]] = {
     "ONNX Runtime": with_onnxruntime.kernel,
     "oneDNN": lambda _: None,
     "PyTorch's step": with_torch.step,
+    "autograd": with_autograd.eager,
 }
 
 

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/activation/activation"
+)
+
+// This file sets layers in a graph beside PyTorch's autograd, which peers/with_autograd.py runs.
+
+// A stack is some like layers, one after another, with their backward pass. Its cost is the sum of
+// the first row of the result, which takes either side one write of a tensor.
+type stack struct {
+	name   string
+	depth  int
+	params []bool // for each of a layer's parameters, whether it has a value for each index of axis 1
+	layer  func(x *G.Node, params G.Nodes) (*G.Node, error)
+}
+
+func fourOf(o activation.Op, name string) stack {
+	return stack{name: name, depth: 4, layer: func(x *G.Node, _ G.Nodes) (*G.Node, error) { return o.Apply(x) }}
+}
+
+var stacks = []stack{
+	fourOf(activation.NewLeakyReLUOp(0.01), "LeakyReLU"),
+	fourOf(activation.NewReLU6Op(0), "ReLU6"),
+	fourOf(activation.NewGELUOp(), "GELU"),
+	fourOf(activation.NewSoftmaxOp(1), "Softmax"),
+	fourOf(activation.NewSoftplusOp(1), "Softplus"),
+	{name: "PReLU", depth: 4, params: []bool{true}, layer: func(x *G.Node, p G.Nodes) (*G.Node, error) { return activation.PReLU(x, p[0]) }},
+}
+
+// step returns one run on the tape machine, which gives the gradients of x and of the parameters.
+func (s stack) step(shape []int) (func() error, error) {
+	g, data := G.NewGraph(), tensor.NewDense(tensor.Float32, shape)
+	random(data.Float32s(), false)
+	y := G.NodeFromAny(g, data, G.WithName("x"))
+	weights := G.Nodes{y}
+	for range s.depth {
+		for _, varies := range s.params {
+			length := 1
+			if varies {
+				length = shape[1]
+			}
+			name := G.WithName(fmt.Sprint("parameter ", len(weights)))
+			weights = append(weights, G.NewVector(g, tensor.Float32, name, G.WithShape(length), G.WithInit(G.Uniform(0.5, 1.5))))
+		}
+		var err error
+		if y, err = s.layer(y, weights[len(weights)-len(s.params):]); err != nil {
+			return nil, err
+		}
+	}
+	first := make([]tensor.Slice, len(shape)-1)
+	for i := range first {
+		first[i] = G.S(0)
+	}
+	grads, err := activation.Grad(G.Must(G.Sum(G.Must(G.Slice(y, first...)))), weights...)
+	if err != nil {
+		return nil, err
+	}
+	sub, err := activation.Subgraph(grads...)
+	if err != nil {
+		return nil, err
+	}
+	m := G.NewTapeMachine(sub)
+	return func() error {
+		m.Reset()
+		return m.RunAll()
+	}, nil
+}
+
+// raceStack returns the ns for each element and layer of our step, and of each of PyTorch's modes.
+func (b *bench) raceStack(s stack, shape []int, modes ...string) ([]float64, error) {
+	defer withThreads(1)()
+	ours, err := s.step(shape)
+	if err != nil {
+		return nil, err
+	}
+	j := job{Op: s.name, Passes: bothPasses, Dtype: "float32", Shape: shape, Slope: []int{shape[1]}, Threads: 1}
+	contenders := []contender{timed(ours)}
+	for _, mode := range modes {
+		contenders = append(contenders, b.python.contender(mode, j))
+	}
+	long := *b
+	long.turn *= 5 // so that each turn has its share of the collector's work
+	times, err := long.race(contenders...)
+	for i := range times {
+		times[i] /= float64(j.size() * s.depth)
+	}
+	return times, err
+}
+
+func (b *bench) autograd() error {
+	b.table("Four layers and their backward pass beside autograd, float32, one thread",
+		"Layer", "Elements", "Ours, ns an element and layer", "PyTorch", "PyTorch over ours")
+	for _, s := range stacks {
+		for _, size := range []int{inCache, b.large / 16, b.large} {
+			if !b.ops.MatchString(s.name) {
+				continue
+			}
+			t, err := b.raceStack(s, []int{size / 1024, 1024}, "autograd")
+			if err != nil {
+				return err
+			}
+			b.row(s.name, strconv.Itoa(size), ratio(t[0], 1), ratio(t[1], 1), ratio(t[1], t[0]))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,50 @@
+"""Layers with their backward pass under autograd, as autograd.go has them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from job import Job, Kernel
+from torch.nn import functional
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Like layers in turn. Each parameter has a value for each channel, or just one."""
+
+    layer: Callable[..., torch.Tensor]
+    depth: int = 4
+    varies: tuple[bool, ...] = ()
+
+
+STACKS = {
+    "LeakyReLU": Stack(functional.leaky_relu),
+    "ReLU6": Stack(functional.relu6),
+    "GELU": Stack(functional.gelu),
+    "Softmax": Stack(lambda x: torch.softmax(x, 1)),
+    "Softplus": Stack(functional.softplus),
+    "PReLU": Stack(functional.prelu, varies=(True,)),
+}
+
+
+def eager(j: Job) -> Kernel:
+    return step(j, STACKS[j.op].layer)
+
+
+def step(j: Job, layer: Callable[..., torch.Tensor]) -> Kernel:
+    stack, x = STACKS[j.op], j.normal().requires_grad_()
+    per_channel = (j.shape[1], *[1] * (len(j.shape) - 2))
+    shapes = [per_channel if varies else (1,) for varies in stack.varies]
+    params = [
+        [(torch.rand(shape) + 0.5).requires_grad_() for shape in shapes]
+        for _ in range(stack.depth)
+    ]
+    leaves = [x, *(p for own in params for p in own)]
+
+    def call() -> object:
+        y = x
+        for own in params:
+            y = layer(y, *own)
+        return torch.autograd.grad(y.view(-1, j.shape[-1])[0].sum(), leaves)
+
+    return Kernel(call, x, x)
