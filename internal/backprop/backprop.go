@@ -38,7 +38,7 @@ func InputGrad(cost, x *G.Node) (dx *G.Node, err error) {
 	if err := checkTarget(cost, x, "x"); err != nil {
 		return nil, err
 	}
-	w := newWalk(forAnyDifferentiator, G.Nodes{x})
+	w := newWalk(nil, G.Nodes{x})
 	shared := w.plan(cost)
 	if w.err != nil {
 		return nil, w.err
@@ -62,13 +62,14 @@ func Grad(cost *G.Node, weights G.Nodes) (grads G.Nodes, err error) {
 	if err := checkWeights(cost, weights); err != nil {
 		return nil, err
 	}
-	w := newWalk(forSolvers, weights)
+	w := newWalk(engine.Owned{}, weights)
 	shared := w.plan(cost)
 	if w.err != nil {
 		return nil, w.err
 	}
 	// A weight has one gradient, so this name keeps each call's nodes apart from another's.
 	seed := w.apply(one, w.after(fmt.Sprint("Start for node ", weights[0].ID()), cost, nil))
+	w.owned[seed] = true
 	grads = w.backpropagate(cost, seed)
 	end := seed
 	if len(shared) > 0 {
@@ -137,19 +138,18 @@ func checkWeights(cost *G.Node, weights G.Nodes) error {
 	return nil
 }
 
-// deliver gives each gradient a node that waits for end, and whose memory is its own,
-// since solvers write over it. Only a gradient that shares another's memory is copied.
+// deliver gives each gradient a node that waits for end, and whose memory is its own, since
+// solvers write over it. Only a gradient that is still to be read is copied.
+//
+// The node that is handed out is a second one. The compiler lets an op write over any input, even
+// one that is to be read again, if G.Set reads the op's result.
 func (w *walk) deliver(grads G.Nodes, end *G.Node) G.Nodes {
-	delivered, taken := make(G.Nodes, len(grads)), map[*G.Node]bool{}
-	for i := 0; i < len(grads) && w.err == nil; i++ {
-		owner := grads[i]
-		for isAlias(owner.Op()) {
-			owner = engine.Children(owner)[0]
-		}
-		op := passOn(fmt.Sprint("Gradient of node ", w.targets[i].ID()), 2)
-		op.alias = !taken[owner] && owner != end
-		taken[owner] = true
-		delivered[i] = w.add(op, typeOf(w.targets[i]), grads[i], end)
+	delivered := make(G.Nodes, len(grads))
+	for i, weight := range w.targets {
+		own := w.add(passOn(fmt.Sprint("Memory for node ", weight.ID()), 2), typeOf(weight), grads[i], end)
+		op := passOn(fmt.Sprint("Gradient of node ", weight.ID()), 1)
+		op.inPlace, op.alias = false, true
+		delivered[i] = w.add(op, typeOf(weight), own)
 	}
 	return delivered
 }

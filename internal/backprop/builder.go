@@ -12,22 +12,12 @@ import (
 
 // A builder adds nodes. After an error it adds no more, and returns nil.
 type builder struct {
-	purpose purpose
-	err     error
+	// owned is for a gradient that only its own nodes read until it is delivered. It is nil for one that
+	// G.Grad may go through and that stock ops may write over, which therefore reads mirrors.
+	owned engine.Owned
+
+	err error
 }
-
-// A purpose says what will become of a gradient.
-type purpose int
-
-const (
-	// forAnyDifferentiator is for a gradient that G.Grad may go through, and that stock
-	// ops may write over. It reads mirrors, and each of its nodes has its own memory.
-	forAnyDifferentiator purpose = iota
-
-	// forSolvers is for a gradient that only its own nodes read until it is delivered.
-	// It needs no mirror, and reshapes without a copy.
-	forSolvers
-)
 
 func (b *builder) fail(err error) {
 	if b.err == nil {
@@ -37,7 +27,7 @@ func (b *builder) fail(err error) {
 
 func (b *builder) apply(d *engine.Definition, inputs ...*G.Node) (n *G.Node) {
 	if b.err == nil {
-		n, b.err = d.Apply(inputs...)
+		n, b.err = b.owned.Apply(d, inputs...)
 	}
 	return n
 }
@@ -47,17 +37,18 @@ func (b *builder) add(op *fixedOp, result nodeType, inputs ...*G.Node) (n *G.Nod
 	if b.err != nil {
 		return nil
 	}
-	op.result = result
+	op.result, op.overwrites = result, op.inPlace && b.owned[inputs[0]]
 	for _, in := range inputs {
 		op.sizes = append(op.sizes, size(in))
 	}
 	n, b.err = engine.AddNode(op, engine.NodeType(result.dtype, result.dims), result.shape, inputs...)
+	b.owned.Claim(n, inputs)
 	return n
 }
 
 // passOn returns an op whose result is its first input. It only waits for the others.
 func passOn(name string, inputs int) *fixedOp {
-	return &fixedOp{name: name, wrt: firstOf(inputs), run: copyOfFirst, rule: seedRule}
+	return &fixedOp{name: name, wrt: firstOf(inputs), run: copyOfFirst, rule: seedRule, inPlace: true}
 }
 
 // firstOf returns the DiffWRT of an op that is differentiable in its first input alone.
@@ -81,11 +72,7 @@ func (b *builder) reshape(x *G.Node, to nodeType) *G.Node {
 	if engine.Size(from.shape) != engine.Size(to.shape) {
 		b.fail(errors.Errorf("a gradient has shape %v, want %v", from.shape, to.shape))
 	}
-	op := passOn("Reshape", 1)
-	if b.purpose == forSolvers {
-		op.name, op.alias = "Alias", true
-	}
-	return b.add(op, to, x)
+	return b.add(passOn("Reshape", 1), to, x)
 }
 
 // A nodeType is the type and the shape of a node. They may disagree: a vector may have

@@ -84,6 +84,7 @@ func readTranscripts(shape []int, reduction G.Reduction, targets, inputLengths, 
 // alignments that pass through it.
 func ctcGrad[T kernel.Float](batch []transcript, classes int) sliceFunc[T] {
 	return func(dst []T, in [][]T) {
+		clear(dst)
 		seed, scores := float64(in[0][0]), in[1]
 		for sample, t := range batch {
 			index := func(frame, state int) int { return (frame*len(batch)+sample)*classes + t.states[state] }

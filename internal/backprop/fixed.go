@@ -24,7 +24,6 @@ import (
 // and its rule needs nodes, since it may call another package's SymDiff. One type for
 // both would be two types with a switch in each method.
 type fixedOp struct {
-	engine.Pure
 	name string // with the result's type, it identifies the op
 	wrt  []bool
 	run  runFunc
@@ -34,8 +33,10 @@ type fixedOp struct {
 	selects  func(s site) selection
 	original G.Op
 
-	mirror bool // the result stands for the first input
-	alias  bool // the result may be the first input's memory, in place of what run makes
+	mirror     bool // the result stands for the first input
+	inPlace    bool // run may be given the first input's memory for the result
+	overwrites bool // and is, where a machine's compiler finds that nothing will read that input again
+	alias      bool // it always is
 
 	sizes  []int // of the inputs
 	result nodeType
@@ -46,9 +47,14 @@ var _ interface {
 	G.ADOp
 } = (*fixedOp)(nil)
 
-func isAlias(op G.Op) bool {
-	fixed, ok := op.(*fixedOp)
-	return ok && fixed.alias
+func (o *fixedOp) CallsExtern() bool { return false }
+func (o *fixedOp) ReturnsPtr() bool  { return o.overwrites }
+
+func (o *fixedOp) OverwritesInput() int {
+	if o.overwrites {
+		return 0
+	}
+	return -1
 }
 
 func (o *fixedOp) String() string        { return o.name }
@@ -69,12 +75,15 @@ func (o *fixedOp) InferShape(...G.DimSizer) (tensor.Shape, error) {
 	return append(tensor.Shape{}, o.result.shape...), nil
 }
 
-func (o *fixedOp) Do(inputs ...G.Value) (G.Value, error) {
-	result, err := o.compute(inputs)
+func (o *fixedOp) Do(inputs ...G.Value) (G.Value, error) { return o.UsePreallocDo(nil, inputs...) }
+
+// UsePreallocDo takes out only if that is the first input, and else makes a new value.
+func (o *fixedOp) UsePreallocDo(out G.Value, inputs ...G.Value) (G.Value, error) {
+	result, err := o.compute(inputs, o.alias || o.overwrites && len(inputs) > 0 && out == inputs[0])
 	return result, errors.WithMessagef(err, "activation: %s", o.name)
 }
 
-func (o *fixedOp) compute(inputs []G.Value) (G.Value, error) {
+func (o *fixedOp) compute(inputs []G.Value, inPlace bool) (result G.Value, err error) {
 	if len(inputs) != o.Arity() {
 		return nil, errors.Errorf("got %d inputs, want %d", len(inputs), o.Arity())
 	}
@@ -83,13 +92,13 @@ func (o *fixedOp) compute(inputs []G.Value) (G.Value, error) {
 			return nil, errors.Errorf("input %d does not have the %d elements of its node", i, o.sizes[i])
 		}
 	}
-	if o.alias {
-		if result, ok := operand.Reshaped(inputs[0], o.result.dtype, o.result.shape); ok {
-			return result, nil
-		}
+	if inPlace {
+		result, inPlace = operand.Reshaped(inputs[0], o.result.dtype, o.result.shape)
+	}
+	if !inPlace {
+		result = operand.New(o.result.dtype == tensor.Float64, o.result.shape)
 	}
 	var out operand.Operand
-	result := operand.New(o.result.dtype == tensor.Float64, o.result.shape)
 	if err := out.Set(result); err != nil {
 		return nil, err
 	}
@@ -111,7 +120,7 @@ func (o *fixedOp) SymDiff(inputs G.Nodes, output, grad *G.Node) (G.Nodes, error)
 	return grads, nil
 }
 
-// A runFunc fills a result, which starts as zeros.
+// A runFunc writes every element of a result.
 type runFunc func(out *operand.Operand, inputs []G.Value) error
 
 // A sliceFunc is a runFunc for one dtype, on plain slices.
@@ -144,7 +153,13 @@ func (f sliceFunc[T]) run(out *operand.Operand, inputs []G.Value) error {
 
 var copyOfFirst = onSlices(1, copyFirst[float32], copyFirst[float64])
 
-func copyFirst[T kernel.Float](dst []T, inputs [][]T) { copy(dst, inputs[0]) }
+func copyFirst[T kernel.Float](dst []T, inputs [][]T) {
+	if &dst[0] != &inputs[0][0] {
+		copy(dst, inputs[0])
+	}
+}
+
+var zeroing = onSlices(0, func(dst []float32, _ [][]float32) { clear(dst) }, func(dst []float64, _ [][]float64) { clear(dst) })
 
 // integers returns the elements of a value that holds indexes or lengths.
 func integers(v G.Value, name string) ([]int, error) {

@@ -30,7 +30,7 @@ func mirrored(op G.Op) G.Op {
 
 // standIn returns n or its mirror.
 func (w *walk) standIn(n *G.Node) *G.Node {
-	if w.purpose == forSolvers || isMirror(n.Op()) || !isFloat(n) {
+	if w.owned != nil || isMirror(n.Op()) || !isFloat(n) {
 		return n
 	}
 	if known, ok := w.standIns[n]; ok {

@@ -16,10 +16,16 @@ type move struct {
 	name          string
 	forward, back runFunc
 	reversed      bool
+	inPlace       bool
 }
 
 // selfAdjoint returns a move whose matrix is symmetric.
 func selfAdjoint(name string, run runFunc) move { return move{name: name, forward: run, back: run} }
+
+// scaling returns a move that multiplies each element by a number, and so can work in place.
+func scaling(name string, run runFunc) move {
+	return move{name: name, forward: run, back: run, inPlace: true}
+}
 
 func (m move) adjoint() move {
 	m.reversed = !m.reversed
@@ -29,7 +35,7 @@ func (m move) adjoint() move {
 // move applies m to x. The guides are further inputs, such as indexes, that say where
 // the elements go and have no gradient.
 func (b *builder) move(m move, result nodeType, x *G.Node, guides ...*G.Node) *G.Node {
-	op := &fixedOp{name: m.name, wrt: firstOf(1 + len(guides)), run: m.forward}
+	op := &fixedOp{name: m.name, wrt: firstOf(1 + len(guides)), run: m.forward, inPlace: m.inPlace}
 	if m.reversed {
 		op.name, op.run = "Adjoint of "+m.name, m.back
 	}

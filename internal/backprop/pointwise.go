@@ -98,7 +98,8 @@ func powerDerivative[T kernel.Float](order powerOrder) sliceFunc[T] {
 			for m := degree - 1; m >= 0; m-- {
 				sum = sum*math.Log(x) + c[m]
 			}
-			if sum != 0 && power != 0 { // or else the limit at x = 0, which is 0
+			dst[i] = 0 // the limit at x = 0
+			if sum != 0 && power != 0 {
 				dst[i] = T(sum * power)
 			}
 		}
@@ -108,7 +109,7 @@ func powerDerivative[T kernel.Float](order powerOrder) sliceFunc[T] {
 // betweenRule gives a tie to the first input, as Gorgonia does.
 func betweenRule(s site, input int) *G.Node {
 	first := input == 0
-	chosen := selfAdjoint(fmt.Sprint("Chosen", input), onSlices(3, choosing[float32](first), choosing[float64](first)))
+	chosen := scaling(fmt.Sprint("Chosen", input), onSlices(3, choosing[float32](first), choosing[float64](first)))
 	g := s.move(chosen, typeOf(s.output), s.seed, s.expand(s.inputs[0], s.output.Shape()), s.output)
 	return s.contract(g, s.inputs[input])
 }
@@ -117,15 +118,16 @@ func choosing[T kernel.Float](first bool) sliceFunc[T] {
 	return func(dst []T, in [][]T) {
 		g, x, result := in[0], in[1], in[2]
 		for i := range dst {
-			if (x[i] == result[i]) == first {
-				dst[i] = g[i]
+			dst[i] = g[i]
+			if (x[i] == result[i]) != first {
+				dst[i] = 0
 			}
 		}
 	}
 }
 
 func dropoutRule(s site, _ int) *G.Node {
-	return s.undo(selfAdjoint("Kept", onSlices(3, kept[float32], kept[float64])), s.inputs[0], s.output)
+	return s.undo(scaling("Kept", onSlices(3, kept[float32], kept[float64])), s.inputs[0], s.output)
 }
 
 // kept reads the draw from the result. An input of 0 hides its draw, and gets the mean, 1.
@@ -167,6 +169,7 @@ func centring[T kernel.Float](width int) sliceFunc[T] {
 				}
 			}
 			for i := range p {
+				dst[start+i] = 0
 				if p[i] != 0 {
 					dst[start+i] = T(float64(g[i]) - sum/count)
 				}

@@ -20,7 +20,10 @@ func (b *builder) multiply(p kernel.Product, x, y *G.Node, result nodeType) *G.N
 }
 
 func multiplying[T kernel.Float](p kernel.Product) sliceFunc[T] {
-	return func(dst []T, in [][]T) { kernel.AddProduct(G.WhichBLAS(), p, dst, in[0], in[1]) }
+	return func(dst []T, in [][]T) {
+		clear(dst)
+		kernel.AddProduct(G.WhichBLAS(), p, dst, in[0], in[1])
+	}
 }
 
 // productGrad returns the gradient of a product's first or second input, given g, that of its result.

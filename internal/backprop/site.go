@@ -132,7 +132,7 @@ func ruleOf(op G.Op) rule {
 }
 
 func (s site) engineGradients(wanted []bool) G.Nodes {
-	grads, err := engine.DefinitionOf(s.op).Gradients(s.inputs, s.seed, wanted)
+	grads, err := s.owned.Gradients(engine.DefinitionOf(s.op), s.inputs, s.seed, wanted)
 	if err != nil {
 		s.fail(errors.New(strings.TrimPrefix(err.Error(), "activation: "))) // the caller adds that
 	}
@@ -147,7 +147,8 @@ func (s site) foreignGradients(wanted []bool) G.Nodes {
 			inputs[i] = s.apply(engine.Copy, in)
 		}
 	}
-	output, seed := s.apply(engine.Copy, s.output), s.apply(engine.Copy, s.seed)
+	output, seed := s.apply(engine.Copy, s.output), s.after("Seed for a SymDiff", s.seed, nil)
+	delete(s.owned, seed)
 	if s.err != nil {
 		return nil
 	}

@@ -223,7 +223,7 @@ func sharedBy(n *G.Node, children G.Nodes) G.Nodes {
 	}
 	known, listed := stock[stockName(n.Op())]
 	switch {
-	case isAlias(n.Op()), known.shares != nil && known.shares(n, children):
+	case known.shares != nil && known.shares(n, children):
 		return children[:1]
 	case isForeign(n.Op()), stockName(n.Op()) != "" && !listed:
 		return children

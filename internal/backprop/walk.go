@@ -27,9 +27,9 @@ const (
 	active
 )
 
-func newWalk(p purpose, targets G.Nodes) *walk {
+func newWalk(owned engine.Owned, targets G.Nodes) *walk {
 	w := &walk{
-		builder: builder{purpose: p}, forward: newForward(), targets: targets,
+		builder: builder{owned: owned}, forward: newForward(), targets: targets,
 		isTarget: map[*G.Node]bool{}, reach: map[*G.Node]reach{}, standIns: map[*G.Node]*G.Node{},
 	}
 	for _, n := range targets {

@@ -43,7 +43,7 @@ func (d *Definition) DiffWRT(inputs int) []bool {
 // reach through an input that is marked as not differentiable.
 func (d *Definition) SymDiff(inputs G.Nodes, _, grad *G.Node) (G.Nodes, error) {
 	wrt := d.DiffWRT(len(inputs))
-	grads, err := d.Gradients(inputs, grad, wrt)
+	grads, err := Owned(nil).Gradients(d, inputs, grad, wrt)
 	if err != nil {
 		return nil, err
 	}
@@ -58,9 +58,9 @@ func (d *Definition) SymDiff(inputs G.Nodes, _, grad *G.Node) (G.Nodes, error) {
 	return grads, nil
 }
 
-// Gradients adds nodes for the gradients of the wanted inputs, and no others. A
+// Gradients adds nodes for the gradients of d's wanted inputs, and no others. A
 // gradient that is 0 is nil.
-func (d *Definition) Gradients(inputs G.Nodes, grad *G.Node, wanted []bool) (G.Nodes, error) {
+func (o Owned) Gradients(d *Definition, inputs G.Nodes, grad *G.Node, wanted []bool) (G.Nodes, error) {
 	if _, err := d.checkNodes(inputs); err != nil {
 		return nil, err
 	}
@@ -68,7 +68,7 @@ func (d *Definition) Gradients(inputs G.Nodes, grad *G.Node, wanted []bool) (G.N
 	for i, n := range inputs {
 		given[i] = &value{node: n}
 	}
-	e, nodes := addingNodes(), make(G.Nodes, len(inputs))
+	e, nodes := addingNodes(o), make(G.Nodes, len(inputs))
 	for i, v := range d.differentiate(given, &value{node: grad}) {
 		if v == nil || !wanted[i] {
 			continue

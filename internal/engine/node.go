@@ -12,10 +12,7 @@ import (
 )
 
 // Apply adds a node of the op.
-func (d *Definition) Apply(inputs ...*G.Node) (*G.Node, error) {
-	d = d.On(inputs...)
-	return d.ApplyAs(d, inputs...)
-}
+func (d *Definition) Apply(inputs ...*G.Node) (*G.Node, error) { return Owned(nil).Apply(d, inputs...) }
 
 // ApplyAs adds a node whose op is o, which must do what d defines. Unlike G.ApplyOp, it
 // panics on no input, and takes a constant for any of them.

@@ -74,13 +74,13 @@ type evaluator struct {
 }
 
 // addingNodes returns the evaluator for the tape machine.
-func addingNodes() evaluator {
+func addingNodes(owned Owned) evaluator {
 	return evaluator{compute: func(v *value, inputs []*value) (err error) {
 		nodes := make(G.Nodes, len(inputs))
 		for i, in := range inputs {
 			nodes[i] = in.node
 		}
-		v.node, err = v.op.Apply(nodes...)
+		v.node, err = owned.Apply(v.op, nodes...)
 		return err
 	}}
 }

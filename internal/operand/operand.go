@@ -3,7 +3,6 @@
 package operand
 
 import (
-	"runtime"
 	"unsafe"
 
 	"github.com/pkg/errors"
@@ -163,21 +162,6 @@ func Dtype(double bool) tensor.Dtype {
 // IsTensor tells a tensor, even one without axes, from one of Gorgonia's scalars.
 func (o *Operand) IsTensor() bool { return o.dense != nil }
 
-// NewTensor returns a tensor of zeros.
-func NewTensor(double bool, shape tensor.Shape) G.Value { return tensor.NewDense(Dtype(double), shape) }
-
-// New returns a tensor of zeros or, for the empty shape, one of Gorgonia's scalars.
-func New(double bool, shape tensor.Shape) G.Value {
-	switch {
-	case len(shape) > 0:
-		return NewTensor(double, shape)
-	case double:
-		return G.NewF64(0)
-	default:
-		return G.NewF32(0)
-	}
-}
-
 // Overlaps reports whether o and p may share memory.
 func (o *Operand) Overlaps(p *Operand) bool {
 	a, b := uintptr(o.base), uintptr(p.base)
@@ -230,18 +214,4 @@ func Elements[T kernel.Float](o *Operand) []T {
 		return elements
 	}
 	return Gather[T](o)
-}
-
-// Reshaped returns a tensor of the given shape in v's own memory, if v is a plain
-// tensor of the given dtype.
-func Reshaped(v G.Value, dtype tensor.Dtype, shape tensor.Shape) (result G.Value, ok bool) {
-	var o Operand
-	if o.Set(v) != nil || o.dense == nil || o.strided || o.size < 2 || o.dense.Dtype() != dtype {
-		return nil, false
-	}
-	defer runtime.KeepAlive(v) // WithBacking holds the memory as a uintptr for a moment
-	if o.Double {
-		return tensor.New(tensor.WithShape(shape...), tensor.WithBacking(memory[float64](&o))), true
-	}
-	return tensor.New(tensor.WithShape(shape...), tensor.WithBacking(memory[float32](&o))), true
 }

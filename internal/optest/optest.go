@@ -15,11 +15,13 @@ import (
 	"testing"
 
 	"github.com/activation/activation"
+	"github.com/activation/activation/internal/operand"
 	"github.com/activation/activation/internal/simd"
 )
 
 // The property tests are seeded. The -rapid flags still override this.
 func init() {
+	operand.Poison = true
 	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "500", "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)

@@ -1,0 +1,5 @@
+//go:build purego
+
+package operand
+
+func allocate(n int) []byte { return make([]byte, n) }

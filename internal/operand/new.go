@@ -1,0 +1,49 @@
+package operand
+
+import (
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+)
+
+// New is [NewTensor], but returns one of Gorgonia's scalars for the empty shape.
+func New(double bool, shape tensor.Shape) G.Value {
+	switch {
+	case len(shape) > 0:
+		return NewTensor(double, shape)
+	case double:
+		return G.NewF64(0)
+	default:
+		return G.NewF32(0)
+	}
+}
+
+// NewTensor returns a tensor with any contents, so the caller must write every element.
+// Zeroing them first would take as long as a simple kernel does.
+func NewTensor(double bool, shape tensor.Shape) G.Value {
+	bytes := int(Dtype(double).Size())
+	for _, n := range shape {
+		bytes *= n
+	}
+	memory := allocate(bytes)
+	for i := 0; Poison && i < len(memory); i++ {
+		memory[i] = 0xff
+	}
+	return tensorIn(memory, double, shape)
+}
+
+// Poison makes each new tensor start as NaN. Tests set it, to show an element that nothing wrote.
+var Poison bool
+
+func tensorIn(memory []byte, double bool, shape tensor.Shape) *tensor.Dense {
+	return tensor.NewDense(Dtype(double), shape, func(t tensor.Tensor) { t.(*tensor.Dense).Raw = memory })
+}
+
+// Reshaped returns a tensor of the given shape in v's own memory, if v is a plain
+// tensor of the given dtype.
+func Reshaped(v G.Value, dtype tensor.Dtype, shape tensor.Shape) (result G.Value, ok bool) {
+	var o Operand
+	if o.Set(v) != nil || o.dense == nil || o.strided || o.size < 2 || o.dense.Dtype() != dtype {
+		return nil, false
+	}
+	return tensorIn(o.dense.Raw[:o.bytes()], o.Double, shape), true
+}
