@@ -14,7 +14,7 @@ import (
 func find(name string, hasParams bool) (found entry, ok bool) {
 	name = normalize(name)
 	matches := func(spelling string) bool { return normalize(spelling) == name }
-	for _, e := range catalogue {
+	for _, e := range catalogue() {
 		if (matches(e.name()) || slices.ContainsFunc(e.aliases, matches)) && (!ok || hasParams == (e.build != nil)) {
 			found, ok = e, true
 		}
@@ -37,7 +37,7 @@ func isBlank(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, 
 // Known returns the own name of each activation that [ByName] knows, sorted.
 func Known() []string {
 	var names []string
-	for _, e := range catalogue {
+	for _, e := range catalogue() {
 		names = append(names, e.name())
 	}
 	slices.Sort(names)

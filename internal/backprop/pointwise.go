@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"sync"
 
 	G "gorgonia.org/gorgonia"
 
@@ -16,7 +17,7 @@ type jet = calculus.Jet
 
 // unary holds the gradient op of each stock function of one element, by its name.
 // A function may differ from the stock one by a constant.
-var unary = func() map[string]*engine.Definition {
+var unary = sync.OnceValue(func() map[string]*engine.Definition {
 	grads := map[string]*engine.Definition{}
 	for name, f := range map[string]calculus.Function{
 		"abs": calculus.Abs, "sin": calculus.Sin, "cos": calculus.Cos, "exp": calculus.Exp, "expm1": calculus.Exp,
@@ -32,12 +33,12 @@ var unary = func() map[string]*engine.Definition {
 		grads[name] = engine.NewElementwise(engine.Description{Name: "stock " + name, Function: f}).Grad()
 	}
 	return grads
-}()
+})
 
 // symbol returns what an elementwise op prints itself as, such as "tanh" or "+".
 func symbol(op G.Op) string { return strings.Fields(op.String())[0] }
 
-func unaryRule(s site, _ int) *G.Node { return s.apply(unary[symbol(s.op)], s.seed, s.inputs[0]) }
+func unaryRule(s site, _ int) *G.Node { return s.apply(unary()[symbol(s.op)], s.seed, s.inputs[0]) }
 
 func binaryRule(s site, input int) *G.Node {
 	operand := func(i int) *G.Node { return s.expand(s.inputs[i], s.output.Shape()) }
