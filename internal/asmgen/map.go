@@ -6,12 +6,12 @@ import "slices"
 
 // The Go parameters of what mapLoops and selectLoop emit.
 const (
-	mapSignature    = "dst, x, grad, a, params *T, n int, stream bool"
-	sumSignature    = "dst *float64, x, grad, a, params *T, n int, stream bool"
-	selectSignature = "dst, x *T, grad *byte, a, params *T, n int, stream bool"
+	mapSignature    = "dst, x, grad, a, params *T, n int, reach Reach"
+	sumSignature    = "dst *float64, x, grad, a, params *T, n int, reach Reach"
+	selectSignature = "dst, x *T, grad *byte, a, params *T, n int, reach Reach"
 	mapArgBytes     = 49
 
-	paramsArg, countArg, streamArg = "params+32(FP)", "n+40(FP)", "stream+48(FP)"
+	paramsArg, countArg, reachArg = "params+32(FP)", "n+40(FP)", "reach+48(FP)"
 )
 
 // mapLoops emits the skeleton under all recipes: a main loop of several vectors, and a

@@ -151,7 +151,7 @@ func (neon) storeFirst(r *routine, from reg, place *expr) {
 // prefetch does nothing, since no measurement says that it would help.
 func (neon) prefetch(*routine, counter, int) {}
 
-// storeBlock ignores the stream flag: Arm's cores notice streaming writes themselves.
+// storeBlock ignores the reach: Arm's cores notice streaming writes themselves.
 func (a neon) storeBlock(r *routine, from []reg) {
 	for i, v := range from {
 		a.store(r, v, r.vectorOfDst(i))

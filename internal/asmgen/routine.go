@@ -38,7 +38,7 @@ type arch interface {
 	store(r *routine, from reg, place *expr)
 	storeFirst(r *routine, from reg, place *expr)  // the first lane alone
 	prefetch(r *routine, ahead counter, bytes int) // from so far past the pointer to x
-	storeBlock(r *routine, from []reg)             // past the cache, if stream is set and that helps
+	storeBlock(r *routine, from []reg)             // as suits the reach
 
 	// These three handle less than a vector, and touch no memory past it.
 	// storePart also jumps to again if elements remain.

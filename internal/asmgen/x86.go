@@ -9,7 +9,7 @@ import (
 //
 // DI, SI, DX and BX point into the slices, CX counts the elements left, R8
 // points to the parameters, R9 to the constants and R10 to the spilled vectors.
-// R12 holds the stream flag, and R13 is the roving pointer. A fold has no parameters
+// R12 holds the reach, and R13 is the roving pointer. A fold has no parameters
 // or flag, and counts in their registers.
 type x86 struct{ wide bool }
 
@@ -75,7 +75,7 @@ func (a x86) enter(r *routine) {
 	}
 }
 
-func (x86) beginMap(r *routine) { r.emit("MOVBLZX", streamArg, "R12") }
+func (x86) beginMap(r *routine) { r.emit("MOVBLZX", reachArg, "R12") }
 
 func (x86) argument(r *routine, to counter, name string) { r.emit("MOVQ", name, x86Counters[to]) }
 
@@ -165,27 +165,35 @@ func (x86) prefetch(r *routine, ahead counter, bytes int) {
 	}
 }
 
-// prefetchBytes is how far a streaming loop reads ahead. The CPU's own prefetcher
+// prefetchBytes is how far a loop looks ahead in data that is not near. The CPU's own prefetcher
 // stops at each page. A prefetch is only a hint, and cannot fault.
 const prefetchBytes = 1024
 
 // storeBlock streams with non-temporal stores, which spare the read of each line
-// of dst before it is written.
+// of dst before it is written. The dst of a sum is always near.
 func (a x86) storeBlock(r *routine, from []reg) {
-	r.emit("TESTL", "R12", "R12")
-	r.emit("JEQ", "cached")
-	for _, s := range r.data() {
-		for at := 0; (s == inX || s == inG) && at < len(from)*r.lanes()*r.elementBytes(s); at += 64 {
+	prefetch := func(s slice) {
+		for at := 0; at < len(from)*r.lanes()*r.elementBytes(s); at += 64 {
 			r.emit("PREFETCHT0", mem(prefetchBytes+at, x86Pointers[s]))
 		}
 	}
+	r.emit("CMPL", "R12", "$1") // simd.Far
+	r.emit("JLT", "near")
+	for _, s := range r.data() {
+		if s == inX || s == inG {
+			prefetch(s)
+		}
+	}
 	if !r.has(opInput, dst) {
+		r.emit("JEQ", "far")
 		for i, v := range from {
 			r.emit(packed(r, "MOVNT"), a.reg(v), x86Address(r.vectorOfDst(i)))
 		}
 		a.jump(r, "stored")
+		r.label("far")
+		prefetch(dst)
 	}
-	r.label("cached")
+	r.label("near")
 	for i, v := range from {
 		a.store(r, v, r.vectorOfDst(i))
 	}

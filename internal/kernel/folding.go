@@ -15,7 +15,7 @@ func (t *tile[T]) slot(s simd.Slot) []T { return t.state[int(s)*simd.SlotBytes/s
 func fill[T Float](dst []T, v T) {
 	dst[0] = v
 	p := &dst[0]
-	simd.RoutinesOf[T](simd.Fill)[simd.Active()](p, p, p, p, p, len(dst), false)
+	simd.RoutinesOf[T](simd.Fill)[simd.Active()](p, p, p, p, p, len(dst), simd.Near)
 }
 
 // set gives a slot one value in every lane.

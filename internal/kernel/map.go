@@ -71,8 +71,8 @@ func RunMap[T Float](m *Map, dst View[T], args *Args[T]) {
 		p.runParallel(dst, *args, threads)
 	case p.isOneLoop(args) && len(p.shared) == 0 && args.Size <= p.blockLen:
 		s, at := &p.instructions[0], [...]*T{inX: &args.X.Data[0], inSecond: &args.Second.Data[0], inThird: &args.Third.Data[0]}
-		s.routines[simd.Active()](&dst.Data[0], at[s.x], at[s.g], at[s.a], &s.params[0], args.Size, false)
-	case p.isOneLoop(args) && len(p.shared) == 1 && args.Size*sizeOf[T]() < streamBytes && args.Shared.liesReady(args.Size) &&
+		s.routines[simd.Active()](&dst.Data[0], at[s.x], at[s.g], at[s.a], &s.params[0], args.Size, simd.Near)
+	case p.isOneLoop(args) && len(p.shared) == 1 && reachOf[T](args.Size) < simd.Streaming && args.Shared.liesReady(args.Size) &&
 		max(args.Shared.run, args.Shared.span) <= p.blockLen && (args.Shared.run == 1 || !p.spreads):
 		p.runOneLoop(dst.Data, args)
 	default:
@@ -88,7 +88,7 @@ func (p *program[T]) isOneLoop(args *Args[T]) bool {
 // runOneLoop is for a program with one shared operand, which it reads where that lies.
 func (p *program[T]) runOneLoop(dst []T, args *Args[T]) {
 	s, l, values := &p.instructions[0], &args.Shared.Pairing, args.Shared.Values[p.shared[0].input]
-	f, a, params := s.routines[simd.Active()], s.a, &s.params[0]
+	f, a, params, reach := s.routines[simd.Active()], s.a, &s.params[0], reachOf[T](args.Size)
 	if l.run > 1 {
 		f, a = s.uniform[simd.Active()], s.x
 	}
@@ -97,7 +97,7 @@ func (p *program[T]) runOneLoop(dst []T, args *Args[T]) {
 		if l.run > 1 {
 			params = at[views]
 		}
-		f(&dst[lo], at[s.x], at[s.g], at[a], params, c.end-lo, false)
+		f(&dst[lo], at[s.x], at[s.g], at[a], params, c.end-lo, reach)
 		lo = c.end
 	}
 }

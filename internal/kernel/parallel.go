@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+
+	"github.com/activation/activation/internal/simd"
 )
 
 var (
@@ -12,9 +14,22 @@ var (
 	// about 100 µs of work. BenchmarkThreads measures where that is.
 	lightShare, heavyShare = 2 << 20, 512 << 10
 
-	// From this size, a result would only push itself and its inputs out of the cache.
-	streamBytes = 8 << 20
+	// From the first size, a result and its inputs do not fit a core's own caches. From the
+	// second, they would only push one another out of the one that cores share.
+	farBytes, streamBytes = 512 << 10, 8 << 20
 )
+
+// reachOf returns that of a tensor of so many elements.
+func reachOf[T Float](size int) simd.Reach {
+	switch bytes := size * sizeOf[T](); {
+	case bytes >= streamBytes:
+		return simd.Streaming
+	case bytes >= farBytes:
+		return simd.Far
+	default:
+		return simd.Near
+	}
+}
 
 // Eager makes all but tiny tensors use threads and write past the cache, until
 // restore is called. Like simd.Use, it is for tests.

@@ -11,7 +11,7 @@ type pass[T Float] struct {
 	*program[T]
 	views   [views]View[T]
 	width   int
-	stream  bool
+	reach   simd.Reach
 	scratch *scratch[T] // nil for a program that needs none
 	memory  []T         // the blocks
 	staging []T         // a block for each view, where rows are too short to run in place
@@ -31,8 +31,9 @@ func (r *pass[T]) begin(p *program[T], dst View[T], args *Args[T]) {
 	r.program, r.width, r.inputs = p, args.Width, args.Shared
 	r.views = [...]View[T]{inX: args.X, inSecond: args.Second, inThird: args.Third, outDst: dst}
 	// In place, each line of dst is in the cache by the time that it is written.
-	r.stream = args.Size*sizeOf[T]() >= streamBytes && r.width == 0 &&
-		&dst.Data[0] != &args.X.Data[0] && &dst.Data[0] != &args.Second.Data[0]
+	if r.reach = reachOf[T](args.Size); r.width > 0 || &dst.Data[0] == &args.X.Data[0] || &dst.Data[0] == &args.Second.Data[0] {
+		r.reach = min(r.reach, simd.Far)
+	}
 
 	staged := r.width > 0 && r.width*sizeOf[T]() < min(len(p.instructions)*len(p.instructions), 16)*cacheLine
 	if !staged && p.blocks == 0 && r.inputs == nil {
@@ -53,7 +54,7 @@ func (r *pass[T]) begin(p *program[T], dst View[T], args *Args[T]) {
 }
 
 func (r *pass[T]) end() {
-	if r.stream {
+	if r.reach == simd.Streaming {
 		simd.StoreFence()
 	}
 	if r.scratch != nil {
@@ -187,22 +188,27 @@ func (r *pass[T]) runBlock(at *[views]*T, n, offset int) {
 		if r.uniform && views <= s.a && s.a < firstBlock && s.uniform[path] != nil {
 			f, a, params = s.uniform[path], x, a
 		}
-		if r.stream && s.dst == outDst {
+		switch {
+		case r.reach == simd.Near || !s.fetches:
+			f(address(s.dst), x, g, a, params, n, simd.Near)
+		case r.reach == simd.Streaming && s.dst == outDst:
 			writeStream(f, at[outDst], x, g, a, params, n)
-		} else {
-			f(address(s.dst), x, g, a, params, n, false)
+		default:
+			f(address(s.dst), x, g, a, params, n, simd.Far)
 		}
 	}
 }
 
 // writeStream calls f, and keeps to what streaming requires of dst.
 func writeStream[T Float](f simd.MapRoutine[T, T], dst, x, g, a, params *T, n int) {
-	head := toCacheLine(dst)
-	stream := head == 0 || n > cacheLine && head%sizeOf[T]() == 0
-	head /= sizeOf[T]()
-	if stream && head > 0 {
-		f(dst, x, g, a, params, head, false)
-		dst, x, g, a, n = past(dst, head), past(x, head), past(g, head), past(a, head), n-head
+	switch head := toCacheLine(dst); {
+	case head == 0:
+		f(dst, x, g, a, params, n, simd.Streaming)
+	case n > cacheLine && head%sizeOf[T]() == 0:
+		head /= sizeOf[T]()
+		f(dst, x, g, a, params, head, simd.Near)
+		f(past(dst, head), past(x, head), past(g, head), past(a, head), params, n-head, simd.Streaming)
+	default:
+		f(dst, x, g, a, params, n, simd.Far)
 	}
-	f(dst, x, g, a, params, n, stream)
 }

@@ -22,6 +22,7 @@ const (
 type instruction[T Float] struct {
 	*code[T]
 	dst, x, g, a location
+	fetches      bool // it is the first to touch some view
 }
 
 // code is an operation for one dtype, which many instructions may share.
@@ -148,8 +149,10 @@ func (c *compiler[T]) compile(roots []*Term) *program[T] {
 	p.instructions = make([]instruction[T], 0, len(c.order))
 	for _, t := range c.order {
 		next := instruction[T]{code: c.codeOf(t.operation), dst: outDst}
+		before := p.reads
 		// Freed last, g is where the result goes, which spares MendSin a copy.
 		next.x, next.a, next.g = read(t.x, false), read(t.a, next.uniform[simd.Portable] != nil), read(t.g, false)
+		next.fetches = p.reads != before || t == c.result
 		if t.sum != nil {
 			for i, total := range roots {
 				if total == t {

@@ -28,7 +28,7 @@ func RunTotals[D, T Float](m *Map, totals []D, dst []T, args *Args[T]) {
 	if add, x, g := p.loneSum(args); add != nil && n == args.Shared.Count && args.Shared.fewRows(args.Size) {
 		sums := s.zeros(n)
 		for lo := 0; lo < args.Size; lo += n {
-			add(&sums[0], &x[lo], &g[lo], &x[lo], &x[lo], n, false)
+			add(&sums[0], &x[lo], &g[lo], &x[lo], &x[lo], n, simd.Near)
 		}
 		convert(totals, sums)
 		return
@@ -80,24 +80,24 @@ func (p *program[T]) sumInParallel(partial []float64, dst []T, args Args[T], sha
 
 // runningSums have a number for each total and each element of a strip. A long run wraps around them.
 type runningSums struct {
-	all      []float64
-	length   int
-	prefetch bool
+	all    []float64
+	length int
+	reach  simd.Reach
 }
 
 func (s *runningSums) of(total int) []float64 { return s.all[total*s.length:][:s.length] }
 
 // addSums adds the terms of n elements, which are offset elements into a strip.
 func addSums[T Float](s *runningSums, add simd.MapRoutine[float64, T], total int, x, g *T, n, offset int) {
-	sums, prefetch := s.of(total), s.prefetch
+	sums, reach := s.of(total), s.reach
 	if offset >= len(sums) {
 		offset %= len(sums)
 	}
 	for room := len(sums) - offset; n > room; offset, room = 0, len(sums) {
-		add(&sums[offset], x, g, x, x, room, prefetch)
+		add(&sums[offset], x, g, x, x, room, reach)
 		x, g, n = past(x, room), past(g, room), n-room
 	}
-	add(&sums[offset], x, g, x, x, n, prefetch)
+	add(&sums[offset], x, g, x, x, n, reach)
 }
 
 // sumPart runs up to count elements from first on, and adds their terms to totals.
@@ -108,7 +108,7 @@ func (p *program[T]) sumPart(totals []float64, dst []T, args *Args[T], first, co
 	l := &args.Shared.Pairing
 	long, rows := l.run >= longRun, quotient(len(totals), l.Count)
 	add, x, g := p.loneSum(args)
-	r.sums.prefetch = args.Size*sizeOf[T]() >= streamBytes
+	r.sums.reach = r.reach
 	l.striping(args.Size).walk(first, min(first+count, args.Size),
 		func(start, n int) {
 			if len(p.shared) > 0 {
@@ -148,7 +148,7 @@ func collapse(v []float64, n int) []float64 {
 		upper := v[(rows-rows/2)*n : rows*n]
 		for lo := 0; lo < len(upper); lo += chunkBytes / 8 {
 			x := &upper[lo]
-			add(&v[lo], x, x, x, x, min(len(upper)-lo, chunkBytes/8), false)
+			add(&v[lo], x, x, x, x, min(len(upper)-lo, chunkBytes/8), simd.Near)
 		}
 	}
 	return v[:n]

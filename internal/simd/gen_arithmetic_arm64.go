@@ -25,103 +25,103 @@ func init() {
 }
 
 //go:noescape
-func neonFill32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonFill32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonFill64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonFill64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonAdd32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonAdd32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonAdd64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonAdd64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonShift32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonShift32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonShift64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonShift64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonSub32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonSub32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonSub64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonSub64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonMul32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonMul32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonMul64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonMul64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonScale32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonScale32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonScale64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonScale64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonDiv32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonDiv32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonDiv64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonDiv64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonInverse32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonInverse32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonInverse64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonInverse64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonMulAdd32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonMulAdd32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonMulAdd64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonMulAdd64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonScaleAdd32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonScaleAdd32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonScaleAdd64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonScaleAdd64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonAffine32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonAffine32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonAffine64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonAffine64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonCubic32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonCubic32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonCubic64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonCubic64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonHorner32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonHorner32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonHorner64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonHorner64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonAbs32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonAbs32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonAbs64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonAbs64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonAbsGrad32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonAbsGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonAbsGrad64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonAbsGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonIfPositive32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonIfPositive32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonIfPositive64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonIfPositive64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonTotal32(dst *float64, x, grad, a, params *float32, n int, stream bool)
+func neonTotal32(dst *float64, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonTotal64(dst *float64, x, grad, a, params *float64, n int, stream bool)
+func neonTotal64(dst *float64, x, grad, a, params *float64, n int, reach Reach)

@@ -14,37 +14,37 @@ func init() {
 }
 
 //go:noescape
-func neonExp32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonExp32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonExp64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonExp64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonScaledExp32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonScaledExp32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonScaledExp64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonScaledExp64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonLog32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonLog32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonLog64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonLog64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonSqrt32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonSqrt32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonSqrt64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonSqrt64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonNearSin32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonNearSin32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonNearSin64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonNearSin64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonNearCos32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonNearCos32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonNearCos64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonNearCos64(dst, x, grad, a, params *float64, n int, reach Reach)

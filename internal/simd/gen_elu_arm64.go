@@ -12,25 +12,25 @@ func init() {
 }
 
 //go:noescape
-func neonELU32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonELU32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonELU64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonELU64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonELUGrad32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonELUGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonELUGrad64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonELUGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonCELU32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonCELU32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonCELU64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonCELU64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonCELUGrad32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonCELUGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonCELUGrad64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonCELUGrad64(dst, x, grad, a, params *float64, n int, reach Reach)

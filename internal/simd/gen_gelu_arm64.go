@@ -12,25 +12,25 @@ func init() {
 }
 
 //go:noescape
-func neonGELU32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonGELU32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonGELU64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonGELU64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonGELUGrad32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonGELUGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonGELUGrad64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonGELUGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonGELUTanh32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonGELUTanh32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonGELUTanh64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonGELUTanh64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonGELUTanhGrad32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonGELUTanhGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonGELUTanhGrad64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonGELUTanhGrad64(dst, x, grad, a, params *float64, n int, reach Reach)

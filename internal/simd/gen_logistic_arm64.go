@@ -22,85 +22,85 @@ func init() {
 }
 
 //go:noescape
-func neonSoftplus32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonSoftplus32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonSoftplus64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonSoftplus64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonSoftplusGrad32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonSoftplusGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonSoftplusGrad64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonSoftplusGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonSoftplusBeta32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonSoftplusBeta32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonSoftplusBeta64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonSoftplusBeta64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonSoftplusBetaGrad32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonSoftplusBetaGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonSoftplusBetaGrad64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonSoftplusBetaGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonLogSigmoid32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonLogSigmoid32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonLogSigmoid64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonLogSigmoid64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonLogSigmoidGrad32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonLogSigmoidGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonLogSigmoidGrad64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonLogSigmoidGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonSigmoid32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonSigmoid32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonSigmoid64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonSigmoid64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonSigmoidGrad32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonSigmoidGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonSigmoidGrad64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonSigmoidGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonScaledSigmoidGrad32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonScaledSigmoidGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonScaledSigmoidGrad64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonScaledSigmoidGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonTanh32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonTanh32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonTanh64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonTanh64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonTanhGrad32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonTanhGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonTanhGrad64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonTanhGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonSoftsign32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonSoftsign32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonSoftsign64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonSoftsign64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonSoftsignGrad32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonSoftsignGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonSoftsignGrad64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonSoftsignGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonSoftsignGradGrad32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonSoftsignGradGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonSoftsignGradGrad64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonSoftsignGradGrad64(dst, x, grad, a, params *float64, n int, reach Reach)

@@ -24,97 +24,97 @@ func init() {
 }
 
 //go:noescape
-func neonLeaky32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonLeaky32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonLeaky64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonLeaky64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonLeakyGrad32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonLeakyGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonLeakyGrad64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonLeakyGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonLeakyEach32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonLeakyEach32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonLeakyEach64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonLeakyEach64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonLeakyGradEach32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonLeakyGradEach32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonLeakyGradEach64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonLeakyGradEach64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonSlopeSum32(dst *float64, x, grad, a, params *float32, n int, stream bool)
+func neonSlopeSum32(dst *float64, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonSlopeSum64(dst *float64, x, grad, a, params *float64, n int, stream bool)
+func neonSlopeSum64(dst *float64, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonThreshold32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonThreshold32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonThreshold64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonThreshold64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonThresholdTo32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonThresholdTo32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonThresholdTo64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonThresholdTo64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonThresholdGrad32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonThresholdGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonThresholdGrad64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonThresholdGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonOutside32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonOutside32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonOutside64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonOutside64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonSoftShrink32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonSoftShrink32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonSoftShrink64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonSoftShrink64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonClamp32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonClamp32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonClamp64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonClamp64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonWindow32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonWindow32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonWindow64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonWindow64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonScaledWindow32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonScaledWindow32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonScaledWindow64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonScaledWindow64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonHardSigmoid32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonHardSigmoid32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonHardSigmoid64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonHardSigmoid64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonHardSwish32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonHardSwish32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonHardSwish64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonHardSwish64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonHardSwishGrad32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonHardSwishGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonHardSwishGrad64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonHardSwishGrad64(dst, x, grad, a, params *float64, n int, reach Reach)

@@ -15,43 +15,43 @@ func init() {
 }
 
 //go:noescape
-func neonSiLU32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonSiLU32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonSiLU64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonSiLU64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonSiLUGrad32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonSiLUGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonSiLUGrad64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonSiLUGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonSwish32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonSwish32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonSwish64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonSwish64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonSwishGrad32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonSwishGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonSwishGrad64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonSwishGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonMish32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonMish32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonMish64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonMish64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonMishGrad32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonMishGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonMishGrad64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonMishGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
-func neonMishFactor32(dst, x, grad, a, params *float32, n int, stream bool)
+func neonMishFactor32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
-func neonMishFactor64(dst, x, grad, a, params *float64, n int, stream bool)
+func neonMishFactor64(dst, x, grad, a, params *float64, n int, reach Reach)
