@@ -176,11 +176,11 @@ func (row *alongRoutine) mergeTotals() {
 	for i, t := range row.effect.terms {
 		var columns [][]*expr
 		for _, places := range row.totals {
-			columns = append(columns, t.withoutStart(row.format, places[i]))
+			columns = append(columns, t.forMerging(row.format, places[i]))
 		}
 		all := t.mergeAll(columns)
 		for bytes := row.arch.vectorBytes() / 2; bytes >= row.format.bytes(); bytes /= 2 {
-			all = t.merge(all, mapped(all, func(e *expr) *expr { return &expr{op: opSwap, args: []*expr{e}, index: bytes} }))
+			all = t.mergeLanes(all, mapped(all, func(e *expr) *expr { return &expr{op: opSwap, args: []*expr{e}, index: bytes} }))
 		}
 		state := mapped(t.state(), ofOneRow())
 		stores = append(stores, setAll(state, t.finish(state, all))...)
@@ -192,7 +192,7 @@ func (row *alongRoutine) mergeTotals() {
 func (t total) mergeAll(parts [][]*expr) []*expr {
 	for half := len(parts) / 2; half > 0; half /= 2 {
 		for i := 0; i < half; i++ {
-			parts[i] = t.merge(parts[i], parts[i+half])
+			parts[i] = t.mergeLanes(parts[i], parts[i+half])
 		}
 	}
 	return parts[0]

@@ -115,7 +115,7 @@ func writeMoves(u *unit, a arch) {
 func sharedConstants() string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "%spackage simd\n\n// The sizes that folds work in.\nconst (\n", header)
-	fmt.Fprintf(&b, "laneBytes = %d\nGroupBytes = %d\nSlotBytes = %d\n)\n\n// The slots.\nconst (\n", laneBytes, groupBytes, slotBytes)
+	fmt.Fprintf(&b, "laneBytes = %d\nGroupBytes = %d\nSlotBytes = %d\nMaxAlong = %d\n)\n\n// The slots.\nconst (\n", laneBytes, groupBytes, slotBytes, maxAlong)
 	for i, name := range slotNames {
 		fmt.Fprintf(&b, "Slot%s Slot = %d\n", name, i)
 	}

@@ -12,32 +12,34 @@ var rows = book{
 		{name: "FoldExpDot", body: foldExpDot, slow: true, cutOn: []arch{avx512, avx2}},
 		{name: "FoldExpTotal", body: foldExpTotal, slow: true, cutOn: []arch{avx2}},
 		{name: "FoldRest", body: foldRest, slow: true, cutOn: []arch{avx2}},
-		{name: "FoldExpRest", body: foldExpRest, slow: true, cutOn: []arch{avx512, avx2}},
+		{name: "FoldDot", body: foldDot, slow: true},
 		{name: "FoldTotal", body: foldTotal},
 		{name: "FoldEntropy", body: foldEntropy},
 		{name: "FoldShare", body: foldShare},
 		{name: "FoldSoftmaxGrad", body: foldSoftmaxGrad},
+		{name: "FoldCentred", body: foldCentred},
 		{name: "FoldResidual", body: foldResidual},
 		{name: "FoldLogShare", body: foldLogShare},
 		{name: "FoldScaledLogShare", body: foldScaledLogShare},
 		{name: "FoldSpread", body: foldSpread},
 	},
 	updates: []update{
+		{name: "UpdateBegin", body: updateBegin},
+		{name: "UpdateBeginRest", body: updateBeginRest},
 		{name: "UpdateInvert", body: updateInvert},
 		{name: "UpdateDivide", body: updateDivide},
+		{name: "UpdateShareOut", body: updateShareOut},
 		{name: "UpdateLog", body: updateLog},
 	},
 }
 
-// The totals. A gradient's bound has no room for adding in fours.
+// The totals.
 var (
 	maximum   = total{slot: slotMax, kind: largest}
 	ties      = total{slot: slotTies, kind: count}
 	weight    = total{slot: slotWeight, kind: signedSum}
-	exactSum  = total{slot: slotSum, kind: boundedSum}
-	quickSum  = total{slot: slotSum, kind: boundedSum, inFours: true}
-	exactRest = total{slot: slotSum, kind: positiveSum}
-	quickRest = total{slot: slotSum, kind: positiveSum, inFours: true}
+	sumOfAll  = total{slot: slotSum, kind: boundedSum}
+	sumOfRest = total{slot: slotSum, kind: positiveSum, inFours: true}
 )
 
 // The numbers of a row's state. A pair takes its slot and the next.
@@ -52,10 +54,13 @@ const (
 	_
 	slotLog
 	slotScale
+	slotShift
+	slotRounder
+	slotFloor
 	slots
 )
 
-var slotNames = [slots]string{"Max", "Sum", "SumLow", "Ties", "Weight", "WeightLow", "Inverse", "InverseLow", "Log", "Scale"}
+var slotNames = [slots]string{"Max", "Sum", "SumLow", "Ties", "Weight", "WeightLow", "Inverse", "InverseLow", "Log", "Scale", "Shift", "Rounder", "Floor"}
 
 // A pair is the unevaluated sum hi + lo, where lo is small beside hi.
 type pair struct{ hi, lo *expr }
@@ -82,46 +87,88 @@ func foldMax(_ format, x, _ *expr) effect    { return effect{terms: []term{maxim
 func foldTotal(_ format, _, g *expr) effect  { return effect{terms: []term{weight.of(g)}} }
 func foldSpread(format, *expr, *expr) effect { return effect{out: slotScale.get()} }
 
-// belowMax returns x − max rounded, and 2^lift·e^(x − max) from the exact difference.
-// That is Knuth's sum, which leaves AMD's multipliers to the exponential: they also do
-// the min and the max that Dekker's would need.
-func belowMax(f format, x *expr) (gap, e *expr) {
+// A softmax needs e^(x − max) only up to a factor that is the same for a whole row. The exact
+// difference would cost five steps for each element, so the factor is a power of 2 instead,
+// which joins the exponential's rounder and costs none.
+//
+// Only a maximum that is far from 0 is subtracted, lest the reduction lose its digits. Every x that
+// is not lost beside it is then within a factor of 2 of it, which makes the difference exact.
+func beginExponentials(f format) []*expr {
 	top := slotMax.get()
-	gap = x.sub(top)
-	ofX := gap.add(top)
-	excess := ofX.sub(x).add(top.sub(ofX.sub(gap)))
-	return gap, drop(gap.less(num(f.floor())), f.lifted(exponent{hi: gap, excess: excess}))
+	far := num(math.Exp2(math.Ceil(math.Log2(-1.9 * f.floor())))).lessEq(top.abs())
+	k := fma(drop(far, top), num(math.Log2E), f.rounder(0)).sub(f.rounder(0))
+	return []*expr{
+		slotShift.set(keep(far, top)), slotRounder.set(f.rounder(f.lift).sub(k)), slotFloor.set(fma(k, num(math.Ln2), num(f.floor()))),
+	}
+}
+
+// updateBegin starts the sum from the lift, which no term is twice as large as.
+func updateBegin(f format) []*expr {
+	return append(beginExponentials(f), slotSum.setPair(pair{hi: pow2(f.lift), lo: num(0)})...)
+}
+
+func updateBeginRest(f format) []*expr {
+	return append(append(beginExponentials(f), slotSum.setPair(pair{hi: num(0), lo: num(0)})...), slotTies.set(num(0)))
+}
+
+// rowExp returns e, which for the maximum is between 0.7 and 1.42 times the lift.
+func rowExp(f format, x *expr) *expr {
+	s, p := f.exp(exactly(x.sub(slotShift.get()).atLeast(slotFloor.get())), slotRounder.get())
+	return fma(p, s, s)
 }
 
 func foldExp(f format, x, _ *expr) effect {
-	_, e := belowMax(f, x)
-	return effect{out: e, terms: []term{quickSum.of(e)}}
+	e := rowExp(f, x)
+	return effect{out: e, terms: []term{sumOfAll.of(e)}}
+}
+
+// exactRowExp is rowExp with a factor of 1, for the gradients that subtract a share of a total
+// from each term. They are then exactly 0 where one element has all the probability.
+//
+// The difference is Knuth's sum, which leaves AMD's multipliers to the exponential: they also do
+// the min and the max that Dekker's would need.
+func exactRowExp(f format, x *expr) *expr {
+	top := slotMax.get()
+	gap := x.sub(top)
+	ofX := gap.add(top)
+	excess := ofX.sub(x).add(top.sub(ofX.sub(gap)))
+	return drop(gap.less(num(f.floor())), f.lifted(exponent{hi: gap, excess: excess}))
+}
+
+func weightOfProduct(a, b *expr) term {
+	dot := product(a, b)
+	return term{total: weight, value: dot.hi, excess: dot.excess}
 }
 
 // foldExpDot ignores g where x is −Inf, since 0 times an infinite g would spoil the row.
 func foldExpDot(f format, x, g *expr) effect {
-	_, e := belowMax(f, x)
-	e = cut(e)
-	dot := product(f.lower(e), drop(x.lessEq(num(math.Inf(-1))), g))
-	return effect{out: e, terms: []term{exactSum.of(e), {total: weight, value: dot.hi, excess: dot.excess}}}
+	e := cut(exactRowExp(f, x))
+	factor, unit := unlifted(f, e)
+	return effect{out: e, terms: []term{sumOfAll.of(e), weightOfProduct(factor, shrink(drop(x.lessEq(num(math.Inf(-1))), g), unit))}}
+}
+
+// unlifted returns two factors of an exponential without its lift. The first is not subnormal,
+// since a large gradient would magnify its rounding, and neither is above 1.
+func unlifted(f format, e *expr) (factor, unit *expr) {
+	small := e.less(num(1))
+	return e.mul(choose(small, num(1), pow2(-f.lift))), choose(small, pow2(-f.lift), num(1))
+}
+
+func foldDot(f format, p, g *expr) effect {
+	lost := keep(p.less(pow2(1-f.bias)), g.abs().add(num(1)))
+	return effect{terms: []term{sumOfAll.of(p.mul(pow2(f.lift))), weightOfProduct(p, g), maximum.of(lost)}}
 }
 
 func foldExpTotal(f format, x, g *expr) effect {
-	_, e := belowMax(f, x)
-	return effect{out: e, terms: []term{exactSum.of(e), weight.of(g)}}
+	e := exactRowExp(f, x)
+	return effect{out: e, terms: []term{sumOfAll.of(e), weight.of(g)}}
 }
 
-// apartFromTies counts the maxima and sums the others, which would be lost beside them.
-func apartFromTies(f format, x *expr, rest total) effect {
-	gap, e := belowMax(f, x)
-	tie := num(0).lessEq(gap)
-	return effect{out: e, terms: []term{rest.of(drop(tie, e)), ties.of(keep(tie, num(1)))}}
-}
-
+// foldRest counts the maxima and sums the others, which would be lost beside them.
 func foldRest(f format, x, _ *expr) effect {
-	return effect{terms: apartFromTies(f, x, quickRest).terms}
+	tie := slotMax.get().lessEq(x)
+	return effect{terms: []term{sumOfRest.of(drop(tie, rowExp(f, x))), ties.of(keep(tie, num(1)))}}
 }
-func foldExpRest(f format, x, _ *expr) effect { return apartFromTies(f, x, exactRest) }
 
 // timesSurprise returns v·(max − x + log). Where only the difference overflows, the
 // logarithm is lost beside it, and the two products have one sign.
@@ -136,15 +183,14 @@ func foldEntropy(_ format, x, g *expr) effect {
 	return effect{terms: []term{weight.of(drop(g.abs().lessEq(num(0)), timesSurprise(g, x)))}}
 }
 
-// denominator returns the sum of a row's exponentials.
-func denominator(f format) pair {
-	sum := slotSum.pair()
-	s := twoSum(f.lower(sum.hi), slotTies.get())
-	return fastTwoSum(s.hi, fma(sum.lo, pow2(-f.lift), s.lo))
+// plusLifted returns a whole number plus a pair that has the lift.
+func plusLifted(f format, n *expr, lifted pair) pair {
+	s := twoSum(f.lower(lifted.hi), n)
+	return fastTwoSum(s.hi, fma(lifted.lo, pow2(-f.lift), s.lo))
 }
 
 func inverseDenominator(f format) pair {
-	d := denominator(f)
+	d := plusLifted(f, num(-1), slotSum.pair())
 	r := num(1).div(d.hi)
 	return pair{hi: r, lo: r.mul(fnma(r, d.lo, fnma(r, d.hi, num(1))))}
 }
@@ -165,8 +211,20 @@ func updateDivide(f format) []*expr {
 	return append(slotInverse.setPair(inverse), slotWeight.setPair(summedWeight().timesPair(inverse))...)
 }
 
+// updateShareOut takes the lift out of the larger factor, like foldResidual.
+func updateShareOut(f format) []*expr {
+	inverse, scale := inverseDenominator(f), slotScale.get()
+	share := summedWeight().timesPair(inverse)
+	large := num(1).less(scale.abs())
+	product := share.times(scale.neg().mul(choose(large, pow2(-f.lift), num(1))))
+	return append(slotWeight.setPair(inverse.timesPair(pair{hi: scale, lo: num(0)})), slotLog.set(shrink(product, choose(large, num(1), pow2(-f.lift)))))
+}
+
+// updateLog divides the sum by the e of the maximum, whose inverse is 1 + p.
 func updateLog(f format) []*expr {
-	d := denominator(f)
+	sum := slotSum.pair()
+	p := uncut()(f.reduced(exactly(slotShift.get().sub(slotMax.get())), slotRounder.get().sub(f.rounder(f.lift))))
+	d := plusLifted(f, slotTies.get(), pair{hi: sum.hi, lo: fma(sum.hi, p, fma(sum.lo, p, sum.lo))})
 	return []*expr{slotLog.set(f.log(d.hi, d.lo.div(d.hi)))}
 }
 
@@ -179,11 +237,18 @@ func foldShare(f format, _, _ *expr) effect { return effect{out: slotWeight.pair
 // is not has already spoilt the mean.
 func foldSoftmaxGrad(f format, _, g *expr) effect {
 	g = drop(input(dst).lessEq(num(0)), g)
-	e, inverse, mean := stored(f), slotInverse.pair(), slotWeight.pair()
+	e, unit := unlifted(f, input(dst))
+	inverse, mean := slotInverse.pair(), slotWeight.pair()
 	p, centred := product(e, inverse.hi), twoSum(g, mean.hi.neg())
 	pExcess := fnma(e, inverse.lo, p.excess)
 	small := fnma(pExcess, centred.hi, p.hi.mul(centred.lo.sub(mean.lo)))
-	return effect{out: fma(p.hi, centred.hi, small)}
+	return effect{out: shrink(fma(p.hi, centred.hi, small), unit)}
+}
+
+func foldCentred(_ format, p, g *expr) effect {
+	mean := slotWeight.pair()
+	centred := twoSum(g, mean.hi.neg())
+	return effect{out: pair{hi: centred.hi, lo: centred.lo.sub(mean.lo)}.times(p)}
 }
 
 // foldResidual takes the lift out of the larger factor, since a large weight would

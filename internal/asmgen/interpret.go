@@ -86,7 +86,7 @@ func (f format) runAlong(e effect, row []Lane, state *State) {
 			for ; (line+1)*width <= len(row); line++ {
 				sum = t.add(sum, at(line))
 			}
-			lanes[lane] = t.withoutStart(f, sum)
+			lanes[lane] = t.forMerging(f, sum)
 		}
 		stores = append(stores, setAll(t.state(), t.finish(t.state(), t.mergeAll(lanes)))...)
 	}

@@ -20,7 +20,7 @@ const (
 	count                        // a sum of whole numbers
 	signedSum                    // of any terms; an infinite sum stays in the first slot
 	positiveSum                  // of terms that are not negative
-	boundedSum                   // of terms from 0 to the lift, which starts from no less
+	boundedSum                   // of terms from 0 to less than twice the lift, which starts from no less than the lift
 )
 
 func (t total) of(value *expr) term { return term{total: t, value: value} }
@@ -89,17 +89,31 @@ func (t total) start(f format) []*expr {
 	case largest:
 		first = num(math.Inf(-1))
 	case boundedSum:
-		first = pow2(f.lift + 2) // no four terms exceed it
+		first = pow2(f.lift)
 	}
 	return []*expr{first, num(0)}[:len(t.state())]
 }
 
-// withoutStart returns the total of a lane's terms alone.
-func (t total) withoutStart(f format, lane []*expr) []*expr {
+// maxAlong is the most elements of a long row that a routine may be given at a time.
+const maxAlong = 1 << 13
+
+// forMerging returns the total of a lane's terms alone. That of a bounded sum has a high part so
+// coarse that the lanes' add up without error.
+func (t total) forMerging(f format, lane []*expr) []*expr {
 	if t.kind != boundedSum {
 		return lane
 	}
-	return []*expr{lane[0].sub(t.start(f)[0]), lane[1]}
+	rounder, sum := num(math.Ldexp(2*maxAlong, f.lift)), lane[0].sub(t.start(f)[0])
+	coarse := sum.add(rounder).sub(rounder)
+	return []*expr{coarse, sum.sub(coarse).add(lane[1])}
+}
+
+// mergeLanes is merge for what forMerging returns.
+func (t total) mergeLanes(a, b []*expr) []*expr {
+	if t.kind != boundedSum {
+		return t.merge(a, b)
+	}
+	return []*expr{a[0].add(b[0]), a[1].add(b[1])}
 }
 
 // finish returns the row's state, given the one before and the total of its lanes. It

@@ -132,7 +132,7 @@ func ruleOf(op G.Op) rule {
 }
 
 func (s site) engineGradients(wanted []bool) G.Nodes {
-	grads, err := s.owned.Gradients(engine.DefinitionOf(s.op), s.inputs, s.seed, wanted)
+	grads, err := s.owned.Gradients(engine.DefinitionOf(s.op), s.inputs, s.output, s.seed, wanted)
 	if err != nil {
 		s.fail(errors.New(strings.TrimPrefix(err.Error(), "activation: "))) // the caller adds that
 	}

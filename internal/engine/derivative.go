@@ -8,8 +8,8 @@ import (
 	"github.com/activation/activation/internal/operand"
 )
 
-// differentiate returns the gradient of each of d's inputs, or nil where that is 0.
-func (d *Definition) differentiate(inputs []*value, seed *value) []*value {
+// differentiate returns the gradient of each of d's inputs, or nil where that is 0. The output may be nil.
+func (d *Definition) differentiate(inputs []*value, output, seed *value) []*value {
 	grads := make([]*value, len(inputs))
 	if d.derive == nil {
 		return grads
@@ -20,6 +20,9 @@ func (d *Definition) differentiate(inputs []*value, seed *value) []*value {
 			in.Shared = append(in.Shared, nil)
 		}
 		*in.at(&d.inputs[i]) = inputs[i]
+	}
+	if in.Output == nil {
+		in.Output = output
 	}
 	byRole := d.derive(in, seed)
 	for i := range grads {
@@ -43,7 +46,7 @@ func (d *Definition) DiffWRT(inputs int) []bool {
 // reach through an input that is marked as not differentiable.
 func (d *Definition) SymDiff(inputs G.Nodes, _, grad *G.Node) (G.Nodes, error) {
 	wrt := d.DiffWRT(len(inputs))
-	grads, err := Owned(nil).Gradients(d, inputs, grad, wrt)
+	grads, err := Owned(nil).Gradients(d, inputs, nil, grad, wrt)
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +63,7 @@ func (d *Definition) SymDiff(inputs G.Nodes, _, grad *G.Node) (G.Nodes, error) {
 
 // Gradients adds nodes for the gradients of d's wanted inputs, and no others. A
 // gradient that is 0 is nil.
-func (o Owned) Gradients(d *Definition, inputs G.Nodes, grad *G.Node, wanted []bool) (G.Nodes, error) {
+func (o Owned) Gradients(d *Definition, inputs G.Nodes, output, grad *G.Node, wanted []bool) (G.Nodes, error) {
 	if _, err := d.checkNodes(inputs); err != nil {
 		return nil, err
 	}
@@ -68,8 +71,12 @@ func (o Owned) Gradients(d *Definition, inputs G.Nodes, grad *G.Node, wanted []b
 	for i, n := range inputs {
 		given[i] = &value{node: n}
 	}
+	var intact *value
+	if o != nil {
+		intact = &value{node: output}
+	}
 	e, nodes := addingNodes(o), make(G.Nodes, len(inputs))
-	for i, v := range d.differentiate(given, &value{node: grad}) {
+	for i, v := range d.differentiate(given, intact, &value{node: grad}) {
 		if v == nil || !wanted[i] {
 			continue
 		}
@@ -107,7 +114,7 @@ func (d *Definition) DoDiff(_ G.ExecutionContext, inputs G.Nodes, output *G.Node
 	// Nothing is added until every input is known to take its part.
 	var additions [][]G.Value
 	e := computingAtOnce()
-	for i, part := range d.differentiate(given, heldBy(output, seed)) {
+	for i, part := range d.differentiate(given, nil, heldBy(output, seed)) {
 		if d.inputs[i].fixed {
 			continue
 		}

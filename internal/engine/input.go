@@ -27,6 +27,7 @@ const (
 	roleGrad                // the incoming gradient, or the value that a gate multiplies
 	roleFactor              // a second multiplier
 	roleTarget              // a loss's target of probabilities
+	roleOutput              // the result of the op that this one is a gradient of
 	roleShared              // a slope, a bias or a parameter; the one role that several inputs may have
 	roleClasses             // a loss's target of integers
 	roleMask                // the places that are kept

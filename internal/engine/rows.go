@@ -49,6 +49,15 @@ func (c *call) classes(ignored []int64) (classes kernel.Classes, err error) {
 	return classes, nil
 }
 
+// mask returns nil if the op has none.
+func (c *call) mask() *kernel.Mask {
+	i := c.def.find(roleMask)
+	if i < 0 {
+		return nil
+	}
+	return kernel.NewMask(c.in[i].Bools(), c.shapes[i], c.shapes[c.x])
+}
+
 // A rowwise computes each row from the same row of the inputs.
 type rowwise struct {
 	along
@@ -111,14 +120,33 @@ func (k maskedRows) run(c *call) error {
 }
 
 func runMasked[T kernel.Float](op *kernel.RowOp, c *call) {
-	i := c.def.find(roleMask)
-	mask := kernel.NewMask(c.in[i].Bools(), c.shapes[i], c.shapes[c.x])
-	args, dst := rowArgs[T](c, false), destination[T](&c.out, nil)
+	mask, args, dst := c.mask(), rowArgs[T](c, false), destination[T](&c.out, nil)
 	if op == nil {
 		kernel.ApplyMask(mask, dst, args.X, 0)
 	} else {
 		kernel.RunMasked(op, mask, dst, &args)
 	}
+	finish(&c.out, dst)
+}
+
+// A fromOutput computes the gradient of a softmax from its result, with or without a mask.
+type fromOutput struct{ along }
+
+func (fromOutput) run(c *call) error {
+	if c.double() {
+		runFromOutput[float64](c)
+	} else {
+		runFromOutput[float32](c)
+	}
+	return nil
+}
+
+func runFromOutput[T kernel.Float](c *call) {
+	dst := destination[T](&c.out, nil)
+	kernel.RunRows(kernel.SoftmaxBack, dst, &kernel.RowArgs[T]{
+		Axis: c.alongAxis(), X: elements[T](c, roleOutput, true), G: elements[T](c, roleGrad, true),
+		Logits: elements[T](c, roleX, false), LogitsMask: c.mask(),
+	})
 	finish(&c.out, dst)
 }
 

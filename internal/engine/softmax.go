@@ -59,7 +59,12 @@ func (s Softmax) Value(bias *Sharing) *Definition {
 		d.names = s.names()
 	}
 	d.derive = func(in arguments, seed *value) gradients {
-		dx := s.grad(bias).of(in.withGrad(seed))
+		grad := s.grad(bias)
+		if in.Output != nil && bias == nil && !s.Log {
+			grad.name, grad.runner = grad.name+"FromOutput", fromOutput{along: axisOps{axis: s.Axis}.along()}
+			grad.inputs = append(grad.inputs, input{name: "the output", role: roleOutput, fixed: true})
+		}
+		dx := grad.of(in.withGrad(seed))
 		return gradients{DX: dx, DShared: bias.gradient(in, dx)}
 	}
 	return d

@@ -32,6 +32,9 @@ func heldBy(n *G.Node, v G.Value) *value {
 type arguments struct {
 	X, Y, Grad, Factor, Target, Classes, Mask *value
 	Shared                                    []*value
+
+	// Output is also given to a derivative, if nothing will write over it.
+	Output *value
 }
 
 func (in *arguments) at(i *input) **value {
@@ -40,7 +43,7 @@ func (in *arguments) at(i *input) **value {
 	}
 	return [roles]**value{
 		roleX: &in.X, roleY: &in.Y, roleGrad: &in.Grad, roleFactor: &in.Factor,
-		roleTarget: &in.Target, roleClasses: &in.Classes, roleMask: &in.Mask,
+		roleTarget: &in.Target, roleClasses: &in.Classes, roleMask: &in.Mask, roleOutput: &in.Output,
 	}[i.role]
 }
 

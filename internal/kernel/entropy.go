@@ -55,7 +55,7 @@ func classEntropy[T Float](t *tile[T]) {
 }
 
 func classEntropyGrad[T Float](t *tile[T]) {
-	t.setFactors(simd.SlotWeight, 1)
+	t.setFactors(simd.SlotScale, 1)
 	t.classEntropyGrad(t.readClasses())
 }
 
@@ -90,25 +90,23 @@ func (t *tile[T]) clearIfUnused(lane int) {
 	}
 }
 
-// classEntropyGrad takes the gradient of each row in Weight. It writes p − 1 as minus the
+// classEntropyGrad takes the gradient of each row in Scale. It writes p − 1 as minus the
 // other classes' share, which keeps its digits when the model is sure.
 func (t *tile[T]) classEntropyGrad(classes []int) {
-	t.rest(simd.FoldExpRest)
-	t.set(simd.SlotWeightLow, 0)
-	t.update(simd.UpdateDivide)
-
+	t.exponentials()
 	rowPitch, pitch := t.pitches()
-	dst, unlift := t.body.dst, 1/simd.Lift[T]()
-	ties, sum, sumLow := t.slot(simd.SlotTies), t.slot(simd.SlotSum), t.slot(simd.SlotSumLow)
-	weight, weightLow, atClass := t.slot(simd.SlotWeight), t.slot(simd.SlotWeightLow), t.slot(simd.SlotLog)
+	dst := t.body.dst
 	for lane, class := range classes {
 		if class >= 0 {
-			own := float64(dst[lane*rowPitch+class*pitch])
-			others := float64(ties[lane]) - own*unlift + (float64(sum[lane])+float64(sumLow[lane]))*unlift
-			atClass[lane] = -T(others) * (weight[lane] + weightLow[lane])
+			dst[lane*rowPitch+class*pitch] = 0
 		}
 	}
+	t.body.g = dst
+	t.setPair(simd.SlotWeight, 0)
+	t.fold(simd.FoldTotal)
+	t.update(simd.UpdateShareOut)
 	t.fold(simd.FoldShare)
+	atClass := t.slot(simd.SlotLog)
 	for lane, class := range classes {
 		if class >= 0 {
 			dst[lane*rowPitch+class*pitch] = atClass[lane]

@@ -31,9 +31,9 @@ func (t *tile[T]) setFactors(s simd.Slot, sign T) {
 	})
 }
 
-// foldBytes bounds one call of a fold. Assembly cannot be preempted, and the sums of
-// rounding errors are only tidied between calls.
-const foldBytes = 16 << 10
+// foldBytes is what one call of a fold takes of a long row, and the last less than twice that.
+// Assembly cannot be preempted, and the sums of rounding errors are only tidied between calls.
+const foldBytes = simd.MaxAlong / 2 * 4
 
 // fold runs f over every element.
 func (t *tile[T]) fold(f *simd.Fold) {
@@ -71,32 +71,31 @@ func (t *tile[T]) maxima() {
 	t.fold(simd.FoldMax)
 }
 
-// exponentials runs a fold that sums them all. The sum starts from 1, which Ties takes away again.
-func (t *tile[T]) exponentials(f *simd.Fold) {
+func (t *tile[T]) exponentials() {
 	t.maxima()
+	t.update(simd.UpdateBegin)
+	t.fold(simd.FoldExp)
+}
+
+// bothSums runs a fold that adds to Sum and to Weight.
+func (t *tile[T]) bothSums(f *simd.Fold) {
 	t.setPair(simd.SlotSum, simd.Lift[T]())
-	t.set(simd.SlotTies, -1)
+	t.setPair(simd.SlotWeight, 0)
 	t.fold(f)
 }
 
 // residual leaves (g − p·Σ g)·Scale.
 func (t *tile[T]) residual() {
-	t.setPair(simd.SlotWeight, 0)
-	t.exponentials(simd.FoldExpTotal)
+	t.maxima()
+	t.bothSums(simd.FoldExpTotal)
 	t.update(simd.UpdateDivide)
 	t.fold(simd.FoldResidual)
 }
 
-// rest runs a fold that counts the maxima and sums the other exponentials.
-func (t *tile[T]) rest(f *simd.Fold) {
-	t.maxima()
-	t.setPair(simd.SlotSum, 0)
-	t.set(simd.SlotTies, 0)
-	t.fold(f)
-}
-
 func (t *tile[T]) logDenominator() {
-	t.rest(simd.FoldRest)
+	t.maxima()
+	t.update(simd.UpdateBeginRest)
+	t.fold(simd.FoldRest)
 	t.update(simd.UpdateLog)
 }
 

@@ -154,7 +154,7 @@ func (r *meanRun[T]) grad(t *tile[T], _ *exactSum) {
 		t.entropyGrad()
 		return
 	}
-	classes, grads := r.classesOf(t), t.slot(simd.SlotWeight)
+	classes, grads := r.classesOf(t), t.slot(simd.SlotScale)
 	for lane, class := range classes {
 		grads[lane] = 0
 		if class >= 0 && r.weight(class) == 0 {

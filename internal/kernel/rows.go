@@ -4,10 +4,11 @@ import "unsafe"
 
 // A RowOp works on each row of a tensor, one tile at a time. No row affects another.
 type RowOp struct {
-	f32      func(*tile[float32])
-	f64      func(*tile[float64])
-	reduces  bool // the result has one element for each row
-	ignoresX bool
+	f32        func(*tile[float32])
+	f64        func(*tile[float64])
+	reduces    bool // the result has one element for each row
+	ignoresX   bool
+	writesLast bool // and reads no element of G after that
 }
 
 // Reduces reports whether the result has one element for each row.
@@ -20,6 +21,10 @@ type RowArgs[T Float] struct {
 	G       []T // like X: a gradient or a target
 	Factors []T // one for each row
 	Classes Classes
+
+	// These are for SoftmaxBack, and must not overlap the result.
+	Logits     []T
+	LogitsMask *Mask
 
 	Serial bool // only the calling goroutine may run
 }
@@ -62,7 +67,7 @@ func runTiles[T Float](op *RowOp, mask *Mask, dst []T, args *RowArgs[T], first, 
 		all.x = nil
 	}
 	compute := byDtype[T, func(*tile[T])](unsafe.Pointer(&op.f32), unsafe.Pointer(&op.f64))
-	t := newTile(dst, args, args.G != nil && &args.G[0] == &dst[0])
+	t := newTile(dst, args, args.G != nil && &args.G[0] == &dst[0] && !op.writesLast)
 	defer t.release()
 	for ; first < end; first += t.count {
 		t.moveTo(first, end)

@@ -28,7 +28,7 @@ type rowCase[T kernel.Float] struct {
 
 func newRowCase[T kernel.Float](rng *rand.Rand, n int) (c rowCase[T]) {
 	kinds := min(n, 40)
-	centre := []float64{0, 0, 3, -1000, 1e4}[rng.Intn(5)]
+	centre := []float64{0, 0, 3, -200, 250, -1000, 2040, -2100, 1e4}[rng.Intn(9)]
 	width := []float64{1e-3, 1, 3, 10, 40, optest.When(optest.IsDouble[T](), 300, 40)}[rng.Intn(6)]
 	x, g, target, counts := make([]T, kinds), optest.Normals[T](rng, kinds), make([]T, kinds), make([]float64, kinds)
 	for k := range x {

@@ -92,7 +92,7 @@ func TestRowsDependOnNothingElse(t *testing.T) {
 			}
 			return optest.NewView[float32](v, shape, rowMajor(shape), unitSteps(shape)).Dense
 		}
-		which, shift := rapid.IntRange(0, 8).Draw(t, "op"), rapid.SampledFrom([]float64{0, 1024.25}).Draw(t, "shift")
+		which := rapid.IntRange(0, 8).Draw(t, "op")
 		call := func(axis int, x, g, rowGrad, classes G.Value) (optest.Runner, []G.Value) {
 			loss, lossGrad, targetGrad := lossOps(axis, false)
 			classLoss, classGrad, _ := lossOps(axis, true)
@@ -117,20 +117,17 @@ func TestRowsDependOnNothingElse(t *testing.T) {
 		defer simd.Use(previous)
 
 		for _, row := range []int{0, len(classes) / 2, len(classes) - 1, rapid.IntRange(0, len(classes)-1).Draw(t, "row")} {
-			of := func(all []float64, shift float64) (v []float64) {
+			of := func(all []float64) (v []float64) {
 				for i := 0; i < n; i++ {
 					v = append(v, all[(row/inner*n+i)*inner+row%inner])
-					if shift != 0 {
-						v[i] += shift
-					}
 				}
 				return v
 			}
 			mine := got[row : row+1]
 			if which < 7 {
-				mine = of(got, 0)
+				mine = of(got)
 			}
-			o, inputs = call(0, wrap(of(x, shift), n), wrap(of(g, 0), n), wrap(rowGrad[row:row+1]), G.NewI(classes[row]))
+			o, inputs = call(0, wrap(of(x), n), wrap(of(g), n), wrap(rowGrad[row:row+1]), G.NewI(classes[row]))
 			optest.WantEach(t, fmt.Sprint(o, ", row ", row), mine, optest.Do(t, o, inputs...), func(a, b float64) bool { return a == b || optest.Same(a, b) })
 		}
 	})

@@ -44,13 +44,13 @@ const (
 
 const (
 	// longRowBytes is the length from which merging a row's lanes costs less than transposing it.
-	longRowBytes = 3 * simd.GroupBytes
+	longRowBytes = simd.GroupBytes
 
 	// maxGroups is the most groups of rows that have a state at one time.
 	maxGroups = simd.SlotBytes / simd.GroupBytes
 
 	// tileBytes is what each of a tile's buffers should take of the L1 cache.
-	tileBytes = 8 << 10
+	tileBytes = 16 << 10
 
 	// acrossBytes is the same for short rows, whose calls cost more.
 	acrossBytes = 16 << 10
@@ -279,6 +279,22 @@ func (t *tile[T]) line(buffer []T, lane int) line[T] {
 func (l line[T]) clear() {
 	for i := 0; i < l.length; i++ {
 		l.data[i*l.pitch] = 0
+	}
+}
+
+func (l line[T]) copy() []T {
+	values := make([]T, l.length)
+	for i := range values {
+		values[i] = l.data[i*l.pitch]
+	}
+	return values
+}
+
+// set gives the line some values, and 0 after them.
+func (l line[T]) set(values []T) {
+	l.clear()
+	for i, v := range values {
+		l.data[i*l.pitch] = v
 	}
 }
 

@@ -22,21 +22,22 @@ type (
 	alongRoutine[T Float]  func(dst, x, g, state, fresh *T, rows, length int, ahead Ahead)
 )
 
-// The folds. e is e^(x − Max) times the [Lift], and D is Sum + Ties without that factor:
-// the softmax's denominator. Sum, Weight and Inverse have their low parts in the next slot.
-// A fold that adds every e needs Sum to start from the lift.
+// The folds. e is e^(x − Max), times the [Lift] and a factor between 0.7 and 1.42 that is the
+// row's own. D is the sum of every e, without the lift. Sum, Weight and Inverse have their
+// low parts in the next slot. A fold that adds every e needs Sum to start from the lift.
 var (
 	FoldMax      = newFold(maxLane[float32], maxLane[float64])           // Max = max(Max, x)
 	FoldExp      = newFold(expLane[float32], expLane[float64])           // dst = e; Sum += e
 	FoldExpDot   = newFold(expDotLane[float32], expDotLane[float64])     // the same, and Weight += e·g unless x is −Inf
 	FoldExpTotal = newFold(expTotalLane[float32], expTotalLane[float64]) // the same, and Weight += g
 	FoldRest     = newFold(restLane[float32], restLane[float64])         // Ties += 1 where x is Max, else Sum += e
-	FoldExpRest  = newFold(expRestLane[float32], expRestLane[float64])   // the same, and dst = e
+	FoldDot      = newFold(dotLane[float32], dotLane[float64])           // x stands for e; as FoldExpDot, and Max = max(Max, 1 + |g|) where x is not a normal number
 	FoldTotal    = newFold(totalLane[float32], totalLane[float64])       // Weight += g
 	FoldEntropy  = newFold(entropyLane[float32], entropyLane[float64])   // Weight += g·(Max − x + Log), unless g is 0
 
 	FoldShare          = newFold(shareLane[float32], shareLane[float64])                   // dst = e·Weight
 	FoldSoftmaxGrad    = newFold(softmaxGradLane[float32], softmaxGradLane[float64])       // dst = e·Inverse·(g − Weight), without g where e is 0
+	FoldCentred        = newFold(centredLane[float32], centredLane[float64])               // dst = x·(g − Weight)
 	FoldResidual       = newFold(residualLane[float32], residualLane[float64])             // dst = (g − e·Weight)·Scale
 	FoldLogShare       = newFold(logShareLane[float32], logShareLane[float64])             // dst = x − Max − Log
 	FoldScaledLogShare = newFold(scaledLogShareLane[float32], scaledLogShareLane[float64]) // the same, times Scale
@@ -45,9 +46,12 @@ var (
 
 // The updates.
 var (
-	UpdateInvert = newUpdate(invertLane[float32], invertLane[float64]) // Weight = 1/D
-	UpdateDivide = newUpdate(divideLane[float32], divideLane[float64]) // Inverse = 1/D; Weight /= D
-	UpdateLog    = newUpdate(logLane[float32], logLane[float64])       // Log = log D
+	UpdateBegin     = newUpdate(beginLane[float32], beginLane[float64])         // readies a row that has its Max for FoldExp
+	UpdateBeginRest = newUpdate(beginRestLane[float32], beginRestLane[float64]) // the same for FoldRest
+	UpdateInvert    = newUpdate(invertLane[float32], invertLane[float64])       // Weight = 1/D
+	UpdateDivide    = newUpdate(divideLane[float32], divideLane[float64])       // Inverse = 1/D; Weight /= D
+	UpdateShareOut  = newUpdate(shareOutLane[float32], shareOutLane[float64])   // Log = −Scale·Weight/D, without the lift; Weight = Scale/D
+	UpdateLog       = newUpdate(logLane[float32], logLane[float64])             // Log = log Σ e^(x − Max), after FoldRest
 )
 
 // Lift is the factor that keeps a stored exponential from being subnormal.
@@ -69,8 +73,8 @@ func Across[T Float](f *Fold, in *Rows[T], count, length int) {
 	onPaths[T, acrossRoutine[T]](&f.across)[active](in.Dst, in.X, in.G, in.State, length, count*sizeOf[T](), in.Ahead)
 }
 
-// Along runs f over rows of at least GroupBytes that lie one after another. The length alone fixes the
-// order of a row's sum.
+// Along runs f over rows that lie one after another, of at least GroupBytes and at most MaxAlong
+// elements. The length alone fixes the order of a row's sum.
 func Along[T Float](f *Fold, in *Rows[T], count, length int) {
 	fresh := (*T)(unsafe.Pointer(&freshLanes32[length%(laneBytes/4)]))
 	if isDouble[T]() {

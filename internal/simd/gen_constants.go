@@ -7,6 +7,7 @@ const (
 	laneBytes  = 64
 	GroupBytes = 256
 	SlotBytes  = 4160
+	MaxAlong   = 8192
 )
 
 // The slots.
@@ -21,7 +22,10 @@ const (
 	SlotInverseLow Slot = 7
 	SlotLog        Slot = 8
 	SlotScale      Slot = 9
-	Slots               = 10
+	SlotShift      Slot = 10
+	SlotRounder    Slot = 11
+	SlotFloor      Slot = 12
+	Slots               = 13
 )
 
 const lift32, lift64 = 0x1p60, 0x1p480

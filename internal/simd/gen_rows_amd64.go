@@ -15,8 +15,8 @@ func init() {
 	FoldExpTotal.along.bind("FoldExpTotal.along", avx512, avx512FoldExpTotal_along32, avx512FoldExpTotal_along64)
 	FoldRest.across.bind("FoldRest.across", avx512, avx512FoldRest_across32, avx512FoldRest_across64)
 	FoldRest.along.bind("FoldRest.along", avx512, avx512FoldRest_along32, avx512FoldRest_along64)
-	FoldExpRest.across.bind("FoldExpRest.across", avx512, avx512FoldExpRest_across32, avx512FoldExpRest_across64)
-	FoldExpRest.along.bind("FoldExpRest.along", avx512, avx512FoldExpRest_along32, avx512FoldExpRest_along64)
+	FoldDot.across.bind("FoldDot.across", avx512, avx512FoldDot_across32, avx512FoldDot_across64)
+	FoldDot.along.bind("FoldDot.along", avx512, avx512FoldDot_along32, avx512FoldDot_along64)
 	FoldTotal.across.bind("FoldTotal.across", avx512, avx512FoldTotal_across32, avx512FoldTotal_across64)
 	FoldTotal.along.bind("FoldTotal.along", avx512, avx512FoldTotal_along32, avx512FoldTotal_along64)
 	FoldEntropy.across.bind("FoldEntropy.across", avx512, avx512FoldEntropy_across32, avx512FoldEntropy_across64)
@@ -25,6 +25,8 @@ func init() {
 	FoldShare.along.bind("FoldShare.along", avx512, avx512FoldShare_along32, avx512FoldShare_along64)
 	FoldSoftmaxGrad.across.bind("FoldSoftmaxGrad.across", avx512, avx512FoldSoftmaxGrad_across32, avx512FoldSoftmaxGrad_across64)
 	FoldSoftmaxGrad.along.bind("FoldSoftmaxGrad.along", avx512, avx512FoldSoftmaxGrad_along32, avx512FoldSoftmaxGrad_along64)
+	FoldCentred.across.bind("FoldCentred.across", avx512, avx512FoldCentred_across32, avx512FoldCentred_across64)
+	FoldCentred.along.bind("FoldCentred.along", avx512, avx512FoldCentred_along32, avx512FoldCentred_along64)
 	FoldResidual.across.bind("FoldResidual.across", avx512, avx512FoldResidual_across32, avx512FoldResidual_across64)
 	FoldResidual.along.bind("FoldResidual.along", avx512, avx512FoldResidual_along32, avx512FoldResidual_along64)
 	FoldLogShare.across.bind("FoldLogShare.across", avx512, avx512FoldLogShare_across32, avx512FoldLogShare_across64)
@@ -33,8 +35,11 @@ func init() {
 	FoldScaledLogShare.along.bind("FoldScaledLogShare.along", avx512, avx512FoldScaledLogShare_along32, avx512FoldScaledLogShare_along64)
 	FoldSpread.across.bind("FoldSpread.across", avx512, avx512FoldSpread_across32, avx512FoldSpread_across64)
 	FoldSpread.along.bind("FoldSpread.along", avx512, avx512FoldSpread_along32, avx512FoldSpread_along64)
+	UpdateBegin.across.bind("UpdateBegin.across", avx512, avx512UpdateBegin_across32, avx512UpdateBegin_across64)
+	UpdateBeginRest.across.bind("UpdateBeginRest.across", avx512, avx512UpdateBeginRest_across32, avx512UpdateBeginRest_across64)
 	UpdateInvert.across.bind("UpdateInvert.across", avx512, avx512UpdateInvert_across32, avx512UpdateInvert_across64)
 	UpdateDivide.across.bind("UpdateDivide.across", avx512, avx512UpdateDivide_across32, avx512UpdateDivide_across64)
+	UpdateShareOut.across.bind("UpdateShareOut.across", avx512, avx512UpdateShareOut_across32, avx512UpdateShareOut_across64)
 	UpdateLog.across.bind("UpdateLog.across", avx512, avx512UpdateLog_across32, avx512UpdateLog_across64)
 	FoldMax.across.bind("FoldMax.across", avx2, avx2FoldMax_across32, avx2FoldMax_across64)
 	FoldMax.along.bind("FoldMax.along", avx2, avx2FoldMax_along32, avx2FoldMax_along64)
@@ -46,8 +51,8 @@ func init() {
 	FoldExpTotal.along.bind("FoldExpTotal.along", avx2, avx2FoldExpTotal_along32, avx2FoldExpTotal_along64)
 	FoldRest.across.bind("FoldRest.across", avx2, avx2FoldRest_across32, avx2FoldRest_across64)
 	FoldRest.along.bind("FoldRest.along", avx2, avx2FoldRest_along32, avx2FoldRest_along64)
-	FoldExpRest.across.bind("FoldExpRest.across", avx2, avx2FoldExpRest_across32, avx2FoldExpRest_across64)
-	FoldExpRest.along.bind("FoldExpRest.along", avx2, avx2FoldExpRest_along32, avx2FoldExpRest_along64)
+	FoldDot.across.bind("FoldDot.across", avx2, avx2FoldDot_across32, avx2FoldDot_across64)
+	FoldDot.along.bind("FoldDot.along", avx2, avx2FoldDot_along32, avx2FoldDot_along64)
 	FoldTotal.across.bind("FoldTotal.across", avx2, avx2FoldTotal_across32, avx2FoldTotal_across64)
 	FoldTotal.along.bind("FoldTotal.along", avx2, avx2FoldTotal_along32, avx2FoldTotal_along64)
 	FoldEntropy.across.bind("FoldEntropy.across", avx2, avx2FoldEntropy_across32, avx2FoldEntropy_across64)
@@ -56,6 +61,8 @@ func init() {
 	FoldShare.along.bind("FoldShare.along", avx2, avx2FoldShare_along32, avx2FoldShare_along64)
 	FoldSoftmaxGrad.across.bind("FoldSoftmaxGrad.across", avx2, avx2FoldSoftmaxGrad_across32, avx2FoldSoftmaxGrad_across64)
 	FoldSoftmaxGrad.along.bind("FoldSoftmaxGrad.along", avx2, avx2FoldSoftmaxGrad_along32, avx2FoldSoftmaxGrad_along64)
+	FoldCentred.across.bind("FoldCentred.across", avx2, avx2FoldCentred_across32, avx2FoldCentred_across64)
+	FoldCentred.along.bind("FoldCentred.along", avx2, avx2FoldCentred_along32, avx2FoldCentred_along64)
 	FoldResidual.across.bind("FoldResidual.across", avx2, avx2FoldResidual_across32, avx2FoldResidual_across64)
 	FoldResidual.along.bind("FoldResidual.along", avx2, avx2FoldResidual_along32, avx2FoldResidual_along64)
 	FoldLogShare.across.bind("FoldLogShare.across", avx2, avx2FoldLogShare_across32, avx2FoldLogShare_across64)
@@ -64,8 +71,11 @@ func init() {
 	FoldScaledLogShare.along.bind("FoldScaledLogShare.along", avx2, avx2FoldScaledLogShare_along32, avx2FoldScaledLogShare_along64)
 	FoldSpread.across.bind("FoldSpread.across", avx2, avx2FoldSpread_across32, avx2FoldSpread_across64)
 	FoldSpread.along.bind("FoldSpread.along", avx2, avx2FoldSpread_along32, avx2FoldSpread_along64)
+	UpdateBegin.across.bind("UpdateBegin.across", avx2, avx2UpdateBegin_across32, avx2UpdateBegin_across64)
+	UpdateBeginRest.across.bind("UpdateBeginRest.across", avx2, avx2UpdateBeginRest_across32, avx2UpdateBeginRest_across64)
 	UpdateInvert.across.bind("UpdateInvert.across", avx2, avx2UpdateInvert_across32, avx2UpdateInvert_across64)
 	UpdateDivide.across.bind("UpdateDivide.across", avx2, avx2UpdateDivide_across32, avx2UpdateDivide_across64)
+	UpdateShareOut.across.bind("UpdateShareOut.across", avx2, avx2UpdateShareOut_across32, avx2UpdateShareOut_across64)
 	UpdateLog.across.bind("UpdateLog.across", avx2, avx2UpdateLog_across32, avx2UpdateLog_across64)
 }
 
@@ -130,16 +140,16 @@ func avx512FoldRest_along32(dst, x, grad, a, fresh *float32, rows, length int, a
 func avx512FoldRest_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx512FoldExpRest_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+func avx512FoldDot_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldExpRest_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+func avx512FoldDot_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldExpRest_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx512FoldDot_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx512FoldExpRest_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx512FoldDot_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
 func avx512FoldTotal_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -190,6 +200,18 @@ func avx512FoldSoftmaxGrad_along32(dst, x, grad, a, fresh *float32, rows, length
 func avx512FoldSoftmaxGrad_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
+func avx512FoldCentred_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx512FoldCentred_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx512FoldCentred_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx512FoldCentred_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
 func avx512FoldResidual_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
@@ -238,6 +260,18 @@ func avx512FoldSpread_along32(dst, x, grad, a, fresh *float32, rows, length int,
 func avx512FoldSpread_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
+func avx512UpdateBegin_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx512UpdateBegin_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx512UpdateBeginRest_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx512UpdateBeginRest_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
 func avx512UpdateInvert_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
@@ -248,6 +282,12 @@ func avx512UpdateDivide_across32(dst, x, grad, a *float32, length, width int, ah
 
 //go:noescape
 func avx512UpdateDivide_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx512UpdateShareOut_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx512UpdateShareOut_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
 func avx512UpdateLog_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -316,16 +356,16 @@ func avx2FoldRest_along32(dst, x, grad, a, fresh *float32, rows, length int, ahe
 func avx2FoldRest_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx2FoldExpRest_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+func avx2FoldDot_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldExpRest_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+func avx2FoldDot_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldExpRest_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx2FoldDot_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func avx2FoldExpRest_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx2FoldDot_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
 func avx2FoldTotal_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -376,6 +416,18 @@ func avx2FoldSoftmaxGrad_along32(dst, x, grad, a, fresh *float32, rows, length i
 func avx2FoldSoftmaxGrad_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
+func avx2FoldCentred_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldCentred_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldCentred_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2FoldCentred_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
 func avx2FoldResidual_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
@@ -424,6 +476,18 @@ func avx2FoldSpread_along32(dst, x, grad, a, fresh *float32, rows, length int, a
 func avx2FoldSpread_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
+func avx2UpdateBegin_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2UpdateBegin_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2UpdateBeginRest_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2UpdateBeginRest_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
 func avx2UpdateInvert_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
@@ -434,6 +498,12 @@ func avx2UpdateDivide_across32(dst, x, grad, a *float32, length, width int, ahea
 
 //go:noescape
 func avx2UpdateDivide_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2UpdateShareOut_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2UpdateShareOut_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
 func avx2UpdateLog_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)

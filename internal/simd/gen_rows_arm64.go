@@ -15,8 +15,8 @@ func init() {
 	FoldExpTotal.along.bind("FoldExpTotal.along", neon, neonFoldExpTotal_along32, neonFoldExpTotal_along64)
 	FoldRest.across.bind("FoldRest.across", neon, neonFoldRest_across32, neonFoldRest_across64)
 	FoldRest.along.bind("FoldRest.along", neon, neonFoldRest_along32, neonFoldRest_along64)
-	FoldExpRest.across.bind("FoldExpRest.across", neon, neonFoldExpRest_across32, neonFoldExpRest_across64)
-	FoldExpRest.along.bind("FoldExpRest.along", neon, neonFoldExpRest_along32, neonFoldExpRest_along64)
+	FoldDot.across.bind("FoldDot.across", neon, neonFoldDot_across32, neonFoldDot_across64)
+	FoldDot.along.bind("FoldDot.along", neon, neonFoldDot_along32, neonFoldDot_along64)
 	FoldTotal.across.bind("FoldTotal.across", neon, neonFoldTotal_across32, neonFoldTotal_across64)
 	FoldTotal.along.bind("FoldTotal.along", neon, neonFoldTotal_along32, neonFoldTotal_along64)
 	FoldEntropy.across.bind("FoldEntropy.across", neon, neonFoldEntropy_across32, neonFoldEntropy_across64)
@@ -25,6 +25,8 @@ func init() {
 	FoldShare.along.bind("FoldShare.along", neon, neonFoldShare_along32, neonFoldShare_along64)
 	FoldSoftmaxGrad.across.bind("FoldSoftmaxGrad.across", neon, neonFoldSoftmaxGrad_across32, neonFoldSoftmaxGrad_across64)
 	FoldSoftmaxGrad.along.bind("FoldSoftmaxGrad.along", neon, neonFoldSoftmaxGrad_along32, neonFoldSoftmaxGrad_along64)
+	FoldCentred.across.bind("FoldCentred.across", neon, neonFoldCentred_across32, neonFoldCentred_across64)
+	FoldCentred.along.bind("FoldCentred.along", neon, neonFoldCentred_along32, neonFoldCentred_along64)
 	FoldResidual.across.bind("FoldResidual.across", neon, neonFoldResidual_across32, neonFoldResidual_across64)
 	FoldResidual.along.bind("FoldResidual.along", neon, neonFoldResidual_along32, neonFoldResidual_along64)
 	FoldLogShare.across.bind("FoldLogShare.across", neon, neonFoldLogShare_across32, neonFoldLogShare_across64)
@@ -33,8 +35,11 @@ func init() {
 	FoldScaledLogShare.along.bind("FoldScaledLogShare.along", neon, neonFoldScaledLogShare_along32, neonFoldScaledLogShare_along64)
 	FoldSpread.across.bind("FoldSpread.across", neon, neonFoldSpread_across32, neonFoldSpread_across64)
 	FoldSpread.along.bind("FoldSpread.along", neon, neonFoldSpread_along32, neonFoldSpread_along64)
+	UpdateBegin.across.bind("UpdateBegin.across", neon, neonUpdateBegin_across32, neonUpdateBegin_across64)
+	UpdateBeginRest.across.bind("UpdateBeginRest.across", neon, neonUpdateBeginRest_across32, neonUpdateBeginRest_across64)
 	UpdateInvert.across.bind("UpdateInvert.across", neon, neonUpdateInvert_across32, neonUpdateInvert_across64)
 	UpdateDivide.across.bind("UpdateDivide.across", neon, neonUpdateDivide_across32, neonUpdateDivide_across64)
+	UpdateShareOut.across.bind("UpdateShareOut.across", neon, neonUpdateShareOut_across32, neonUpdateShareOut_across64)
 	UpdateLog.across.bind("UpdateLog.across", neon, neonUpdateLog_across32, neonUpdateLog_across64)
 }
 
@@ -99,16 +104,16 @@ func neonFoldRest_along32(dst, x, grad, a, fresh *float32, rows, length int, ahe
 func neonFoldRest_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
-func neonFoldExpRest_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+func neonFoldDot_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldExpRest_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+func neonFoldDot_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldExpRest_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func neonFoldDot_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
 
 //go:noescape
-func neonFoldExpRest_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func neonFoldDot_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
 func neonFoldTotal_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -159,6 +164,18 @@ func neonFoldSoftmaxGrad_along32(dst, x, grad, a, fresh *float32, rows, length i
 func neonFoldSoftmaxGrad_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
+func neonFoldCentred_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func neonFoldCentred_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func neonFoldCentred_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+
+//go:noescape
+func neonFoldCentred_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
 func neonFoldResidual_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
@@ -207,6 +224,18 @@ func neonFoldSpread_along32(dst, x, grad, a, fresh *float32, rows, length int, a
 func neonFoldSpread_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
 
 //go:noescape
+func neonUpdateBegin_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func neonUpdateBegin_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func neonUpdateBeginRest_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func neonUpdateBeginRest_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
 func neonUpdateInvert_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
@@ -217,6 +246,12 @@ func neonUpdateDivide_across32(dst, x, grad, a *float32, length, width int, ahea
 
 //go:noescape
 func neonUpdateDivide_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func neonUpdateShareOut_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func neonUpdateShareOut_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
 func neonUpdateLog_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)

@@ -38,26 +38,53 @@ func expLane[T Float](l lane[T], dst *T, x, _ T) {
 	l.add(SlotSum, exact(float64(*dst)))
 }
 
-func expRestLane[T Float](l lane[T], dst *T, x, _ T) {
-	*dst = l.exp(x)
+func beginLane[T Float](l lane[T], _ *T, _, _ T) {
+	l.setPair(SlotSum, exact(Lift[T]()))
+}
+
+func beginRestLane[T Float](l lane[T], _ *T, _, _ T) {
+	l.setPair(SlotSum, exact(0))
+	l.set(SlotTies, 0)
+}
+
+func restLane[T Float](l lane[T], _ *T, x, _ T) {
 	if x-*l.at(SlotMax) == 0 {
 		*l.at(SlotTies)++
 	} else {
-		l.add(SlotSum, exact(float64(*dst)))
+		l.add(SlotSum, exact(float64(l.exp(x))))
 	}
 }
 
-func restLane[T Float](l lane[T], _ *T, x, g T) { expRestLane(l, &g, x, 0) }
+func dotLane[T Float](l lane[T], _ *T, p, g T) {
+	l.add(SlotSum, exact(float64(p)*Lift[T]()))
+	l.add(SlotWeight, exact(float64(p)).mul(exact(float64(g))))
+	if float64(p) < choose[float64](isDouble[T](), 0x1p-1022, 0x1p-126) {
+		l.set(SlotMax, max(l.get(SlotMax), 1+math.Abs(float64(g))))
+	}
+}
+
+func centredLane[T Float](l lane[T], dst *T, p, g T) {
+	*dst = T(exact(float64(p)).mul(l.pair(SlotWeight).neg().plus(float64(g))).hi)
+}
 
 func totalLane[T Float](l lane[T], _ *T, _, g T) { l.add(SlotWeight, exact(float64(g))) }
 
 // stored returns the exponential that an earlier fold left in dst, without the lift.
 func stored[T Float](dst *T) dd { return exact(float64(*dst) / Lift[T]()) }
 
+// unlifted returns two factors of the same, of which the first is not subnormal.
+func unlifted[T Float](e T) (factor dd, unit float64) {
+	if e < 1 {
+		return exact(float64(e)), 1 / Lift[T]()
+	}
+	return stored(&e), 1
+}
+
 func expDotLane[T Float](l lane[T], dst *T, x, g T) {
 	expLane(l, dst, x, g)
 	if !math.IsInf(float64(x), -1) {
-		l.add(SlotWeight, stored(dst).mul(exact(float64(g))))
+		e, unit := unlifted(*dst)
+		l.add(SlotWeight, e.mul(exact(float64(g)*unit)))
 	}
 }
 
@@ -81,22 +108,29 @@ func entropyLane[T Float](l lane[T], _ *T, x, g T) {
 	}
 }
 
-func (l lane[T]) denominator() dd {
-	return twoSum(l.get(SlotSum)/Lift[T](), l.get(SlotTies)).plus(l.get(SlotSumLow) / Lift[T]())
+// sumPlus returns Sum without the lift, plus a whole number.
+func (l lane[T]) sumPlus(n float64) dd {
+	return twoSum(l.get(SlotSum)/Lift[T](), n).plus(l.get(SlotSumLow) / Lift[T]())
 }
 
 func invertLane[T Float](l lane[T], _ *T, _, _ T) {
-	l.setPair(SlotWeight, exact(1).div(l.denominator()))
+	l.setPair(SlotWeight, exact(1).div(l.sumPlus(-1)))
 }
 
 func divideLane[T Float](l lane[T], _ *T, _, _ T) {
-	d := l.denominator()
+	d := l.sumPlus(-1)
 	l.setPair(SlotInverse, exact(1).div(d))
 	l.setPair(SlotWeight, l.pair(SlotWeight).div(d))
 }
 
+func shareOutLane[T Float](l lane[T], _ *T, _, _ T) {
+	each := exact(l.get(SlotScale)).div(l.sumPlus(-1))
+	l.set(SlotLog, -l.pair(SlotWeight).mul(exact(1/Lift[T]())).mul(each).hi)
+	l.setPair(SlotWeight, each)
+}
+
 func logLane[T Float](l lane[T], _ *T, _, _ T) {
-	d := l.denominator()
+	d := l.sumPlus(l.get(SlotTies))
 	l.set(SlotLog, math.Log(d.hi)+d.lo/d.hi)
 }
 
@@ -104,7 +138,8 @@ func shareLane[T Float](l lane[T], dst *T, _, _ T) { *dst = T(stored(dst).mul(l.
 
 func softmaxGradLane[T Float](l lane[T], dst *T, _, g T) {
 	g = choose(*dst == 0, 0, g)
-	*dst = T(stored(dst).mul(l.pair(SlotInverse)).mul(l.pair(SlotWeight).neg().plus(float64(g))).hi)
+	e, unit := unlifted(*dst)
+	*dst = T(e.mul(l.pair(SlotInverse)).mul(l.pair(SlotWeight).neg().plus(float64(g))).hi * unit)
 }
 
 func residualLane[T Float](l lane[T], dst *T, _, g T) {
