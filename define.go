@@ -27,12 +27,12 @@ func Define(name string, formula func(x Expr) Expr) Op {
 	if formula == nil {
 		return newOp(engine.Undefined(name, errors.New("the formula is nil")))
 	}
-	x := engine.Variable()
-	return newOp(engine.Define(name, x, formula(Expr{step: x}).step))
+	x := engine.Variables(0)
+	return newOp(engine.Define(name, x, formula(Expr{step: x[0]}).step))
 }
 
-// An Expr is a value in the formula of [Define], with one number for each element of
-// x. It comes from that call's x or from [Const], and is immutable.
+// An Expr is a value in the formula of [Define] or [DefineLearnable], with one number for each
+// element of x. It comes from that call's x and parameters or from [Const], and is immutable.
 type Expr struct{ step *engine.Step }
 
 // Const returns a constant, which is rounded to the dtype of x. It must not be NaN.

@@ -14,7 +14,7 @@ import (
 // An Op is an activation of one input, x. These are the methods that a program calls:
 //
 //   - [Op.Apply], [Op.ApplyBias] and [Op.ApplyGate] add it to a graph.
-//   - [Op.Do], [Op.UsePreallocDo] and [Op.UnsafeDo] run it on tensors, with no graph.
+//   - [Op.Do], [Op.UsePreallocDo] and [Op.UnsafeDo] run it on tensors, and [Map] on slices.
 //   - [Op.Grad] returns its backward pass, and [Op.String] the text that [ByName] reads.
 //
 // The others are for Gorgonia and for encoders. An Op is immutable, and safe to share
@@ -26,10 +26,11 @@ type Op struct {
 	op
 	grad       *engine.Definition
 	activation engine.Activation
+	slices     *engine.Slices
 }
 
 func newOp(a engine.Activation) Op {
-	return Op{op: opFor(a.Value(nil)), grad: a.Grad(), activation: a}
+	return Op{op: opFor(a.Value(nil)), grad: a.Grad(), activation: a, slices: &engine.Slices{Of: a}}
 }
 
 // describe returns an elementwise activation.

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
+	"strings"
 
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -32,6 +34,23 @@ var stacks = []stack{
 	fourOf(activation.NewSoftmaxOp(1), "Softmax"),
 	fourOf(activation.NewSoftplusOp(1), "Softplus"),
 	{name: "PReLU", depth: 4, params: []bool{true}, layer: func(x *G.Node, p G.Nodes) (*G.Node, error) { return activation.PReLU(x, p[0]) }},
+}
+
+func learner(name string, varies []bool, formula func(x activation.Expr, p []activation.Expr) activation.Expr) stack {
+	o := activation.DefineLearnable(name, len(varies), formula).Along(1)
+	return stack{name: name, depth: 1, params: varies, layer: func(x *G.Node, p G.Nodes) (*G.Node, error) { return o.Apply(x, p...) }}
+}
+
+var learners = []stack{
+	learner("Snake", []bool{true}, func(x activation.Expr, p []activation.Expr) activation.Expr {
+		return x.Add(p[0].Mul(x).Sin().Square().Div(p[0]))
+	}),
+	learner("Swish", []bool{true}, func(x activation.Expr, p []activation.Expr) activation.Expr {
+		return x.Mul(p[0].Mul(x).Apply(activation.NewSigmoidOp()))
+	}),
+	learner("dynamic tanh", []bool{false, true, true}, func(x activation.Expr, p []activation.Expr) activation.Expr {
+		return p[1].Mul(p[0].Mul(x).Apply(activation.NewTanhOp())).Add(p[2])
+	}),
 }
 
 // step returns one run on the tape machine, which gives the gradients of x and of the parameters.
@@ -107,6 +126,24 @@ func (b *bench) autograd() error {
 				return err
 			}
 			b.row(s.name, strconv.Itoa(size), ratio(t[0], 1), ratio(t[1], 1), ratio(t[1], t[0]))
+		}
+	}
+	return nil
+}
+
+func (b *bench) learners() error {
+	b.table("Formulas that learn, both passes, float32, one thread",
+		"Formula", "Shape", "Ours, ns an element", "PyTorch's eager mode", "torch.compile", "The faster over ours")
+	for _, s := range learners {
+		for _, shape := range [][]int{{inCache / 64, 64}, {2, 64, inCache / 128}, {b.large / 64, 64}, {max(b.large>>16, 1), 64, 1024}} {
+			if !b.ops.MatchString(s.name) {
+				continue
+			}
+			t, err := b.raceStack(s, shape, "autograd", "torch.compile")
+			if err != nil {
+				return err
+			}
+			b.row(s.name, strings.Trim(fmt.Sprint(shape), "[]"), ratio(t[0], 1), ratio(t[1], 1), ratio(t[2], 1), ratio(min(t[1], cmp.Or(t[2], t[1])), t[0]))
 		}
 	}
 	return nil

@@ -37,6 +37,7 @@ var tables = []struct {
 	print func(*bench) error
 }{
 	{name: "autograd", print: (*bench).autograd},
+	{name: "learners", print: (*bench).learners},
 	{name: "peers", print: (*bench).againstPeers},
 	{name: "rows", print: (*bench).rows},
 	{name: "masks", print: (*bench).masks},

@@ -27,6 +27,7 @@ PEERS: dict[str, Callable[[Job], Kernel | None]] = {
     "oneDNN": lambda _: None,
     "PyTorch's step": with_torch.step,
     "autograd": with_autograd.eager,
+    "torch.compile": with_autograd.compiled,
 }
 
 

@@ -1,7 +1,9 @@
 """Layers with their backward pass under autograd, as autograd.go has them."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 from job import Job, Kernel
@@ -24,11 +26,28 @@ STACKS = {
     "Softmax": Stack(lambda x: torch.softmax(x, 1)),
     "Softplus": Stack(functional.softplus),
     "PReLU": Stack(functional.prelu, varies=(True,)),
+    "Snake": Stack(lambda x, a: x + torch.sin(a * x).square() / a, 1, (True,)),
+    "Swish": Stack(lambda x, b: x * torch.sigmoid(b * x), 1, (True,)),
+    "dynamic tanh": Stack(
+        lambda x, a, g, b: g * torch.tanh(a * x) + b, 1, (False, True, True)
+    ),
 }
 
 
 def eager(j: Job) -> Kernel:
     return step(j, STACKS[j.op].layer)
+
+
+def compiled(j: Job) -> Kernel | None:
+    """Use this Python's own C++ compiler. With another, PyTorch may run scalar code."""
+    compiler = next(Path(sys.prefix, "bin").glob("*-conda-*-g++"), None)
+    if compiler is None:
+        return None
+    from torch._inductor import config
+
+    config.cpp.cxx = (None, str(compiler))
+    torch.compiler.reset()
+    return step(j, torch.compile(STACKS[j.op].layer, dynamic=False))
 
 
 def step(j: Job, layer: Callable[..., torch.Tensor]) -> Kernel:

@@ -19,6 +19,7 @@ var arithmetic = book{name: "arithmetic", recipes: []recipe{
 	{name: "AbsGrad", body: absGrad},
 	{name: "IfPositive", body: func(_ format, x, g *expr) *expr { return choose(positive(x), g, input(inA)) }},
 	{name: "Total", body: func(_ format, x, _ *expr) *expr { return x }, sum: true},
+	{name: "Dot", body: func(_ format, x, g *expr) *expr { return x.mul(g) }, sum: true},
 }}
 
 // horner takes sum through Horner's rule, with the parameters from first on.

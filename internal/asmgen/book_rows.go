@@ -37,6 +37,8 @@ var rows = book{
 var (
 	maximum   = total{slot: slotMax, kind: largest}
 	ties      = total{slot: slotTies, kind: count}
+	peak      = total{slot: slotLog, kind: largest}
+	sizes     = total{slot: slotTies, kind: count}
 	weight    = total{slot: slotWeight, kind: signedSum}
 	sumOfAll  = total{slot: slotSum, kind: boundedSum}
 	sumOfRest = total{slot: slotSum, kind: positiveSum, inFours: true}
@@ -127,12 +129,15 @@ func foldExp(f format, x, _ *expr) effect {
 //
 // The difference is Knuth's sum, which leaves AMD's multipliers to the exponential: they also do
 // the min and the max that Dekker's would need.
-func exactRowExp(f format, x *expr) *expr {
+func exactRowExp(f format, x *expr) (e, itsExcess *expr) {
 	top := slotMax.get()
 	gap := x.sub(top)
 	ofX := gap.add(top)
 	excess := ofX.sub(x).add(top.sub(ofX.sub(gap)))
-	return drop(gap.less(num(f.floor())), f.lifted(exponent{hi: gap, excess: excess}))
+	s, p := f.exp(exponent{hi: gap, excess: excess}, f.rounder(f.lift))
+	lost := gap.less(num(f.floor()))
+	e = fma(p, s, s)
+	return drop(lost, e), drop(lost, fnma(p, s, e.sub(s)))
 }
 
 func weightOfProduct(a, b *expr) term {
@@ -140,11 +145,15 @@ func weightOfProduct(a, b *expr) term {
 	return term{total: weight, value: dot.hi, excess: dot.excess}
 }
 
-// foldExpDot ignores g where x is −Inf, since 0 times an infinite g would spoil the row.
+// foldExpDot ignores g where x is −Inf, since 0 times an infinite g would spoil the row. Its sums
+// take back the rounding of each e, which would count three times in a product of two probabilities.
 func foldExpDot(f format, x, g *expr) effect {
-	e := cut(exactRowExp(f, x))
+	e, excess := exactRowExp(f, x)
+	e, excess, g = cut(e), cut(excess), drop(x.lessEq(num(math.Inf(-1))), g)
 	factor, unit := unlifted(f, e)
-	return effect{out: e, terms: []term{sumOfAll.of(e), weightOfProduct(factor, shrink(drop(x.lessEq(num(math.Inf(-1))), g), unit))}}
+	dot := weightOfProduct(factor, shrink(g, unit))
+	dot.excess = fma(f.lower(excess), g, dot.excess)
+	return effect{out: e, terms: []term{{total: sumOfAll, value: e, excess: excess}, dot}}
 }
 
 // unlifted returns two factors of an exponential without its lift. The first is not subnormal,
@@ -156,11 +165,12 @@ func unlifted(f format, e *expr) (factor, unit *expr) {
 
 func foldDot(f format, p, g *expr) effect {
 	lost := keep(p.less(pow2(1-f.bias)), g.abs().add(num(1)))
-	return effect{terms: []term{sumOfAll.of(p.mul(pow2(f.lift))), weightOfProduct(p, g), maximum.of(lost)}}
+	dot := weightOfProduct(p, g)
+	return effect{terms: []term{sumOfAll.of(p.mul(pow2(f.lift))), dot, sizes.of(dot.value.abs()), maximum.of(lost)}}
 }
 
 func foldExpTotal(f format, x, g *expr) effect {
-	e := exactRowExp(f, x)
+	e, _ := exactRowExp(f, x)
 	return effect{out: e, terms: []term{sumOfAll.of(e), weight.of(g)}}
 }
 
@@ -248,7 +258,8 @@ func foldSoftmaxGrad(f format, _, g *expr) effect {
 func foldCentred(_ format, p, g *expr) effect {
 	mean := slotWeight.pair()
 	centred := twoSum(g, mean.hi.neg())
-	return effect{out: pair{hi: centred.hi, lo: centred.lo.sub(mean.lo)}.times(p)}
+	out := pair{hi: centred.hi, lo: centred.lo.sub(mean.lo)}.times(p)
+	return effect{out: out, terms: []term{peak.of(out.abs())}}
 }
 
 // foldResidual takes the lift out of the larger factor, since a large weight would

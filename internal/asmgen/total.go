@@ -17,7 +17,7 @@ type totalKind int
 // A sum takes two slots: the rounded sum, and the sum of all its rounding errors.
 const (
 	largest     totalKind = iota // the maximum
-	count                        // a sum of whole numbers
+	count                        // a plain sum, which is exact for whole numbers
 	signedSum                    // of any terms; an infinite sum stays in the first slot
 	positiveSum                  // of terms that are not negative
 	boundedSum                   // of terms from 0 to less than twice the lift, which starts from no less than the lift

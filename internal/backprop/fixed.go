@@ -159,8 +159,6 @@ func copyFirst[T kernel.Float](dst []T, inputs [][]T) {
 	}
 }
 
-var zeroing = onSlices(0, func(dst []float32, _ [][]float32) { clear(dst) }, func(dst []float64, _ [][]float64) { clear(dst) })
-
 // integers returns the elements of a value that holds indexes or lengths.
 func integers(v G.Value, name string) ([]int, error) {
 	var o operand.Operand

@@ -66,7 +66,13 @@ func (g *grower) grow() (*G.Node, error) {
 		},
 	}
 	binary := []func(a, b *G.Node) (*G.Node, error){G.Add, G.Add, G.Sub, G.HadamardProd, activation.NewSiLUOp().ApplyGate}
-	switch g.Intn(17) {
+	switch g.Intn(20) {
+	case 17:
+		return optest.ACON.Along(1).Apply(g.shaped(2, 3), g.shaped(3), G.Must(G.Mean(g.some())), g.shaped(1, 3))
+	case 18:
+		return activation.NewGELUOp().ApplyBias(g.shaped(2, 3), g.shaped(2), 0)
+	case 19:
+		return activation.PReLU(g.distinct(2, 3), g.shaped(3))
 	case 0, 1, 2:
 		return unary[g.Intn(len(unary))](x)
 	case 3, 4, 5:
@@ -208,5 +214,53 @@ func wantTruthful(t *testing.T, name string, g *G.ExprGraph, roots G.Nodes, trai
 		want, err := optest.Truthful(root, known)
 		optest.Check(t, err)
 		optest.WantSame(t, name, optest.Elements(root.Value()), optest.Elements(want))
+	}
+}
+
+// Grad's nodes write over one another, which nothing that a user holds may show.
+func TestGradLeavesWhatUsersHold(t *testing.T) {
+	first, second := optest.RandomValues([]int{2, 3}, []int{4}), []G.Value{optest.Dense([]float64{1, -2, 0.3, 0.7, -0.1, 1.5}, 2, 3), optest.Dense([]float64{0.2, -1, 2, 0.6})}
+	for seed := 0; seed < optest.Effort(3**graphs); seed++ {
+		cost, in := randomNet(int64(seed)).Build(t, first)
+		g, name := cost.Graph(), fmt.Sprint("graph ", seed)
+		grads, err := activation.Grad(cost, in...)
+		if err != nil {
+			continue
+		}
+		// A later cost reads the nodes that the first backward pass would have written over.
+		held := append(G.Nodes{cost}, grads...)
+		if again, err := activation.InputGrad(optest.Sum(G.Sin(grads[0])), in[1]); seed%2 == 0 && err == nil {
+			held = append(held, again)
+		}
+		var read G.Value
+		sub, err := activation.Subgraph(append(slices.Clone(held), G.Read(grads[1], &read))...)
+		optest.Check(t, err)
+		machines := []G.VM{G.NewTapeMachine(sub), G.NewTapeMachine(sub, G.BindDualValues(in...))}
+
+		kept := map[G.Value][]float64{}
+		for run, values := range [][]G.Value{first, second, first, second} {
+			for i, n := range in {
+				optest.Check(t, G.Let(n, optest.InputsOf(values)[i].Value()))
+			}
+			machines[run/2].Reset()
+			optest.Check(t, machines[run/2].RunAll())
+			wantTruthful(t, name, sub, held, false)
+			optest.WantSame(t, name+", read", optest.Elements(read), optest.Elements(grads[1].Value()))
+			for _, n := range held {
+				kept[n.Value()] = optest.Elements(n.Value())
+			}
+		}
+		for v, was := range kept {
+			optest.WantSame(t, name+", a value from an earlier run", optest.Elements(v), was)
+		}
+		if len(kept) != 4*len(held) {
+			t.Errorf("%s: the runs share some values", name)
+		}
+
+		clone := g.Clone().(*G.ExprGraph)
+		optest.RunAll(t, G.NewTapeMachine(clone))
+		for _, grad := range grads {
+			optest.WantSame(t, name+", cloned", optest.Elements(clone.AllNodes()[slices.Index(g.AllNodes(), grad)].Value()), kept[grad.Value()])
+		}
 	}
 }

@@ -73,9 +73,7 @@ func (b *builder) scatter(parts []part, result nodeType) *G.Node {
 	}
 	op.name = fmt.Sprintf("Scatter %.8x", names.Sum(nil))
 	op.run = func(out *operand.Operand, inputs []G.Value) error {
-		if err := zeroing(out, inputs); err != nil {
-			return err
-		}
+		out.Clear()
 		for i := range inputs {
 			if within := partAt[i]; within != nil {
 				if err := within.run(out, inputs[i:][:1+len(within.guides)], true); err != nil {

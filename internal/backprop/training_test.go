@@ -473,3 +473,46 @@ func TestGradWithAQueuingBLAS(t *testing.T) {
 	_, err := activation.Grad(optest.Sum(G.Tensordot([]int{1}, []int{0}, in[0], in[1])), in...)
 	optest.WantError(t, err, "Tensordot", "a BLAS that queues its work")
 }
+
+// Each forward result is new, and the backward pass of a chain needs one tensor more.
+func TestGradWritesOverItsOwnNodes(t *testing.T) {
+	const layers, bytes = 6, 64 * 1024 * 8
+	for name, layer := range map[string]func(x, p *G.Node) (*G.Node, error){
+		"GELU":    func(x, _ *G.Node) (*G.Node, error) { return activation.GELU(x) },
+		"Softmax": func(x, _ *G.Node) (*G.Node, error) { return activation.Softmax(x, 1) },
+		"PReLU":   activation.NewPReLUOp().Apply,
+		"a bias":  func(x, p *G.Node) (*G.Node, error) { return activation.NewTanhOp().ApplyBias(x, p, 1) },
+		"ACON":    func(x, p *G.Node) (*G.Node, error) { return optest.ACON.Along(1).Apply(x, p, G.NewConstant(0.5), p) },
+	} {
+		in := optest.InputsOf(optest.RandomValues([]int{64, 1024}, []int{1024}))
+		y := G.Must(activation.NewIdentityOp().ApplyBias(in[0], in[1], 1))
+		for i := 1; i < layers; i++ {
+			y = G.Must(layer(y, in[1]))
+		}
+		grads, err := activation.Grad(optest.Sum(G.Slice(y, G.S(0))), in...)
+		optest.Check(t, err)
+		sub, err := activation.Subgraph(grads...)
+		optest.Check(t, err)
+		m := G.NewTapeMachine(sub)
+		run := func() (G.Value, error) {
+			m.Reset()
+			return nil, m.RunAll()
+		}
+		got := min(optest.AllocatedBy(t, run), optest.AllocatedBy(t, run), optest.AllocatedBy(t, run)) // the first makes scratch memory
+		if tensors := float64(got) / bytes; tensors > layers+2 {
+			t.Errorf("%s: a run of %d layers allocates %.1f tensors", name, layers, tensors)
+		}
+	}
+}
+
+// The compiler lets a node that G.Set reads write over an input that is still to be read.
+func TestGradientsThatAreSetStayRight(t *testing.T) {
+	in := optest.InputsOf([]G.Value{optest.Dense([]float64{1, -2}), optest.Dense([]float64{3, 4}), optest.Zeros(2)})
+	sum := G.Must(G.Add(G.Must(activation.LeakyReLU(in[0], 0.5)), in[1]))
+	grads, err := activation.Grad(optest.Sum(G.Square(sum)), in[1], in[0])
+	optest.Check(t, err)
+	G.Set(in[2], grads[0])
+	optest.RunAll(t, G.NewTapeMachine(sum.Graph()))
+	optest.WantSame(t, "the gradient that is set", optest.Elements(grads[0].Value()), []float64{8, 6})
+	optest.WantSame(t, "the other", optest.Elements(grads[1].Value()), []float64{8, 3})
+}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand"
 	"runtime"
+	"slices"
 	"testing"
 
 	G "gorgonia.org/gorgonia"
@@ -30,52 +31,68 @@ func derivativeAt(t *testing.T, o activation.Op, n int, xs ...float64) []float64
 	return make([]float64, len(xs))
 }
 
-// A twin is one value of a formula, both as Define has it and as a Taylor series.
+// A twin is one value of a formula, both as Define has it and as a Taylor series at each of some points.
 type twin struct {
 	expr   activation.Expr
-	series optest.Series
+	series []optest.Series
 	text   string
 }
 
-// growFormula adds random steps to x. Each is smooth, or far from its kink, and of a moderate size.
-func growFormula(rng *rand.Rand, x twin) twin {
-	all := []twin{x}
+type (
+	expr   = activation.Expr
+	series = optest.Series
+)
+
+func abovePoint(b series) series { return b.Mul(b).Plus(1) }
+
+// twinSteps are each smooth, or have their kink where a is 0.
+var twinSteps = []struct {
+	name   string
+	expr   func(a, b, c expr) expr
+	series func(a, b, c series) series
+}{
+	{"add", func(a, b, _ expr) expr { return a.Add(b) }, func(a, b, _ series) series { return a.Add(b) }},
+	{"sub", func(a, b, _ expr) expr { return a.Sub(b) }, func(a, b, _ series) series { return a.Add(b.Times(-1)) }},
+	{"mul", func(a, b, _ expr) expr { return a.Mul(b) }, func(a, b, _ series) series { return a.Mul(b) }},
+	{"scale", func(a, _, _ expr) expr { return a.Scale(-1.5).Shift(0.25) }, func(a, _, _ series) series { return a.Times(-1.5).Plus(0.25) }},
+	{"div", func(a, b, _ expr) expr { return a.Div(b.Square().Shift(1)) }, func(a, b, _ series) series { return a.Mul(abovePoint(b).Inverse()) }},
+	{"sqrt", func(a, _, _ expr) expr { return a.Square().Shift(1).Sqrt() }, func(a, _, _ series) series { return abovePoint(a).Sqrt() }},
+	{"log", func(a, _, _ expr) expr { return a.Square().Shift(1).Log() }, func(a, _, _ series) series { return abovePoint(a).Log() }},
+	{"exp", func(a, _, _ expr) expr { return a.Exp() }, func(a, _, _ series) series { return a.Exp() }},
+	{"sin", func(a, _, _ expr) expr { return a.Sin() }, func(a, _, _ series) series { return a.Sin() }},
+	{"cos", func(a, _, _ expr) expr { return a.Cos() }, func(a, _, _ series) series { return a.Cos() }},
+	{"tanh", func(a, _, _ expr) expr { return a.Apply(activation.NewTanhOp()) }, func(a, _, _ series) series { return a.Tanh() }},
+	{"softplus", func(a, _, _ expr) expr { return a.Apply(activation.NewSoftplusOp(1)) }, func(a, _, _ series) series { return a.Softplus() }},
+	{"abs", func(a, _, _ expr) expr { return a.Abs() }, func(a, _, _ series) series { return a.Times(optest.Sign(a)) }},
+	{"relu", func(a, _, _ expr) expr { return a.Apply(activation.NewReLUOp()) }, func(a, _, _ series) series { return a.Times(max(optest.Sign(a), 0)) }},
+	{"if", expr.IfPositive, func(a, b, c series) series { return []series{c, b}[int(max(optest.Sign(a), 0))] }},
+}
+
+// growFormula adds random steps to some variables. Each is far from its kink, and of a moderate size.
+func growFormula(rng *rand.Rand, variables ...twin) twin {
+	all := variables
 	some := func() twin {
-		if rng.Intn(5) == 0 { // constants take short cuts of their own
-			c := float64(rng.Intn(9)-3) / 2
-			return twin{expr: activation.Const(c), series: x.series.Const(precise.Of(c)), text: fmt.Sprint(c)}
+		if rng.Intn(5) > 0 {
+			return all[max(rng.Intn(len(all)), rng.Intn(len(all)))]
 		}
-		return all[max(rng.Intn(len(all)), rng.Intn(len(all)))]
+		v := float64(rng.Intn(9)-3) / 2 // constants take short cuts of their own
+		c := twin{expr: activation.Const(v), text: fmt.Sprint(v)}
+		for _, s := range all[0].series {
+			c.series = append(c.series, s.Const(precise.Of(v)))
+		}
+		return c
 	}
-	for steps := 1 + rng.Intn(8); len(all) <= steps; {
-		a, b, c := some(), some(), some()
-		positive, above := b.expr.Square().Shift(1), b.series.Mul(b.series).Plus(1)
-		step := func(name string, e activation.Expr, s optest.Series) twin {
-			return twin{expr: e, series: s, text: fmt.Sprintf("%s(%s; %s)", name, a.text, b.text)}
+	for steps := rng.Intn(8) + 3*len(variables) - 1; len(all) < steps; {
+		a, b, c, step := some(), some(), some(), twinSteps[rng.Intn(len(twinSteps))]
+		next := twin{expr: step.expr(a.expr, b.expr, c.expr), text: fmt.Sprintf("%s(%.99s; %.99s; %.99s)", step.name, a.text, b.text, c.text)}
+		for i := range a.series {
+			next.series = append(next.series, step.series(a.series[i], b.series[i], c.series[i]))
 		}
-		next := []func() twin{
-			func() twin { return step("add", a.expr.Add(b.expr), a.series.Add(b.series)) },
-			func() twin { return step("sub", a.expr.Sub(b.expr), a.series.Add(b.series.Times(-1))) },
-			func() twin { return step("mul", a.expr.Mul(b.expr), a.series.Mul(b.series)) },
-			func() twin { return step("scale", a.expr.Scale(-1.5).Shift(0.25), a.series.Times(-1.5).Plus(0.25)) },
-			func() twin { return step("div", a.expr.Div(positive), a.series.Mul(above.Inverse())) },
-			func() twin { return step("sqrt", positive.Sqrt(), above.Sqrt()) },
-			func() twin { return step("log", positive.Log(), above.Log()) },
-			func() twin { return step("exp", a.expr.Exp(), a.series.Exp()) },
-			func() twin { return step("sin", a.expr.Sin(), a.series.Sin()) },
-			func() twin { return step("cos", a.expr.Cos(), a.series.Cos()) },
-			func() twin { return step("tanh", a.expr.Apply(activation.NewTanhOp()), a.series.Tanh()) },
-			func() twin { return step("abs", a.expr.Abs(), a.series.Times(optest.Sign(a.series))) },
-			func() twin {
-				return step("relu", a.expr.Apply(activation.NewReLUOp()), a.series.Times(max(optest.Sign(a.series), 0)))
-			},
-			func() twin {
-				taken := []twin{c, b}[int(max(optest.Sign(a.series), 0))]
-				return step("if, else "+c.text, a.expr.IfPositive(b.expr, c.expr), taken.series)
-			},
-		}[rng.Intn(14)]()
 		// A value of 0 that rounding could have moved would put a later step on its kink.
-		if size := math.Abs(next.series[0].Float()); size < 20 && (size > 1e-3 || size == 0 && next.series[1].Float() == 0 && rng.Intn(2) == 0) {
+		if !slices.ContainsFunc(next.series, func(s series) bool {
+			size := math.Abs(s[0].Float())
+			return size > 20 || size < 1e-3 && (size != 0 || s[1].Float() != 0)
+		}) {
 			all = append(all, next)
 		}
 	}
@@ -88,11 +105,11 @@ func TestRandomFormulas(t *testing.T) {
 		x := 4*rng.Float64() - 2
 		var result twin
 		o := activation.Define("random", func(e activation.Expr) activation.Expr {
-			result = growFormula(rng, twin{expr: e, series: precise.Variable(x, 4), text: "x"})
+			result = growFormula(rng, twin{expr: e, series: []series{precise.Variable(x, 4)}, text: "x"})
 			return result.expr
 		})
 		for n := 0; n <= 4; n++ {
-			want := []float64{result.series.Derivative(n).Float()}
+			want := []float64{result.series[0].Derivative(n).Float()}
 			optest.WantClose(t, fmt.Sprint(result.text, " at ", x, ", order ", n), derivativeAt(t, o, n, x), want, 1e-9)
 		}
 	}

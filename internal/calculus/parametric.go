@@ -11,6 +11,7 @@ type Derivative struct {
 // A Parametric is a function of x and of some parameters, p.
 type Parametric struct {
 	Params int
+	OnJets bool // so that each direction doubles the cost
 
 	// Times returns a derivative times a factor, and Total the total of that.
 	Times, Total func(factor *Term, d Derivative, x *Term, p []*Term) *Term
@@ -19,6 +20,11 @@ type Parametric struct {
 // Fixed is f, with no parameters.
 func Fixed(f Function) Parametric {
 	return Parametric{Times: func(factor *Term, d Derivative, x *Term, _ []*Term) *Term { return f(d.Order, x).Mul(factor) }}
+}
+
+// Function returns f, which has no parameters.
+func (f Parametric) Function() Function {
+	return func(n int, x *Term) *Term { return f.Times(x.Const(1), Derivative{Order: n}, x, nil) }
 }
 
 // Biased is f(x + p).

@@ -2,48 +2,63 @@ package calculus
 
 import "math"
 
-// A Piece is a Jet that also knows where it is constant around x. There all its
+// A Piece is a Jet that also knows where it is constant around x and the parameters. There all its
 // derivatives are 0, even if a later function has an infinite one, as the root of a ReLU has.
 //
 // A derivative that happens to be 0 does not tell: √(x⁴) has a second derivative of 2 at 0.
 type Piece struct {
 	jet Jet
 
-	// varies is positive where the value may change with x, and 0 elsewhere. It is nil
+	// varies is positive where the value may change with what is differentiated by, and 0 elsewhere. It is nil
 	// for a constant. For most calculations it is the constant 1, and costs nothing.
 	varies *Term
 
-	// linear says that the value is piecewise linear in x, so that its slope does tell.
+	// linear says that the value is piecewise linear, so that its slopes do tell.
 	linear bool
 }
 
-// FromPieces returns the Function that a calculation on pieces makes.
-func FromPieces(calculate func(x Piece) Piece) Function {
-	return func(n int, x *Term) *Term { return calculate(linearPiece(variable(n, x))).jet[n] }
+// FromPieces returns the function that a calculation on pieces makes. That gets x, and then the parameters.
+func FromPieces(params int, calculate func(variables []Piece) Piece) Parametric {
+	derivative := func(d Derivative, x *Term, p []*Term) *Term {
+		variables := []Piece{linearPiece(variable(d, x))}
+		for i := range p {
+			variables = append(variables, linearPiece(variables[0].jet.parameter(d, i, p[i])))
+		}
+		return calculate(variables).jet.highest()
+	}
+	return Parametric{
+		Params: params, OnJets: true,
+		Times: func(factor *Term, d Derivative, x *Term, p []*Term) *Term { return derivative(d, x, p).Mul(factor) },
+		Total: func(factor *Term, d Derivative, x *Term, p []*Term) *Term {
+			return derivative(d, x, p).TotalTimes(factor)
+		},
+	}
 }
 
 func linearPiece(j Jet) Piece {
-	if len(j) == 1 {
-		return Piece{jet: j, linear: true}
+	p := Piece{jet: j, linear: true}
+	for n, slope := range j.terms {
+		if j.degree(n) == 1 {
+			p.varies = either(p.varies, nonzero(slope))
+		}
 	}
-	return Piece{jet: j, varies: nonzero(j[1]), linear: true}
+	return p
 }
 
 // curvedPiece clears the derivatives where the value is constant, unless that is NaN.
 func curvedPiece(j Jet, varies *Term) Piece {
-	if isAlways(varies) {
+	switch {
+	case varies == nil:
+		return linearPiece(j.holding(j.value()))
+	case isAlways(varies):
 		return Piece{jet: j, varies: varies}
 	}
-	zeroUnlessNaN := j[0].ZeroWithin(math.Inf(1), j[0])
+	zeroUnlessNaN := j.value().ZeroWithin(math.Inf(1), j.value())
 	return Piece{varies: varies, jet: j.each(func(n int) *Term {
-		switch {
-		case n == 0 || j[n] == nil:
-			return j[n]
-		case varies == nil:
-			return nil
-		default:
-			return varies.IfPositive(j[n], zeroUnlessNaN)
+		if n == 0 || j.terms[n] == nil {
+			return j.terms[n]
 		}
+		return varies.IfPositive(j.terms[n], zeroUnlessNaN)
 	})}
 }
 
@@ -89,10 +104,15 @@ func both(a, b *Term) *Term {
 	return a.Mul(b)
 }
 
-// mayBeNonzero is false where a is 0 around x.
-func (a Piece) mayBeNonzero() *Term { return either(a.varies, nonzero(a.jet[0])) }
+// changesProductWith holds where a varies, and b is not 0 all around.
+func (a Piece) changesProductWith(b Piece) *Term {
+	if a.varies == nil || a.varies == b.varies {
+		return a.varies
+	}
+	return both(a.varies, either(b.varies, nonzero(b.jet.value())))
+}
 
-// Const returns the constant v, as a piece of a's order.
+// Const returns the constant v, as a piece like a.
 func (a Piece) Const(v float64) Piece { return linearPiece(a.jet.Const(v)) }
 
 func (a Piece) sum(b Piece, j Jet) Piece {
@@ -114,7 +134,7 @@ func (a Piece) Mul(b Piece) Piece {
 	if a.linear && b.linear && (a.varies == nil || b.varies == nil) {
 		return linearPiece(j)
 	}
-	return curvedPiece(j, both(either(a.varies, b.varies), both(a.mayBeNonzero(), b.mayBeNonzero())))
+	return curvedPiece(j, either(a.changesProductWith(b), b.changesProductWith(a)))
 }
 
 // Div returns a/b.
@@ -123,14 +143,14 @@ func (a Piece) Div(b Piece) Piece {
 	if a.linear && b.varies == nil {
 		return linearPiece(j)
 	}
-	return curvedPiece(j, both(either(a.varies, b.varies), a.mayBeNonzero()))
+	return curvedPiece(j, either(a.varies, b.changesProductWith(a)))
 }
 
 // IfPositive returns then where a > 0, and otherwise elsewhere. Each derivative is
 // selected, so nothing leaks from the branch that is not taken.
 func (a Piece) IfPositive(then, otherwise Piece) Piece {
-	test := a.jet[0]
-	j := a.jet.each(func(n int) *Term { return test.IfPositive(then.jet[n], otherwise.jet[n]) })
+	test := a.jet.value()
+	j := a.jet.each(func(n int) *Term { return test.IfPositive(then.jet.terms[n], otherwise.jet.terms[n]) })
 	if then.linear && otherwise.linear {
 		return linearPiece(j)
 	}
@@ -140,7 +160,7 @@ func (a Piece) IfPositive(then, otherwise Piece) Piece {
 // Apply returns f(a). A function whose third derivative is nil is taken for constant
 // where its first two are 0. level says that of another, whose first alone then tells.
 func (a Piece) Apply(f Function, level bool) Piece {
-	j, x := a.jet.Apply(f), a.jet[0]
+	j, x := a.jet.Apply(f), a.jet.value()
 	switch {
 	case a.linear && f(2, x) == nil:
 		return linearPiece(j)
@@ -153,14 +173,14 @@ func (a Piece) Apply(f Function, level bool) Piece {
 	}
 }
 
-// Sin returns the sine of a.
+// Sin returns the sine of a. Its derivatives are finite, so there is nothing to clear.
 func (a Piece) Sin() Piece {
 	sin, _ := a.jet.sinCos()
-	return curvedPiece(sin, a.varies)
+	return Piece{jet: sin, varies: a.varies, linear: a.varies == nil}
 }
 
 // Cos returns the cosine of a.
 func (a Piece) Cos() Piece {
 	_, cos := a.jet.sinCos()
-	return curvedPiece(cos, a.varies)
+	return Piece{jet: cos, varies: a.varies, linear: a.varies == nil}
 }

@@ -71,13 +71,10 @@ var GELU = smooth(simd.GELU, simd.GELUGrad, func(n int, x *Term) *Term {
 var GELUTanh = smooth(simd.GELUTanh, simd.GELUTanhGrad, func(n int, x *Term) *Term {
 	limit := byDtype(x, 14, 30)
 	x = x.Clamp(-limit, limit)
-	z, outer := make(Jet, n+1), make(Jet, n+1)
+	z := variable(Derivative{Order: n}, x)
 	for k, p := 0, (polynomial{0, simd.GELULinear, 0, simd.GELUCubic}); k <= min(n, 3); k, p = k+1, p.derivative() {
-		z[k] = p.withParity(x)
+		z.terms[k] = p.withParity(x)
 	}
-	for k := 1; k <= n; k++ {
-		outer[k] = sigmoidFactor(k, z[0].Scale(0.5), 1)
-	}
-	t := z.chain(outer)
-	return timesSigmoidSlope(one, x.MulAdd(t[n], t[n-1].Scale(float64(n))), z[0], 1)
+	t := z.Apply(func(k int, z *Term) *Term { return sigmoidFactor(max(k, 1), z.Scale(0.5), 1) }).terms // whose value is not used
+	return timesSigmoidSlope(one, x.MulAdd(t[n], t[n-1].Scale(float64(n))), z.value(), 1)
 })

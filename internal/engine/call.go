@@ -19,12 +19,14 @@ type call struct {
 	shapes []tensor.Shape // that the inputs are taken to have
 	x      int            // which of them is x
 	out    operand.Operand
+	serial bool // only the calling goroutine may run
 
 	axis    int            // counted from the start
 	pairing kernel.Pairing // of the shared inputs
 
 	// This memory is only kept for the next call.
 	spareShape tensor.Shape
+	matrix     [2]int // the shape of some slices
 	shared32   kernel.Shared[float32]
 	shared64   kernel.Shared[float64]
 }
@@ -37,7 +39,7 @@ func (d *Definition) newCall() *call {
 	if cap(c.in) < n {
 		c.in, c.shapes = make([]operand.Operand, n), make([]tensor.Shape, n)
 	}
-	c.def, c.x, c.in, c.shapes = d, d.find(roleX), c.in[:n], c.shapes[:n]
+	c.def, c.serial, c.x, c.in, c.shapes = d, false, d.find(roleX), c.in[:n], c.shapes[:n]
 	return c
 }
 
@@ -130,7 +132,7 @@ func (c *call) setInputs(inputs []G.Value) (err error) {
 // setOutput returns out, or a new value if that is nil.
 func (c *call) setOutput(out G.Value) (G.Value, error) {
 	model := c.def.model()
-	double, shape := c.in[model].Double, c.shapeOf(c.def.result, c.shapes[model])
+	double, shape := c.in[model].Double || c.def.result.kind == kindTotals, c.shapeOf(c.def.result, c.shapes[model])
 	switch {
 	case out != nil:
 	case c.in[model].IsTensor() && (c.def.result == likeX || c.def.result == likeShared):

@@ -69,7 +69,7 @@ func (o Owned) Gradients(d *Definition, inputs G.Nodes, output, grad *G.Node, wa
 	}
 	given := make([]*value, len(inputs))
 	for i, n := range inputs {
-		given[i] = &value{node: n}
+		given[i] = &value{node: n, wanted: wanted[i]}
 	}
 	var intact *value
 	if o != nil {

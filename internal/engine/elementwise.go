@@ -40,15 +40,15 @@ type Description struct {
 type Elementwise struct {
 	Description
 	formula       *formula // if a user wrote one
-	plain, biased family
+	plain, biased Family
 }
 
 // NewElementwise returns the activation of a description.
 func NewElementwise(d Description) *Elementwise {
 	e, unnamed := &Elementwise{Description: d}, d
 	unnamed.Names, unnamed.GradNames = Names{}, Names{}
-	e.plain = family{Description: &e.Description, function: calculus.Fixed(d.Function)}
-	e.biased = family{Description: &unnamed, function: calculus.Biased(d.Function), noun: "Bias", shifts: true}
+	e.plain = Family{Description: &e.Description, function: calculus.Fixed(d.Function)}
+	e.biased = Family{Description: &unnamed, function: calculus.Biased(d.Function), noun: "Bias", shifts: true}
 	return e
 }
 
@@ -84,7 +84,7 @@ var (
 	sigmoid  = NewElementwise(Description{Name: "Sigmoid", Function: calculus.Sigmoid})
 )
 
-var prelu = &family{
+var prelu = &Family{
 	Description: &Description{Name: "PReLU", Names: Names{ND4J: "prelu", ONNX: "PRelu"}, GradNames: Names{ND4J: "prelu_bp"}},
 	function:    calculus.PReLU, noun: "Slope",
 }

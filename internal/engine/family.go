@@ -2,10 +2,7 @@ package engine
 
 import (
 	"fmt"
-	"slices"
 	"sync"
-
-	"github.com/pkg/errors"
 
 	"github.com/activation/activation/internal/calculus"
 	"github.com/activation/activation/internal/kernel"
@@ -14,9 +11,9 @@ import (
 // MaxOrder is the highest derivative of a function that has more than polynomials do.
 const MaxOrder = 16
 
-// A family is the ops that serve every order of one elementwise function of x and of some
+// A Family is the ops that serve every order of one elementwise function of x and of some
 // parameters, such as a slope or a bias. The derivatives of a member are members.
-type family struct {
+type Family struct {
 	*Description
 	function calculus.Parametric
 	noun     string // for the parameters, in the names of ops
@@ -38,6 +35,9 @@ type member struct {
 	// totals says that the result is a further derivative, in each parameter, summed for each of that
 	// parameter's values. The seed of such a result is a direction.
 	totals bool
+
+	// fused is for a program of totals that also computes the next order in x.
+	fused bool
 }
 
 // degree returns the order in all the variables together.
@@ -48,7 +48,7 @@ func (m member) degree() int {
 	return m.order + m.directions
 }
 
-func (f *family) program(m member) *kernel.Map {
+func (f *Family) program(m member) *kernel.Map {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.programs == nil {
@@ -60,7 +60,7 @@ func (f *family) program(m member) *kernel.Map {
 	return f.programs[m]
 }
 
-func (f *family) newProgram(m member) *kernel.Map {
+func (f *Family) newProgram(m member) *kernel.Map {
 	params := f.function.Params
 	operands := func(in terms) (factor *term, d calculus.Derivative) {
 		factor, d.Order = in.X.Const(1), m.order
@@ -74,6 +74,9 @@ func (f *family) newProgram(m member) *kernel.Map {
 	}
 	each := func(in kernel.Inputs) *term {
 		factor, d := operands(byRole(in))
+		if m.fused {
+			d.Order++
+		}
 		return f.function.Times(factor, d, in.X, in.Shared[:params])
 	}
 	total := func(in kernel.Inputs, i int) *term {
@@ -82,13 +85,17 @@ func (f *family) newProgram(m member) *kernel.Map {
 		d.Directions[m.directions][i] = in.X.Const(1)
 		return f.function.Total(factor, d, in.X, in.Shared[:params])
 	}
-	if m.totals {
-		return kernel.NewTotals(params*(1+m.directions), nil, params, total)
+	switch shared := params * (1 + m.directions); {
+	case m.fused:
+		return kernel.NewTotals(shared, each, params, total)
+	case m.totals:
+		return kernel.NewTotals(shared, nil, params, total)
+	default:
+		return kernel.NewMap(shared, each)
 	}
-	return kernel.NewMap(params*(1+m.directions), each)
 }
 
-func (f *family) label(m member, rule *Sharing) label {
+func (f *Family) label(m member, rule *Sharing) label {
 	var suffix string
 	switch {
 	case m.totals:
@@ -121,7 +128,7 @@ func (f *family) label(m member, rule *Sharing) label {
 }
 
 // define returns the op of a member, whose parameters follow the rule.
-func (f *family) define(m member, rule *Sharing) *Definition {
+func (f *Family) define(m member, rule *Sharing) *Definition {
 	d := &Definition{
 		label: f.label(m, rule), inputs: []input{inputFactor, inputGrad, inputX}[2-m.multipliers:], runner: mapping{program: f.program(m)},
 		derive: func(in arguments, seed *value) gradients { return f.derive(m, rule, in, seed) },
@@ -129,65 +136,21 @@ func (f *family) define(m member, rule *Sharing) *Definition {
 	if m == (member{multipliers: 1}) {
 		d.inputs = []input{{name: "gate", role: roleX}, {name: "value", role: roleGrad}}
 	}
-	if m.totals {
-		d.runner, d.result = totalling{program: f.program(m)}, likeShared
+	params, totals := f.function.Params, likeShared
+	if params > 1 {
+		totals = rowsOfTotals(params)
 	}
-	for i := 0; i < f.function.Params+m.directions; i++ {
+	if m.totals {
+		d.runner, d.result = totalling{program: f.program(m)}, totals
+	}
+	for i := 0; i < params+m.directions; i++ {
 		d.inputs = append(d.inputs, rule.input(i))
+		if i >= params {
+			d.inputs[len(d.inputs)-1].form = totals
+		}
 	}
 	return d
 }
 
-// of returns a member's result, for any number of multipliers. It is nil if that is 0.
-func (f *family) of(m member, rule *Sharing, x *value, multipliers, shared []*value) *value {
-	in := arguments{X: x, Shared: shared}
-	m.multipliers, m.directions = min(len(multipliers), 2), len(shared)-f.function.Params
-	switch len(multipliers) {
-	case 1:
-		in.Grad = multipliers[0]
-	case 2:
-		in.Grad, in.Factor = multipliers[0], multipliers[1]
-	case 3:
-		in.Grad, in.Factor = multipliers[0], multipliers[2].times(multipliers[1])
-	}
-	d := f.define(m, rule)
-	switch {
-	case m.degree() > 1 && f.program(m).IsZero():
-		return nil
-	case m.degree() > MaxOrder:
-		return &value{err: d.named(errors.Errorf("a derivative of order %d is past the limit of %d", m.degree(), MaxOrder))}
-	default:
-		return d.of(in)
-	}
-}
-
-// derive makes the seed one more multiplier or direction. The op is linear in each of those, so the
-// gradient of one is the member that lacks it.
-func (f *family) derive(m member, rule *Sharing, in arguments, seed *value) (grads gradients) {
-	multipliers, shared := []*value{in.Grad, in.Factor}[:m.multipliers], slices.Clip(in.Shared)
-	if m.totals {
-		shared = append(shared, seed)
-	} else {
-		multipliers = append(multipliers, seed)
-	}
-	each, totals := member{order: m.order}, member{order: m.order, totals: true}
-	without := func(all []*value, i int) []*value { return slices.Delete(slices.Clone(all), i, i+1) }
-
-	if m.multipliers > 0 {
-		grads.DGrad = f.of(each, rule, in.X, without(multipliers, 0), shared)
-	}
-	if m.multipliers > 1 {
-		grads.DFactor = f.of(each, rule, in.X, without(multipliers, 1), shared)
-	}
-	grads.DX = f.of(member{order: m.order + 1}, rule, in.X, multipliers, shared)
-	switch {
-	case f.shifts:
-		grads.DShared = rule.gradient(in, grads.DX)
-	case f.function.Params > 0:
-		grads.DShared = []*value{f.of(totals, rule, in.X, multipliers, shared)}
-	}
-	for i := f.function.Params; i < len(in.Shared); i++ {
-		grads.DShared = append(grads.DShared, f.of(totals, rule, in.X, multipliers, without(shared, i)))
-	}
-	return grads
-}
+// Value returns the op (x, parameters...) → y.
+func (f *Family) Value(rule *Sharing) *Definition { return f.define(member{}, rule) }

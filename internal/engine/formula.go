@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/pkg/errors"
 
@@ -22,8 +23,14 @@ type Step struct {
 	extra    int // steps inside it
 }
 
-// Variable returns the x of a new formula.
-func Variable() *Step { return &Step{name: "x"} }
+// Variables returns the x of a new formula, and then its parameters.
+func Variables(params int) []*Step {
+	variables := []*Step{{name: "x"}}
+	for i := 0; i < params; i++ {
+		variables = append(variables, &Step{name: fmt.Sprint("p", i)})
+	}
+	return variables
+}
 
 // Constant returns the step whose result is v.
 func Constant(v float64) *Step {
@@ -74,7 +81,7 @@ func Applied(activation Activation, a *Step) *Step {
 	if e.formula == nil {
 		s.name = "op " + e.Name + s.name
 	} else {
-		s.rule = func(_ calculus.Piece, in []calculus.Piece) calculus.Piece { return e.formula.evaluate(in[0]) }
+		s.rule = func(_ calculus.Piece, in []calculus.Piece) calculus.Piece { return e.formula.evaluate(in) }
 		s.extra = e.formula.size
 	}
 	return s
@@ -82,52 +89,71 @@ func Applied(activation Activation, a *Step) *Step {
 
 // A formula is the steps that a result needs, each after its inputs.
 type formula struct {
-	steps  []*Step
-	hashes map[*Step][sha256.Size]byte
-	size   int
+	variables []*Step
+	steps     []*Step
+	hashes    map[*Step][sha256.Size]byte
+	size      int
 }
 
-// Define returns the family of the formula from x to result.
-func Define(name string, x, result *Step) *Elementwise {
-	f := &formula{hashes: map[*Step][sha256.Size]byte{}}
-	if err := f.add(result, x); err != nil {
-		return Undefined(name, err)
+// newFormula returns the formula from the variables to a result, and all of its description but the function.
+func newFormula(name string, variables []*Step, result *Step) (*formula, Description) {
+	f := &formula{variables: variables, hashes: map[*Step][sha256.Size]byte{}}
+	if err := f.add(result); err != nil {
+		return nil, undefined(name, err)
 	}
 	var all label
 	for _, s := range f.steps {
 		all.require(s.requires)
 	}
-	e := NewElementwise(Description{
-		Name: name, Key: fmt.Sprintf("formula %x", f.hashes[result]), Function: calculus.FromPieces(f.evaluate),
-		Requires: []Parameter{{err32: all.err32, err64: all.err64}},
-	})
+	return f, Description{Name: name, Key: fmt.Sprintf("formula %x", f.hashes[result]), Requires: []Parameter{{err32: all.err32, err64: all.err64}}}
+}
+
+func undefined(name string, err error) Description {
+	return Description{Name: name, Key: "undefined", Requires: []Parameter{Fault(err)}}
+}
+
+// Define returns the activation of a formula whose one variable is x.
+func Define(name string, variables []*Step, result *Step) *Elementwise {
+	f, d := newFormula(name, variables, result)
+	d.Function = calculus.FromPieces(0, f.evaluate).Function()
+	e := NewElementwise(d)
 	e.formula = f
 	return e
 }
 
-// Undefined returns a family whose every use is the error err.
-func Undefined(name string, err error) *Elementwise {
-	return NewElementwise(Description{Name: name, Key: "undefined", Requires: []Parameter{Fault(err)}})
+// Undefined returns an activation whose every use is the error err.
+func Undefined(name string, err error) *Elementwise { return NewElementwise(undefined(name, err)) }
+
+// DefineFamily returns the family of a formula that has parameters.
+func DefineFamily(name string, variables []*Step, result *Step) *Family {
+	f, d := newFormula(name, variables, result)
+	return &Family{Description: &d, function: calculus.FromPieces(len(variables)-1, f.evaluate), noun: "Param"}
 }
 
-func (f *formula) add(s, x *Step) error {
+// UndefinedFamily returns a family whose every use is the error err.
+func UndefinedFamily(name string, err error) *Family {
+	d := undefined(name, err)
+	return &Family{Description: &d}
+}
+
+func (f *formula) add(s *Step) error {
 	if _, seen := f.hashes[s]; seen {
 		return nil
 	}
 	switch {
 	case s == nil:
 		return errors.New("the formula has a zero Expr; build each from x or from Const")
-	case s.rule == nil && s != x:
-		return errors.New("the formula has an Expr from another call of Define")
-	case s != x:
+	case s.rule != nil:
 		f.size += 1 + s.extra
+	case !slices.Contains(f.variables, s):
+		return errors.New("the formula has an Expr from another call of Define")
 	}
 	if f.size > MaxSteps {
 		return errors.Errorf("the formula has more than %d steps", MaxSteps)
 	}
 	text := []byte(s.name + ";")
 	for _, input := range s.inputs {
-		if err := f.add(input, x); err != nil {
+		if err := f.add(input); err != nil {
 			return err
 		}
 		hash := f.hashes[input]
@@ -137,18 +163,19 @@ func (f *formula) add(s, x *Step) error {
 	return nil
 }
 
-func (f *formula) evaluate(x calculus.Piece) (result calculus.Piece) {
+func (f *formula) evaluate(variables []calculus.Piece) calculus.Piece {
 	results := make(map[*Step]calculus.Piece, len(f.steps))
+	for i, v := range f.variables {
+		results[v] = variables[i]
+	}
 	for _, s := range f.steps {
 		inputs := make([]calculus.Piece, len(s.inputs))
 		for i, input := range s.inputs {
 			inputs[i] = results[input]
 		}
-		result = x
 		if s.rule != nil {
-			result = s.rule(x, inputs)
+			results[s] = s.rule(variables[0], inputs)
 		}
-		results[s] = result
 	}
-	return result
+	return results[f.steps[len(f.steps)-1]]
 }

@@ -28,6 +28,7 @@ const (
 	roleFactor              // a second multiplier
 	roleTarget              // a loss's target of probabilities
 	roleOutput              // the result of the op that this one is a gradient of
+	rolePartner             // a gradient that is computed in the same pass
 	roleShared              // a slope, a bias or a parameter; the one role that several inputs may have
 	roleClasses             // a loss's target of integers
 	roleMask                // the places that are kept

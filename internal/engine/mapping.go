@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"math"
 	"slices"
 	"unsafe"
+
+	"github.com/pkg/errors"
 
 	G "gorgonia.org/gorgonia"
 
@@ -12,14 +15,14 @@ import (
 
 // This file has the runners of elementwise programs.
 
-// anyShape is the check of a runner that has no axis.
-type anyShape struct{}
+// noAxis is the check of a runner that takes any x.
+type noAxis struct{}
 
-func (anyShape) check(*call) error { return nil }
+func (noAxis) check(*call) error { return nil }
 
 // A mapping computes each element from the same element of the inputs.
 type mapping struct {
-	anyShape
+	noAxis
 	program *kernel.Map
 }
 
@@ -81,7 +84,7 @@ func runMap[T kernel.Float](program *kernel.Map, c *call) {
 
 // A totalling computes totals for each value of the shared inputs.
 type totalling struct {
-	anyShape
+	noAxis
 	program *kernel.Map
 }
 
@@ -92,6 +95,46 @@ func (k totalling) run(c *call) error {
 		runTotals[float32](k.program, c, &c.out, new(operand.Operand))
 	}
 	return nil
+}
+
+// A fused is a mapping that also writes some rows of totals, over its partner.
+type fused struct {
+	noAxis
+	program *kernel.Map
+	rows    int
+}
+
+func (k fused) run(c *call) error {
+	totals := &c.in[c.def.find(rolePartner)]
+	switch {
+	case totals.Size() != k.rows*c.pairing.Count:
+		return errors.Errorf("the totals have %d elements, want %d", totals.Size(), k.rows*c.pairing.Count)
+	case c.double():
+		runTotals[float64](k.program, c, totals, &c.out)
+	default:
+		runTotals[float32](k.program, c, totals, &c.out)
+	}
+	return nil
+}
+
+// A promising gives NaN in place of totals, for a fused to write over.
+type promising struct{ noAxis }
+
+func (promising) run(c *call) error {
+	if c.out.Double {
+		setNaN[float64](&c.out)
+	} else {
+		setNaN[float32](&c.out)
+	}
+	return nil
+}
+
+func setNaN[T kernel.Float](out *operand.Operand) {
+	dst := destination[T](out, nil)
+	for i := range dst {
+		dst[i] = T(math.NaN())
+	}
+	finish(out, dst)
 }
 
 // runTotals also writes the program's result for each element, unless each is the zero Operand.
@@ -137,10 +180,14 @@ func setArgs[T kernel.Float](args *kernel.Args[T], c *call, dst *operand.Operand
 		own, ok := operand.Plain[T](o)
 		switch {
 		case in.role == roleShared:
-			if !ok || o.Overlaps(dst) {
+			if !ok || o.Overlaps(dst) && !(c.serial && o.Coincides(dst)) { // when each value serves one element
 				own = operand.Gather[T](o)
 			}
-			addShared(args, c, own)
+			for rows := max(in.form.parts, 1); rows > 0; rows-- {
+				n := len(own) / rows
+				addShared(args, c, own[:n])
+				own = own[n:]
+			}
 		case in.form == likeX:
 			view := kernel.View[T]{Data: own}
 			if !ok {
@@ -153,7 +200,7 @@ func setArgs[T kernel.Float](args *kernel.Args[T], c *call, dst *operand.Operand
 			*viewOf(args, in.role) = view
 		}
 	}
-	args.Size = c.in[c.x].Size()
+	args.Size, args.Serial = c.in[c.x].Size(), c.serial
 	return spare
 }
 

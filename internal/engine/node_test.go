@@ -46,6 +46,8 @@ func everyUse() (uses []use) {
 		binary("SoftmaxCrossEntropy", func(x, t *G.Node) (*G.Node, error) { return activation.SoftmaxCrossEntropy(x, t, 1) }, target)
 		binary("MeanCrossEntropy", func(x, t *G.Node) (*G.Node, error) { return activation.MeanCrossEntropy(x, t, 1) }, target)
 	}
+	binary("a learnt Snake", func(x, alpha *G.Node) (*G.Node, error) { return optest.LearntSnake.Along(1).Apply(x, alpha) }, floats(vector))
+	add("ACON", func(in G.Nodes) (*G.Node, error) { return optest.ACON.Along(1).Apply(in[0], in[1:]...) }, optest.RandomValues(matrix, vector, []int{1}, vector)...)
 	add("GLU", func(in G.Nodes) (*G.Node, error) { return activation.GLU(in[0], 0) }, floats(matrix))
 	add("RReLU", func(in G.Nodes) (*G.Node, error) { return activation.RReLU(in[0], 0.1, 0.3, 1) }, floats(matrix))
 	add("Split", func(in G.Nodes) (*G.Node, error) {

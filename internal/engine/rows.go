@@ -23,7 +23,7 @@ func (c *call) alongAxis() kernel.Axis { return kernel.AxisOf(c.shapes[c.x], c.a
 // rowArgs returns all that a call has for a kernel. overG says that the kernel may write over the gradient or the target.
 func rowArgs[T kernel.Float](c *call, overG bool) kernel.RowArgs[T] {
 	inPlace := c.def.result == likeX
-	args := kernel.RowArgs[T]{Axis: c.alongAxis(), X: elements[T](c, roleX, inPlace), G: elements[T](c, roleTarget, inPlace && overG)}
+	args := kernel.RowArgs[T]{Axis: c.alongAxis(), Serial: c.serial, X: elements[T](c, roleX, inPlace), G: elements[T](c, roleTarget, inPlace && overG)}
 	if i := c.def.find(roleGrad); i >= 0 && c.def.inputs[i].form == likeX {
 		args.G = elements[T](c, roleGrad, inPlace && overG)
 	} else {
@@ -98,8 +98,8 @@ var addBias = newMap(1, func(in terms) *term { return in.X.Add(in.Shared[0]) })
 
 func runBiased[T kernel.Float](op *kernel.RowOp, c *call) {
 	rows, dst := rowArgs[T](c, false), destination[T](&c.out, nil)
-	sum := kernel.Args[T]{X: kernel.View[T]{Data: rows.X}, Size: len(dst)}
-	addShared(&sum, c, elements[T](c, roleShared, false))
+	sum := kernel.Args[T]{X: kernel.View[T]{Data: rows.X}, Size: len(dst), Serial: c.serial}
+	addShared(&sum, c, elements[T](c, roleShared, c.serial))
 	kernel.RunMap(addBias, kernel.View[T]{Data: dst}, &sum)
 	sum.Shared.Forget()
 	rows.X = dst
@@ -129,14 +129,19 @@ func runMasked[T kernel.Float](op *kernel.RowOp, c *call) {
 	finish(&c.out, dst)
 }
 
-// A fromOutput computes the gradient of a softmax from its result, with or without a mask.
-type fromOutput struct{ along }
+// A fromOutput computes the gradient of a softmax from its result, where that pays.
+type fromOutput struct {
+	runner // from x, with or without a mask
+}
 
-func (fromOutput) run(c *call) error {
-	if c.double() {
+func (k fromOutput) run(c *call) error {
+	switch {
+	case c.double() && kernel.SuitsSoftmaxBack[float64](c.alongAxis()):
 		runFromOutput[float64](c)
-	} else {
+	case !c.double() && kernel.SuitsSoftmaxBack[float32](c.alongAxis()):
 		runFromOutput[float32](c)
+	default:
+		return k.runner.run(c)
 	}
 	return nil
 }

@@ -23,6 +23,8 @@ const (
 	kindPart
 	kindSingle
 	kindLinedUp
+	kindTotals
+	kindAny
 )
 
 var (
@@ -31,7 +33,11 @@ var (
 	perRow     = form{kind: kindPerRow}  // x's shape without the op's axis
 	single     = form{kind: kindSingle}  // one number
 	linedUp    = form{kind: kindLinedUp} // the last axes of x's shape, with 1 for any of them
+	anyShape   = form{kind: kindAny}
 )
+
+// rowsOfTotals is a float64 matrix, with a column for each value of the shared inputs.
+func rowsOfTotals(rows int) form { return form{kind: kindTotals, parts: rows} }
 
 // onePart is x's shape with one of the equal parts of the op's axis.
 func onePart(parts int) form { return form{kind: kindPart, parts: parts} }
@@ -44,6 +50,8 @@ func (c *call) shapeOf(f form, model tensor.Shape) tensor.Shape {
 	case kindPart:
 		c.spareShape = append(c.spareShape[:0], model...)
 		c.spareShape[c.axis] /= f.parts
+	case kindTotals:
+		c.spareShape = append(c.spareShape[:0], f.parts, c.pairing.Count)
 	case kindSingle:
 		return nil
 	default:
@@ -68,9 +76,9 @@ func (c *call) checkShapes() error {
 	err := d.runner.check(c)
 	for i := 0; i < len(c.shapes) && err == nil; i++ {
 		switch in, shape := &d.inputs[i], c.shapes[i]; {
-		case i == c.x:
+		case i == c.x || in.form == anyShape:
 		case in.form == likeShared:
-			err = in.sharing.pair(&c.pairing, x, shape)
+			err = in.sharing.pair(&c.pairing, in, x, shape)
 		case in.form == linedUp:
 			err = checkLinedUp(in.name, shape, x)
 		case sameShape(shape, c.shapeOf(in.form, x)):

@@ -10,19 +10,21 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// A Sharing says along which axes of x a slope or a bias varies, and so what
+// A Sharing says along which axes of x a slope, a bias or a parameter varies, and so what
 // shape it must have.
 type Sharing struct {
-	name string // of the slope or the bias, for errors
+	name string // for errors
 	kind sharingKind
 	axes []int
+
+	singles bool // a single number will do as well
 }
 
 type sharingKind int
 
 const (
 	exceptAxes  sharingKind = iota // along all but the batch axis and the rule's axes
-	alongAxis                      // along the rule's one axis
+	alongAxis                      // along the rule's axis, if it has one
 	broadcasted                    // along the last axes of x, where its own length is not 1
 )
 
@@ -30,7 +32,7 @@ const (
 func SharedAxes(axes []int) *Sharing {
 	axes = slices.Clone(axes)
 	slices.Sort(axes)
-	return &Sharing{name: "alpha", kind: exceptAxes, axes: slices.Compact(axes)}
+	return &Sharing{name: "alpha", kind: exceptAxes, axes: slices.Compact(axes), singles: true}
 }
 
 // Broadcasting is ONNX's rule for a slope.
@@ -41,6 +43,17 @@ func BiasAlong(axis int) *Sharing {
 	return &Sharing{name: "bias", kind: alongAxis, axes: []int{axis}}
 }
 
+// Singles is the rule of a formula's parameters that are each one number.
+func Singles() *Sharing { return &Sharing{name: parameters, kind: alongAxis, singles: true} }
+
+// SinglesOrAlong is the rule of those that may also be shaped as a bias is.
+func SinglesOrAlong(axis int) *Sharing {
+	return &Sharing{name: parameters, kind: alongAxis, axes: []int{axis}, singles: true}
+}
+
+// parameters is the name of a formula's, each of which has its number too.
+const parameters = "p"
+
 // Shape returns the shape that a rule with axes asks for.
 func (r *Sharing) Shape(x tensor.Shape) (tensor.Shape, error) {
 	return r.appendShape(nil, x), r.checkAxes(x)
@@ -49,8 +62,10 @@ func (r *Sharing) Shape(x tensor.Shape) (tensor.Shape, error) {
 // settings returns what an op's label says of the rule, which may be nil.
 func (r *Sharing) settings() []string {
 	switch {
-	case r == nil:
+	case r == nil || r.kind == alongAxis && r.axes == nil:
 		return nil
+	case r.name == parameters:
+		return []string{fmt.Sprintf("axis=%d", r.axes[0])}
 	case r.kind == exceptAxes:
 		return []string{fmt.Sprintf("sharedAxes=%v", r.axes)}
 	case r.kind == alongAxis:
@@ -89,25 +104,31 @@ func (r *Sharing) appendShape(shape, x tensor.Shape) tensor.Shape {
 	return shape
 }
 
-// pair checks the shared operand's shape, and sets l to pair its values with x.
-func (r *Sharing) pair(l *kernel.Pairing, x, shared tensor.Shape) error {
+// pair checks a shared input's shape, and sets l to pair its values with x. A single number
+// fits any pairing, so it only sets one for lack of any other.
+func (r *Sharing) pair(l *kernel.Pairing, in *input, x, shared tensor.Shape) error {
 	if r.kind == broadcasted {
 		return r.broadcastPairing(l, x, shared)
 	}
 	if err := r.checkAxes(x); err != nil {
-		return err
+		return errors.Errorf("%v (given for %s)", err, in.name)
 	}
-	if r.kind == exceptAxes && shared.IsScalarEquiv() {
-		l.Set(x, func(int) bool { return false })
+	if r.singles && shared.IsScalarEquiv() {
+		if in.index == 0 {
+			l.Set(x, func(int) bool { return false })
+		}
 		return nil
 	}
 	var buffer [16]int // which spares all but absurd ranks an allocation
-	want := r.appendShape(buffer[:0], x)
-	if !sameShape(shared, want) && !sameShape(shared, tensor.Shape{Size(want)}) {
-		return errors.Errorf("%s has shape %v, want %v for x of shape %v", r.name, shared, r.appendShape(nil, x), x)
+	switch want := r.appendShape(buffer[:0], x); {
+	case sameShape(shared, want) || sameShape(shared, tensor.Shape{Size(want)}):
+		l.Set(x, func(axis int) bool { return r.varies(axis, len(x)) })
+		return nil
+	case r.kind == alongAxis && r.axes == nil:
+		return errors.Errorf("%s has shape %v, want a single number; for one with each index of an axis, call Along", in.name, shared)
+	default:
+		return errors.Errorf("%s has shape %v, want %v for x of shape %v", in.name, shared, r.appendShape(nil, x), x)
 	}
-	l.Set(x, func(axis int) bool { return r.varies(axis, len(x)) })
-	return nil
 }
 
 func (r *Sharing) broadcastPairing(l *kernel.Pairing, x, shared tensor.Shape) error {
@@ -121,7 +142,11 @@ func (r *Sharing) broadcastPairing(l *kernel.Pairing, x, shared tensor.Shape) er
 
 // input returns an op's shared input of the given number.
 func (r *Sharing) input(index int) input {
-	return input{name: r.name, role: roleShared, form: likeShared, index: index, sharing: r}
+	in := input{name: r.name, role: roleShared, form: likeShared, index: index, sharing: r}
+	if r.name == parameters {
+		in.name = fmt.Sprintf("p[%d]", index)
+	}
+	return in
 }
 
 // total returns the sum of x for each value of shared.

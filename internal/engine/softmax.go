@@ -61,7 +61,7 @@ func (s Softmax) Value(bias *Sharing) *Definition {
 	d.derive = func(in arguments, seed *value) gradients {
 		grad := s.grad(bias)
 		if in.Output != nil && bias == nil && !s.Log {
-			grad.name, grad.runner = grad.name+"FromOutput", fromOutput{along: axisOps{axis: s.Axis}.along()}
+			grad.name, grad.runner = grad.name+"FromOutput", fromOutput{runner: grad.runner}
 			grad.inputs = append(grad.inputs, input{name: "the output", role: roleOutput, fixed: true})
 		}
 		dx := grad.of(in.withGrad(seed))

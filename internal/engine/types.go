@@ -72,10 +72,12 @@ func (t floatsOnly) Apply(subs hm.Subs) hm.Substitutable {
 
 // typeFrom returns the type of a result of this form, given that of the input that it follows.
 func (f form) typeFrom(input hm.Type) hm.Type {
-	switch dt, dims := DescribeType(input); f {
-	case perRow:
+	switch dt, dims := DescribeType(input); f.kind {
+	case kindTotals:
+		return NodeType(tensor.Float64, 2)
+	case kindPerRow:
 		return NodeType(dt, dims-1)
-	case single:
+	case kindSingle:
 		return dt
 	default:
 		return NodeType(dt, dims)

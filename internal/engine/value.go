@@ -13,6 +13,7 @@ import (
 type value struct {
 	op     *Definition
 	inputs arguments
+	wanted bool // for a given input: its gradient is asked for
 
 	node   *G.Node
 	tensor G.Value
@@ -23,15 +24,15 @@ type value struct {
 // heldBy returns a value of n, in n's shape if the two differ only in axes of length 1.
 func heldBy(n *G.Node, v G.Value) *value {
 	if v != nil && !sameShape(v.Shape(), n.Shape()) {
-		return &value{tensor: v, shape: v.Shape()}
+		return &value{tensor: v, shape: v.Shape(), wanted: true}
 	}
-	return &value{tensor: v, shape: n.Shape()}
+	return &value{tensor: v, shape: n.Shape(), wanted: true}
 }
 
 // arguments hold a value for each input that an op has.
 type arguments struct {
-	X, Y, Grad, Factor, Target, Classes, Mask *value
-	Shared                                    []*value
+	X, Y, Grad, Factor, Target, Classes, Mask, Partner *value
+	Shared                                             []*value
 
 	// Output is also given to a derivative, if nothing will write over it.
 	Output *value
@@ -43,7 +44,7 @@ func (in *arguments) at(i *input) **value {
 	}
 	return [roles]**value{
 		roleX: &in.X, roleY: &in.Y, roleGrad: &in.Grad, roleFactor: &in.Factor,
-		roleTarget: &in.Target, roleClasses: &in.Classes, roleMask: &in.Mask, roleOutput: &in.Output,
+		roleTarget: &in.Target, roleClasses: &in.Classes, roleMask: &in.Mask, roleOutput: &in.Output, rolePartner: &in.Partner,
 	}[i.role]
 }
 

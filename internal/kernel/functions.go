@@ -63,6 +63,17 @@ func (t *Term) MishFactor(decay *Term) *Term { return t.with(simd.MishFactor, ot
 // only be one of a Map's totals.
 func (t *Term) Total() *Term { return t.totalOf(simd.Total, nil) }
 
+// TotalTimes is the Total of t·u. The products are in float64.
+func (t *Term) TotalTimes(u *Term) *Term {
+	if t == nil {
+		return nil
+	}
+	if v, ok := t.Constant(); ok && v == 1 {
+		return u.Total()
+	}
+	return t.totalOf(simd.Dot, u)
+}
+
 // LeakedTotal is the Total of t·grad where t is not above 0. The products are in float64.
 func (t *Term) LeakedTotal(grad *Term) *Term { return t.totalOf(simd.SlopeSum, grad) }
 

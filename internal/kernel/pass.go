@@ -105,8 +105,9 @@ func (r *pass[T]) loadStrip(start, n int) {
 		}
 		switch {
 		case o.result == 0 && len(values) < l.Count:
-			r.operands[i] = values
-			r.spread(i, n)
+			if r.operands[i] = values; !r.uniform || o.spread {
+				r.spread(i, n)
+			}
 		case r.uniform || l.run == 1 && n <= left:
 			r.operands[i] = values[first-from:]
 			if r.uniform && o.spread {

@@ -80,6 +80,9 @@ func compile[T Float](m *Map) *program[T] {
 	}
 	set.known = nil // so that the collector may have the terms that nothing needs
 	p := c.compile(roots)
+	if c.result != nil {
+		c.result.uses = 0 // the prelude may need it too, if it is a constant
+	}
 
 	var made []*Term
 	for _, t := range c.operands {
@@ -173,8 +176,8 @@ func (c *compiler[T]) compile(roots []*Term) *program[T] {
 		p.heavy = p.heavy || t.loop.Heavy()
 	}
 	p.blockLen = chunkBytes / sizeOf[T]()
-	if p.blocks > 0 {
-		bytes := programBytes / p.blocks / minBlockBytes * minBlockBytes
+	if len(p.instructions) > 1 {
+		bytes := programBytes / max(p.blocks, 1) / minBlockBytes * minBlockBytes
 		p.blockLen = min(max(bytes, minBlockBytes), maxBlockBytes) / sizeOf[T]()
 	}
 	return p

@@ -4,11 +4,10 @@ import "unsafe"
 
 // A RowOp works on each row of a tensor, one tile at a time. No row affects another.
 type RowOp struct {
-	f32        func(*tile[float32])
-	f64        func(*tile[float64])
-	reduces    bool // the result has one element for each row
-	ignoresX   bool
-	writesLast bool // and reads no element of G after that
+	f32      func(*tile[float32])
+	f64      func(*tile[float64])
+	reduces  bool // the result has one element for each row
+	ignoresX bool
 }
 
 // Reduces reports whether the result has one element for each row.
@@ -67,7 +66,7 @@ func runTiles[T Float](op *RowOp, mask *Mask, dst []T, args *RowArgs[T], first, 
 		all.x = nil
 	}
 	compute := byDtype[T, func(*tile[T])](unsafe.Pointer(&op.f32), unsafe.Pointer(&op.f64))
-	t := newTile(dst, args, args.G != nil && &args.G[0] == &dst[0] && !op.writesLast)
+	t := newTile(dst, args, args.G != nil && &args.G[0] == &dst[0])
 	defer t.release()
 	for ; first < end; first += t.count {
 		t.moveTo(first, end)

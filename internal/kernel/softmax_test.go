@@ -37,10 +37,10 @@ func underGrad(t *testing.T, x, g, mask G.Value, axis int) (p, dx []float64) {
 }
 
 // hardRow has a few elements that hold nearly all the probability, so that their errors do not average out.
-// They share a lane, where a sum may round them together.
+// They share a lane, where a sum may round them together. The others are equal, so their errors add up.
 func hardRow(rng *rand.Rand, row []float32) {
 	centre := []float64{0, 0, 5, -40, 255.5, -255.5, 256.5, -256.5, 3000}[rng.Intn(9)] + rng.NormFloat64()
-	below, width := []float64{4, 12, 30, 90}[rng.Intn(4)], []float64{0.5, 2, 8}[rng.Intn(3)]
+	below, width := []float64{0.5, 4, 12, 30, 90}[rng.Intn(5)], []float64{0.5, 2, 8}[rng.Intn(3)]
 	common := float32(centre - below*(1+rng.Float64()/8))
 	for i := range row {
 		row[i] = common
@@ -58,7 +58,7 @@ func TestHardRowsAreWithinTheirBounds(t *testing.T) {
 		_, classGrad, _ := lossOps(1, true)
 		const rows = 1000
 		for trial := 0; trial < optest.Effort(*optest.Samples/25); trial++ {
-			n := []int{2, 5, 64, 80}[trial%4]
+			n := []int{2, 64, 5, 80, 64}[trial%5]
 			x, g, classes := make([]float32, rows*n), optest.Normals[float32](rng, rows*n), make([]int, rows)
 			for row := range classes {
 				hardRow(rng, x[row*n:][:n])
@@ -146,7 +146,9 @@ func testSpecialGradients[T kernel.Float](t *testing.T) {
 
 // With p = 1/(1 + e^−20) and g = (1, 0), the gradient is ±p·(1 − p), though p has rounded to 1.
 func TestGradientFromTheOutputOfASureModel(t *testing.T) {
-	_, dx := underGrad(t, optest.Dense([]float32{20, 0}), optest.Dense([]float32{1, 0}), nil, 0)
+	x, g := optest.Repeat(float32(-optest.Inf), 64), make([]float32, 64)
+	x[0], x[1], g[0] = 20, 0, 1
+	_, dx := underGrad(t, optest.Dense(x), optest.Dense(g), nil, 0)
 	want := math.Exp(-20) / (1 + math.Exp(-20)) / (1 + math.Exp(-20))
-	optest.WantEach(t, "the gradient", dx, []float64{want, -want}, func(got, want float64) bool { return math.Abs(got/want-1) < 1e-4 })
+	optest.WantEach(t, "the gradient", dx[:2], []float64{want, -want}, func(got, want float64) bool { return math.Abs(got/want-1) < 1e-4 })
 }

@@ -282,22 +282,6 @@ func (l line[T]) clear() {
 	}
 }
 
-func (l line[T]) copy() []T {
-	values := make([]T, l.length)
-	for i := range values {
-		values[i] = l.data[i*l.pitch]
-	}
-	return values
-}
-
-// set gives the line some values, and 0 after them.
-func (l line[T]) set(values []T) {
-	l.clear()
-	for i, v := range values {
-		l.data[i*l.pitch] = v
-	}
-}
-
 func (l line[T]) isZero() bool {
 	for i := 0; i < l.length; i++ {
 		if l.data[i*l.pitch] != 0 {

@@ -48,6 +48,11 @@ func (o *Operand) Set(v G.Value) error {
 	return o.setScalar()
 }
 
+// SetSlice is [Operand.Set] for a slice, which has no shape.
+func SetSlice[T kernel.Float](o *Operand, s []T) {
+	o.base, o.size, o.extent, o.Double = unsafe.Pointer(unsafe.SliceData(s)), len(s), len(s), unsafe.Sizeof(s[0]) == 8
+}
+
 // Reset makes o the zero Operand.
 func (o *Operand) Reset() { *o = Operand{} }
 

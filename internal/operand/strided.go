@@ -1,6 +1,8 @@
 package operand
 
 import (
+	"unsafe"
+
 	"github.com/activation/activation/internal/kernel"
 )
 
@@ -94,4 +96,18 @@ func (o *Operand) walk(visit func(first, at, n, distance int)) {
 		}
 	}
 	descend(0, 0)
+}
+
+// Clear sets a float operand's elements to 0.
+func (o *Operand) Clear() {
+	bytes, width := unsafe.Slice((*byte)(o.base), o.bytes()), o.elementBytes()
+	o.walk(func(_, at, n, distance int) {
+		if distance == 1 {
+			clear(bytes[at*width:][:n*width])
+			return
+		}
+		for i := 0; i < n; i++ {
+			clear(bytes[(at+i*distance)*width:][:width])
+		}
+	})
 }

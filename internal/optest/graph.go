@@ -75,7 +75,8 @@ func HeldGradients(t *testing.T, in G.Nodes) (grads [][]float64) {
 	return grads
 }
 
-// Truthful computes a node op by op, on copies, which no sharing of memory can mislead.
+// Truthful computes a node op by op, where no sharing of memory can mislead: a stock op gets
+// copies, and Do of ours returns new memory.
 func Truthful(n *G.Node, values map[*G.Node]G.Value) (v G.Value, err error) {
 	if n.Op() == nil {
 		return n.Value(), nil
@@ -88,8 +89,10 @@ func Truthful(n *G.Node, values map[*G.Node]G.Value) (v G.Value, err error) {
 		if v, err = Truthful(child, values); err != nil {
 			return nil, err
 		}
-		if v, err = G.CloneValue(v); err != nil {
-			return nil, err
+		if engine.DefinitionOf(n.Op()) == nil {
+			if v, err = G.CloneValue(v); err != nil {
+				return nil, err
+			}
 		}
 		inputs = append(inputs, v)
 	}

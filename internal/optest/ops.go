@@ -33,6 +33,17 @@ func Do(t Failer, o G.Op, inputs ...G.Value) []float64 {
 // Snake is an op from Define.
 var Snake = activation.Define("Snake", func(x activation.Expr) activation.Expr { return x.Add(x.Sin().Square()) })
 
+// ACON is an op from DefineLearnable, which is smooth in x and in its three parameters.
+var ACON = activation.DefineLearnable("ACON", 3, func(x activation.Expr, p []activation.Expr) activation.Expr {
+	gap := p[0].Sub(p[1]).Mul(x)
+	return gap.Mul(gap.Mul(p[2]).Apply(activation.NewSigmoidOp())).Add(p[1].Mul(x))
+})
+
+// LearntSnake is one that has a single parameter.
+var LearntSnake = activation.DefineLearnable("Snake", 1, func(x activation.Expr, p []activation.Expr) activation.Expr {
+	return x.Add(p[0].Mul(x).Sin().Square().Div(p[0].Square().Shift(1)))
+})
+
 // EveryOp returns ops for which vectors of one length are valid inputs, and the result.
 func EveryOp[T kernel.Float]() []Runner {
 	return append(ElementwiseOps[T](), activation.NewSoftmaxOp(0), activation.NewSoftmaxOp(0).Grad(), activation.NewLogSoftmaxOp(-1), activation.NewLogSoftmaxOp(-1).Grad())
@@ -49,7 +60,7 @@ func ElementwiseOps[T kernel.Float]() []Runner {
 	in := Placeholders([]int{1}, []int{1})
 	loss := G.Must(activation.SigmoidCrossEntropy(in[0], in[1]))
 	lossGrad, _ := GradOf(loss, in, 0)
-	ops = append(ops, gate, gateGrad, bias, biasGrad, OpOf(loss, nil), OpOf(lossGrad, nil), DerivativeOp(activation.NewTanhOp(), 3), Snake, Snake.Grad())
+	ops = append(ops, gate, gateGrad, bias, biasGrad, OpOf(loss, nil), OpOf(lossGrad, nil), DerivativeOp(activation.NewTanhOp(), 3), Snake, Snake.Grad(), LearntSnake.Along(0))
 	return ops
 }
 

@@ -31,13 +31,13 @@ var (
 	FoldExpDot   = newFold(expDotLane[float32], expDotLane[float64])     // the same, and Weight += e·g unless x is −Inf
 	FoldExpTotal = newFold(expTotalLane[float32], expTotalLane[float64]) // the same, and Weight += g
 	FoldRest     = newFold(restLane[float32], restLane[float64])         // Ties += 1 where x is Max, else Sum += e
-	FoldDot      = newFold(dotLane[float32], dotLane[float64])           // x stands for e; as FoldExpDot, and Max = max(Max, 1 + |g|) where x is not a normal number
+	FoldDot      = newFold(dotLane[float32], dotLane[float64])           // x stands for e; as FoldExpDot; Ties += |x·g|; Max = max(Max, 1 + |g|) where x is not a normal number
 	FoldTotal    = newFold(totalLane[float32], totalLane[float64])       // Weight += g
 	FoldEntropy  = newFold(entropyLane[float32], entropyLane[float64])   // Weight += g·(Max − x + Log), unless g is 0
 
 	FoldShare          = newFold(shareLane[float32], shareLane[float64])                   // dst = e·Weight
 	FoldSoftmaxGrad    = newFold(softmaxGradLane[float32], softmaxGradLane[float64])       // dst = e·Inverse·(g − Weight), without g where e is 0
-	FoldCentred        = newFold(centredLane[float32], centredLane[float64])               // dst = x·(g − Weight)
+	FoldCentred        = newFold(centredLane[float32], centredLane[float64])               // dst = x·(g − Weight); Log = max(Log, |dst|)
 	FoldResidual       = newFold(residualLane[float32], residualLane[float64])             // dst = (g − e·Weight)·Scale
 	FoldLogShare       = newFold(logShareLane[float32], logShareLane[float64])             // dst = x − Max − Log
 	FoldScaledLogShare = newFold(scaledLogShareLane[float32], scaledLogShareLane[float64]) // the same, times Scale

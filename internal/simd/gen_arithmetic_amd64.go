@@ -22,6 +22,7 @@ func init() {
 	AbsGrad.bind("AbsGrad", avx512, avx512AbsGrad32, avx512AbsGrad64)
 	IfPositive.bind("IfPositive", avx512, avx512IfPositive32, avx512IfPositive64)
 	Total.bind("Total", avx512, avx512Total32, avx512Total64)
+	Dot.bind("Dot", avx512, avx512Dot32, avx512Dot64)
 	Fill.bind("Fill", avx2, avx2Fill32, avx2Fill64)
 	Add.bind("Add", avx2, avx2Add32, avx2Add64)
 	Shift.bind("Shift", avx2, avx2Shift32, avx2Shift64)
@@ -39,6 +40,7 @@ func init() {
 	AbsGrad.bind("AbsGrad", avx2, avx2AbsGrad32, avx2AbsGrad64)
 	IfPositive.bind("IfPositive", avx2, avx2IfPositive32, avx2IfPositive64)
 	Total.bind("Total", avx2, avx2Total32, avx2Total64)
+	Dot.bind("Dot", avx2, avx2Dot32, avx2Dot64)
 }
 
 //go:noescape
@@ -144,6 +146,12 @@ func avx512Total32(dst *float64, x, grad, a, params *float32, n int, reach Reach
 func avx512Total64(dst *float64, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
+func avx512Dot32(dst *float64, x, grad, a, params *float32, n int, reach Reach)
+
+//go:noescape
+func avx512Dot64(dst *float64, x, grad, a, params *float64, n int, reach Reach)
+
+//go:noescape
 func avx2Fill32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
@@ -244,3 +252,9 @@ func avx2Total32(dst *float64, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
 func avx2Total64(dst *float64, x, grad, a, params *float64, n int, reach Reach)
+
+//go:noescape
+func avx2Dot32(dst *float64, x, grad, a, params *float32, n int, reach Reach)
+
+//go:noescape
+func avx2Dot64(dst *float64, x, grad, a, params *float64, n int, reach Reach)

@@ -22,6 +22,7 @@ func init() {
 	AbsGrad.bind("AbsGrad", neon, neonAbsGrad32, neonAbsGrad64)
 	IfPositive.bind("IfPositive", neon, neonIfPositive32, neonIfPositive64)
 	Total.bind("Total", neon, neonTotal32, neonTotal64)
+	Dot.bind("Dot", neon, neonDot32, neonDot64)
 }
 
 //go:noescape
@@ -125,3 +126,9 @@ func neonTotal32(dst *float64, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
 func neonTotal64(dst *float64, x, grad, a, params *float64, n int, reach Reach)
+
+//go:noescape
+func neonDot32(dst *float64, x, grad, a, params *float32, n int, reach Reach)
+
+//go:noescape
+func neonDot64(dst *float64, x, grad, a, params *float64, n int, reach Reach)

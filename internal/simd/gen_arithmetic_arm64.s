@@ -2505,3 +2505,173 @@ storePart:
 
 done:
 	RET
+
+TEXT ·neonDot32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
+	CMP $8, R4
+	BLT rest
+
+block:
+	FMOVD 0(R1), F0
+	WORD $0x0e617800 // FCVTL V0.S2, V0.D2
+	FMOVD 0(R2), F1
+	WORD $0x0e617821 // FCVTL V1.S2, V1.D2
+	WORD $0x6e61dc00 // FMUL V1, V0, V0
+	FMOVD 8(R1), F1
+	WORD $0x0e617821 // FCVTL V1.S2, V1.D2
+	FMOVD 8(R2), F2
+	WORD $0x0e617842 // FCVTL V2.S2, V2.D2
+	WORD $0x6e62dc21 // FMUL V2, V1, V1
+	FMOVD 16(R1), F2
+	WORD $0x0e617842 // FCVTL V2.S2, V2.D2
+	FMOVD 16(R2), F3
+	WORD $0x0e617863 // FCVTL V3.S2, V3.D2
+	WORD $0x6e63dc42 // FMUL V3, V2, V2
+	FMOVD 24(R1), F3
+	WORD $0x0e617863 // FCVTL V3.S2, V3.D2
+	FMOVD 24(R2), F4
+	WORD $0x0e617884 // FCVTL V4.S2, V4.D2
+	WORD $0x6e64dc63 // FMUL V4, V3, V3
+	FMOVQ 0(R0), F4
+	WORD $0x4e60d480 // FADD V0, V4, V0
+	FMOVQ 16(R0), F4
+	WORD $0x4e61d481 // FADD V1, V4, V1
+	FMOVQ 32(R0), F4
+	WORD $0x4e62d482 // FADD V2, V4, V2
+	FMOVQ 48(R0), F4
+	WORD $0x4e63d483 // FADD V3, V4, V3
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R0
+	ADD $32, R1
+	ADD $32, R2
+	SUBS $8, R4
+	CMP $8, R4
+	BGE block
+
+rest:
+	CMP $1, R4
+	BLT done
+	CMP $2, R4
+	BLT loadPart
+	FMOVD 0(R1), F0
+	WORD $0x0e617800 // FCVTL V0.S2, V0.D2
+	FMOVD 0(R2), F1
+	WORD $0x0e617821 // FCVTL V1.S2, V1.D2
+	FMOVQ 0(R0), F2
+	B one
+
+loadPart:
+	FMOVS 0(R1), F0
+	WORD $0x0e617800 // FCVTL V0.S2, V0.D2
+	FMOVS 0(R2), F1
+	WORD $0x0e617821 // FCVTL V1.S2, V1.D2
+	FMOVD 0(R0), F2
+
+one:
+	WORD $0x6e61dc00 // FMUL V1, V0, V0
+	WORD $0x4e60d440 // FADD V0, V2, V0
+	CMP $2, R4
+	BLT storePart
+	FMOVQ F0, 0(R0)
+	ADD $16, R0
+	ADD $8, R1
+	ADD $8, R2
+	SUBS $2, R4
+	BGT rest
+	B done
+
+storePart:
+	FMOVD F0, (R0)
+	ADD $8, R0
+	ADD $4, R1
+	ADD $4, R2
+	SUBS $1, R4
+	BGT rest
+
+done:
+	RET
+
+TEXT ·neonDot64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD grad+16(FP), R2
+	MOVD n+40(FP), R4
+	CMP $8, R4
+	BLT rest
+
+block:
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	WORD $0x6e61dc00 // FMUL V1, V0, V0
+	FMOVQ 16(R1), F1
+	FMOVQ 16(R2), F2
+	WORD $0x6e62dc21 // FMUL V2, V1, V1
+	FMOVQ 32(R1), F2
+	FMOVQ 32(R2), F3
+	WORD $0x6e63dc42 // FMUL V3, V2, V2
+	FMOVQ 48(R1), F3
+	FMOVQ 48(R2), F4
+	WORD $0x6e64dc63 // FMUL V4, V3, V3
+	FMOVQ 0(R0), F4
+	WORD $0x4e60d480 // FADD V0, V4, V0
+	FMOVQ 16(R0), F4
+	WORD $0x4e61d481 // FADD V1, V4, V1
+	FMOVQ 32(R0), F4
+	WORD $0x4e62d482 // FADD V2, V4, V2
+	FMOVQ 48(R0), F4
+	WORD $0x4e63d483 // FADD V3, V4, V3
+	FMOVQ F0, 0(R0)
+	FMOVQ F1, 16(R0)
+	FMOVQ F2, 32(R0)
+	FMOVQ F3, 48(R0)
+	ADD $64, R0
+	ADD $64, R1
+	ADD $64, R2
+	SUBS $8, R4
+	CMP $8, R4
+	BGE block
+
+rest:
+	CMP $1, R4
+	BLT done
+	CMP $2, R4
+	BLT loadPart
+	FMOVQ 0(R1), F0
+	FMOVQ 0(R2), F1
+	FMOVQ 0(R0), F2
+	B one
+
+loadPart:
+	FMOVD 0(R1), F0
+	FMOVD 0(R2), F1
+	FMOVD 0(R0), F2
+
+one:
+	WORD $0x6e61dc00 // FMUL V1, V0, V0
+	WORD $0x4e60d440 // FADD V0, V2, V0
+	CMP $2, R4
+	BLT storePart
+	FMOVQ F0, 0(R0)
+	ADD $16, R0
+	ADD $16, R1
+	ADD $16, R2
+	SUBS $2, R4
+	BGT rest
+	B done
+
+storePart:
+	FMOVD F0, (R0)
+	ADD $8, R0
+	ADD $8, R1
+	ADD $8, R2
+	SUBS $1, R4
+	BGT rest
+
+done:
+	RET

@@ -58,6 +58,7 @@ func restLane[T Float](l lane[T], _ *T, x, _ T) {
 func dotLane[T Float](l lane[T], _ *T, p, g T) {
 	l.add(SlotSum, exact(float64(p)*Lift[T]()))
 	l.add(SlotWeight, exact(float64(p)).mul(exact(float64(g))))
+	*l.at(SlotTies) += max(p*g, -p*g)
 	if float64(p) < choose[float64](isDouble[T](), 0x1p-1022, 0x1p-126) {
 		l.set(SlotMax, max(l.get(SlotMax), 1+math.Abs(float64(g))))
 	}
@@ -65,6 +66,7 @@ func dotLane[T Float](l lane[T], _ *T, p, g T) {
 
 func centredLane[T Float](l lane[T], dst *T, p, g T) {
 	*dst = T(exact(float64(p)).mul(l.pair(SlotWeight).neg().plus(float64(g))).hi)
+	*l.at(SlotLog) = max(*l.at(SlotLog), *dst, -*dst)
 }
 
 func totalLane[T Float](l lane[T], _ *T, _, g T) { l.add(SlotWeight, exact(float64(g))) }

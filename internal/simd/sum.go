@@ -26,3 +26,12 @@ func addTo[T Float](dst []float64, x, _, _ []T, _ params[T]) {
 		dst[i] += float64(x[i])
 	}
 }
+
+// Dot is the Sum of X·Grad.
+var Dot = newSum(dot[float32], dot[float64])
+
+func dot[T Float](dst []float64, x, g, _ []T, _ params[T]) {
+	for i := range dst {
+		dst[i] += float64(float64(x[i]) * float64(g[i])) // the outer conversion keeps the compiler from fusing
+	}
+}
