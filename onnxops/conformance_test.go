@@ -46,7 +46,7 @@ func TestONNXNodeTests(t *testing.T) {
 		model := &onnx.ModelProto{}
 		check(t, proto.Unmarshal(readFile(t, dir, "model.onnx"), model))
 		nodes := model.GetGraph().GetNode()
-		_, ours := schemas[nodes[0].GetOpType()]
+		ours := schemaOf(nodes[0].GetOpType()) != nil
 		switch err := runNodeTest(t, model, dir); {
 		case err == nil:
 			passed[nodes[0].GetOpType()] = true
@@ -58,7 +58,7 @@ func TestONNXNodeTests(t *testing.T) {
 	t.Logf("%d of %d pass, and the others are errors", count, len(dirs))
 
 	names := opset13.GetOpNames()
-	for name := range schemas {
+	for name := range added {
 		names = append(names, name)
 	}
 	// ONNX has no test of the last two, and Debian's release none of the others.
@@ -71,7 +71,8 @@ func TestONNXNodeTests(t *testing.T) {
 }
 
 // documented matches the reasons for which one of our own operators may refuse a valid node.
-var documented = regexp.MustCompile(`dtype|not a dense tensor`)
+// The last is for a test of opset 11.
+var documented = regexp.MustCompile(`dtype|not a dense tensor|cannot run with|Unsqueeze.*"axes"`)
 
 // runNodeTest returns the error of Load or Run.
 func runNodeTest(t *testing.T, model *onnx.ModelProto, dir string) error {

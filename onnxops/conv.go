@@ -3,6 +3,7 @@ package onnxops
 import (
 	"slices"
 
+	"github.com/advancedclimatesystems/gonnx/onnx"
 	"github.com/pkg/errors"
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -11,7 +12,7 @@ import (
 )
 
 // checkConv checks what the attributes alone can tell.
-func checkConv(a attributes) error {
+func checkConv(a attributes, _ *onnx.NodeProto) error {
 	switch mode := a.text("auto_pad"); {
 	case !slices.Contains([]string{"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}, mode):
 		return errors.Errorf("auto_pad is %q, want NOTSET, VALID, SAME_UPPER or SAME_LOWER", mode)
@@ -35,26 +36,27 @@ func checkConv(a attributes) error {
 	return nil
 }
 
-func conv(a attributes, inputs []tensor.Tensor) (G.Value, error) {
-	x, w, bias := inputs[0], inputs[1], inputs[2]
+func conv(c call) (*tensor.Dense, error) {
+	a, x, w, bias := c.attributes, c.inputs[0], c.inputs[1], c.inputs[2]
 	windows, shape, err := planConvolution(a, x.Shape(), w.Shape())
 	if err != nil {
 		return nil, err
 	}
-	y := tensor.NewDense(x.Dtype(), shape)
-	if bias != nil {
-		if !slices.Equal(bias.Shape(), shape[1:2]) {
-			return nil, errors.Errorf("B has shape %v, want (%d)", bias.Shape(), shape[1])
-		}
-		channels := stridedOf(bias).reshaped(shape[1], 1)
-		y = stridedOf(channels).broadcast([]int{shape[0], shape[1], size(shape[2:])}).reshaped(shape...)
+	var y *tensor.Dense
+	switch {
+	case bias == nil:
+		y = tensor.NewDense(x.Dtype(), shape)
+	case !slices.Equal(bias.Shape(), shape[1:2]):
+		return nil, errors.Errorf("B has shape %v, want (%d)", bias.Shape(), shape[1])
+	default:
+		y = strided{of: bias, shape: []int{shape[0], shape[1], size(shape[2:])}, strides: []int{0, stridedOf(bias).strides[0], 0}}.reshaped(shape...)
 	}
 	switch {
 	case size(shape) == 0 || size(x.Shape()) == 0:
 	case x.Dtype() == tensor.Float32:
-		kernel.AddConvolution(G.WhichBLAS(), windows, a.integer("group"), y.Float32s(), plain(x).Float32s(), plain(w).Float32s())
+		kernel.AddConvolution(G.WhichBLAS(), windows, a.integer("group"), y.Float32s(), elements[float32](x), elements[float32](w))
 	default:
-		kernel.AddConvolution(G.WhichBLAS(), windows, a.integer("group"), y.Float64s(), plain(x).Float64s(), plain(w).Float64s())
+		kernel.AddConvolution(G.WhichBLAS(), windows, a.integer("group"), y.Float64s(), elements[float64](x), elements[float64](w))
 	}
 	return y, nil
 }

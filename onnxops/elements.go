@@ -3,96 +3,135 @@ package onnxops
 import (
 	"math"
 	"slices"
+	"unsafe"
 
-	G "gorgonia.org/gorgonia"
+	"github.com/advancedclimatesystems/gonnx/onnx"
+	"github.com/pkg/errors"
 	"gorgonia.org/tensor"
 
-	"github.com/activation/activation"
+	"github.com/activation/activation/internal/operand"
 )
 
-// The identity copies any layout correctly, which Tensor.Materialize does not.
-var identity = activation.NewIdentityOp()
+// This file reads and converts the elements of tensors.
 
-// elements returns the values of t in row-major order.
-func elements(t tensor.Tensor) ([]float64, error) {
-	v, err := identity.Do(t)
-	if err != nil || size(v.Shape()) == 0 {
-		return nil, err
+type (
+	floating interface{ float32 | float64 }
+	numeric  interface {
+		floating | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
 	}
-	copied := v.(*tensor.Dense)
-	if copied.Dtype() == tensor.Float64 {
-		return copied.Float64s(), nil
-	}
-	return widen(copied.Float32s()), nil
+)
+
+// dtypes are those that gonnx reads. It would take the bits of some others, such as float16, for integers.
+var dtypes = map[onnx.TensorProto_DataType]tensor.Dtype{
+	onnx.TensorProto_FLOAT: tensor.Float32, onnx.TensorProto_DOUBLE: tensor.Float64, onnx.TensorProto_BOOL: tensor.Bool,
+	onnx.TensorProto_INT8: tensor.Int8, onnx.TensorProto_INT16: tensor.Int16, onnx.TensorProto_INT32: tensor.Int32, onnx.TensorProto_INT64: tensor.Int64,
+	onnx.TensorProto_UINT8: tensor.Uint8, onnx.TensorProto_UINT16: tensor.Uint16, onnx.TensorProto_UINT32: tensor.Uint32, onnx.TensorProto_UINT64: tensor.Uint64,
 }
 
-// update changes each element of an op's result.
-func update(result G.Value, f func(i int, v float64) float64) {
-	switch t := result.(*tensor.Dense); {
-	case size(t.Shape()) == 0:
-	case t.Dtype() == tensor.Float32:
-		updateIn(t.Float32s(), f)
-	default:
-		updateIn(t.Float64s(), f)
-	}
+// dtypeOf returns the zero Dtype, whose Type is nil, for one that gonnx lacks.
+func dtypeOf(code int32) tensor.Dtype { return dtypes[onnx.TensorProto_DataType(code)] }
+
+var floats = []tensor.Dtype{tensor.Float32, tensor.Float64}
+
+func isFloat(t *tensor.Dense) bool { return slices.Contains(floats, t.Dtype()) }
+
+// memory returns all of t's memory, as elements of T's width. Those of a bool are the bytes 0 and 1.
+func memory[T numeric](t *tensor.Dense) []T {
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(t.Raw))), len(t.Raw)/int(unsafe.Sizeof(T(0))))
 }
 
-func updateIn[T float32 | float64](values []T, f func(i int, v float64) float64) {
+// elements returns t's in row-major order. They are t's own unless it is a view. The result for nil is nil.
+func elements[T numeric](t *tensor.Dense) []T {
+	if t == nil {
+		return nil
+	}
+	return memory[T](rowMajor(t))[:size(t.Shape())]
+}
+
+// tensorOf returns a new tensor of some values.
+func tensorOf[T numeric](dtype tensor.Dtype, values []T, shape ...int) *tensor.Dense {
+	t := tensor.NewDense(dtype, shape)
+	copy(memory[T](t), values)
+	return t
+}
+
+// update changes each element of a new tensor of floats, and returns it.
+func update(t *tensor.Dense, f func(i int, v float64) float64) *tensor.Dense {
+	if t.Dtype() == tensor.Float32 {
+		updateIn(elements[float32](t), f)
+	} else {
+		updateIn(elements[float64](t), f)
+	}
+	return t
+}
+
+func updateIn[T floating](values []T, f func(i int, v float64) float64) {
 	for i, v := range values {
 		values[i] = T(f(i, float64(v)))
 	}
 }
 
-// mapped returns f of each element of x.
-func mapped(x tensor.Tensor, f func(float64) float64) (G.Value, error) {
-	y, err := identity.Do(x)
-	if err == nil {
-		update(y, func(_ int, v float64) float64 { return f(v) })
+// mapped returns f of each element of a tensor of floats.
+func mapped(x *tensor.Dense, f func(float64) float64) *tensor.Dense {
+	y := operand.NewDense(x.Dtype(), x.Shape().Clone())
+	if x.Dtype() == tensor.Float32 {
+		mapInto(memory[float32](y), elements[float32](x), f)
+	} else {
+		mapInto(memory[float64](y), elements[float64](x), f)
 	}
-	return y, err
+	return y
 }
 
-func zeroIf(condition bool, v float64) float64 {
-	if condition {
-		return 0
+// mapInto converts in loops of their own. On amd64, a conversion between two calls makes each wait for the last.
+func mapInto[T floating](dst, x []T, f func(float64) float64) {
+	var buffer [256]float64
+	for ; len(x) > 0; dst, x = dst[min(len(x), len(buffer)):], x[min(len(x), len(buffer)):] {
+		some := buffer[:min(len(x), len(buffer))]
+		convert(some, x[:len(some)])
+		for i, v := range some {
+			some[i] = f(v)
+		}
+		convert(dst, some)
 	}
-	return v
 }
 
-func finite(values ...float64) bool {
-	return !slices.ContainsFunc(values, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) })
+func allFinite(t *tensor.Dense) bool {
+	if t.Dtype() == tensor.Float32 {
+		return !slices.ContainsFunc(elements[float32](t), isWild[float32])
+	}
+	return !slices.ContainsFunc(elements[float64](t), isWild[float64])
 }
 
-// pairwise returns f of the elements of a float tensor and another, after broadcasting.
-func pairwise(inputs []tensor.Tensor, f func(a, b float64) float64) ([]tensor.Tensor, error) {
-	all, err := broadcastAll(inputs)
-	if err != nil {
-		return nil, err
-	}
-	second, err := numbers(all[1])
-	if err != nil {
-		return nil, err
-	}
-	update(all[0], func(i int, v float64) float64 { return f(v, second[i]) })
-	return one(all[0])
+// isWild reports whether v is an infinity or NaN.
+func isWild[T floating](v T) bool { return math.IsNaN(float64(v * 0)) }
+
+// widened returns the elements of a tensor whose dtype is in arithmetics.
+func widened(t *tensor.Dense) []float64 {
+	return elements[float64](arithmetics[t.Dtype()].cast(t, tensor.Float64))
 }
 
-// numbers is elements, for int32 and int64 too. t is row-major.
-func numbers(t *tensor.Dense) ([]float64, error) {
+// integers returns the elements of an input that holds indexes or lengths, and nil for
+// one that is left out.
+func integers(t *tensor.Dense, name string) ([]int, error) {
 	switch {
-	case size(t.Shape()) > 0 && t.Dtype() == tensor.Int32:
-		return widen(t.Int32s()), nil
-	case size(t.Shape()) > 0 && t.Dtype() == tensor.Int64:
-		return widen(t.Int64s()), nil
+	case t == nil:
+		return nil, nil
+	case t.Dtype() == tensor.Int64:
+		return saturatedAll(elements[int64](t)), nil
+	case t.Dtype() == tensor.Int32:
+		return saturatedAll(elements[int32](t)), nil
 	default:
-		return elements(t)
+		return nil, errors.Errorf("input %s has dtype %v, want int64 or int32", name, t.Dtype())
 	}
 }
 
-func widen[T float32 | int32 | int64](values []T) []float64 {
-	wide := make([]float64, len(values))
+func saturatedAll[T int32 | int64](values []T) []int {
+	all := make([]int, len(values))
 	for i, v := range values {
-		wide[i] = float64(v)
+		all[i] = saturated(int64(v))
 	}
-	return wide
+	return all
 }
+
+// saturated keeps a huge value out of any range, and its sums within an int of 32 bits.
+func saturated(v int64) int { return int(min(max(v, -maxElements-1), maxElements+1)) }

@@ -7,23 +7,20 @@ import (
 
 	"github.com/advancedclimatesystems/gonnx"
 	"github.com/advancedclimatesystems/gonnx/onnx"
-	"github.com/advancedclimatesystems/gonnx/ops"
-	"github.com/advancedclimatesystems/gonnx/ops/opset13"
 	"github.com/pkg/errors"
 )
 
-// gonnx knows only the first of these opsets. The last is the newest whose changes
-// opset.go has been checked against.
+// gonnx knows only the first of these opsets. The last is the newest that the schemas follow.
 const firstOpset, lastOpset = 13, 26
+
+// classicalDomain is that of LinearRegressor and Scaler.
+const classicalDomain = "ai.onnx.ml"
 
 // Load parses an ONNX file of opset 13 to 26, checks it, and calls [Install].
 //
-// A model that it accepts gives ONNX Runtime's answer on every Run, or an error that names
-// the node. Where the file alone shows that a node cannot run, the error comes from Load.
-//
-// gonnx's own operators follow opset 13, so a node that uses a later change to one of
-// them is an error. One error lists every operator that cannot run. Weights must be
-// in the file, and not in external data.
+// A model that it accepts gives the answer of ONNX's specification on every Run, or an error that
+// names the node. Where the file alone shows that a node cannot run, the error comes from Load.
+// One error lists every operator that cannot run. Weights must be in the file, and not in external data.
 func Load(model []byte) (*gonnx.Model, error) {
 	m, err := load(model)
 	if err != nil {
@@ -45,7 +42,7 @@ func load(file []byte) (*gonnx.Model, error) {
 	if len(graph.GetOutput()) == 0 {
 		return nil, errors.New("the model has no graph, or one without outputs; the file may be truncated")
 	}
-	if err := checkOpset(model.GetOpsetImport()); err != nil {
+	if err := checkOpset(model); err != nil {
 		return nil, err
 	}
 	if err := checkTensors(graph); err != nil {
@@ -54,7 +51,6 @@ func load(file []byte) (*gonnx.Model, error) {
 	if err := checkInputs(model); err != nil {
 		return nil, err
 	}
-	dropIdleCasts(graph)
 	if err := checkOperators(graph); err != nil {
 		return nil, err
 	}
@@ -68,13 +64,18 @@ func load(file []byte) (*gonnx.Model, error) {
 
 func isStandard(domain string) bool { return domain == "" || domain == "ai.onnx" }
 
-func checkOpset(imports []*onnx.OperatorSetIdProto) error {
-	found := false
-	for _, set := range imports {
-		if version := set.GetVersion(); isStandard(set.GetDomain()) && (version < firstOpset || version > lastOpset) {
-			return errors.Errorf("the model has opset %d, want %d to %d", version, firstOpset, lastOpset)
+// checkOpset ignores the version of a domain that no node is in.
+func checkOpset(model *onnx.ModelProto) error {
+	needed := slices.ContainsFunc(model.GetGraph().GetNode(), func(node *onnx.NodeProto) bool { return isStandard(node.GetDomain()) })
+	found := !needed && len(model.GetOpsetImport()) > 0
+	for _, set := range model.GetOpsetImport() {
+		if !needed || !isStandard(set.GetDomain()) {
+			continue
 		}
-		found = found || isStandard(set.GetDomain())
+		if version := set.GetVersion(); version < firstOpset || version > lastOpset {
+			return errors.Errorf("the model has opset %d, want %d to %d; Python's onnx.version_converter can convert many models", version, firstOpset, lastOpset)
+		}
+		found = true
 	}
 	if !found {
 		return errors.New("the model names no opset; the file may be truncated")
@@ -82,31 +83,25 @@ func checkOpset(imports []*onnx.OperatorSetIdProto) error {
 	return nil
 }
 
-// checkOperators also takes out the attributes that opset 13 lacks, where they change nothing.
 func checkOperators(graph *onnx.GraphProto) error {
 	var unknown, faults []string
-	constants := constantsOf(graph)
+	weights := weightsOf(graph)
 	for _, node := range graph.GetNode() {
 		name, domain := node.GetOpType(), node.GetDomain()
-		_, ours := schemas[name]
-		_, missing := opset13.GetOperator(name)
-		classical := (name == "LinearRegressor" || name == "Scaler") && domain == "ai.onnx.ml"
-		var err error
-		switch {
+		switch classical := (name == "LinearRegressor" || name == "Scaler") && domain == classicalDomain; {
 		case !isStandard(domain) && !classical:
 			unknown = append(unknown, domain+"."+name)
-		case !ours && missing != nil:
+		case schemaOf(name) == nil:
 			unknown = append(unknown, name)
 		default:
-			err = checkNode(node, constants)
-		}
-		if err != nil {
-			faults = append(faults, fmt.Sprintf("%s: %v", describe(name, node), err))
+			if err := checkNode(node, weights); err != nil {
+				faults = append(faults, fmt.Sprintf("%s: %v", describe(name, node), err))
+			}
 		}
 	}
 	slices.Sort(unknown)
 	if len(unknown) > 0 {
-		faults = slices.Insert(faults, 0, "gonnx cannot run "+strings.Join(slices.Compact(unknown), ", "))
+		faults = slices.Insert(faults, 0, "cannot run "+strings.Join(slices.Compact(unknown), ", "))
 	}
 	if len(faults) > 0 {
 		return errors.New(strings.Join(faults, "; "))
@@ -115,41 +110,17 @@ func checkOperators(graph *onnx.GraphProto) error {
 }
 
 // checkNode reads the node as a run would, and counts its inputs and outputs.
-func checkNode(node *onnx.NodeProto, c constants) error {
-	if err := lower(node, c); err != nil {
-		return err
-	}
-	var op interface {
-		ops.Operator
-		read(*onnx.NodeProto) error
-	}
-	name := node.GetOpType()
-	if s, ours := schemas[name]; ours {
-		op = newOperator(name, s, opset13.GetOperator)
-	} else {
-		theirs, err := opset13.GetOperator(name)
-		if err != nil {
-			return err
-		}
-		op = &guard{Operator: theirs, mend: mends[name], name: name}
-	}
-	if err := op.read(node); err != nil {
-		return err
-	}
-
-	inputs, outputs := node.GetInput(), len(node.GetOutput())
-	least, most := op.GetMinInputs(), op.GetMaxInputs()
-	if name == "Concat" {
-		least, most = max(len(inputs), 1), len(inputs)
-	}
-	mostOutputs := max(map[string]int{"Split": outputs, "RNN": 2, "GRU": 2, "LSTM": 3}[name], 1)
-	switch {
+func checkNode(node *onnx.NodeProto, weights map[string]*onnx.TensorProto) error {
+	s, inputs := newStep(schemaOf(node.GetOpType()), node), node.GetInput()
+	switch least, most := s.leastInputs(), s.mostInputs(len(inputs)); {
+	case s.err != nil:
+		return s.err
 	case len(inputs) < least || len(inputs) > most || slices.Contains(inputs[:least], ""):
 		return errors.Errorf("its inputs are %q, want from %d to %d", inputs, least, most)
-	case outputs < 1 || outputs > mostOutputs:
-		return errors.Errorf("got %d outputs, want from 1 to %d", outputs, mostOutputs)
-	case name == "Conv" && len(c[inputs[1]].GetDims()) > 4:
-		return errors.Errorf("W has shape %v, want a convolution in one or two dimensions", c[inputs[1]].GetDims())
+	case s.outputs == 0:
+		return errors.New("it has no output")
+	case node.GetOpType() == "Conv" && len(weights[inputs[1]].GetDims()) > 4:
+		return errors.Errorf("W has shape %v, want a convolution in one or two dimensions", weights[inputs[1]].GetDims())
 	default:
 		return nil
 	}

@@ -45,13 +45,63 @@ func nodeOf(op, attribute string, value int64, inputs ...string) *onnx.NodeProto
 	return node
 }
 
-func TestLoadTakesWhatOpset13Means(t *testing.T) {
+func TestLoadTakesEveryOpset(t *testing.T) {
 	for opset := int64(13); opset <= 26; opset++ {
 		m, err := Load(marshal(t, modelOf(opset, nodeOf("Reshape", "allowzero", 1, "shape"), nodeOf("Shape", "start", 0))))
 		check(t, err)
 		outputs, err := m.Run(gonnx.Tensors{"x": vector(1, 2)})
 		check(t, err)
 		wantClose(t, outputs["y"], dense([]int64{2, 1}, 2), 0)
+	}
+}
+
+// regressor returns a model that imports only ai.onnx.ml.
+func regressor(more attrs) *onnx.ModelProto {
+	own := append(attrs{{Name: "coefficients", Floats: []float32{1, 2, 3, 4}}}, more...)
+	m := modelOf(0, &onnx.NodeProto{OpType: "LinearRegressor", Domain: classicalDomain, Attribute: own})
+	m.OpsetImport = []*onnx.OperatorSetIdProto{{Domain: classicalDomain, Version: 1}}
+	return m
+}
+
+func TestAModelOfTheClassicalDomainAlone(t *testing.T) {
+	model := regressor(attrs{{Name: "targets", I: 2}, {Name: "post_transform", S: []byte("NONE")}})
+	x, want := gonnx.Tensors{"x": dense([]float32{1, 10}, 1, 2)}, []*tensor.Dense{dense([]float32{21, 43}, 1, 2)}
+	check(t, runAndCompare(t, "no intercepts", marshal(t, model), x, want, 0))
+	model.OpsetImport = append(model.OpsetImport, &onnx.OperatorSetIdProto{Version: 1})
+	check(t, runAndCompare(t, "with an old opset that no node is in", marshal(t, model), x, want, 0))
+}
+
+// declared returns the type of an input.
+func declared(dtype onnx.TensorProto_DataType, lengths ...int64) *onnx.TypeProto {
+	shape := &onnx.TensorShapeProto{}
+	for _, n := range lengths {
+		shape.Dim = append(shape.Dim, &onnx.TensorShapeProto_Dimension{Value: &onnx.TensorShapeProto_Dimension_DimValue{DimValue: n}})
+	}
+	return &onnx.TypeProto{Value: &onnx.TypeProto_TensorType{TensorType: &onnx.TypeProto_Tensor{ElemType: int32(dtype), Shape: shape}}}
+}
+
+func TestALengthOfMinusOneIsAnyLength(t *testing.T) {
+	model := modelOf(13, nodeOf("Neg", "", 0))
+	model.Graph.Input[0].Type = declared(onnx.TensorProto_DOUBLE, -1)
+	check(t, runAndCompare(t, "any length", marshal(t, model), gonnx.Tensors{"x": vector(1, 2, 3)}, []*tensor.Dense{vector(-1, -2, -3)}, 0))
+}
+
+func TestAnInputMustHaveItsDeclaredDtype(t *testing.T) {
+	model := modelOf(13, nodeOf("Div", "", 0, "by"))
+	model.OpsetImport = model.OpsetImport[1:]
+	model.Graph.Input = []*onnx.ValueInfoProto{{Name: "x", Type: declared(onnx.TensorProto_FLOAT, 1)}, {Name: "by", Type: declared(onnx.TensorProto_FLOAT, 1)}}
+	loaded, err := Load(marshal(t, model))
+	check(t, err)
+	installed, err := gonnx.NewModel(model)
+	check(t, err)
+	Install(installed)
+	for _, m := range []*gonnx.Model{loaded, installed} {
+		if _, err := m.Run(gonnx.Tensors{"x": ints(7), "by": ints(2)}); err == nil || !strings.Contains(err.Error(), `input "x" has dtype int64, want float32`) {
+			t.Errorf("got %v, want a refusal", err)
+		}
+		outputs, err := m.Run(gonnx.Tensors{"x": dense([]float32{7}, 1), "by": dense([]float32{2}, 1)})
+		check(t, err)
+		wantClose(t, outputs["y"], dense([]float32{3.5}, 1), 0)
 	}
 }
 
@@ -71,18 +121,19 @@ func TestLoadErrors(t *testing.T) {
 		"the model has no graph":             {IrVersion: 8},
 		"has opset 12, want 13 to 26":        modelOf(12, nodeOf("Relu", "", 0)),
 		"has opset 27":                       modelOf(27, nodeOf("Relu", "", 0)),
-		"which has no allowzero=1":           modelOf(14, nodeOf("Reshape", "allowzero", 1, "zero")),
-		"Reshape node with output":           modelOf(14, nodeOf("Reshape", "allowzero", 1, "x")),
-		"which has no start=1":               modelOf(15, nodeOf("Shape", "start", 1)),
-		"which has no end=0":                 modelOf(15, nodeOf("Shape", "end", 0)),
-		"which has no layout=1":              modelOf(14, nodeOf("LSTM", "layout", 1)),
+		"onnx.version_converter":             modelOf(9, nodeOf("Relu", "", 0)),
+		"cannot run with layout":             modelOf(14, nodeOf("LSTM", "layout", 1)),
+		"cannot run ReduceMax":               modelOf(13, nodeOf("ReduceMax", "", 0)),
+		"cannot cast to dtype FLOAT16":       modelOf(13, nodeOf("Cast", "to", int64(onnx.TensorProto_FLOAT16))),
+		"got 1 intercepts for 2 targets":     regressor(attrs{{Name: "targets", I: 2}, {Name: "intercepts", Floats: []float32{1}}}),
+		`post_transform is "PROBIT"`:         regressor(attrs{{Name: "post_transform", S: []byte("PROBIT")}}),
 		`unknown attribute "axis"`:           modelOf(20, nodeOf("Gelu", "axis", 1)),
 		"cannot run Einsum, MaxPool; GRU no": modelOf(20, nodeOf("MaxPool", "", 0), nodeOf("GRU", "layout", 1), nodeOf("Einsum", "", 0), nodeOf("MaxPool", "", 0)),
-		"gonnx has no input_forget":          recurrent(&onnx.AttributeProto{Name: "input_forget", I: 1}),
-		"gonnx has no clip":                  recurrent(&onnx.AttributeProto{Name: "clip", F: 1}),
-		`no direction "bidirectional"`:       recurrent(&onnx.AttributeProto{Name: "direction", S: []byte("bidirectional")}),
+		"cannot run with input_forget":       recurrent(&onnx.AttributeProto{Name: "input_forget", I: 1}),
+		"cannot run with clip":               recurrent(&onnx.AttributeProto{Name: "clip", F: 1}),
+		`direction is "bidirectional"`:       recurrent(&onnx.AttributeProto{Name: "direction", S: []byte("bidirectional")}),
 		"got 1 activations, want 3":          recurrent(&onnx.AttributeProto{Name: "activations", Strings: [][]byte{[]byte("Tanh")}}),
-		"gonnx has no sequence_lens":         modelOf(14, nodeOf("GRU", "hidden_size", 2, "x", "x", "", "shape")),
+		"cannot run with sequence_lens":      modelOf(14, nodeOf("GRU", "hidden_size", 2, "x", "x", "", "shape")),
 		`input "shape" has a default value`:  relu(func(g *onnx.GraphProto) { g.Input = append(g.Input, &onnx.ValueInfoProto{Name: "shape"}) }),
 		"want from 2 to 2":                   modelOf(13, nodeOf("Add", "", 0)),
 		"cannot run other.Relu":              relu(func(g *onnx.GraphProto) { g.Node[0].Domain = "other" }),
@@ -98,22 +149,16 @@ func TestLoadErrors(t *testing.T) {
 	}
 }
 
-// Only a Cast of a bool to a bool may be dropped.
-func TestCastsToBool(t *testing.T) {
-	toBool := func() *onnx.NodeProto { return nodeOf("Cast", "to", int64(onnx.TensorProto_BOOL)) }
-	for name, nodes := range map[string][]*onnx.NodeProto{
-		"of an input":     {toBool()},
-		"of a number":     {nodeOf("Abs", "", 0), toBool()},
-		"after a compare": {nodeOf("Equal", "", 0, "x"), nodeOf("Where", "", 0, "x", "x"), toBool()},
-	} {
-		_, err := Load(marshal(t, modelOf(13, nodes...)))
-		if err == nil || !strings.Contains(err.Error(), "gonnx cannot cast to BOOL") {
-			t.Errorf("%s: got %v, want a refusal", name, err)
-		}
+// A value that is made of weights alone is computed once, but a caller may spoil an output.
+func TestWhatIsMadeOfWeightsStaysRight(t *testing.T) {
+	model := modelOf(13, nodeOf("Relu", "", 0))
+	model.Graph.Node = []*onnx.NodeProto{
+		{OpType: "Add", Input: []string{"shape", "zero"}, Output: []string{"sum"}},
+		{OpType: "Mul", Input: []string{"sum", "shape"}, Output: []string{"fixed"}},
+		{OpType: "Sub", Input: []string{"x", "sum"}, Output: []string{"y"}},
 	}
-	want := dense([]bool{false, true}, 2)
-	idle := modelOf(13, nodeOf("Equal", "", 0, "x"), toBool(), toBool())
-	check(t, runAndCompare(t, "idle", marshal(t, idle), gonnx.Tensors{"x": vector(nan, 1)}, []*tensor.Dense{want}, 0))
+	model.Graph.Output = append(model.Graph.Output, &onnx.ValueInfoProto{Name: "fixed"})
+	check(t, runAndCompare(t, "folded", marshal(t, model), gonnx.Tensors{"x": ints(10, 20)}, []*tensor.Dense{ints(8, 18), ints(4, 2)}, 0))
 }
 
 func TestOutputsThatNoNodeMakes(t *testing.T) {

@@ -3,38 +3,123 @@ package onnxops
 import (
 	"slices"
 
+	"github.com/advancedclimatesystems/gonnx/onnx"
 	"github.com/pkg/errors"
 	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/operand"
 )
 
 // This file has the operators that only move elements, of any dtype.
 
-func one(t *tensor.Dense) ([]tensor.Tensor, error) { return []tensor.Tensor{t}, nil }
-
 // copied is Identity.
-func copied(c call) ([]tensor.Tensor, error) { return one(plain(c.inputs[0])) }
+func copied(c call) (*tensor.Dense, error) { return plain(c.inputs[0]), nil }
 
-func where(c call) ([]tensor.Tensor, error) {
+func where(c call) (*tensor.Dense, error) {
 	switch {
 	case c.inputs[0].Dtype() != tensor.Bool:
 		return nil, errors.Errorf("input condition has dtype %v, want bool", c.inputs[0].Dtype())
 	case c.inputs[1].Dtype() != c.inputs[2].Dtype():
 		return nil, errors.Errorf("input Y has dtype %v, want %v like X", c.inputs[2].Dtype(), c.inputs[1].Dtype())
 	}
-	all, err := broadcastAll(c.inputs)
+	shape, err := commonShape(c.inputs[0].Shape(), c.inputs[1].Shape(), c.inputs[2].Shape())
 	if err != nil {
 		return nil, err
 	}
-	condition, x, y, width := all[0], all[1], all[2], int(all[1].Dtype().Size())
-	for i, holds := range condition.Raw {
+	whole := func(i int) *tensor.Dense { return stridedOf(c.inputs[i]).broadcast(shape).dense() }
+	x, y, width := whole(1), whole(2), int(c.inputs[1].Dtype().Size())
+	for i, holds := range whole(0).Raw {
 		if holds != 0 {
 			copy(y.Raw[i*width:][:width], x.Raw[i*width:])
 		}
 	}
-	return one(y)
+	return y, nil
 }
 
-func expand(c call) ([]tensor.Tensor, error) {
+func transpose(c call) (*tensor.Dense, error) {
+	x, order := stridedOf(c.inputs[0]), c.list("perm")
+	y, used := strided{of: x.of}, make([]bool, len(x.shape))
+	for i := range x.shape {
+		axis := len(x.shape) - 1 - i
+		if len(order) == len(x.shape) {
+			axis = order[i]
+		}
+		if axis >= 0 && axis < len(used) && !used[axis] {
+			y.shape, y.strides, used[axis] = append(y.shape, x.shape[axis]), append(y.strides, x.strides[axis]), true
+		}
+	}
+	if len(y.shape) != len(x.shape) || len(order) != 0 && len(order) != len(x.shape) {
+		return nil, errors.Errorf("perm is %v, want an order of the axes of shape %v", order, x.of.Shape())
+	}
+	return y.dense(), nil
+}
+
+func checkConcat(a attributes, _ *onnx.NodeProto) error {
+	if !a.given("axis") {
+		return errors.New("the attribute axis is missing")
+	}
+	return nil
+}
+
+func concat(c call) (*tensor.Dense, error) {
+	shape := c.inputs[0].Shape().Clone()
+	axis, err := resolveAxis(c.integer("axis"), shape)
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range c.inputs[1:] {
+		own := t.Shape()
+		if len(own) != len(shape) || !slices.Equal(own[:axis], shape[:axis]) || !slices.Equal(own[axis+1:], shape[axis+1:]) {
+			return nil, errors.Errorf("the shapes %v and %v differ off axis %d", c.inputs[0].Shape(), own, axis)
+		}
+		shape[axis] = saturated(int64(shape[axis]) + int64(own[axis]))
+	}
+	if err := checkSize(shape); err != nil {
+		return nil, err
+	}
+	y := operand.NewDense(c.inputs[0].Dtype(), shape)
+	unit, before := size(shape[axis+1:])*int(y.Dtype().Size()), 0
+	for _, t := range c.inputs {
+		from, n := rowMajor(t).Raw, t.Shape()[axis]*unit
+		for at := before; at < len(y.Raw) && n > 0; at, from = at+shape[axis]*unit, from[n:] {
+			copy(y.Raw[at:], from[:n])
+		}
+		before += n
+	}
+	return y, nil
+}
+
+func gather(c call) (*tensor.Dense, error) {
+	x, own := rowMajor(c.inputs[0]), c.inputs[0].Shape()
+	axis, err := resolveAxis(c.integer("axis"), own)
+	if err != nil {
+		return nil, err
+	}
+	indexes, err := integers(c.inputs[1], "indices")
+	if err != nil {
+		return nil, err
+	}
+	for i, index := range indexes {
+		if index < -own[axis] || index >= own[axis] {
+			return nil, errors.Errorf("index %d is out of range for axis %d of shape %v", index, axis, own)
+		}
+		indexes[i] = (index + own[axis]) % own[axis]
+	}
+	shape := slices.Replace(own.Clone(), axis, axis+1, c.inputs[1].Shape()...)
+	if err := checkSize(shape); err != nil {
+		return nil, err
+	}
+	y := operand.NewDense(x.Dtype(), shape)
+	unit := size(own[axis+1:]) * int(x.Dtype().Size())
+	for dst, from := y.Raw, x.Raw; len(dst) > 0; from = from[own[axis]*unit:] {
+		for _, index := range indexes {
+			dst = dst[copy(dst, from[index*unit:][:unit]):]
+		}
+	}
+	return y, nil
+}
+
+func expand(c call) (*tensor.Dense, error) {
 	wanted, err := integers(c.inputs[1], "shape")
 	if err != nil {
 		return nil, err
@@ -43,10 +128,10 @@ func expand(c call) ([]tensor.Tensor, error) {
 	if err != nil {
 		return nil, err
 	}
-	return one(stridedOf(c.inputs[0]).broadcast(shape).dense())
+	return stridedOf(c.inputs[0]).broadcast(shape).dense(), nil
 }
 
-func slice(c call) ([]tensor.Tensor, error) {
+func slice(c call) (*tensor.Dense, error) {
 	var lists [4][]int
 	for i, name := range []string{"starts", "ends", "axes", "steps"} {
 		list, err := integers(c.inputs[1+i], name)
@@ -76,7 +161,7 @@ func slice(c call) ([]tensor.Tensor, error) {
 		first, count := sliceBounds(x.shape[axis], starts[i], ends[i], step)
 		x = x.part(axis, first, count, step)
 	}
-	return one(x.dense())
+	return x.dense(), nil
 }
 
 func elementOr(list []int, i, otherwise int) int {
@@ -127,7 +212,7 @@ func split(c call) (parts []tensor.Tensor, err error) {
 }
 
 // splitLengths follows opset 18, where num_outputs lets the last part be shorter.
-func splitLengths(total, count, numOutputs int, given tensor.Tensor) ([]int, error) {
+func splitLengths(total, count, numOutputs int, given *tensor.Dense) ([]int, error) {
 	lengths, err := integers(given, "split")
 	switch {
 	case err != nil:

@@ -13,6 +13,8 @@ import (
 	"github.com/advancedclimatesystems/gonnx/ops"
 	"github.com/advancedclimatesystems/gonnx/ops/opset13"
 	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/operand"
 )
 
 var inf, nan = math.Inf(1), math.NaN()
@@ -118,12 +120,12 @@ func TestTheSpecificationsSpecialCases(t *testing.T) {
 }
 
 func TestEveryOperatorKeepsShapesAndInputs(t *testing.T) {
-	for op, s := range schemas {
+	for op, s := range added {
 		for _, x := range []*tensor.Dense{vector(-7, 0.5, 7), scalar(-7), tensor.NewDense(tensor.Float64, tensor.Shape{0, 4})} {
 			if op == "Conv" || s.defaults["axis"] != nil && x.IsScalar() {
 				continue
 			}
-			before, inputs := slices.Clone(x.Raw), tensors{x, scalar(2), scalar(3)}[:min(len(s.inputs), 3)]
+			before, inputs := slices.Clone(x.Raw), tensors{x, scalar(2), scalar(3)}[:min(len(s.names), 3)]
 			switch op {
 			case "Where":
 				inputs = tensors{tensor.New(tensor.FromScalar(true)), x, scalar(2)}
@@ -204,7 +206,7 @@ func TestErrorsNameTheNode(t *testing.T) {
 		}
 	}
 	unnamed := &onnx.NodeProto{Output: []string{"h1"}, Attribute: attrs{float("beta", 1)}}
-	if err := newOperator("Elu", schemas["Elu"], nil).Init(unnamed); err == nil || !strings.Contains(err.Error(), `output "h1"`) {
+	if err := (&operator{name: "Elu"}).Init(unnamed); err == nil || !strings.Contains(err.Error(), `output "h1"`) {
 		t.Errorf("got %v, want an error that names the output", err)
 	}
 }
@@ -227,7 +229,7 @@ func TestSoftmaxTakesEachRowAlone(t *testing.T) {
 	wantClose(t, y, dense([]float32{low, 1 - low, low, 1 - low}, 2, 2), 1e-7)
 }
 
-func TestIntegersGoToGonnx(t *testing.T) {
+func TestPReluOfIntegers(t *testing.T) {
 	y, err := run(t, "PRelu", nil, tensors{dense([]int32{-2, 5}, 2), dense([]int32{3, 3}, 2)})
 	check(t, err)
 	if got := y.(*tensor.Dense).Int32s(); !slices.Equal(got, []int32{-6, 5}) {
@@ -245,6 +247,9 @@ func TestOtherOperatorsAreUntouched(t *testing.T) {
 		if name == "Add" || name == "Mine" {
 			return own, nil
 		}
+		if name == "ReduceMax" { // as a later gonnx has
+			return &opset13.Abs{}, nil
+		}
 		return opset13.GetOperator(name)
 	}}
 	Install(m)
@@ -254,17 +259,15 @@ func TestOtherOperatorsAreUntouched(t *testing.T) {
 			t.Errorf("%s: got %T and %v, want the user's operator", name, got, err)
 		}
 	}
-	if _, err := m.GetOperator("Absent"); err == nil {
-		t.Error("got an operator that nobody has")
-	}
-	for _, name := range []string{"PRelu", "Relu", "Sigmoid", "Softmax", "Tanh", "Mul"} {
-		got, err := m.GetOperator(name)
-		check(t, err)
-		want, err := opset13.GetOperator(name)
-		check(t, err)
-		if !reflect.DeepEqual(got.GetInputTypeConstraints(), want.GetInputTypeConstraints()) {
-			t.Errorf("%s takes %v, want %v", name, got.GetInputTypeConstraints(), want.GetInputTypeConstraints())
+	for _, name := range []string{"Absent", "ReduceMax"} {
+		if _, err := m.GetOperator(name); err == nil {
+			t.Errorf("got the operator %s", name)
 		}
+	}
+	relu, err := m.GetOperator("Relu")
+	check(t, err)
+	if got := relu.GetInputTypeConstraints(); !reflect.DeepEqual(got, [][]tensor.Dtype{{tensor.Float32, tensor.Float64}}) {
+		t.Errorf("Relu takes %v", got)
 	}
 }
 
@@ -303,3 +306,18 @@ func TestConvolutionOfALargeImage(t *testing.T) {
 	}
 	wantClose(t, y, dense(want, 1, 1, len(want)), 0)
 }
+
+func TestOtherDtypesGoToTheUsersOperator(t *testing.T) {
+	m, err := gonnx.NewModel(&onnx.ModelProto{OpsetImport: []*onnx.OperatorSetIdProto{{Version: 13}}, Graph: modelOf(13, nodeOf("Relu", "", 0)).GetGraph()})
+	check(t, err)
+	m.GetOperator = func(string) (ops.Operator, error) { return &ownOperator{Operator: &opset13.Abs{}}, nil }
+	Install(m)
+	for x, want := range map[*tensor.Dense]*tensor.Dense{ints(-2, 3): ints(2, 3), vector(-2, 3): vector(0, 3)} {
+		outputs, err := m.Run(gonnx.Tensors{"x": x})
+		check(t, err)
+		wantClose(t, outputs["y"], want, 0)
+	}
+}
+
+// An element that an operator leaves unwritten shows as NaN.
+func init() { operand.Poison = true }

@@ -4,17 +4,17 @@ import (
 	"math"
 	"slices"
 
-	"github.com/advancedclimatesystems/gonnx/onnx"
 	"github.com/pkg/errors"
+	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/kernel"
 )
 
-// This file mends gonnx's matrix products.
+// This file has the matrix products, on Gorgonia's BLAS.
 
-// aroundMatMul gives gonnx one pair of matrices at a time. Its own loop over a batch
-// loses each axis of length 1.
-func aroundMatMul(_ *onnx.NodeProto, inputs []tensor.Tensor, gonnx applier) ([]tensor.Tensor, error) {
-	a, b := inputs[0].Shape().Clone(), inputs[1].Shape().Clone()
+func matMul[T floating](c call) (*tensor.Dense, error) {
+	a, b := c.inputs[0].Shape(), c.inputs[1].Shape()
 	if len(a) == 0 || len(b) == 0 {
 		return nil, errors.Errorf("A has shape %v and B %v, want no scalars", a, b)
 	}
@@ -29,94 +29,109 @@ func aroundMatMul(_ *onnx.NodeProto, inputs []tensor.Tensor, gonnx applier) ([]t
 	} else {
 		last = append(last, b[len(b)-1])
 	}
-	m, k, n := a[len(a)-2], a[len(a)-1], b[len(b)-1]
+	p := kernel.Product{Batch: 1, M: a[len(a)-2], K: a[len(a)-1], N: b[len(b)-1]}
 	batch, err := commonShape(a[:len(a)-2], b[:len(b)-2])
-	if err != nil || b[len(b)-2] != k {
-		return nil, errors.Errorf("A has shape %v and B %v, which cannot be multiplied", inputs[0].Shape(), inputs[1].Shape())
+	if err != nil || b[len(b)-2] != p.K {
+		return nil, errors.Errorf("A has shape %v and B %v, which cannot be multiplied", c.inputs[0].Shape(), c.inputs[1].Shape())
 	}
 	shape := append(slices.Clone(batch), last...)
 	if err := checkSize(shape); err != nil {
 		return nil, err
 	}
 	if len(b) == 2 { // all the rows of A meet the same matrix
-		m, batch = size(a)/k, nil
-		a = tensor.Shape{m, k}
+		p.M, batch = size(a[:len(a)-1]), nil
 	}
 
-	y := tensor.NewDense(inputs[0].Dtype(), shape)
-	allA, allB := stridedOf(inputs[0]).reshaped(a...), stridedOf(inputs[1]).reshaped(b...)
-	for i := 0; i < size(batch); i++ {
-		left, right := matrixAt(allA, batch, i), matrixAt(allB, batch, i)
-		product, err := gonnx(left.reshaped(m, k), right.reshaped(k, n))
-		if err != nil {
-			return nil, err
-		}
-		part := product[0].(*tensor.Dense)
-		restoreNaNs(part, left, right)
-		copy(y.Raw[i*len(part.Raw):], part.Raw)
+	y := tensor.NewDense(c.inputs[0].Dtype(), shape)
+	left, right := elements[T](c.inputs[0]), elements[T](c.inputs[1])
+	mend := losesNaN(c, left)
+	for i := 0; i < size(batch) && size(shape) > 0; i++ {
+		multiply(p, memory[T](y)[i*p.M*p.N:], left[matrixAt(a, batch, i):], right[matrixAt(b, batch, i):], mend)
 	}
-	return one(y)
+	return y, nil
 }
 
-// matrixAt returns matrix i of t, once that is broadcast to the batch.
-func matrixAt(t *tensor.Dense, batch []int, i int) strided {
-	s := stridedOf(t).broadcast(append(slices.Clone(batch), t.Shape()[t.Dims()-2:]...))
-	for axis := len(batch) - 1; axis >= 0; axis-- {
-		s.offset += i % batch[axis] * s.strides[axis]
+// matrixAt returns where matrix i starts in a row-major tensor, once that is broadcast to the batch.
+func matrixAt(shape, batch []int, i int) (at int) {
+	for own, axis := len(shape)-3, len(batch)-1; own >= 0 && axis >= 0; own, axis = own-1, axis-1 {
+		at += i % batch[axis] % shape[own] * size(shape[own+1:])
 		i /= batch[axis]
 	}
-	s.shape, s.strides = s.shape[len(batch):], s.strides[len(batch):]
-	return s
+	return at
 }
 
-func aroundGemm(node *onnx.NodeProto, inputs []tensor.Tensor, gonnx applier) ([]tensor.Tensor, error) {
-	a, b, c := stridedOf(inputs[0]), stridedOf(inputs[1]), inputs[2]
-	if len(a.shape) != 2 || len(b.shape) != 2 {
-		return nil, errors.Errorf("A has shape %v and B %v, want matrices", inputs[0].Shape(), inputs[1].Shape())
+func gemm[T floating](c call) (*tensor.Dense, error) {
+	a, b, bias := c.inputs[0].Shape(), c.inputs[1].Shape(), c.inputs[2]
+	p := kernel.Product{Batch: 1, TransA: c.integer("transA") != 0, TransB: c.integer("transB") != 0}
+	ta, tb := bit(p.TransA), bit(p.TransB)
+	if len(a) != 2 || len(b) != 2 || a[1-ta] != b[tb] {
+		return nil, errors.Errorf("A has shape %v and B %v, want matrices that can be multiplied", a, b)
 	}
-	if attribute(node, "transA").GetI() != 0 {
-		a = a.transposed()
-	}
-	if attribute(node, "transB").GetI() != 0 {
-		b = b.transposed()
-	}
-	if err := checkSize([]int{a.shape[0], b.shape[1]}); err != nil {
+	p.M, p.K, p.N = a[ta], a[1-ta], b[1-tb]
+	shape := tensor.Shape{p.M, p.N}
+	if err := checkSize(shape); err != nil {
 		return nil, err
 	}
-	if beta := attribute(node, "beta"); beta != nil && beta.GetF() == 0 {
-		c = nil // ONNX Runtime does not read it, so an infinity there makes no NaN
+	if bias != nil {
+		if common, err := commonShape(shape, bias.Shape()); err != nil || !slices.Equal(common, shape) {
+			return nil, errors.Errorf("C has shape %v, which does not broadcast to %v", bias.Shape(), shape)
+		}
 	}
-	outputs, err := gonnx(inputs[0], inputs[1], c)
-	if err != nil {
-		return nil, err
+
+	y := tensor.NewDense(c.inputs[0].Dtype(), shape)
+	left := elements[T](c.inputs[0])
+	multiply(p, memory[T](y), left, elements[T](c.inputs[1]), losesNaN(c, left))
+	alpha, beta := T(c.get("alpha")), T(c.get("beta"))
+	if bias == nil || beta == 0 { // ONNX Runtime does not read it then, so an infinity there makes no NaN
+		bias = tensorOf(y.Dtype(), []T{0})
 	}
-	restoreNaNs(outputs[0].(*tensor.Dense), a, b)
-	return outputs, nil
+	inPairs(memory[T](y), stridedOf(y), stridedOf(bias).broadcast(shape), func(dst, product, bias []T) {
+		for i := range dst {
+			dst[i] = alpha*product[i] + beta*bias[i]
+		}
+	})
+	return y, nil
 }
 
-// restoreNaNs corrects the product y of two matrices. Gonum's BLAS skips each 0 of the
-// first, and so loses the NaN that it makes with an infinity or a NaN of the second.
-func restoreNaNs(y *tensor.Dense, a, b strided) {
-	switch y.Dtype() {
-	case tensor.Float32:
-		restoreNaNsIn(y.Float32s(), a.of.Float32s(), b.of.Float32s(), a, b)
-	case tensor.Float64:
-		restoreNaNsIn(y.Float64s(), a.of.Float64s(), b.of.Float64s(), a, b)
-	}
+// losesNaN reports whether the product of a call's A and B may need mending. Gonum's BLAS skips each
+// 0 of A, and so loses the NaN that it makes with an infinity or a NaN of B.
+func losesNaN[T floating](c call, a []T) bool {
+	return (c.isFixed(1) || slices.Contains(a, 0)) && !c.finite(1)
 }
 
-func restoreNaNsIn[T float32 | float64](y, aMemory, bMemory []T, a, b strided) {
-	rows, inner, columns := a.shape[0], a.shape[1], b.shape[1]
-	for k := 0; k < inner; k++ {
-		for j := 0; j < columns; j++ {
-			if bMemory[b.at(k, j)]*0 == 0 { // it is finite
-				continue
-			}
-			for i := 0; i < rows; i++ {
-				if aMemory[a.at(i, k)] == 0 {
-					y[i*columns+j] = T(math.NaN())
+// multiply adds a product to y.
+func multiply[T floating](p kernel.Product, y, a, b []T, mend bool) {
+	kernel.AddProduct(G.WhichBLAS(), p, y, a, b)
+	if !mend {
+		return
+	}
+	at := func(transposed bool, row, column, rows, columns int) int {
+		if transposed {
+			return column*rows + row
+		}
+		return row*columns + column
+	}
+	for k := 0; k < p.K; k++ {
+		for j := 0; j < p.N; j++ {
+			for i := 0; i < p.M && isWild(b[at(p.TransB, k, j, p.K, p.N)]); i++ {
+				if a[at(p.TransA, i, k, p.M, p.K)] == 0 {
+					y[i*p.N+j] = T(math.NaN())
 				}
 			}
 		}
+	}
+}
+
+// addLinear adds x·wᵀ to y. Both x and w have rows of so many features. For this form, Gonum skips no 0.
+func addLinear[T floating](y, x, w []T, features int) {
+	if features > 0 {
+		kernel.AddProduct(G.WhichBLAS(), kernel.Product{Batch: 1, M: len(x) / features, K: features, N: len(w) / features, TransB: true}, y, x, w)
+	}
+}
+
+// addToRows adds a row, which may be empty, to each row of y.
+func addToRows[T floating](y, row []T) {
+	for at := 0; at < len(y) && len(row) > 0; at += len(row) {
+		calculate(opAdd, y[at:][:len(row)], y[at:], row)
 	}
 }

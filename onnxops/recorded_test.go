@@ -15,7 +15,6 @@ import (
 
 	"github.com/advancedclimatesystems/gonnx"
 	"github.com/advancedclimatesystems/gonnx/onnx"
-	"github.com/advancedclimatesystems/gonnx/ops/opset13"
 	"google.golang.org/protobuf/proto"
 	"gorgonia.org/tensor"
 )
@@ -35,13 +34,6 @@ func recordedCases(t *testing.T) (cases []recordedCase) {
 	check(t, err)
 	check(t, json.NewDecoder(text).Decode(&cases))
 	return cases
-}
-
-var dtypes = map[onnx.TensorProto_DataType]tensor.Dtype{
-	onnx.TensorProto_FLOAT: tensor.Float32, onnx.TensorProto_DOUBLE: tensor.Float64, onnx.TensorProto_BOOL: tensor.Bool,
-	onnx.TensorProto_INT8: tensor.Int8, onnx.TensorProto_INT16: tensor.Int16, onnx.TensorProto_INT32: tensor.Int32,
-	onnx.TensorProto_INT64: tensor.Int64, onnx.TensorProto_UINT8: tensor.Uint8, onnx.TensorProto_UINT16: tensor.Uint16,
-	onnx.TensorProto_UINT32: tensor.Uint32, onnx.TensorProto_UINT64: tensor.Uint64,
 }
 
 // decode reads raw data by itself, since gonnx misreads some.
@@ -129,28 +121,26 @@ func runAndCompare(t *testing.T, name string, model []byte, inputs gonnx.Tensors
 
 // Each valid case gives ONNX Runtime's answer, and each invalid one is an error.
 func TestAgainstONNXRuntime(t *testing.T) {
-	untested := map[string]bool{"Shrink": true, "Hardmax": true, "Pow": true, "Sqrt": true, "Expand": true}
-	for _, name := range opset13.GetOpNames() {
-		_, ours := schemas[name]
-		untested[name] = !ours || name == "Conv" || name == "Slice"
+	untested := map[string]bool{"Shrink": true, "Hardmax": true, "Pow": true, "Sqrt": true, "Expand": true, "Conv": true, "Slice": true}
+	for name := range replaced {
+		untested[name] = true
 	}
 	for _, c := range recordedCases(t) {
-		inputs, empty := gonnx.Tensors{}, false
+		inputs := gonnx.Tensors{}
 		for _, data := range c.Inputs {
 			name, value := decode(t, data)
-			inputs[name], empty = value, empty || size(value.Shape()) == 0
+			inputs[name] = value
 		}
 		var want []*tensor.Dense
 		for _, data := range c.Outputs {
 			_, value := decode(t, data)
-			want, empty = append(want, value), empty || size(value.Shape()) == 0
+			want = append(want, value)
 		}
 		switch err := runAndCompare(t, c.Name, c.Model, inputs, want, 2e-5); {
 		case err == nil && want == nil:
 			t.Errorf("%s: got no error", c.Name)
 		case err == nil:
 			untested[strings.Fields(c.Name)[0]] = false
-		case empty && strings.Contains(err.Error(), "empty"): // gonnx has no empty tensors
 		case want != nil:
 			t.Errorf("%s: %v", c.Name, err)
 		}

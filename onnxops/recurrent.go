@@ -1,18 +1,31 @@
 package onnxops
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/advancedclimatesystems/gonnx/onnx"
 	"github.com/pkg/errors"
 	"gorgonia.org/tensor"
+
+	"github.com/activation/activation"
 )
 
-// A recurrent is one of gonnx's RNN, GRU and LSTM.
+// A recurrent is RNN, GRU or LSTM, forward in time.
 type recurrent struct {
-	gates, activations int
+	gates       int
+	activations []string // by default
+	states      int
 }
+
+var (
+	rnn  = recurrent{gates: 1, activations: []string{"tanh"}, states: 1}
+	gru  = recurrent{gates: 3, activations: []string{"sigmoid", "tanh"}, states: 1}
+	lstm = recurrent{gates: 4, activations: []string{"sigmoid", "tanh", "tanh"}, states: 2}
+
+	cellActivations = map[string]activation.Op{"sigmoid": activation.NewSigmoidOp(), "tanh": activation.NewTanhOp(), "relu": activation.NewReLUOp()}
+)
 
 // The places of the inputs. Only an LSTM has the last two.
 const (
@@ -26,120 +39,99 @@ const (
 	inputP
 )
 
-func (r recurrent) mend() mend { return mend{adapt: r.adapt, around: r.around} }
-
-// adapt gives gonnx the names that it knows for the outputs and the activations.
-func (r recurrent) adapt(node *onnx.NodeProto) (*onnx.NodeProto, error) {
-	adapted := &onnx.NodeProto{Output: []string{"Y", "Y_h", "Y_c"}}
-	hidden := attribute(node, "hidden_size").GetI()
-	switch {
-	case len(node.GetInput()) > inputLengths && node.GetInput()[inputLengths] != "":
-		return nil, errors.New("gonnx has no sequence_lens")
-	case hidden < 1 || hidden > maxElements:
-		return nil, errors.Errorf("hidden_size is %d, want it to be given and positive", hidden)
+func (r recurrent) schema(own attributes) *schema {
+	defaults := attributes{
+		"hidden_size": whole(0), "direction": text("forward"), "layout": whole(0), "clip": number(0),
+		"activations": noTexts, "activation_alpha": noNumbers, "activation_beta": noNumbers, // which none of ours has
 	}
-	for _, a := range node.GetAttribute() {
-		switch name := a.GetName(); {
-		case name == "clip", (name == "input_forget" || name == "layout") && a.GetI() != 0:
-			return nil, errors.Errorf("gonnx has no %s", name)
-		case name == "direction" && string(a.GetS()) != "forward":
-			return nil, errors.Errorf("gonnx has no direction %q, only forward", a.GetS())
-		case name == "layout":
-			continue
-		case name == "hidden_size":
-			a = &onnx.AttributeProto{Name: name, I: max(hidden, 2)} // as around pads it
-		case name == "activations":
-			lower, err := r.activationsOf(a)
-			if err != nil {
-				return nil, err
-			}
-			a = &onnx.AttributeProto{Name: name, Strings: lower}
-		}
-		adapted.Attribute = append(adapted.Attribute, a)
+	maps.Copy(defaults, own)
+	names := []string{"X", "W", "R", "B", "sequence_lens", "initial_h", "initial_c", "P"}[:inputLengths+2*r.states]
+	return &schema{
+		names: names, optional: len(names) - inputB, onFloats: true, results: 1 + r.states, defaults: defaults, check: r.check,
+		several: byDtype(
+			func(c call) ([]tensor.Tensor, error) { return recur[float32](r, c) },
+			func(c call) ([]tensor.Tensor, error) { return recur[float64](r, c) }),
 	}
-	return adapted, nil
 }
 
-func (r recurrent) activationsOf(a *onnx.AttributeProto) (lower [][]byte, err error) {
+func (r recurrent) check(a attributes, node *onnx.NodeProto) error {
+	for _, name := range []string{"clip", "input_forget", "layout"} {
+		if a.given(name) && (name == "clip" || a.integer(name) != 0) {
+			return errors.Errorf("cannot run with %s", name)
+		}
+	}
 	// The specification's default for an RNN has two names, of which the second is for the other direction.
-	if count := len(a.GetStrings()); count != r.activations && (r.gates > 1 || count != 2) {
-		return nil, errors.Errorf("got %d activations, want %d", count, r.activations)
+	switch hidden, names := a.integer("hidden_size"), r.activationsOf(a); {
+	case len(node.GetInput()) > inputLengths && node.GetInput()[inputLengths] != "":
+		return errors.New("cannot run with sequence_lens")
+	case a.text("direction") != "forward":
+		return errors.Errorf("direction is %q, want forward", a.text("direction"))
+	case hidden < 1 || hidden > maxElements/8:
+		return errors.Errorf("hidden_size is %d, want it to be given and from 1 to %d", hidden, maxElements/8)
+	case len(names) != len(r.activations) && (r.gates > 1 || len(names) != 2):
+		return errors.Errorf("got %d activations, want %d", len(names), len(r.activations))
+	case slices.ContainsFunc(names, func(name string) bool { return cellActivations[name].IsZero() }):
+		return errors.Errorf("the activations are %q, want Sigmoid, Tanh or Relu", a["activations"].GetStrings())
+	default:
+		return nil
 	}
-	for _, given := range a.GetStrings() {
-		name := strings.ToLower(string(given))
-		if !slices.Contains([]string{"sigmoid", "tanh", "relu"}, name) {
-			return nil, errors.Errorf("gonnx has no activation %q, only Sigmoid, Tanh and Relu", given)
-		}
-		lower = append(lower, []byte(name))
-	}
-	return lower, nil
 }
 
-// around pads the batch, the features and the hidden units to a length of 2 with zeros,
-// which change no other result. gonnx's slices drop an axis of length 1.
-func (r recurrent) around(node *onnx.NodeProto, inputs []tensor.Tensor, gonnx applier) ([]tensor.Tensor, error) {
-	x := inputs[inputX].Shape()
-	if len(x) != 3 {
-		return nil, errors.Errorf("X has shape %v, want three axes", x)
+func (r recurrent) activationsOf(a attributes) (names []string) {
+	if !a.given("activations") {
+		return r.activations
 	}
-	time, batch, features, hidden := x[0], x[1], x[2], int(attribute(node, "hidden_size").GetI())
-	padded := make([]tensor.Tensor, len(inputs))
-	for i, in := range map[int]struct {
-		name   string
-		blocks int   // that lie one after another
-		block  []int // the shape of each
-		shape  []int
-	}{
-		inputX: {name: "X", blocks: time, block: []int{batch, features}, shape: x},
-		inputW: {name: "W", blocks: r.gates, block: []int{hidden, features}, shape: []int{1, r.gates * hidden, features}},
-		inputR: {name: "R", blocks: r.gates, block: []int{hidden, hidden}, shape: []int{1, r.gates * hidden, hidden}},
-		inputB: {name: "B", blocks: 2 * r.gates, block: []int{hidden}, shape: []int{1, 2 * r.gates * hidden}},
-		inputH: {name: "initial_h", blocks: 1, block: []int{batch, hidden}, shape: []int{1, batch, hidden}},
-		inputC: {name: "initial_c", blocks: 1, block: []int{batch, hidden}, shape: []int{1, batch, hidden}},
-		inputP: {name: "P", blocks: 3, block: []int{hidden}, shape: []int{1, 3 * hidden}},
-	} {
-		switch {
-		case i >= len(inputs) || inputs[i] == nil:
-			continue
-		case inputs[i].Dtype() != tensor.Float32:
-			return nil, errors.Errorf("%s has dtype %v, want float32", in.name, inputs[i].Dtype())
-		case !slices.Equal(inputs[i].Shape(), in.shape):
-			return nil, errors.Errorf("%s has shape %v, want %v", in.name, inputs[i].Shape(), tensor.Shape(in.shape))
-		}
-		wide := padBlocks(inputs[i], in.blocks, in.block)
-		shape := wide.Shape()
-		if i == inputX {
-			padded[i] = wide
-		} else {
-			padded[i] = stridedOf(wide).reshaped(append([]int{1, shape[0] * shape[1]}, shape[2:]...)...)
-		}
+	for _, name := range a["activations"].GetStrings() {
+		names = append(names, strings.ToLower(string(name)))
 	}
+	return names
+}
 
-	outputs, err := gonnx(padded...)
-	if err != nil {
+func (r recurrent) checkShapes(c call) error {
+	x, hidden := c.inputs[inputX].Shape(), c.integer("hidden_size")
+	if len(x) != 3 {
+		return errors.Errorf("X has shape %v, want three axes", x)
+	}
+	rows, state := r.gates*hidden, tensor.Shape{1, x[1], hidden}
+	wanted := []tensor.Shape{inputX: x, inputW: {1, rows, x[2]}, inputR: {1, rows, hidden}, inputB: {1, 2 * rows}, inputH: state, inputC: state, inputP: {1, 3 * hidden}}
+	for i, t := range c.inputs {
+		if t != nil && !slices.Equal(t.Shape(), wanted[i]) {
+			return errors.Errorf("%s has shape %v, want %v", c.inputName(i), t.Shape(), wanted[i])
+		}
+	}
+	return checkSize([]int{x[0], x[1], rows})
+}
+
+func recur[T floating](r recurrent, c call) ([]tensor.Tensor, error) {
+	if err := r.checkShapes(c); err != nil {
 		return nil, err
 	}
-	if len(node.GetOutput()) > len(outputs) {
-		return nil, errors.Errorf("got %d outputs, want at most %d", len(node.GetOutput()), len(outputs))
+	x, hidden := c.inputs[inputX], c.integer("hidden_size")
+	times, batch, features := x.Shape()[0], x.Shape()[1], x.Shape()[2]
+	y := tensor.NewDense(x.Dtype(), tensor.Shape{times, 1, batch, hidden})
+	outputs := []tensor.Tensor{y}
+	s := cell[T]{features: features, hidden: hidden, w: elements[T](c.inputs[inputW]), r: elements[T](c.inputs[inputR]), bias: elements[T](c.inputs[inputB])}
+	for i, state := range []*[]T{&s.h, &s.c}[:r.states] {
+		last := tensorOf(x.Dtype(), elements[T](c.inputs[inputH+i]), 1, batch, hidden)
+		*state, outputs = memory[T](last), append(outputs, last)
 	}
-	for i, y := range outputs {
-		last := len(y.Shape()) - 1
-		outputs[i] = stridedOf(y).part(last-1, 0, batch, 1).part(last, 0, hidden, 1).dense()
+	for _, name := range r.activationsOf(c.attributes) {
+		s.activations = append(s.activations, cellActivations[name])
 	}
-	return outputs[:len(node.GetOutput())], nil
-}
+	s.gates = make([]T, r.gates*len(s.h))
 
-// padBlocks returns t as some blocks, in each of which every axis is at least 2 long.
-func padBlocks(t tensor.Tensor, blocks int, block []int) *tensor.Dense {
-	shape := []int{blocks}
-	for _, n := range block {
-		shape = append(shape, max(n, 2))
+	xs := elements[T](x)
+	for t := 0; t < times && batch > 0; t++ {
+		s.x = xs[t*batch*features:][:batch*features]
+		switch r.gates {
+		case rnn.gates:
+			s.rnn()
+		case gru.gates:
+			s.gru(c.integer("linear_before_reset") != 0)
+		default:
+			s.lstm(elements[T](c.inputs[inputP]))
+		}
+		copy(memory[T](y)[t*len(s.h):], s.h)
 	}
-	result := tensor.NewDense(t.Dtype(), shape)
-	inside := stridedOf(result)
-	for axis, n := range block {
-		inside = inside.part(1+axis, 0, n, 1)
-	}
-	inside.fill(plain(t))
-	return result
+	return outputs[:c.outputs], s.err
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/advancedclimatesystems/gonnx/onnx"
 	"github.com/pkg/errors"
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -11,135 +12,146 @@ import (
 	"github.com/activation/activation"
 )
 
-// This file has the operators on floats that are more than one of package activation's ops.
+// This file has the operators on floats that are package activation's ops, or a little more.
 
-func leakyRelu(a attributes, inputs []tensor.Tensor) (G.Value, error) {
-	x, alpha := inputs[0], a.get("alpha")
-	y, err := activation.NewLeakyReLUOp(alpha).Do(x)
-	if err != nil || finite(alpha) {
+// do runs one of package activation's ops, whose result for a tensor is a tensor.
+func do(op G.Op, inputs ...G.Value) (*tensor.Dense, error) {
+	y, err := op.Do(inputs...)
+	dense, _ := y.(*tensor.Dense)
+	return dense, err
+}
+
+func activate(c call) (*tensor.Dense, error) { return do(c.op, c.inputs[0]) }
+
+func leakyRelu(c call) (*tensor.Dense, error) {
+	y, err := activate(c)
+	if err != nil || !isWild(c.get("alpha")) {
 		return y, err
 	}
-	return y, keepZeros(y, x)
+	return keepZeros(y, c.inputs[0]), nil
 }
 
 var broadcastPReLU = activation.NewBroadcastPReLUOp()
 
-func prelu(_ attributes, inputs []tensor.Tensor) (G.Value, error) {
-	x, slope := inputs[0], inputs[1]
-	y, err := broadcastPReLU.Do(x, slope)
-	if err != nil {
-		return nil, err
+func prelu(c call) (*tensor.Dense, error) {
+	x, slope := c.inputs[0], c.inputs[1]
+	if !isFloat(x) {
+		if shape, err := commonShape(x.Shape(), slope.Shape()); err != nil || !slices.Equal(shape, x.Shape()) {
+			return nil, errors.Errorf("slope has shape %v, which does not broadcast to X's %v", slope.Shape(), x.Shape())
+		}
+		return pair(opLeak, x, slope)
 	}
-	slopes, err := elements(slope)
-	if err != nil || finite(slopes...) {
+	y, err := do(broadcastPReLU, x, slope)
+	if err != nil || c.finite(1) {
 		return y, err
 	}
-	return y, keepZeros(y, x)
+	return keepZeros(y, x), nil
 }
 
 // keepZeros makes y zero where x is. ONNX multiplies by the slope only for x < 0,
 // and our ops at 0 too, which matters if the slope is not finite.
-func keepZeros(y G.Value, x tensor.Tensor) error {
-	xs, err := elements(x)
-	if err == nil {
-		update(y, func(i int, v float64) float64 { return zeroIf(xs[i] == 0, v) })
+func keepZeros(y, x *tensor.Dense) *tensor.Dense {
+	xs := widened(x)
+	return update(y, func(i int, v float64) float64 { return zeroIf(xs[i] == 0, v) })
+}
+
+func zeroIf(condition bool, v float64) float64 {
+	if condition {
+		return 0
 	}
-	return err
+	return v
 }
 
 // In ONNX every x that is not above alpha gives 0, NaN included.
-func thresholdedRelu(a attributes, inputs []tensor.Tensor) (G.Value, error) {
-	y, err := activation.NewThresholdedReLUOp(a.get("alpha")).Do(inputs[0])
-	if err == nil {
-		update(y, func(_ int, v float64) float64 { return zeroIf(math.IsNaN(v), v) })
+func thresholdedRelu(c call) (*tensor.Dense, error) {
+	y, err := activate(c)
+	if err != nil {
+		return nil, err
 	}
-	return y, err
+	return update(y, func(_ int, v float64) float64 { return zeroIf(math.IsNaN(v), v) }), nil
 }
 
 // A bound that is left out is the end of the dtype's finite range.
-func clip(_ attributes, inputs []tensor.Tensor) (G.Value, error) {
+func clip(c call) (*tensor.Dense, error) {
 	bounds := [2]float64{-math.MaxFloat64, math.MaxFloat64}
-	if inputs[0].Dtype() == tensor.Float32 {
+	if c.inputs[0].Dtype() == tensor.Float32 {
 		bounds = [2]float64{-math.MaxFloat32, math.MaxFloat32}
 	}
-	for i, name := range []string{"min", "max"} {
-		given := inputs[1+i]
+	for i, given := range c.inputs[1:] {
 		if given == nil {
 			continue
 		}
-		values, err := elements(given)
-		switch {
-		case err != nil:
-			return nil, errors.WithMessage(err, name)
-		case len(values) != 1:
-			return nil, errors.Errorf("%s has shape %v, want a scalar", name, given.Shape())
-		case math.IsNaN(values[0]):
-			return nil, errors.Errorf("%s is NaN", name)
+		if size(given.Shape()) != 1 {
+			return nil, errors.Errorf("%s has shape %v, want a scalar", c.inputName(1+i), given.Shape())
 		}
-		bounds[i] = values[0]
+		if bounds[i] = widened(given)[0]; math.IsNaN(bounds[i]) {
+			return nil, errors.Errorf("%s is NaN", c.inputName(1+i))
+		}
 	}
-	return activation.NewHardTanhOp(bounds[0], bounds[1]).Do(inputs[0])
+	return do(activation.NewHardTanhOp(bounds[0], bounds[1]), c.inputs[0])
 }
 
-var gelus = map[string]activation.Op{"none": activation.NewGELUOp(), "tanh": activation.NewGELUTanhOp()}
+var gelus = map[string]func() activation.Op{"none": activation.NewGELUOp, "tanh": activation.NewGELUTanhOp}
 
-func gelu(a attributes, inputs []tensor.Tensor) (G.Value, error) {
-	op, ok := gelus[a.text("approximate")]
-	if !ok {
-		return nil, errors.Errorf(`approximate is %q, want "none" or "tanh"`, a.text("approximate"))
+func checkGelu(a attributes, _ *onnx.NodeProto) error {
+	if gelus[a.text("approximate")] == nil {
+		return errors.Errorf(`approximate is %q, want "none" or "tanh"`, a.text("approximate"))
 	}
-	return op.Do(inputs[0])
+	return nil
+}
+
+func gelu(a attributes) activation.Op { return gelus[a.text("approximate")]() }
+
+func checkShrink(a attributes, _ *onnx.NodeProto) error {
+	if lambda, bias := a.get("lambd"), a.get("bias"); math.IsNaN(lambda) || math.IsNaN(bias) {
+		return errors.Errorf("lambd is %v and bias is %v, want numbers", lambda, bias)
+	}
+	return nil
 }
 
 // shrink gives 0 for NaN, as the specification has it.
-func shrink(a attributes, inputs []tensor.Tensor) (G.Value, error) {
-	lambda, bias := a.get("lambd"), a.get("bias")
-	if math.IsNaN(lambda) || math.IsNaN(bias) {
-		return nil, errors.Errorf("lambd is %v and bias is %v, want numbers", lambda, bias)
-	}
-	return mapped(inputs[0], func(x float64) float64 {
+func shrink(c call) (*tensor.Dense, error) {
+	lambda, bias := c.get("lambd"), c.get("bias")
+	return mapped(c.inputs[0], func(x float64) float64 {
 		if x < -lambda {
 			return x + bias
 		}
 		return zeroIf(!(x > lambda), x-bias)
-	})
+	}), nil
 }
 
 // pow takes an exponent of another dtype than X, as exporters write it.
-func pow(c call) ([]tensor.Tensor, error) {
-	x, y := c.inputs[0].Dtype(), c.inputs[1].Dtype()
+func pow(c call) (*tensor.Dense, error) {
+	x, y := c.inputs[0], c.inputs[1]
 	switch {
-	case !slices.Contains(floats, x):
-		return nil, errors.Errorf("input X has dtype %v, want float32 or float64", x)
-	case !slices.Contains(floats, y) && y != tensor.Int32 && y != tensor.Int64:
-		return nil, errors.Errorf("input Y has dtype %v, want float32, float64, int32 or int64", y)
-	default:
-		return pairwise(c.inputs, math.Pow)
+	case !isFloat(x):
+		return nil, errors.Errorf("input X has dtype %v, want float32 or float64", x.Dtype())
+	case !isFloat(y) && y.Dtype() != tensor.Int32 && y.Dtype() != tensor.Int64:
+		return nil, errors.Errorf("input Y has dtype %v, want float32, float64, int32 or int64", y.Dtype())
 	}
+	shape, err := commonShape(x.Shape(), y.Shape())
+	if err != nil {
+		return nil, err
+	}
+	exponents := widened(stridedOf(y).broadcast(shape).dense())
+	return update(stridedOf(x).broadcast(shape).dense(), func(i int, v float64) float64 { return math.Pow(v, exponents[i]) }), nil
 }
 
-func erf(_ attributes, inputs []tensor.Tensor) (G.Value, error) { return mapped(inputs[0], math.Erf) }
-
-func sign(_ attributes, inputs []tensor.Tensor) (G.Value, error) {
-	return mapped(inputs[0], func(x float64) float64 {
-		if math.IsNaN(x) {
-			return x
-		}
-		return zeroIf(x == 0, math.Copysign(1, x))
-	})
+func sign(x float64) float64 {
+	if math.IsNaN(x) {
+		return x
+	}
+	return zeroIf(x == 0, math.Copysign(1, x))
 }
 
 // hardmax marks the first maximum of each row. A NaN counts as the largest, as in NumPy.
-func hardmax(a attributes, inputs []tensor.Tensor) (G.Value, error) {
-	shape := inputs[0].Shape()
-	axis, err := resolveAxis(a.integer("axis"), shape)
+func hardmax(c call) (*tensor.Dense, error) {
+	shape := c.inputs[0].Shape()
+	axis, err := resolveAxis(c.integer("axis"), shape)
 	if err != nil {
 		return nil, err
 	}
-	x, err := elements(inputs[0])
-	if err != nil {
-		return nil, err
-	}
+	x := widened(c.inputs[0])
 	marks, row, inner := make([]float64, len(x)), make([]float64, shape[axis]), size(shape[axis+1:])
 	for i := 0; i*len(row) < len(x); i++ {
 		first := i/inner*inner*len(row) + i%inner
@@ -149,9 +161,5 @@ func hardmax(a attributes, inputs []tensor.Tensor) (G.Value, error) {
 		top := slices.Max(row)
 		marks[first+inner*slices.IndexFunc(row, func(v float64) bool { return v == top || math.IsNaN(v) })] = 1
 	}
-	y, err := identity.Do(inputs[0])
-	if err == nil {
-		update(y, func(i int, _ float64) float64 { return marks[i] })
-	}
-	return y, err
+	return update(plain(c.inputs[0]), func(i int, _ float64) float64 { return marks[i] }), nil
 }

@@ -5,11 +5,12 @@ import (
 
 	"github.com/pkg/errors"
 	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/operand"
 )
 
 // A strided is some elements of a tensor's memory: for each index of its shape, the one
 // at offset + Σ index·stride. Slices, transposes and broadcasts only change those numbers.
-// It works on bytes, and so on any dtype.
 type strided struct {
 	of             *tensor.Dense
 	offset         int
@@ -48,9 +49,8 @@ func resolveAxis(axis int, shape []int) (int, error) {
 	return (axis + len(shape)) % len(shape), nil
 }
 
-// stridedOf takes a tensor that has passed checkInput.
-func stridedOf(t tensor.Tensor) strided {
-	s := strided{of: t.(*tensor.Dense), shape: slices.Clone(t.Shape()), strides: make([]int, len(t.Shape()))}
+func stridedOf(t *tensor.Dense) strided {
+	s := strided{of: t, shape: t.Shape(), strides: make([]int, len(t.Shape()))}
 	for axis, n := range s.shape {
 		if n > 1 { // a matrix that is shaped like a vector may have a single stride
 			s.strides[axis] = t.Strides()[min(axis, len(t.Strides())-1)]
@@ -69,24 +69,18 @@ func (s strided) part(axis, start, count, step int) strided {
 
 // broadcast repeats s to a shape that its own broadcasts to.
 func (s strided) broadcast(shape []int) strided {
-	s.strides = append(make([]int, len(shape)-len(s.shape)), s.strides...)
+	if len(shape) > len(s.shape) {
+		s.strides = append(make([]int, len(shape)-len(s.shape), len(shape)), s.strides...)
+	}
 	s.shape = shape
 	return s
 }
 
-// transposed and at are for a matrix.
-func (s strided) transposed() strided {
-	s.shape, s.strides = []int{s.shape[1], s.shape[0]}, []int{s.strides[1], s.strides[0]}
-	return s
-}
-
-func (s strided) at(row, column int) int { return s.offset + row*s.strides[0] + column*s.strides[1] }
-
 // commonShape is that of ONNX's multidirectional broadcasting.
 func commonShape(shapes ...[]int) (common []int, err error) {
 	for _, shape := range shapes {
-		for len(common) < len(shape) {
-			common = slices.Insert(common, 0, 1)
+		if more := len(shape) - len(common); more > 0 {
+			common = append(append(make([]int, 0, len(shape)), shape[:more]...), common...)
 		}
 		for axis, n := range shape {
 			switch length := &common[len(common)-len(shape)+axis]; {
@@ -100,88 +94,111 @@ func commonShape(shapes ...[]int) (common []int, err error) {
 	return common, checkSize(common)
 }
 
-func commonShapeOf(tensors []tensor.Tensor) ([]int, error) {
-	shapes := make([][]int, len(tensors))
-	for i, t := range tensors {
-		shapes[i] = t.Shape()
-	}
-	return commonShape(shapes...)
-}
-
-// broadcastAll returns copies of the tensors, in their common shape.
-func broadcastAll(tensors []tensor.Tensor) ([]*tensor.Dense, error) {
-	shape, err := commonShapeOf(tensors)
-	if err != nil {
-		return nil, err
-	}
-	all := make([]*tensor.Dense, len(tensors))
-	for i, t := range tensors {
-		all[i] = stridedOf(t).broadcast(shape).dense()
-	}
-	return all, nil
-}
-
 // dense returns a new tensor of s's elements, in row-major order.
 func (s strided) dense() *tensor.Dense { return s.reshaped(s.shape...) }
 
 // reshaped is dense, with another shape of the same size.
 func (s strided) reshaped(shape ...int) *tensor.Dense {
-	result := tensor.NewDense(s.of.Dtype(), slices.Clone(shape))
-	s.eachRun(func(first int, run []byte) { copy(result.Raw[first:], run) })
+	result := operand.NewDense(s.of.Dtype(), slices.Clone(shape))
+	switch width := int(s.of.Dtype().Size()); width {
+	case 4:
+		copyOut(memory[uint32](result), s)
+	case 8:
+		copyOut(memory[uint64](result), s)
+	case 1:
+		copyOut(result.Raw, s)
+	default: // the bytes of an element are one more axis
+		bytes := strided{of: s.of, offset: s.offset * width, shape: append(slices.Clone(s.shape), width)}
+		for _, stride := range s.strides {
+			bytes.strides = append(bytes.strides, stride*width)
+		}
+		bytes.strides = append(bytes.strides, 1)
+		copyOut(result.Raw, bytes)
+	}
 	return result
 }
 
-// fill sets s's elements to those of a row-major tensor of the same size.
-func (s strided) fill(from *tensor.Dense) {
-	s.eachRun(func(first int, run []byte) { copy(run, from.Raw[first:]) })
-}
-
-// eachRun visits the stretches of memory that s is made of, with the bytes before each.
-func (s strided) eachRun(visit func(first int, run []byte)) {
-	width, outer, run := int(s.of.Dtype().Size()), len(s.shape), 1
-	for outer > 0 && (s.shape[outer-1] == 1 || s.strides[outer-1] == run) {
-		outer--
-		run *= s.shape[outer]
-	}
-	first := 0
-	var descend func(axis, at int)
-	descend = func(axis, at int) {
-		if axis == outer {
-			visit(first, s.of.Raw[at*width:][:run*width])
-			first += run * width
-			return
-		}
-		for i := 0; i < s.shape[axis]; i++ {
-			descend(axis+1, at+i*s.strides[axis])
-		}
-	}
-	if size(s.shape) > 0 {
-		descend(0, s.offset)
-	}
+func copyOut[T numeric](dst []T, s strided) {
+	from := memory[T](s.of)
+	eachRow(s, s, func(first, n int, r, _ row) { read(dst[first:][:n], from, r) })
 }
 
 // plain returns a row-major copy of t.
-func plain(t tensor.Tensor) *tensor.Dense { return stridedOf(t).dense() }
+func plain(t *tensor.Dense) *tensor.Dense { return stridedOf(t).dense() }
 
-// integers returns the elements of an input that holds indexes or lengths, and nil for
-// one that is left out.
-func integers(t tensor.Tensor, name string) (values []int, err error) {
-	switch {
-	case t == nil:
-		return nil, nil
-	case t.Dtype() != tensor.Int64 && t.Dtype() != tensor.Int32:
-		return nil, errors.Errorf("input %s has dtype %v, want int64 or int32", name, t.Dtype())
-	}
-	all, values := plain(t), make([]int, size(t.Shape()))
-	for i := range values {
-		if t.Dtype() == tensor.Int64 {
-			values[i] = saturated(all.Int64s()[i])
-		} else {
-			values[i] = saturated(int64(all.Int32s()[i]))
+// rowMajor is plain, but returns t itself if that will do.
+func rowMajor(t *tensor.Dense) *tensor.Dense {
+	s, want := stridedOf(t), 1
+	for axis := len(s.shape) - 1; axis >= 0; axis-- {
+		if s.shape[axis] > 1 && s.strides[axis] != want {
+			return s.dense()
 		}
+		want *= s.shape[axis]
 	}
-	return values, nil
+	return t
 }
 
-// saturated keeps a huge value out of any range, and its sums within an int of 32 bits.
-func saturated(v int64) int { return int(min(max(v, -maxElements-1), maxElements+1)) }
+// A row is some elements of a tensor's memory, which are step apart.
+type row struct{ at, step int }
+
+func read[T numeric](dst, from []T, r row) {
+	if r.step == 1 {
+		copy(dst, from[r.at:])
+		return
+	}
+	for i := range dst {
+		dst[i] = from[r.at+i*r.step]
+	}
+}
+
+// eachRow visits the longest rows that two strideds of one shape both have, with the elements before each.
+func eachRow(a, b strided, visit func(first, n int, a, b row)) {
+	outer, n, stepA, stepB := len(a.shape), 1, 1, 1
+	for ; outer > 0; outer-- {
+		if n == 1 {
+			stepA, stepB = a.strides[outer-1], b.strides[outer-1]
+		}
+		if a.shape[outer-1] > 1 && (a.strides[outer-1] != n*stepA || b.strides[outer-1] != n*stepB) {
+			break
+		}
+		n *= a.shape[outer-1]
+	}
+	first := 0
+	var descend func(axis, atA, atB int)
+	descend = func(axis, atA, atB int) {
+		if axis == outer {
+			visit(first, n, row{at: atA, step: stepA}, row{at: atB, step: stepB})
+			first += n
+			return
+		}
+		for i := 0; i < a.shape[axis]; i++ {
+			descend(axis+1, atA+i*a.strides[axis], atB+i*b.strides[axis])
+		}
+	}
+	if size(a.shape) > 0 {
+		descend(0, a.offset, b.offset)
+	}
+}
+
+// inPairs gives a loop like stretches of dst, which is row-major, and of two strideds of its shape.
+func inPairs[R, T numeric](dst []R, a, b strided, loop func(dst []R, a, b []T)) {
+	const most = 1024
+	var buffers [2][]T
+	var holds [2]row
+	stretch := func(i int, from *tensor.Dense, r row, done, n int) []T {
+		if r.at += done * r.step; r.step == 1 {
+			return memory[T](from)[r.at:][:n]
+		}
+		if holds[i] != r || len(buffers[i]) < n {
+			buffers[i], holds[i] = slices.Grow(buffers[i][:0], n)[:n], r
+			read(buffers[i], memory[T](from), r)
+		}
+		return buffers[i][:n]
+	}
+	eachRow(a, b, func(first, length int, ra, rb row) {
+		for done := 0; done < length; done += most {
+			n := min(length-done, most)
+			loop(dst[first+done:][:n], stretch(0, a.of, ra, done, n), stretch(1, b.of, rb, done, n))
+		}
+	})
+}

@@ -7,14 +7,6 @@ import (
 	"github.com/pkg/errors"
 )
 
-// widths are the bytes of an element of each dtype that gonnx reads. It would take the
-// bits of some others, such as float16, for integers.
-var widths = map[onnx.TensorProto_DataType]int{
-	onnx.TensorProto_BOOL: 1, onnx.TensorProto_INT8: 1, onnx.TensorProto_UINT8: 1, onnx.TensorProto_INT16: 2, onnx.TensorProto_UINT16: 2,
-	onnx.TensorProto_FLOAT: 4, onnx.TensorProto_INT32: 4, onnx.TensorProto_UINT32: 4,
-	onnx.TensorProto_DOUBLE: 8, onnx.TensorProto_INT64: 8, onnx.TensorProto_UINT64: 8,
-}
-
 func checkTensors(graph *onnx.GraphProto) error {
 	if len(graph.GetSparseInitializer()) > 0 {
 		return errors.New("the model has sparse weights, want dense ones")
@@ -22,13 +14,6 @@ func checkTensors(graph *onnx.GraphProto) error {
 	for _, t := range graph.GetInitializer() {
 		if err := checkTensor(t); err != nil {
 			return errors.Errorf("tensor %q %v", t.GetName(), err)
-		}
-	}
-	for _, node := range graph.GetNode() {
-		for _, a := range node.GetAttribute() {
-			if err := checkTensor(a.GetT()); a.GetT() != nil && err != nil {
-				return errors.Errorf("the %s of %s %v", a.GetName(), describe(node.GetOpType(), node), err)
-			}
 		}
 	}
 	return nil
@@ -41,7 +26,7 @@ func checkTensor(t *onnx.TensorProto) (err error) {
 	switch {
 	case t.GetDataLocation() == onnx.TensorProto_EXTERNAL || len(t.GetExternalData()) > 0:
 		return errors.New("is in external data; save the model as one file, as torch.onnx.export does with external_data=False")
-	case widths[dtype] == 0:
+	case dtypes[dtype].Type == nil:
 		return errors.Errorf("has dtype %v, which gonnx cannot read", dtype)
 	}
 	want := 1.0 // an int could overflow
@@ -55,7 +40,7 @@ func checkTensor(t *onnx.TensorProto) (err error) {
 		return errors.New("has both raw values and listed ones")
 	}
 	listed := listedIn(t)
-	if held := float64(listed) + float64(len(t.GetRawData()))/float64(widths[dtype]); held != want {
+	if held := float64(listed) + float64(len(t.GetRawData()))/float64(dtypes[dtype].Size()); held != want {
 		return errors.Errorf("has %v values, want %v for its shape %v", held, want, t.GetDims())
 	}
 	if dtype == onnx.TensorProto_UINT64 { // gonnx would read the raw ones as zeros
@@ -89,11 +74,20 @@ func listedIn(t *onnx.TensorProto) int {
 	}
 }
 
-// checkInputs refuses an input that a run could not be given, or would ignore.
+func weightsOf(graph *onnx.GraphProto) map[string]*onnx.TensorProto {
+	weights := map[string]*onnx.TensorProto{}
+	for _, t := range graph.GetInitializer() {
+		weights[t.GetName()] = t
+	}
+	return weights
+}
+
+// checkInputs refuses an input that a run could not be given, or would ignore. It
+// rewrites a negative length, which gonnx would take literally, as one that is not known.
 func checkInputs(model *onnx.ModelProto) error {
 	// Before version 4 of the format, every weight had to be listed as an input, and none could be given.
 	overrides := model.GetIrVersion() == 0 || model.GetIrVersion() >= 4
-	weights := constantsOf(model.GetGraph())
+	weights := weightsOf(model.GetGraph())
 	for _, in := range model.GetGraph().GetInput() {
 		dtype := onnx.TensorProto_DataType(in.GetType().GetTensorType().GetElemType())
 		switch {
@@ -102,8 +96,13 @@ func checkInputs(model *onnx.ModelProto) error {
 				"save the model without weights among its inputs, as torch.onnx.export does with keep_initializers_as_inputs=False", in.GetName())
 		case in.GetType().GetValue() != nil && in.GetType().GetTensorType() == nil:
 			return errors.Errorf("input %q is not a dense tensor", in.GetName())
-		case dtype != onnx.TensorProto_UNDEFINED && widths[dtype] == 0:
+		case dtype != onnx.TensorProto_UNDEFINED && dtypes[dtype].Type == nil:
 			return errors.Errorf("input %q has dtype %v, which gonnx lacks", in.GetName(), dtype)
+		}
+		for _, length := range in.GetType().GetTensorType().GetShape().GetDim() {
+			if length.GetDimValue() < 0 {
+				length.Value = nil
+			}
 		}
 	}
 	return nil

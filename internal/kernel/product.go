@@ -4,8 +4,8 @@ import "gonum.org/v1/gonum/blas"
 
 // A BLAS has matrix products in both dtypes.
 type BLAS interface {
-	blas.Float32Level3
-	blas.Float64Level3
+	blas.Float32
+	blas.Float64
 }
 
 // A Queue is a BLAS that only collects its calls, until it is told to do them.
@@ -33,9 +33,14 @@ func gemm[T Float](with BLAS, p Product, dst []T, pitch int, a, b []T) {
 	if p.TransB {
 		tb, ldb = blas.Trans, p.K
 	}
-	if isDouble[T]() {
+	switch oneRow := p.M == 1 && !p.TransB; { // which Gonum's gemm would cut into small blocks
+	case oneRow && isDouble[T]():
+		with.Dgemv(blas.Trans, p.K, p.N, 1, as[float64](b), ldb, as[float64](a), 1, 1, as[float64](dst), 1)
+	case oneRow:
+		with.Sgemv(blas.Trans, p.K, p.N, 1, as[float32](b), ldb, as[float32](a), 1, 1, as[float32](dst), 1)
+	case isDouble[T]():
 		with.Dgemm(ta, tb, p.M, p.N, p.K, 1, as[float64](a), lda, as[float64](b), ldb, 1, as[float64](dst), pitch)
-	} else {
+	default:
 		with.Sgemm(ta, tb, p.M, p.N, p.K, 1, as[float32](a), lda, as[float32](b), ldb, 1, as[float32](dst), pitch)
 	}
 	if queue, ok := with.(Queue); ok {

@@ -17,10 +17,13 @@ func New(double bool, shape tensor.Shape) G.Value {
 	}
 }
 
-// NewTensor returns a tensor with any contents, so the caller must write every element.
+// NewTensor is [NewDense] for floats.
+func NewTensor(double bool, shape tensor.Shape) G.Value { return NewDense(Dtype(double), shape) }
+
+// NewDense returns a tensor of numbers with any contents, so the caller must write every element.
 // Zeroing them first would take as long as a simple kernel does.
-func NewTensor(double bool, shape tensor.Shape) G.Value {
-	bytes := int(Dtype(double).Size())
+func NewDense(dtype tensor.Dtype, shape tensor.Shape) *tensor.Dense {
+	bytes := int(dtype.Size())
 	for _, n := range shape {
 		bytes *= n
 	}
@@ -28,14 +31,14 @@ func NewTensor(double bool, shape tensor.Shape) G.Value {
 	for i := 0; Poison && i < len(memory); i++ {
 		memory[i] = 0xff
 	}
-	return tensorIn(memory, double, shape)
+	return tensorIn(memory, dtype, shape)
 }
 
 // Poison makes each new tensor start as NaN. Tests set it, to show an element that nothing wrote.
 var Poison bool
 
-func tensorIn(memory []byte, double bool, shape tensor.Shape) *tensor.Dense {
-	return tensor.NewDense(Dtype(double), shape, func(t tensor.Tensor) { t.(*tensor.Dense).Raw = memory })
+func tensorIn(memory []byte, dtype tensor.Dtype, shape tensor.Shape) *tensor.Dense {
+	return tensor.NewDense(dtype, shape, func(t tensor.Tensor) { t.(*tensor.Dense).Raw = memory })
 }
 
 // Reshaped returns a tensor of the given shape in v's own memory, if v is a plain
@@ -45,5 +48,5 @@ func Reshaped(v G.Value, dtype tensor.Dtype, shape tensor.Shape) (result G.Value
 	if o.Set(v) != nil || o.dense == nil || o.strided || o.size < 2 || o.dense.Dtype() != dtype {
 		return nil, false
 	}
-	return tensorIn(o.dense.Raw[:o.bytes()], o.Double, shape), true
+	return tensorIn(o.dense.Raw[:o.bytes()], dtype, shape), true
 }

@@ -64,3 +64,17 @@ def models() -> dict[str, tuple[nn.Module, tuple[int, ...]]]:
         stacked = kind(3, 4, num_layers=2, batch_first=True)
         all_models[f"{name} in two layers"] = (LastOutput(stacked), (2, 5, 3))
     return all_models
+
+
+def ordinary() -> dict[str, tuple[nn.Module, Tensor]]:
+    """Returns models for any size of batch, each with an input."""
+    pixels = torch.randint(0, 256, (2, 3, 4, 4), dtype=torch.uint8)
+    flat = nn.Sequential(nn.Conv2d(3, 2, 3), nn.Flatten(), nn.Linear(8, 2))
+    return {
+        "double": (nn.Linear(4, 3).double(), torch.randn(2, 4).double()),
+        "pixels": (Formula(lambda x: x.float() / 255), pixels),
+        "signed bytes": (Formula(lambda x: x.float() / 128), pixels.to(torch.int8)),
+        "mask": (Formula(lambda x: x * (x > 0).float()), torch.randn(2, 4)),
+        "flatten": (flat, torch.randn(2, 3, 4, 4)),
+        "embedding": (nn.Embedding(256, 3), pixels[:, 0, 0].long()),
+    }

@@ -241,6 +241,38 @@ def recurrent() -> Iterator[Node]:
         yield Node(op, inputs, settings, outputs[: 3 if op == "LSTM" else 2])
 
 
+def every_dtype() -> Iterator[Node]:
+    codes = (1, 2, 3, 4, 5, 6, 7, 9, 11, 12, 13)
+    names = [onnx.helper.tensor_dtype_to_np_dtype(code).name for code in codes]
+    for name in names:
+        x = np.array([[0, 1, 2], [100, 5, 0]]).astype(name)
+        yield from (Node("Cast", [x], {"to": to}) for to in codes)
+        yield from (Node(op, [x]) for op in ("Transpose", "Abs") if name != "bool")
+        yield Node("Concat", [x, x[:, :1]], {"axis": 1})
+        yield Node("Gather", [x, ints(2, 0)], {"axis": 1})
+        for op in ("Add", "Sub", "Mul", "Div", "Less", "Equal"):
+            if name != "bool":
+                yield Node(op, [some((2, 3), name), some((2, 1), name)])
+    yield Node("Cast", [np.array([*SPECIAL, np.nan], "float32")], {"to": 9})
+    yield Node("Add", [some((2, 2100)), some((2, 1))])
+    yield Node("Less", [some((2100,)), some(())])
+    for start, end in itertools.product((-9, -1, 0, 1, 9), repeat=2):
+        yield Node("Shape", [some((2, 3, 4))], {"start": start, "end": end})
+    for allow, to in itertools.product((0, 1), ((0, 3), (3, 0), (-1, 2), (0, -1))):
+        for shape in (0, 3), (2, 3):
+            yield Node("Reshape", [some(shape), ints(*to)], {"allowzero": allow})
+    for ta, tb in itertools.product((0, 1), (0, 1)):
+        x, w, c = (some(s, "float64") for s in ((3, 3), (3, 3), (3,)))
+        yield Node("Gemm", [x, w, c], {"transA": ta, "transB": tb, "alpha": 0.3})
+    for name in ("float32", "float64", "int64"):
+        x = some((3, 2), name)
+        yield Node("Scaler", [x], {"offset": [1.0, 2.0], "scale": [0.5, 3.0]})
+        yield Node("Scaler", [x[0]], {"offset": [1.0], "scale": [0.5]})
+    plain: dict[str, Attribute] = {"coefficients": [1.0, 2.0], "post_transform": "NONE"}
+    yield from (Node("LinearRegressor", [some(s)], plain) for s in ((3, 2), (2,)))
+
+
 def nodes() -> Iterator[Node]:
-    for kind in elementwise, rearranging, slices, products, convolutions, recurrent:
+    kinds = elementwise, rearranging, slices, products, convolutions, recurrent
+    for kind in *kinds, every_dtype:
         yield from kind()

@@ -1,7 +1,7 @@
 """Writes cases.json.gz beside this file: models, inputs and ONNX Runtime's outputs.
 
 A case without outputs is one that ONNX Runtime rejects as invalid.
-Run with PyTorch 2.10, onnxscript 0.5.6 and ONNX Runtime 1.26.
+Run with PyTorch 2.10, onnxscript 0.5.6 and ONNX Runtime 1.24.
 """
 
 import base64
@@ -47,7 +47,9 @@ def record(name: str, model: onnx.ModelProto, fed: dict[str, Array]) -> Iterator
     yield {"name": name, "model": encode(model), "inputs": inputs, "outputs": outputs}
 
 
-def export(module: torch.nn.Module, x: torch.Tensor, dynamo: bool) -> onnx.ModelProto:
+def export(
+    module: torch.nn.Module, x: torch.Tensor, dynamo: bool, any_batch: bool
+) -> onnx.ModelProto:
     with tempfile.TemporaryDirectory() as directory:
         path = Path(directory, "model.onnx")
         torch.onnx.export(
@@ -56,6 +58,8 @@ def export(module: torch.nn.Module, x: torch.Tensor, dynamo: bool) -> onnx.Model
             path,
             input_names=["x"],
             dynamo=dynamo,
+            dynamic_axes={"x": {0: "batch"}} if any_batch and not dynamo else None,
+            dynamic_shapes=({0: "batch"},) if any_batch and dynamo else None,
             external_data=False,
             verbose=False,
         )
@@ -71,15 +75,17 @@ def cases() -> Iterator[Case]:
         shapes = [v if v is None else v.shape for v in node.inputs]
         yield from record(f"{node.op} {shapes} {node.attributes}", *node.model())
     torch.manual_seed(1)
-    for name, (module, shape) in layers.models().items():
-        x = torch.randn(shape)
+    fixed = {n: (m, torch.randn(shape)) for n, (m, shape) in layers.models().items()}
+    for name, (module, x) in (fixed | layers.ordinary()).items():
+        any_batch = name not in fixed
         for exporter, dynamo in ("script", False), ("dynamo", True):
             try:
-                model = export(module, x, dynamo)
+                model = export(module, x, dynamo, any_batch)
             except torch.onnx.OnnxExporterError:
                 print(f"PyTorch's {exporter} exporter cannot write {name}")
                 continue
-            yield from record(f"PyTorch {name}, {exporter}", model, {"x": x.numpy()})
+            fed = torch.cat([x, x[:1]]) if any_batch else x
+            yield from record(f"PyTorch {name}, {exporter}", model, {"x": fed.numpy()})
 
 
 def main() -> None:

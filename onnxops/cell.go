@@ -1,0 +1,91 @@
+package onnxops
+
+import "github.com/activation/activation"
+
+// A cell takes a recurrent layer one step in time. The weights and the biases have the
+// specification's order of gates. Each state, and each gate, is a row for each series of the batch.
+type cell[T floating] struct {
+	features, hidden int
+	w, r, bias       []T // bias has W's and then R's, or is nil
+	activations      []activation.Op
+
+	x, h, c, gates []T
+	err            error
+}
+
+func (s *cell[T]) gate(i int) []T { return s.gates[i*len(s.h):][:len(s.h)] }
+
+// addInput adds x·Wᵀ and its bias to dst, for one gate.
+func (s *cell[T]) addInput(dst []T, gate int) {
+	addLinear(dst, s.x, s.w[gate*s.hidden*s.features:][:s.hidden*s.features], s.features)
+	if s.bias != nil {
+		addToRows(dst, s.bias[gate*s.hidden:][:s.hidden])
+	}
+}
+
+// addState adds h·Rᵀ and its bias.
+func (s *cell[T]) addState(dst, h []T, gate int) {
+	addLinear(dst, h, s.r[gate*s.hidden*s.hidden:][:s.hidden*s.hidden], s.hidden)
+	if s.bias != nil {
+		addToRows(dst, s.bias[len(s.bias)/2+gate*s.hidden:][:s.hidden])
+	}
+}
+
+// begin sets the first few gates to what x and h give them, and the others to 0.
+func (s *cell[T]) begin(gates int) {
+	clear(s.gates)
+	for i := 0; i < gates; i++ {
+		s.addInput(s.gate(i), i)
+		s.addState(s.gate(i), s.h, i)
+	}
+}
+
+func (s *cell[T]) activate(which int, dst, x []T) {
+	if s.err == nil {
+		s.err = activation.Map(s.activations[which], dst, x)
+	}
+}
+
+func (s *cell[T]) rnn() {
+	s.begin(1)
+	s.activate(0, s.h, s.gate(0))
+}
+
+func (s *cell[T]) gru(linearBeforeReset bool) {
+	s.begin(2)
+	update, reset, candidate := s.gate(0), s.gate(1), s.gate(2)
+	s.activate(0, update, update)
+	s.activate(0, reset, reset)
+	if linearBeforeReset {
+		s.addState(candidate, s.h, 2)
+		calculate(opMul, candidate, candidate, reset)
+	} else {
+		calculate(opMul, reset, reset, s.h)
+		s.addState(candidate, reset, 2)
+	}
+	s.addInput(candidate, 2)
+	s.activate(1, candidate, candidate)
+	for i, z := range update {
+		s.h[i] = (1-z)*candidate[i] + z*s.h[i]
+	}
+}
+
+// lstm takes nil for no peepholes.
+func (s *cell[T]) lstm(peepholes []T) {
+	s.begin(4)
+	open := func(i int) []T {
+		gate := s.gate(i)
+		for j := 0; j < len(gate) && peepholes != nil; j++ {
+			gate[j] += peepholes[i*s.hidden+j%s.hidden] * s.c[j]
+		}
+		s.activate(0, gate, gate)
+		return gate
+	}
+	input, forget, candidate := open(0), open(2), s.gate(3)
+	s.activate(1, candidate, candidate)
+	for i := range s.c {
+		s.c[i] = forget[i]*s.c[i] + input[i]*candidate[i]
+	}
+	s.activate(2, s.h, s.c)
+	calculate(opMul, s.h, s.h, open(1))
+}

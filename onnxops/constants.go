@@ -1,0 +1,70 @@
+package onnxops
+
+import (
+	"github.com/advancedclimatesystems/gonnx/onnx"
+	"github.com/pkg/errors"
+	"gorgonia.org/tensor"
+)
+
+// This file has the operators whose elements come from an attribute.
+
+func checkConstant(a attributes, node *onnx.NodeProto) error {
+	if count := len(node.GetAttribute()); count != 1 {
+		return errors.Errorf("got %d attributes, want one value", count)
+	}
+	return checkValue(a)
+}
+
+func checkValue(a attributes) error {
+	if !a.given("value") {
+		return nil
+	}
+	if err := checkTensor(a["value"].GetT()); err != nil {
+		return errors.Errorf("its value %v", err)
+	}
+	return nil
+}
+
+// constant returns a float32 of 0 if no attribute is given.
+func constant(c call) (*tensor.Dense, error) {
+	switch floats, ints := c.attributes["value_floats"].GetFloats(), c.attributes["value_ints"].GetInts(); {
+	case c.given("value"):
+		value, err := onnx.TensorFromProto(c.attributes["value"].GetT())
+		if err != nil {
+			return nil, err
+		}
+		return plain(value.(*tensor.Dense)), nil // which has the attribute's memory
+	case c.given("value_floats"):
+		return tensorOf(tensor.Float32, floats, len(floats)), nil
+	case c.given("value_ints"):
+		return tensorOf(tensor.Int64, ints, len(ints)), nil
+	case c.given("value_int"):
+		return tensorOf(tensor.Int64, []int64{c.attributes["value_int"].GetI()}), nil
+	default:
+		return tensorOf(tensor.Float32, []float32{c.attributes["value_float"].GetF()}), nil
+	}
+}
+
+func checkFill(a attributes, _ *onnx.NodeProto) error {
+	for _, n := range a["value"].GetT().GetDims() {
+		if n != 1 {
+			return errors.Errorf("its value has shape %v, want one element", a["value"].GetT().GetDims())
+		}
+	}
+	return checkValue(a)
+}
+
+func constantOfShape(c call) (*tensor.Dense, error) {
+	shape, err := integers(c.inputs[0], "shape")
+	if err != nil {
+		return nil, err
+	}
+	if err := checkSize(shape); err != nil {
+		return nil, err
+	}
+	value, err := constant(c)
+	if err != nil {
+		return nil, err
+	}
+	return strided{of: value}.broadcast(shape).dense(), nil
+}
