@@ -17,7 +17,7 @@ var geluBook = book{name: "gelu", recipes: []recipe{
 // rounding errors fade as a grows.
 func gaussTail(f format, x *expr) (a, s, p, d *expr) {
 	a = x.abs().atMost(num(math.Sqrt(-2 * f.floor())))
-	s, p = f.exp(product(a.mul(num(-0.5)), a), f.rounder(f.lift))
+	s, p = f.exp(f.square(a, -0.5), f.rounder(f.lift))
 	t := cut(a.div(a.add(num(millsPivot))))
 	return a, s, p, fma(a, num(math.Sqrt2*math.SqrtPi), fma(poly(t, f.millsPoly), t, num(2)))
 }
@@ -46,7 +46,7 @@ func geluCubic(f format, x *expr, sign float64) exponent {
 	c1, c1Lo := f.split(geluC1, 6) // short enough that c1 − w is exact
 	c3, c3Lo := f.split(geluC3, 0)
 	c1, c1Lo, c3, c3Lo = sign*c1, sign*c1Lo, sign*c3, sign*c3Lo
-	x2 := product(x, x)
+	x2 := f.square(x, 1)
 	w := fma(x2.hi, num(c3), num(c1))
 	wLo := fma(x2.hi, num(c3), num(c1).sub(w))
 	wLo = fnma(x2.excess, num(c3), wLo).add(fma(x2.hi, num(c3Lo), num(c1Lo)))

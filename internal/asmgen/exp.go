@@ -19,6 +19,17 @@ func product(a, b *expr) exponent {
 	return exponent{hi: hi, excess: fnma(a, b, hi)}
 }
 
+// square returns factor·a², where factor·a is exact. Both parts are offset by a negligible amount. Without
+// that, the excess of a small a would be subnormal, which takes Intel's cores 40 times as long.
+func (f format) square(a *expr, factor float64) exponent {
+	scaled := a
+	if factor != 1 {
+		scaled = a.mul(num(factor))
+	}
+	hi := fma(scaled, a, num(math.Ldexp(factor, -f.mantissa-16)))
+	return exponent{hi: hi, excess: fnma(scaled, a, hi)}
+}
+
 // rounder returns a number so large that adding to it rounds to an integer k,
 // and leaves the exponent field of 2^(k + n) in the low bits of the sum.
 func (f format) rounder(n int) *expr {
