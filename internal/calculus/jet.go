@@ -29,6 +29,10 @@ type Jet struct {
 	// where the set has a bit for each. The indexes of two parts of a derivative add up to its own.
 	terms  []*Term
 	orders int
+
+	// sharesSlopes is for a program that has the jets of several variables. A slope
+	// is then computed once, and not again with each factor.
+	sharesSlopes bool
 }
 
 // FromJets returns the Function that a calculation on jets makes.
@@ -81,7 +85,7 @@ func (a Jet) each(derivative func(n int) *Term) Jet {
 
 // holding returns a jet like a, of a value that has no derivatives.
 func (a Jet) holding(value *Term) Jet {
-	j := Jet{terms: make([]*Term, len(a.terms)), orders: a.orders}
+	j := Jet{terms: make([]*Term, len(a.terms)), orders: a.orders, sharesSlopes: a.sharesSlopes}
 	j.terms[0] = value
 	return j
 }
@@ -128,6 +132,9 @@ func (a Jet) Apply(f Function) Jet {
 	result, bell, weighted := a.holding(f(0, a.value())), a.Const(1), a.weighted()
 	for k := 1; k <= a.degree(len(a.terms)-1); k++ {
 		previous, outer := bell, f(k, a.value())
+		if a.sharesSlopes {
+			outer = outer.Settled()
+		}
 		bell = a.each(func(n int) (sum *Term) {
 			for i, weight := range weighted[n] {
 				sum = weight.MulAdd(previous.terms[n-i], sum)

@@ -15,14 +15,20 @@ type Piece struct {
 
 	// linear says that the value is piecewise linear, so that its slopes do tell.
 	linear bool
+
+	// rough says that some step so far has a branch, a constant part or a pole. Until then a
+	// piece is constant only where a factor is 0, and its derivatives are 0 there by themselves.
+	rough bool
 }
 
 // FromPieces returns the function that a calculation on pieces makes. That gets x, and then the parameters.
 func FromPieces(params int, calculate func(variables []Piece) Piece) Parametric {
 	derivative := func(d Derivative, x *Term, p []*Term) *Term {
-		variables := []Piece{linearPiece(variable(d, x))}
+		first := variable(d, x)
+		first.sharesSlopes = params > 0
+		variables := []Piece{linearPiece(first, false)}
 		for i := range p {
-			variables = append(variables, linearPiece(variables[0].jet.parameter(d, i, p[i])))
+			variables = append(variables, linearPiece(first.parameter(d, i, p[i]), false))
 		}
 		return calculate(variables).jet.highest()
 	}
@@ -35,8 +41,8 @@ func FromPieces(params int, calculate func(variables []Piece) Piece) Parametric 
 	}
 }
 
-func linearPiece(j Jet) Piece {
-	p := Piece{jet: j, linear: true}
+func linearPiece(j Jet, rough bool) Piece {
+	p := Piece{jet: j, linear: true, rough: rough}
 	for n, slope := range j.terms {
 		if j.degree(n) == 1 {
 			p.varies = either(p.varies, nonzero(slope))
@@ -46,15 +52,15 @@ func linearPiece(j Jet) Piece {
 }
 
 // curvedPiece clears the derivatives where the value is constant, unless that is NaN.
-func curvedPiece(j Jet, varies *Term) Piece {
+func curvedPiece(j Jet, varies *Term, rough bool) Piece {
 	switch {
 	case varies == nil:
-		return linearPiece(j.holding(j.value()))
-	case isAlways(varies):
-		return Piece{jet: j, varies: varies}
+		return linearPiece(j.holding(j.value()), rough)
+	case isAlways(varies) || !rough:
+		return Piece{jet: j, varies: varies, rough: rough}
 	}
 	zeroUnlessNaN := j.value().ZeroWithin(math.Inf(1), j.value())
-	return Piece{varies: varies, jet: j.each(func(n int) *Term {
+	return Piece{varies: varies, rough: true, jet: j.each(func(n int) *Term {
 		if n == 0 || j.terms[n] == nil {
 			return j.terms[n]
 		}
@@ -113,13 +119,13 @@ func (a Piece) changesProductWith(b Piece) *Term {
 }
 
 // Const returns the constant v, as a piece like a.
-func (a Piece) Const(v float64) Piece { return linearPiece(a.jet.Const(v)) }
+func (a Piece) Const(v float64) Piece { return linearPiece(a.jet.Const(v), false) }
 
 func (a Piece) sum(b Piece, j Jet) Piece {
 	if a.linear && b.linear {
-		return linearPiece(j)
+		return linearPiece(j, a.rough || b.rough)
 	}
-	return Piece{jet: j, varies: either(a.varies, b.varies)}
+	return Piece{jet: j, varies: either(a.varies, b.varies), rough: a.rough || b.rough}
 }
 
 // Add returns a + b.
@@ -132,18 +138,24 @@ func (a Piece) Sub(b Piece) Piece { return a.sum(b, a.jet.Sub(b.jet)) }
 func (a Piece) Mul(b Piece) Piece {
 	j := a.jet.Mul(b.jet)
 	if a.linear && b.linear && (a.varies == nil || b.varies == nil) {
-		return linearPiece(j)
+		return linearPiece(j, a.rough || b.rough)
 	}
-	return curvedPiece(j, either(a.changesProductWith(b), b.changesProductWith(a)))
+	return curvedPiece(j, either(a.changesProductWith(b), b.changesProductWith(a)), a.rough || b.rough)
 }
 
 // Div returns a/b.
 func (a Piece) Div(b Piece) Piece {
 	j := a.jet.Div(b.jet)
 	if a.linear && b.varies == nil {
-		return linearPiece(j)
+		return linearPiece(j, true)
 	}
-	return curvedPiece(j, either(a.varies, b.changesProductWith(a)))
+	return curvedPiece(j, either(a.varies, b.changesProductWith(a)), a.rough || b.rough).Rough()
+}
+
+// Rough returns a, for a function that may have an infinite derivative.
+func (a Piece) Rough() Piece {
+	a.rough = true
+	return a
 }
 
 // IfPositive returns then where a > 0, and otherwise elsewhere. Each derivative is
@@ -152,9 +164,9 @@ func (a Piece) IfPositive(then, otherwise Piece) Piece {
 	test := a.jet.value()
 	j := a.jet.each(func(n int) *Term { return test.IfPositive(then.jet.terms[n], otherwise.jet.terms[n]) })
 	if then.linear && otherwise.linear {
-		return linearPiece(j)
+		return linearPiece(j, true)
 	}
-	return Piece{jet: j, varies: test.IfPositive(then.varies, otherwise.varies)}
+	return Piece{jet: j, varies: test.IfPositive(then.varies, otherwise.varies), rough: true}
 }
 
 // Apply returns f(a). A function whose third derivative is nil is taken for constant
@@ -163,24 +175,26 @@ func (a Piece) Apply(f Function, level bool) Piece {
 	j, x := a.jet.Apply(f), a.jet.value()
 	switch {
 	case a.linear && f(2, x) == nil:
-		return linearPiece(j)
+		return linearPiece(j, true)
 	case level:
-		return curvedPiece(j, both(a.varies, nonzero(f(1, x))))
+		return curvedPiece(j, both(a.varies, nonzero(f(1, x))), true)
 	case f(3, x) == nil:
-		return curvedPiece(j, both(a.varies, either(nonzero(f(1, x)), nonzero(f(2, x)))))
+		return curvedPiece(j, both(a.varies, either(nonzero(f(1, x)), nonzero(f(2, x)))), true)
 	default:
-		return curvedPiece(j, a.varies)
+		return curvedPiece(j, a.varies, a.rough)
 	}
 }
 
 // Sin returns the sine of a. Its derivatives are finite, so there is nothing to clear.
 func (a Piece) Sin() Piece {
-	sin, _ := a.jet.sinCos()
-	return Piece{jet: sin, varies: a.varies, linear: a.varies == nil}
+	a.jet, _ = a.jet.sinCos()
+	a.linear = a.varies == nil
+	return a
 }
 
 // Cos returns the cosine of a.
 func (a Piece) Cos() Piece {
-	_, cos := a.jet.sinCos()
-	return Piece{jet: cos, varies: a.varies, linear: a.varies == nil}
+	_, a.jet = a.jet.sinCos()
+	a.linear = a.varies == nil
+	return a
 }

@@ -45,9 +45,9 @@ func Unary(name string, f func(a calculus.Piece) calculus.Piece, a *Step) *Step 
 	return &Step{name: name, inputs: []*Step{a}, rule: func(_ calculus.Piece, in []calculus.Piece) calculus.Piece { return f(in[0]) }}
 }
 
-// Through returns the step that applies a function with no level part to a.
+// Through returns the step that applies a function to a. It may have a pole, but no level part.
 func Through(name string, f calculus.Function, a *Step) *Step {
-	return Unary(name, func(a calculus.Piece) calculus.Piece { return a.Apply(f, false) }, a)
+	return Unary(name, func(a calculus.Piece) calculus.Piece { return a.Rough().Apply(f, false) }, a)
 }
 
 // Binary returns the step f(a, b).

@@ -161,6 +161,16 @@ func (t *Term) Slope(l *simd.Loop, params ...float64) *Term {
 	return t.terms.get(op, t, others{g: t.Const(1)})
 }
 
+// Settled returns t, but a product with it will take a loop of its own, even if t is a [Term.Slope].
+func (t *Term) Settled() *Term {
+	if t == nil || !t.linear {
+		return t
+	}
+	op := *t.operation
+	op.linear = false
+	return t.terms.get(op, t.x, others{g: t.g, a: t.a})
+}
+
 // Within returns t, as portable Go unless scale is between 2^−20 and 2^20. The
 // loops have only so much room in their exponents.
 func (t *Term) Within(scale float64) *Term {
