@@ -73,11 +73,10 @@ func (s stack) step(shape []int) (func() error, error) {
 			return nil, err
 		}
 	}
-	first := make([]tensor.Slice, len(shape)-1)
-	for i := range first {
-		first[i] = G.S(0)
+	if last := shape[len(shape)-1]; len(shape) > 2 {
+		y = G.Must(G.Reshape(y, tensor.Shape{data.Size() / last, last}))
 	}
-	grads, err := activation.Grad(G.Must(G.Sum(G.Must(G.Slice(y, first...)))), weights...)
+	grads, err := activation.Grad(G.Must(G.Sum(G.Must(G.Slice(y, G.S(0))))), weights...)
 	if err != nil {
 		return nil, err
 	}

@@ -46,6 +46,7 @@ var tables = []struct {
 	{name: "views", print: (*bench).views},
 	{name: "kernels", print: (*bench).kernels},
 	{name: "small", print: (*bench).small},
+	{name: "slices", print: (*bench).slices},
 	{name: "layouts", print: (*bench).layouts},
 	{name: "saturated", print: (*bench).saturated},
 	{name: "growth", print: (*bench).growth},

@@ -50,7 +50,7 @@ func network(activate fit.Layer) fit.Network {
 
 // prelu learns a slope for each channel, which axes 2 and 3 of (N, C, H, W) share.
 func prelu(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
-	slope, err := p.Slope(name+".slope", x, 2, 3)
+	slope, err := p.Slope(name+".slope", x, 0.25, 2, 3)
 	if err != nil {
 		return nil, err
 	}
@@ -58,8 +58,8 @@ func prelu(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
 }
 
 func run(args []string, out io.Writer) error {
-	options := fit.ParseFlags("convnet", args)
-	layer, err := options.Layer(prelu)
+	options := fit.ParseFlags("convnet", args, map[string]fit.Layer{"PReLU": prelu})
+	layer, err := options.Layer()
 	if err != nil {
 		return err
 	}

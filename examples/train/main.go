@@ -2,6 +2,8 @@
 //
 //	go run ./examples/train [-activation NAME] [-data DIR] [-plot FILE.png]
 //
+// With -activation prelu or snake it learns a parameter for each column, and prints their range.
+//
 // The embedded digits are by E. Alpaydin and C. Kaynak, under CC BY 4.0.
 package main
 
@@ -43,16 +45,29 @@ func prelu(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	slope, err := p.Slope(name+".slope", x)
+	slope, err := p.Slope(name+".slope", x, 0.25)
 	if err != nil {
 		return nil, err
 	}
 	return activation.PReLU(x, slope)
 }
 
+// snake is z + sin²(alpha·z)/alpha for z = x + bias, in one node. It learns an alpha and a bias for each column.
+func snake(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
+	op := activation.DefineLearnable("Snake", 2, func(x activation.Expr, p []activation.Expr) activation.Expr {
+		alpha, z := p[0], x.Add(p[1])
+		return z.Add(alpha.Mul(z).Sin().Square().Div(alpha))
+	})
+	alpha, err := p.Slope(name+".alpha", x, 1)
+	if err != nil {
+		return nil, err
+	}
+	return op.Along(1).Apply(x, alpha, p.Bias(name+".bias", x.Shape()[1]))
+}
+
 func run(args []string, out io.Writer) error {
-	options := fit.ParseFlags("train", args)
-	layer, err := options.Layer(prelu)
+	options := fit.ParseFlags("train", args, map[string]fit.Layer{"PReLU": prelu, "Snake": snake})
+	layer, err := options.Layer()
 	if err != nil {
 		return err
 	}

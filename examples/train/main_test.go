@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -15,7 +16,7 @@ import (
 var train = fittest.Command(run)
 
 func TestDigits(t *testing.T) {
-	for _, name := range []string{"leakyrelu", "relu6", "prelu", "softplus"} {
+	for _, name := range []string{"leakyrelu", "relu6", "prelu", "softplus", "snake"} {
 		train.Reaches(t, 95, "-activation", name)
 	}
 }
@@ -34,6 +35,18 @@ func TestEveryActivationLearns(t *testing.T) {
 			rate = "0.05"
 		}
 		train.Reaches(t, 40, "-activation", name, "-epochs", "6", "-rate", rate)
+	}
+}
+
+func TestSnakeLearnsAnAlphaForEachColumn(t *testing.T) {
+	_, report, _ := strings.Cut(train.Output(t, "-activation", " SNAKE", "-epochs", "3"), "hidden0.alpha: ")
+	var columns int
+	var least, greatest float64
+	if _, err := fmt.Sscanf(report, "%d values from %g to %g", &columns, &least, &greatest); err != nil {
+		t.Fatalf("%q: %v", report, err)
+	}
+	if columns != 256 || least > 0.99 || greatest < 1.01 {
+		t.Errorf("got %d alphas from %v to %v, want 256 that have spread from 1", columns, least, greatest)
 	}
 }
 

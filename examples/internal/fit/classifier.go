@@ -37,6 +37,7 @@ type Classifier struct {
 	labels         []int32
 	scores, loss   *G.Node
 	learnables     []G.ValueGrad
+	reported       G.Nodes
 	learn, predict G.VM
 	solver         G.Solver
 }
@@ -55,7 +56,7 @@ func NewClassifier(network Network, data dataset.Data, rng *rand.Rand, grad Grad
 		return nil, err
 	}
 	c.loss = G.Must(activation.MeanCrossEntropy(c.scores, labels, 1))
-	c.learnables = G.NodesToValueGrads(p.Nodes)
+	c.learnables, c.reported = G.NodesToValueGrads(p.Nodes), p.reported
 	c.learn, c.predict, err = Machines(grad, c.loss, p.Nodes, c.scores)
 	return c, err
 }

@@ -13,9 +13,10 @@ import (
 // Params makes a network's learnable nodes, and lists them. Gorgonia's own
 // initializers seed themselves from the clock, so runs with them never repeat.
 type Params struct {
-	Nodes G.Nodes
-	graph *G.ExprGraph
-	rng   *rand.Rand
+	Nodes    G.Nodes
+	reported G.Nodes // the activations' own, whose ranges are printed after training
+	graph    *G.ExprGraph
+	rng      *rand.Rand
 }
 
 // NewParams returns an empty list for a graph.
@@ -35,11 +36,11 @@ func (p *Params) Bias(name string, shape ...int) *G.Node {
 	return p.add(name, tensor.New(tensor.WithShape(shape...), tensor.Of(tensor.Float32)))
 }
 
-// Slope returns a slope for PReLU on x, which starts at 0.25.
-func (p *Params) Slope(name string, x *G.Node, sharedAxes ...int) (*G.Node, error) {
-	slope, err := activation.NewSlope(x, name, 0.25, sharedAxes...)
+// Slope returns a parameter of an activation on x, shaped as PReLU's slope is.
+func (p *Params) Slope(name string, x *G.Node, initial float64, sharedAxes ...int) (*G.Node, error) {
+	slope, err := activation.NewSlope(x, name, initial, sharedAxes...)
 	if err == nil {
-		p.Nodes = append(p.Nodes, slope)
+		p.Nodes, p.reported = append(p.Nodes, slope), append(p.reported, slope)
 	}
 	return slope, err
 }

@@ -8,11 +8,13 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
+	"gorgonia.org/tensor"
 
 	"github.com/activation/activation"
 	"github.com/activation/activation/examples/internal/cli"
@@ -23,17 +25,24 @@ import (
 // Options are the flags that the classifier examples share.
 type Options struct {
 	Activation string
+	learning   map[string]Layer
 	data, plot string
 	epochs     int
 	rate       float64
 	seed       uint64
 }
 
-// ParseFlags reads a command line, and exits if it cannot.
-func ParseFlags(command string, args []string) Options {
-	var o Options
-	about := "Trains a classifier of images, and prints its accuracy. The activations are\nPReLU, "
-	flags := cli.NewFlags(command+" [flags]", about+strings.Join(activation.Known(), ", ")+".")
+// ParseFlags reads a command line, and exits if it cannot. The activations that have weights
+// depend on the network, so the caller gives them, by name.
+func ParseFlags(command string, args []string, learning map[string]Layer) Options {
+	o := Options{learning: learning}
+	names := activation.Known()
+	for name := range learning {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	about := "Trains a classifier of images, and prints its accuracy. The activations are\n"
+	flags := cli.NewFlags(command+" [flags]", about+strings.Join(names, ", ")+".")
 	flags.StringVar(&o.Activation, "activation", "leakyrelu", "a `name` from the list, with any parameters, as in leaky_relu(0.2)")
 	flags.StringVar(&o.data, "data", "", "a `directory` of MNIST-format IDX files (default: the embedded digits)")
 	flags.StringVar(&o.plot, "plot", "", "draw the learning curve in this `file.png`")
@@ -44,11 +53,14 @@ func ParseFlags(command string, args []string) Options {
 	return o
 }
 
-// Layer returns the layer that -activation names: prelu for any spelling of PReLU,
-// whose shared axes depend on the network, or else an op with a fused bias.
-func (o Options) Layer(prelu Layer) (Layer, error) {
-	if strings.EqualFold(strings.TrimSpace(strings.NewReplacer("_", "", "-", "", " ", "").Replace(o.Activation)), "prelu") {
-		return prelu, nil
+// Layer returns the layer that -activation names, in any spelling: one that has weights, or
+// else an op with a fused bias.
+func (o Options) Layer() (Layer, error) {
+	given := strings.TrimSpace(strings.NewReplacer("_", "", "-", "", " ", "").Replace(o.Activation))
+	for name, layer := range o.learning {
+		if strings.EqualFold(given, name) {
+			return layer, nil
+		}
 	}
 	op, err := activation.ByName(o.Activation)
 	if err != nil {
@@ -106,6 +118,10 @@ func Run(network Network, o Options, out io.Writer) (err error) {
 		}
 		fmt.Fprintf(out, "%s: loss %.4f, held out %.1f%%\n", title, e.loss, e.accuracy)
 		history = append(history, e)
+	}
+	for _, n := range c.reported {
+		values := n.Value().(*tensor.Dense).Float32s()
+		fmt.Fprintf(out, "%s: %d values from %.3f to %.3f\n", n.Name(), len(values), slices.Min(values), slices.Max(values))
 	}
 	fmt.Fprintf(out, "test accuracy: %.1f%%\n", history[epochs-1].accuracy)
 	if o.plot == "" {
