@@ -9,7 +9,7 @@ var elementary = book{name: "elementary", recipes: []recipe{
 	{name: "Log", body: logarithm},
 	{name: "Sqrt", body: func(_ format, x, _ *expr) *expr { return x.sqrt() }},
 	{name: "NearSin", body: sine},
-	{name: "NearCos", body: func(f format, x, _ *expr) *expr { return quarterTurns(f, x, 1) }},
+	{name: "NearCos", body: func(f format, x, _ *expr) *expr { return shiftedSine(f, x, 1) }},
 }}
 
 // exponential works at a scale that keeps 2^k normal at both ends of the range.
@@ -39,12 +39,40 @@ const halfPi = "1.57079632679489661923132169163975144209858469968755291048747229
 
 // sine works on |x|, which keeps the sign of a zero.
 func sine(f format, x, _ *expr) *expr {
-	return node(opXor, quarterTurns(f, x.abs(), 0), node(opAnd, signBit(), x))
+	return node(opXor, shiftedSine(f, x.abs(), 0), node(opAnd, signBit(), x))
 }
 
-// quarterTurns returns sin(x + turns·π/2), for |x| up to 2^(mantissa − 6).
+// shiftedSine returns sin(x + turns·π/2), for turns of 0 or 1 and |x| up to 2^(mantissa − 6).
 //
-// It is Cody and Waite's reduction x = k·π/2 + r + lo, with π/2 in three pieces.
+// The method of half turns takes half the time, but comes so near the bound of 2 ULP that it
+// serves only float32, whose every input is checked.
+func shiftedSine(f format, x *expr, turns float64) *expr {
+	if f.bits == 32 {
+		return halfTurns(f, x, turns)
+	}
+	return quarterTurns(f, x, turns)
+}
+
+// halfTurns reduces x to k·π − turns·π/2 + r, where one polynomial serves. An odd k turns the sign.
+func halfTurns(f format, x *expr, turns float64) *expr {
+	rounder := num(math.Ldexp(1.5, f.mantissa))
+	sum := fma(x, num(1/math.Pi), rounder)
+	k := sum.sub(rounder)
+	if turns != 0 {
+		sum = fma(x, num(1/math.Pi), num(0.5)).add(rounder)
+		k = sum.sub(rounder).sub(num(0.5))
+	}
+	r := x
+	for _, piece := range f.pieces(halfPi, 3) {
+		r = fnma(k, num(2*piece), r)
+	}
+	r2 := r.mul(r)
+	y := fma(poly(r2, f.sinPoly), r2.mul(r), r)
+	y = y.atMost(num(1)).atLeast(num(-1)) // rounding may carry a peak past 1
+	return node(opXor, y, sum.shl(f.bits-1))
+}
+
+// quarterTurns is Cody and Waite's reduction x = k·π/2 + r + lo, with π/2 in three pieces.
 // The two lowest bits of k + turns choose between ±sin r and ±cos r.
 func quarterTurns(f format, x *expr, turns float64) *expr {
 	rounder := num(math.Ldexp(1.5, f.mantissa) + turns)

@@ -44,20 +44,13 @@ var millsPoly32 = []float64{
 }
 
 // sinPoly32 is P in sin r = r + r³·P(r²),
-// fitted on [0, 0.64] to a relative error of 2^-27.6.
+// fitted on [0, 2.53] to a relative error of 2^-30.7.
 var sinPoly32 = []float64{
-	-0.16666652262210846,
-	0.008332029916346073,
-	-0.00019498838810250163,
-}
-
-// cosPoly32 is P in cos r = 1 + r²·P(r²),
-// fitted on [0, 0.64] to a relative error of 2^-32.6.
-var cosPoly32 = []float64{
-	-0.5,
-	0.04166664183139801,
-	-0.0013887141831219196,
-	2.4414253857685253e-05,
+	-0.1666666716337204,
+	0.008333347737789154,
+	-0.00019842585606966168,
+	2.759808467089897e-06,
+	-2.4975985724040584e-08,
 }
 
 // expPoly64 is P in e^r - 1 = r + r²·P(r),

@@ -22,7 +22,7 @@ type format struct {
 var (
 	single = format{
 		bits: 32, mantissa: 23, bias: 127, lift: 60,
-		expPoly: expPoly32, logPoly: logPoly32, millsPoly: millsPoly32, sinPoly: sinPoly32, cosPoly: cosPoly32,
+		expPoly: expPoly32, logPoly: logPoly32, millsPoly: millsPoly32, sinPoly: sinPoly32,
 	}
 	double = format{
 		bits: 64, mantissa: 52, bias: 1023, lift: 480,

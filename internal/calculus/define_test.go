@@ -30,10 +30,31 @@ var elementaryRows = []optest.Row{
 		Model: func(x float64) (y, dy float64) { return math.Sqrt(x), 0.5 / math.Sqrt(x) }, Limits: [4]float64{optest.NaN, optest.Inf, optest.NaN, 0},
 		Exact: func(x precise.Real) (y, dy precise.Real) { return x.Sqrt(), precise.Of(0.5).Div(x.Sqrt()) },
 	}},
-	{Op: activation.Define("Sin", activation.Expr.Sin), Bounds: optest.Bounds{Value: 2, Grad: 2}, Worst: []float32{445.30585, 561.5598}, Measured: optest.Bounds{Value: 1.15, Grad: 1.15},
+	{Op: activation.Define("Sin", activation.Expr.Sin), Bounds: optest.Bounds{Value: 2, Grad: 2}, Worst: []float32{428.93567, 0.5600073}, Measured: optest.Bounds{Value: 1.67, Grad: 1.82},
 		Reference: trigRef(0, math.Sincos)},
-	{Op: activation.Define("Cos", activation.Expr.Cos), Bounds: optest.Bounds{Value: 2, Grad: 2}, Worst: []float32{561.5598, 445.30585}, Measured: optest.Bounds{Value: 1.15, Grad: 1.15},
+	{Op: activation.Define("Cos", activation.Expr.Cos), Bounds: optest.Bounds{Value: 2, Grad: 2}, Worst: []float32{0.5600073, 428.93567}, Measured: optest.Bounds{Value: 1.82, Grad: 1.67},
 		Reference: trigRef(0.5, func(x float64) (y, dy float64) { return math.Cos(x), -math.Sin(x) })},
+}
+
+// A formula such as √(1 − sin²x) is NaN if a peak is past 1, and 1 − cos x must be 0 at 0.
+func TestSinAndCosPeakAtOne(t *testing.T) {
+	optest.OnEachPath(t, func(t *testing.T) {
+		x := make([]float32, 40_000)
+		for i := range x {
+			x[i] = float32(float64(i/200)*math.Pi/2 + float64(i%200)*2e-6)
+		}
+		sin, cos := make([]float32, len(x)), make([]float32, len(x))
+		optest.Check(t, activation.Map(activation.Define("Sin", activation.Expr.Sin), sin, x))
+		optest.Check(t, activation.Map(activation.Define("Cos", activation.Expr.Cos), cos, x))
+		if sin[200] != 1 || cos[0] != 1 || cos[400] != -1 {
+			t.Errorf("sin(π/2), cos(0) and cos(π) are %v, %v and %v", sin[200], cos[0], cos[400])
+		}
+		for i := range x {
+			if max(sin[i], -sin[i], cos[i], -cos[i]) > 1 {
+				t.Fatalf("at %v, sin is %v and cos is %v", x[i], sin[i], cos[i])
+			}
+		}
+	})
 }
 
 func TestElementaryFunctionsInFloat64(t *testing.T) {
