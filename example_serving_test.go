@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/gob"
 	"fmt"
-	"log"
 	"math"
 	"math/rand"
 	"slices"
@@ -162,10 +161,4 @@ func accuracy(scores []float64, y []int) (share float64) {
 		}
 	}
 	return share
-}
-
-func check(err error) {
-	if err != nil {
-		log.Fatal(err)
-	}
 }

@@ -12,6 +12,12 @@ import (
 	"github.com/activation/activation"
 )
 
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
 func dense(values []float64, shape ...int) *tensor.Dense {
 	return tensor.New(tensor.WithShape(shape...), tensor.WithBacking(values))
 }
@@ -23,19 +29,37 @@ func node(g *G.ExprGraph, name string, values []float64, shape ...int) *G.Node {
 // evaluate runs the graph, and prints the values of the nodes.
 func evaluate(nodes ...*G.Node) {
 	sub, err := activation.Subgraph(nodes...)
-	if err != nil {
-		log.Fatal(err)
-	}
-	if err := G.NewTapeMachine(sub).RunAll(); err != nil {
-		log.Fatal(err)
-	}
+	check(err)
+	check(G.NewTapeMachine(sub).RunAll())
 	for _, n := range nodes {
 		fmt.Printf("%.4g\n", n.Value().Data())
 	}
 }
 
-// A classifier, down to its loss.
+// Four activations, their gradients, and a run. The output is what PyTorch gives.
 func Example() {
+	g := G.NewGraph()
+	x, w1 := node(g, "x", []float64{1, -2, 3, -4}, 2, 2), node(g, "w1", []float64{1, 2, 1.5, -1}, 2, 2)
+	w2, w3 := node(g, "w2", []float64{1, -1, 0.5, 0.25}, 2, 2), node(g, "w3", []float64{1, -2, -1, 0.5}, 2, 2)
+	slope := node(g, "slope", []float64{0.25, 0.25}, 2)
+
+	h := G.Must(activation.LeakyReLU(G.Must(G.Mul(x, w1)), 0.01))
+	h = G.Must(activation.ReLU6(G.Must(G.Mul(h, w2))))
+	h = G.Must(activation.PReLU(G.Must(G.Mul(h, w3)), slope))
+	cost := G.Must(G.Mean(G.Must(activation.Softplus(h))))
+
+	grads, err := activation.Grad(cost, w1, w2, w3, slope) // in place of G.Grad
+	check(err)
+	sub, err := activation.Subgraph(append(grads, cost)...) // in place of g.SubgraphRoots
+	check(err)
+	check(G.NewTapeMachine(sub).RunAll())
+
+	fmt.Printf("%.4g %.4g %.4g\n", cost.Value().Data(), grads[0].Value().Data(), grads[3].Value().Data())
+	// Output: 1.067 [0.01647 0.1846 -0.02406 -0.2654] [0 -0.4785]
+}
+
+// A classifier, down to its loss.
+func Example_classifier() {
 	g := G.NewGraph()
 	x, b1 := node(g, "x", []float64{1, -2, 3, 4}, 2, 2), node(g, "b1", []float64{0, 0}, 2)
 	w1, w2 := node(g, "w1", []float64{1, 0, 0, 1}, 2, 2), node(g, "w2", []float64{0, 0, 0, 0}, 2, 2)
@@ -45,9 +69,7 @@ func Example() {
 	logits := G.Must(G.Mul(h, w2))
 	loss := G.Must(activation.MeanCrossEntropy(logits, labels, 1)) // one class for each row
 	grads, err := activation.Grad(loss, w1, b1, w2)
-	if err != nil {
-		log.Fatal(err)
-	}
+	check(err)
 
 	evaluate(loss, grads[2])
 	// Output:
@@ -63,6 +85,35 @@ func ExampleDefine() {
 	// Output: [0 1.708]
 }
 
+// Snake, with an alpha for each column. The output is what PyTorch gives.
+func ExampleDefineLearnable() {
+	g := G.NewGraph()
+	x, alpha := node(g, "x", []float64{0, 1, 2, -1}, 2, 2), node(g, "alpha", []float64{1, 2}, 2)
+
+	snake := activation.DefineLearnable("Snake", 1, func(x activation.Expr, p []activation.Expr) activation.Expr {
+		return x.Add(p[0].Mul(x).Sin().Square().Div(p[0])) // x + sin²(alpha·x)/alpha
+	})
+	y, err := snake.Along(1).Apply(x, alpha) // an alpha for each channel, to train like any weight
+	check(err)
+
+	grads, err := activation.Grad(G.Must(G.Sum(y)), alpha)
+	check(err)
+	evaluate(y, grads[0])
+	// Output:
+	// [0 1.413 2.827 -0.5866]
+	// [-2.34 -1.17]
+}
+
+// One layer of a loop that has no tensors.
+func ExampleMapBias() {
+	h, bias := []float32{1, 2, 3, 4}, []float32{-2, 3}
+
+	relu6 := activation.NewReLU6Op(0)            // once, outside the loop
+	err := activation.MapBias(relu6, h, h, bias) // h is rows of len(bias)
+	fmt.Println(h, err)
+	// Output: [0 5 1 6] <nil>
+}
+
 // A logit of −Inf has probability 0, and large ones do not overflow.
 func ExampleSoftmax() {
 	scores := node(G.NewGraph(), "scores", []float64{5, math.Inf(-1), 1000, 1000}, 2, 2)
@@ -75,9 +126,7 @@ func ExampleOp_ApplyGate() {
 	gate, value := node(g, "gate", []float64{0, 1}, 2), node(g, "value", []float64{3, 2}, 2)
 
 	swiGLU, err := activation.NewSiLUOp().ApplyGate(gate, value)
-	if err != nil {
-		log.Fatal(err)
-	}
+	check(err)
 	evaluate(swiGLU)
 	// Output: [0 1.462]
 }
@@ -121,9 +170,7 @@ func ExampleOp_ApplyBias() {
 	xw, bias := node(g, "xw", []float64{1, 2, 3, 4}, 2, 2), node(g, "bias", []float64{-2, 10}, 2)
 
 	h, err := activation.NewReLUOp().ApplyBias(xw, bias, 1)
-	if err != nil {
-		log.Fatal(err)
-	}
+	check(err)
 	evaluate(h)
 	// Output: [0 12 1 14]
 }
@@ -137,9 +184,7 @@ func ExampleOp() {
 		func(op activation.Op) (G.Value, error) { return op.UnsafeDo(x) },
 	} {
 		y, err := run(activation.NewReLU6Op(0))
-		if err != nil {
-			log.Fatal(err)
-		}
+		check(err)
 		fmt.Println(y.Data(), x.Data(), out.Data())
 	}
 	// Output:
@@ -150,9 +195,7 @@ func ExampleOp() {
 
 func ExampleByName() {
 	op, err := activation.ByName("leaky_relu")
-	if err != nil {
-		log.Fatal(err)
-	}
+	check(err)
 	fmt.Println(op, op.Names().ONNX)
 	// Output: LeakyReLU(alpha=0.01) LeakyRelu
 }
@@ -166,9 +209,7 @@ func ExampleInputGrad() {
 	dx := G.Must(activation.InputGrad(score, x))
 	penalty := G.Must(G.Sum(G.Must(G.Square(dx))))
 	grads, err := activation.Grad(penalty, w)
-	if err != nil {
-		log.Fatal(err)
-	}
+	check(err)
 
 	evaluate(penalty, grads[0]) // at x = 0, the penalty is the sum of (w/2)²
 	// Output:
@@ -180,15 +221,12 @@ func ExampleInputGrad() {
 func ExampleGrad() {
 	w := node(G.NewGraph(), "w", []float64{4, 16}, 2)
 	cost := G.Must(G.Sum(G.Must(G.InverseSqrt(w))))
-	if _, err := activation.Grad(cost, w); err != nil {
-		log.Fatal(err)
-	}
-	if err := G.NewTapeMachine(w.Graph(), G.BindDualValues(w)).RunAll(); err != nil {
-		log.Fatal(err)
-	}
-	if err := G.NewVanillaSolver(G.WithLearnRate(1)).Step(G.NodesToValueGrads(G.Nodes{w})); err != nil {
-		log.Fatal(err)
-	}
+	grads, err := activation.Grad(cost, w)
+	check(err)
+	sub, err := activation.Subgraph(grads...)
+	check(err)
+	check(G.NewTapeMachine(sub, G.BindDualValues(w)).RunAll())
+	check(G.NewVanillaSolver(G.WithLearnRate(1)).Step(G.NodesToValueGrads(G.Nodes{w})))
 	fmt.Println(w.Value().Data())
 	// Output: [4.0625 16.0078125]
 }
