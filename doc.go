@@ -14,14 +14,16 @@
 //	y, err := op.Do(t)                   // on a tensor
 //
 // [MeanCrossEntropy], [MaskedSoftmax], [Split] and [Op.ApplyGate] complete a classifier, a
-// transformer or an LSTM, and [Grad] gives the gradients to train it. [Define] makes an op
-// of a formula, and [InputGrad] gives derivatives that a loss can be built on.
+// transformer or an LSTM. [Grad] gives the gradients to train it, and [Subgraph] a graph that is
+// safe to run. [Define] and [DefineLearnable] make an op of a formula, [InputGrad] gives
+// derivatives that a loss can be built on, and [Map] runs an op on a plain slice.
 //
 // # Inputs
 //
 // Inputs are float32 or float64, apart from classes and masks, of any rank and with any
 // strides. A result has the dtype of x, and parameters and other inputs are rounded to that
-// first. Bad input gets an error before anything is written, and never a panic.
+// first. In a graph, all inputs but one may be constants. Bad input gets an error before
+// anything is written, and never a panic.
 //
 // # Results
 //

@@ -43,6 +43,10 @@ func TestWorkaroundsForMergedNodes(t *testing.T) {
 	stillThere(t, "copies merge", copied == copiedAgain)
 	optest.WantSame(t, "a slice of a copy of a copy", optest.ValueOf(t, G.Must(G.Slice(second, G.S(0, 2)))), []float64{0, 1})
 	stillThere(t, "SoftMax and LogSoftMax merge", G.Must(G.SoftMax(x)) == G.Must(G.LogSoftMax(x)))
+	stillThere(t, "Dropouts merge", G.Must(G.Dropout(x, 0.1)) == G.Must(G.Dropout(x, 0.9)))
+	if G.Must(G.Dropout(x, 0.1)) == G.Must(G.Dropout(copied, 0.9)) {
+		t.Error("the Dropout of a copy merges")
+	}
 }
 
 // colliding returns the names of two inputs whose results of f have one hash.
