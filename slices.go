@@ -21,7 +21,7 @@ func MapGrad[T float32 | float64](op Op, dst, grad, x []T) error {
 
 // MapBias is [Map] for op(x + bias), where x is rows of len(bias). Softmax and LogSoftmax work on each of those rows.
 func MapBias[T float32 | float64](op Op, dst, x, bias []T) error {
-	return engine.OnSlices(op.forSlices().Biased, dst, x, bias)
+	return engine.BiasOnSlices(op.forSlices(), dst, x, bias)
 }
 
 // MapGate is [Map] for op(gate)·value, with an elementwise op.

@@ -63,6 +63,17 @@ func OnSlices[T kernel.Float](d *Definition, dst, first, second []T) error {
 	}
 }
 
+// BiasOnSlices is OnSlices for o.Biased. For one short row, as a single request has, pairing
+// the bias with x would take most of the time, so it adds the two and then runs the op.
+func BiasOnSlices[T kernel.Float](o *SliceOps, dst, x, bias []T) error {
+	const shortRow = 2048
+	if len(bias) == len(dst) && len(dst) <= shortRow && o.Value.errFor(unsafe.Sizeof(dst[0]) == 8) == nil &&
+		OnSlices(Add, dst, x, bias) == nil {
+		return OnSlices(o.Value, dst, dst, nil)
+	}
+	return OnSlices(o.Biased, dst, x, bias) // which also words any error
+}
+
 func runOnRows[T kernel.Float](d *Definition, dst []T, inputs [2][]T, width int) error {
 	c := d.newCall()
 	defer c.release()

@@ -115,6 +115,8 @@ func TestBadSlices(t *testing.T) {
 		"ReLU: x has 4 elements, want a multiple of the 3 of bias": activation.MapBias(relu, a, a, b[:3]),
 		"ReLU: x has 4 elements, want a multiple of the 0 of bias": activation.MapBias(relu, a, a, nil),
 		"ReLU: dst partly overlaps bias":                           activation.MapBias(relu, a, b, a[:2]),
+		"Tanh: dst partly overlaps bias":                           activation.MapBias(activation.NewTanhOp(), a, b, all[1:5]),
+		"Softplus: beta is 1e+300":                                 activation.MapBias(activation.NewSoftplusOp(1e300), a, b, b),
 		"ReLUGate: value has 2 elements":                           activation.MapGate(relu, a, b, all[8:]),
 		"Softmax: a gate must be elementwise":                      activation.MapGate(activation.NewSoftmaxOp(0), a, b, b),
 		"Softplus: beta is 1e+300, which is +Inf in float32":       activation.Map(activation.NewSoftplusOp(1e300), a, b),
