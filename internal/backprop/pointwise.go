@@ -24,7 +24,7 @@ var unary = sync.OnceValue(func() map[string]*engine.Definition {
 		"ln": calculus.Log, "sqrt": calculus.Sqrt, "cube": calculus.Cube, "tanh": calculus.Tanh,
 		"sigmoid": calculus.Sigmoid, "softplus": calculus.Softplus(1),
 		"neg":     calculus.FromJets(func(x jet) jet { return x.Mul(x.Const(-1)) }),
-		"square":  calculus.FromJets(func(x jet) jet { return x.Mul(x) }),
+		"square":  calculus.FromJets(func(x jet) jet { return jet.Mul(x, x) }),
 		"inv":     calculus.FromJets(func(x jet) jet { return x.Const(1).Div(x) }),
 		"invSqrt": calculus.FromJets(func(x jet) jet { return x.Const(1).Div(x.Apply(calculus.Sqrt)) }),
 		"log2":    calculus.FromJets(func(x jet) jet { return x.Apply(calculus.Log).Mul(x.Const(math.Log2E)) }),

@@ -248,7 +248,7 @@ func TestBadLearners(t *testing.T) {
 		{activation.DefineLearnable("few", 0, first), nil, "few: got 0 parameters, want from 1 to 16"},
 		{activation.DefineLearnable("many", 17, first).Along(1), G.Nodes{single}, "many: got 17 parameters"},
 		{activation.DefineLearnable("", 1, nil), G.Nodes{single}, "DefineLearnable: the formula is nil"},
-		{activation.DefineLearnable("short", 1, func(_ expr, p []expr) expr { return p[len(p)] }), G.Nodes{single}, "short: the formula panicked, given 1 parameters"},
+		{activation.DefineLearnable("short", 1, func(_ expr, p []expr) expr { return p[1] }), G.Nodes{single}, "short: the formula panicked, given 1 parameters"},
 		{activation.DefineLearnable("mixed", 1, func(x expr, _ []expr) expr { return x.Mul(stranger) }), G.Nodes{single}, "mixed: the formula has an Expr from another call"},
 		{activation.LearnableOp{}.Along(1), G.Nodes{single}, "zero op"},
 	} {

@@ -180,7 +180,8 @@ func setArgs[T kernel.Float](args *kernel.Args[T], c *call, dst *operand.Operand
 		own, ok := operand.Plain[T](o)
 		switch {
 		case in.role == roleShared:
-			if !ok || o.Overlaps(dst) && !(c.serial && o.Coincides(dst)) { // when each value serves one element
+			inPlace := c.serial && o.Coincides(dst) // which is safe, since each value then serves one element
+			if !ok || o.Overlaps(dst) && !inPlace {
 				own = operand.Gather[T](o)
 			}
 			for rows := max(in.form.parts, 1); rows > 0; rows-- {

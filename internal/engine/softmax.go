@@ -44,9 +44,9 @@ func (s Softmax) define(suffix string, op, logOp *kernel.RowOp, bias *Sharing, i
 	d := &Definition{inputs: inputs, runner: rows}
 	switch {
 	case s.Masked:
-		name, d.inputs, d.runner = "Masked"+name, append(inputs, inputMask), maskedRows(rows)
+		name, d.inputs, d.runner = "Masked"+name, append(d.inputs, inputMask), maskedRows(rows)
 	case bias != nil:
-		d.inputs, d.runner = append(inputs, bias.input(0)), biasedRows(rows)
+		d.inputs, d.runner = append(d.inputs, bias.input(0)), biasedRows(rows)
 	}
 	d.label = newLabel(name, []Parameter{s.Axis}, bias.settings()...)
 	return d
