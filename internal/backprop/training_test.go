@@ -476,6 +476,7 @@ func TestGradWithAQueuingBLAS(t *testing.T) {
 
 // Each forward result is new, and the backward pass of a chain needs one tensor more.
 func TestGradWritesOverItsOwnNodes(t *testing.T) {
+	optest.SkipUnderRace(t)
 	const layers, bytes = 6, 64 * 1024 * 8
 	for name, layer := range map[string]func(x, p *G.Node) (*G.Node, error){
 		"GELU":    func(x, _ *G.Node) (*G.Node, error) { return activation.GELU(x) },

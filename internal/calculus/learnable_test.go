@@ -309,6 +309,7 @@ func TestTheLongestLearnerAtTheHighestOrder(t *testing.T) {
 }
 
 func TestALearnerMakesNoLargeTemporary(t *testing.T) {
+	optest.SkipUnderRace(t)
 	values := optest.RandomValues([]int{512, 64, 8}, []int{64}, []int{1}, []int{64})
 	out, o := optest.Zeros(512, 64, 8), optest.ACON.Along(1)
 	if got := optest.AllocatedBy(t, func() (G.Value, error) { return o.UsePreallocDo(out, values...) }); got > uint64(out.Size()) {
