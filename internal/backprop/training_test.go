@@ -477,7 +477,7 @@ func TestGradWithAQueuingBLAS(t *testing.T) {
 // Each forward result is new, and the backward pass of a chain needs one tensor more.
 func TestGradWritesOverItsOwnNodes(t *testing.T) {
 	optest.SkipUnderRace(t)
-	const layers, bytes = 6, 64 * 1024 * 8
+	const layers, rows = 6, 512 // so many that scratch memory is small beside a tensor
 	for name, layer := range map[string]func(x, p *G.Node) (*G.Node, error){
 		"GELU":    func(x, _ *G.Node) (*G.Node, error) { return activation.GELU(x) },
 		"Softmax": func(x, _ *G.Node) (*G.Node, error) { return activation.Softmax(x, 1) },
@@ -485,7 +485,7 @@ func TestGradWritesOverItsOwnNodes(t *testing.T) {
 		"a bias":  func(x, p *G.Node) (*G.Node, error) { return activation.NewTanhOp().ApplyBias(x, p, 1) },
 		"ACON":    func(x, p *G.Node) (*G.Node, error) { return optest.ACON.Along(1).Apply(x, p, G.NewConstant(0.5), p) },
 	} {
-		in := optest.InputsOf(optest.RandomValues([]int{64, 1024}, []int{1024}))
+		in := optest.InputsOf(optest.RandomValues([]int{rows, 1024}, []int{1024}))
 		y := G.Must(activation.NewIdentityOp().ApplyBias(in[0], in[1], 1))
 		for i := 1; i < layers; i++ {
 			y = G.Must(layer(y, in[1]))
@@ -499,8 +499,7 @@ func TestGradWritesOverItsOwnNodes(t *testing.T) {
 			m.Reset()
 			return nil, m.RunAll()
 		}
-		got := min(optest.AllocatedBy(t, run), optest.AllocatedBy(t, run), optest.AllocatedBy(t, run)) // the first makes scratch memory
-		if tensors := float64(got) / bytes; tensors > layers+2 {
+		if tensors := float64(optest.AllocatedBy(t, run)) / (rows * 1024 * 8); tensors > layers+2 {
 			t.Errorf("%s: a run of %d layers allocates %.1f tensors", name, layers, tensors)
 		}
 	}

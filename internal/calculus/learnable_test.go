@@ -310,8 +310,9 @@ func TestTheLongestLearnerAtTheHighestOrder(t *testing.T) {
 
 func TestALearnerMakesNoLargeTemporary(t *testing.T) {
 	optest.SkipUnderRace(t)
-	values := optest.RandomValues([]int{512, 64, 8}, []int{64}, []int{1}, []int{64})
-	out, o := optest.Zeros(512, 64, 8), optest.ACON.Along(1)
+	const batch = 4096 // so that each thread's scratch memory, which the collector may have freed, is small beside x
+	values := optest.RandomValues([]int{batch, 64, 8}, []int{64}, []int{1}, []int{64})
+	out, o := optest.Zeros(batch, 64, 8), optest.ACON.Along(1)
 	if got := optest.AllocatedBy(t, func() (G.Value, error) { return o.UsePreallocDo(out, values...) }); got > uint64(out.Size()) {
 		t.Errorf("a call allocates %d bytes", got)
 	}
