@@ -255,11 +255,13 @@ func foldSoftmaxGrad(f format, _, g *expr) effect {
 	return effect{out: shrink(fma(p.hi, centred.hi, small), unit)}
 }
 
+// foldCentred takes its peak from the high part alone. Where g − mean overflows, that is infinite,
+// while the result is NaN, whose maximum would depend on the instruction set.
 func foldCentred(_ format, p, g *expr) effect {
 	mean := slotWeight.pair()
 	centred := twoSum(g, mean.hi.neg())
 	out := pair{hi: centred.hi, lo: centred.lo.sub(mean.lo)}.times(p)
-	return effect{out: out, terms: []term{peak.of(out.abs())}}
+	return effect{out: out, terms: []term{peak.of(p.mul(centred.hi).abs())}}
 }
 
 // foldResidual takes the lift out of the larger factor, since a large weight would

@@ -37,7 +37,7 @@ var (
 
 	FoldShare          = newFold(shareLane[float32], shareLane[float64])                   // dst = e·Weight
 	FoldSoftmaxGrad    = newFold(softmaxGradLane[float32], softmaxGradLane[float64])       // dst = e·Inverse·(g − Weight), without g where e is 0
-	FoldCentred        = newFold(centredLane[float32], centredLane[float64])               // dst = x·(g − Weight); Log = max(Log, |dst|)
+	FoldCentred        = newFold(centredLane[float32], centredLane[float64])               // dst = x·(g − Weight); Log = max(Log, about |dst|)
 	FoldResidual       = newFold(residualLane[float32], residualLane[float64])             // dst = (g − e·Weight)·Scale
 	FoldLogShare       = newFold(logShareLane[float32], logShareLane[float64])             // dst = x − Max − Log
 	FoldScaledLogShare = newFold(scaledLogShareLane[float32], scaledLogShareLane[float64]) // the same, times Scale
