@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
-	"strings"
 
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -142,7 +141,7 @@ func (b *bench) learners() error {
 			if err != nil {
 				return err
 			}
-			b.row(s.name, strings.Trim(fmt.Sprint(shape), "[]"), ratio(t[0], 1), ratio(t[1], 1), ratio(t[2], 1), ratio(min(t[1], cmp.Or(t[2], t[1])), t[0]))
+			b.row(s.name, lengths(shape), ratio(t[0], 1), ratio(t[1], 1), ratio(t[2], 1), ratio(min(t[1], cmp.Or(t[2], t[1])), t[0]))
 		}
 	}
 	return nil

@@ -163,7 +163,7 @@ func (b *bench) rows() error {
 			if err != nil {
 				return err
 			}
-			cells := []string{c.op, c.passes, strings.Trim(fmt.Sprint(shape), "[]"), figure(ours / float64(j.size()))}
+			cells := []string{c.op, c.passes, lengths(shape), figure(ours / float64(j.size()))}
 			for _, t := range theirs {
 				cells = append(cells, ratio(t, ours))
 			}
@@ -189,7 +189,7 @@ func (b *bench) masks() error {
 		if err != nil {
 			return err
 		}
-		b.row(strings.Trim(fmt.Sprint(shape), "[]"), figure(t[0]/float64(j.size())), ratio(t[0], t[1]), ratio(t[2], t[0]))
+		b.row(lengths(shape), figure(t[0]/float64(j.size())), ratio(t[0], t[1]), ratio(t[2], t[0]))
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -80,3 +81,6 @@ func figure(v float64) string {
 		return fmt.Sprintf("%.2f", v)
 	}
 }
+
+// lengths prints a shape without its brackets.
+func lengths(shape []int) string { return strings.Trim(fmt.Sprint(shape), "[]") }

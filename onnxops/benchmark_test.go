@@ -8,7 +8,6 @@ import (
 
 	"github.com/advancedclimatesystems/gonnx"
 	"github.com/advancedclimatesystems/gonnx/onnx"
-	"google.golang.org/protobuf/proto"
 	"gorgonia.org/tensor"
 
 	"github.com/activation/activation/internal/operand"
@@ -87,17 +86,13 @@ func networks() []*network {
 	return all
 }
 
-func (n *network) file(tb testing.TB) []byte {
+func (n *network) model() *onnx.ModelProto {
 	model := modelOf(13, n.nodes...)
 	model.OpsetImport, model.Graph.Initializer = model.OpsetImport[1:], append(model.Graph.Initializer, n.weights...)
 	if states := map[string][]string{"RNN": {"h"}, "GRU": {"h"}, "LSTM": {"Y_h", "Y_c"}}[n.name]; states != nil { // which gonnx demands, by those names
 		n.nodes[0].Output, model.Graph.Output[0].Name = append([]string{"Y"}, states...), "Y"
 	}
-	file, err := proto.Marshal(model)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	return file
+	return model
 }
 
 func (n *network) inputs(batch int) gonnx.Tensors {
@@ -110,7 +105,7 @@ func BenchmarkRun(b *testing.B) {
 	operand.Poison = false
 	defer func() { operand.Poison = true }()
 	for _, n := range networks() {
-		file := n.file(b)
+		file := marshal(b, n.model())
 		for _, batch := range []int{1, 64} {
 			for i, load := range []func([]byte) (*gonnx.Model, error){gonnx.NewModelFromBytes, Load} {
 				b.Run(fmt.Sprint(n.name, "/", batch, "/", []string{"gonnx", "Load"}[i]), func(b *testing.B) {
@@ -138,8 +133,7 @@ func TestARunCopiesNoWeight(t *testing.T) {
 		if len(n.weights) == 0 {
 			continue
 		}
-		model := &onnx.ModelProto{}
-		check(t, proto.Unmarshal(n.file(t), model))
+		model := n.model()
 		if n == transposed {
 			model.Graph.Node = append([]*onnx.NodeProto{{OpType: "Transpose", Input: []string{weight}, Output: []string{"turned"}}}, model.Graph.Node...)
 		}

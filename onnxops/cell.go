@@ -1,10 +1,13 @@
 package onnxops
 
-import "github.com/activation/activation"
+import (
+	"github.com/activation/activation"
+	"github.com/activation/activation/internal/kernel"
+)
 
 // A cell takes a recurrent layer one step in time. The weights and the biases have the
 // specification's order of gates. Each state, and each gate, is a row for each series of the batch.
-type cell[T floating] struct {
+type cell[T kernel.Float] struct {
 	features, hidden int
 	w, r, bias       []T // bias has W's and then R's, or is nil
 	activations      []activation.Op

@@ -9,17 +9,15 @@ import (
 	"github.com/pkg/errors"
 	"gorgonia.org/tensor"
 
+	"github.com/activation/activation/internal/kernel"
 	"github.com/activation/activation/internal/operand"
 )
 
 // This file reads and converts the elements of tensors.
 
-type (
-	floating interface{ float32 | float64 }
-	numeric  interface {
-		floating | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
-	}
-)
+type numeric interface {
+	kernel.Float | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
+}
 
 // dtypes are those that gonnx reads. It would take the bits of some others, such as float16, for integers.
 var dtypes = map[onnx.TensorProto_DataType]tensor.Dtype{
@@ -65,7 +63,7 @@ func update(t *tensor.Dense, f func(i int, v float64) float64) *tensor.Dense {
 	return t
 }
 
-func updateIn[T floating](values []T, f func(i int, v float64) float64) {
+func updateIn[T kernel.Float](values []T, f func(i int, v float64) float64) {
 	for i, v := range values {
 		values[i] = T(f(i, float64(v)))
 	}
@@ -83,7 +81,7 @@ func mapped(x *tensor.Dense, f func(float64) float64) *tensor.Dense {
 }
 
 // mapInto converts in loops of their own. On amd64, a conversion between two calls makes each wait for the last.
-func mapInto[T floating](dst, x []T, f func(float64) float64) {
+func mapInto[T kernel.Float](dst, x []T, f func(float64) float64) {
 	var buffer [256]float64
 	for ; len(x) > 0; dst, x = dst[min(len(x), len(buffer)):], x[min(len(x), len(buffer)):] {
 		some := buffer[:min(len(x), len(buffer))]
@@ -103,7 +101,7 @@ func allFinite(t *tensor.Dense) bool {
 }
 
 // isWild reports whether v is an infinity or NaN.
-func isWild[T floating](v T) bool { return math.IsNaN(float64(v * 0)) }
+func isWild[T kernel.Float](v T) bool { return math.IsNaN(float64(v * 0)) }
 
 // widened returns the elements of a tensor whose dtype is in arithmetics.
 func widened(t *tensor.Dense) []float64 {

@@ -11,7 +11,7 @@ import (
 	"gorgonia.org/tensor"
 )
 
-func marshal(t *testing.T, model *onnx.ModelProto) []byte {
+func marshal(t testing.TB, model *onnx.ModelProto) []byte {
 	file, err := proto.Marshal(model)
 	check(t, err)
 	return file

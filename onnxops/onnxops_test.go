@@ -19,7 +19,7 @@ import (
 
 var inf, nan = math.Inf(1), math.NaN()
 
-func check(t *testing.T, err error) {
+func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

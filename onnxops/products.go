@@ -13,7 +13,7 @@ import (
 
 // This file has the matrix products, on Gorgonia's BLAS.
 
-func matMul[T floating](c call) (*tensor.Dense, error) {
+func matMul[T kernel.Float](c call) (*tensor.Dense, error) {
 	a, b := c.inputs[0].Shape(), c.inputs[1].Shape()
 	if len(a) == 0 || len(b) == 0 {
 		return nil, errors.Errorf("A has shape %v and B %v, want no scalars", a, b)
@@ -60,7 +60,7 @@ func matrixAt(shape, batch []int, i int) (at int) {
 	return at
 }
 
-func gemm[T floating](c call) (*tensor.Dense, error) {
+func gemm[T kernel.Float](c call) (*tensor.Dense, error) {
 	a, b, bias := c.inputs[0].Shape(), c.inputs[1].Shape(), c.inputs[2]
 	p := kernel.Product{Batch: 1, TransA: c.integer("transA") != 0, TransB: c.integer("transB") != 0}
 	ta, tb := bit(p.TransA), bit(p.TransB)
@@ -72,10 +72,8 @@ func gemm[T floating](c call) (*tensor.Dense, error) {
 	if err := checkSize(shape); err != nil {
 		return nil, err
 	}
-	if bias != nil {
-		if common, err := commonShape(shape, bias.Shape()); err != nil || !slices.Equal(common, shape) {
-			return nil, errors.Errorf("C has shape %v, which does not broadcast to %v", bias.Shape(), shape)
-		}
+	if bias != nil && !broadcastsTo(bias.Shape(), shape) {
+		return nil, errors.Errorf("C has shape %v, which does not broadcast to %v", bias.Shape(), shape)
 	}
 
 	y := tensor.NewDense(c.inputs[0].Dtype(), shape)
@@ -95,12 +93,12 @@ func gemm[T floating](c call) (*tensor.Dense, error) {
 
 // losesNaN reports whether the product of a call's A and B may need mending. Gonum's BLAS skips each
 // 0 of A, and so loses the NaN that it makes with an infinity or a NaN of B.
-func losesNaN[T floating](c call, a []T) bool {
+func losesNaN[T kernel.Float](c call, a []T) bool {
 	return (c.isFixed(1) || slices.Contains(a, 0)) && !c.finite(1)
 }
 
 // multiply adds a product to y.
-func multiply[T floating](p kernel.Product, y, a, b []T, mend bool) {
+func multiply[T kernel.Float](p kernel.Product, y, a, b []T, mend bool) {
 	kernel.AddProduct(G.WhichBLAS(), p, y, a, b)
 	if !mend {
 		return
@@ -123,14 +121,14 @@ func multiply[T floating](p kernel.Product, y, a, b []T, mend bool) {
 }
 
 // addLinear adds x·wᵀ to y. Both x and w have rows of so many features. For this form, Gonum skips no 0.
-func addLinear[T floating](y, x, w []T, features int) {
+func addLinear[T kernel.Float](y, x, w []T, features int) {
 	if features > 0 {
 		kernel.AddProduct(G.WhichBLAS(), kernel.Product{Batch: 1, M: len(x) / features, K: features, N: len(w) / features, TransB: true}, y, x, w)
 	}
 }
 
 // addToRows adds a row, which may be empty, to each row of y.
-func addToRows[T floating](y, row []T) {
+func addToRows[T kernel.Float](y, row []T) {
 	for at := 0; at < len(y) && len(row) > 0; at += len(row) {
 		calculate(opAdd, y[at:][:len(row)], y[at:], row)
 	}

@@ -10,6 +10,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/activation/activation"
+	"github.com/activation/activation/internal/kernel"
 )
 
 // A recurrent is RNN, GRU or LSTM, forward in time.
@@ -102,7 +103,7 @@ func (r recurrent) checkShapes(c call) error {
 	return checkSize([]int{x[0], x[1], rows})
 }
 
-func recur[T floating](r recurrent, c call) ([]tensor.Tensor, error) {
+func recur[T kernel.Float](r recurrent, c call) ([]tensor.Tensor, error) {
 	if err := r.checkShapes(c); err != nil {
 		return nil, err
 	}

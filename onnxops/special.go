@@ -36,7 +36,7 @@ var broadcastPReLU = activation.NewBroadcastPReLUOp()
 func prelu(c call) (*tensor.Dense, error) {
 	x, slope := c.inputs[0], c.inputs[1]
 	if !isFloat(x) {
-		if shape, err := commonShape(x.Shape(), slope.Shape()); err != nil || !slices.Equal(shape, x.Shape()) {
+		if !broadcastsTo(slope.Shape(), x.Shape()) {
 			return nil, errors.Errorf("slope has shape %v, which does not broadcast to X's %v", slope.Shape(), x.Shape())
 		}
 		return pair(opLeak, x, slope)

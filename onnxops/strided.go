@@ -94,6 +94,12 @@ func commonShape(shapes ...[]int) (common []int, err error) {
 	return common, checkSize(common)
 }
 
+// broadcastsTo reports whether a shape can be repeated to another, which stays as it is.
+func broadcastsTo(shape, to []int) bool {
+	common, err := commonShape(to, shape)
+	return err == nil && slices.Equal(common, to)
+}
+
 // dense returns a new tensor of s's elements, in row-major order.
 func (s strided) dense() *tensor.Dense { return s.reshaped(s.shape...) }
 

@@ -36,10 +36,10 @@ func checkTensor(t *onnx.TensorProto) (err error) {
 		}
 		want *= float64(n)
 	}
-	if listedIn(t) > 0 && len(t.GetRawData()) > 0 {
+	listed := listedIn(t)
+	if listed > 0 && len(t.GetRawData()) > 0 {
 		return errors.New("has both raw values and listed ones")
 	}
-	listed := listedIn(t)
 	if held := float64(listed) + float64(len(t.GetRawData()))/float64(dtypes[dtype].Size()); held != want {
 		return errors.Errorf("has %v values, want %v for its shape %v", held, want, t.GetDims())
 	}

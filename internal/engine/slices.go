@@ -2,7 +2,6 @@ package engine
 
 import (
 	"sync"
-	"unsafe"
 
 	"github.com/activation/activation/internal/kernel"
 	"github.com/activation/activation/internal/operand"
@@ -34,7 +33,7 @@ func (s *Slices) Ops() *SliceOps {
 // OnSlices runs an op of one or two inputs on the calling goroutine. It takes x for one row or, if there
 // is a shared input, for rows of that length.
 func OnSlices[T kernel.Float](d *Definition, dst, first, second []T) error {
-	if err := d.errFor(unsafe.Sizeof(dst[0]) == 8); err != nil {
+	if err := d.errFor(kernel.IsDouble[T]()); err != nil {
 		return d.named(err)
 	}
 	inputs, args, width := [...][]T{first, second}, kernel.Args[T]{Size: len(dst), Serial: true}, len(dst)
@@ -67,7 +66,7 @@ func OnSlices[T kernel.Float](d *Definition, dst, first, second []T) error {
 // the bias with x would take most of the time, so it adds the two and then runs the op.
 func BiasOnSlices[T kernel.Float](o *SliceOps, dst, x, bias []T) error {
 	const shortRow = 2048
-	if len(bias) == len(dst) && len(dst) <= shortRow && o.Value.errFor(unsafe.Sizeof(dst[0]) == 8) == nil &&
+	if len(bias) == len(dst) && len(dst) <= shortRow && o.Value.errFor(kernel.IsDouble[T]()) == nil &&
 		OnSlices(Add, dst, x, bias) == nil {
 		return OnSlices(o.Value, dst, dst, nil)
 	}

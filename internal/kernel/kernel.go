@@ -26,7 +26,8 @@ type Float = simd.Float
 
 func sizeOf[T Float]() int { return int(unsafe.Sizeof(T(0))) }
 
-func isDouble[T Float]() bool { return sizeOf[T]() == 8 }
+// IsDouble reports whether T is float64.
+func IsDouble[T Float]() bool { return sizeOf[T]() == 8 }
 
 // past returns the address n elements after p.
 func past[T Float](p *T, n int) *T { return (*T)(unsafe.Add(unsafe.Pointer(p), n*sizeOf[T]())) }
@@ -36,7 +37,7 @@ func as[Known, T Float](s []T) []Known { return *(*[]Known)(unsafe.Pointer(&s)) 
 
 // byDtype is the like for two fields that hold one thing for either dtype.
 func byDtype[T Float, V func(*tile[T]) | func(*meanRun[T], *tile[T], *exactSum)](f32, f64 unsafe.Pointer) V {
-	if isDouble[T]() {
+	if IsDouble[T]() {
 		return *(*V)(f64)
 	}
 	return *(*V)(f32)

@@ -51,7 +51,7 @@ var (
 func (m *Map) IsZero() bool { return m.zero() }
 
 func programOf[T Float](m *Map) *program[T] {
-	if isDouble[T]() {
+	if IsDouble[T]() {
 		return (*program[T])(unsafe.Pointer(m.f64()))
 	}
 	return (*program[T])(unsafe.Pointer(m.f32()))

@@ -66,7 +66,7 @@ func newBlend[T Float](m *Mean) *blend[T] {
 }
 
 func blendOf[T Float](m *Mean) *blend[T] {
-	if isDouble[T]() {
+	if IsDouble[T]() {
 		return (*blend[T])(unsafe.Pointer(m.f64()))
 	}
 	return (*blend[T])(unsafe.Pointer(m.f32()))

@@ -34,11 +34,11 @@ func gemm[T Float](with BLAS, p Product, dst []T, pitch int, a, b []T) {
 		tb, ldb = blas.Trans, p.K
 	}
 	switch oneRow := p.M == 1 && !p.TransB; { // which Gonum's gemm would cut into small blocks
-	case oneRow && isDouble[T]():
+	case oneRow && IsDouble[T]():
 		with.Dgemv(blas.Trans, p.K, p.N, 1, as[float64](b), ldb, as[float64](a), 1, 1, as[float64](dst), 1)
 	case oneRow:
 		with.Sgemv(blas.Trans, p.K, p.N, 1, as[float32](b), ldb, as[float32](a), 1, 1, as[float32](dst), 1)
-	case isDouble[T]():
+	case IsDouble[T]():
 		with.Dgemm(ta, tb, p.M, p.N, p.K, 1, as[float64](a), lda, as[float64](b), ldb, 1, as[float64](dst), pitch)
 	default:
 		with.Sgemm(ta, tb, p.M, p.N, p.K, 1, as[float32](a), lda, as[float32](b), ldb, 1, as[float32](dst), pitch)

@@ -66,7 +66,7 @@ const (
 )
 
 func compile[T Float](m *Map) *program[T] {
-	set := &termSet{double: isDouble[T](), known: map[termKey]*Term{}}
+	set := &termSet{double: IsDouble[T](), known: map[termKey]*Term{}}
 	in, roots := set.inputs(m.shared), make([]*Term, m.totals)
 	for i := range roots {
 		roots[i] = m.total(in, i)

@@ -50,7 +50,7 @@ func (o *Operand) Set(v G.Value) error {
 
 // SetSlice is [Operand.Set] for a slice, which has no shape.
 func SetSlice[T kernel.Float](o *Operand, s []T) {
-	o.base, o.size, o.extent, o.Double = unsafe.Pointer(unsafe.SliceData(s)), len(s), len(s), unsafe.Sizeof(s[0]) == 8
+	o.base, o.size, o.extent, o.Double = unsafe.Pointer(unsafe.SliceData(s)), len(s), len(s), kernel.IsDouble[T]()
 }
 
 // Reset makes o the zero Operand.
@@ -203,7 +203,7 @@ type element interface {
 // memory returns everything from o's first element to its last. T is o's dtype.
 func memory[T element](o *Operand) []T { return unsafe.Slice((*T)(o.base), o.extent) }
 
-func holds[T kernel.Float](o *Operand) bool { return o.Double == (unsafe.Sizeof(T(0)) == 8) }
+func holds[T kernel.Float](o *Operand) bool { return o.Double == kernel.IsDouble[T]() }
 
 // Plain returns o's own memory, if that is its elements as T in row-major order.
 func Plain[T kernel.Float](o *Operand) (elements []T, ok bool) {
