@@ -161,6 +161,18 @@ func TestWhatIsMadeOfWeightsStaysRight(t *testing.T) {
 	check(t, runAndCompare(t, "folded", marshal(t, model), gonnx.Tensors{"x": ints(10, 20)}, []*tensor.Dense{ints(8, 18), ints(4, 2)}, 0))
 }
 
+func TestClipFollowsBoundsThatChange(t *testing.T) {
+	model := modelOf(13, nodeOf("Clip", "", 0, "min", "max"))
+	model.Graph.Input = append(model.Graph.Input, &onnx.ValueInfoProto{Name: "min"}, &onnx.ValueInfoProto{Name: "max"})
+	m, err := Load(marshal(t, model))
+	check(t, err)
+	for _, bounds := range [][2]float64{{0, 6}, {0, 6}, {0, 2}, {-1, 2}, {0, 6}} {
+		outputs, err := m.Run(gonnx.Tensors{"x": vector(-9, 1, 9), "min": scalar(bounds[0]), "max": scalar(bounds[1])})
+		check(t, err)
+		wantClose(t, outputs["y"], vector(bounds[0], 1, bounds[1]), 0)
+	}
+}
+
 func TestOutputsThatNoNodeMakes(t *testing.T) {
 	model := modelOf(13, nodeOf("Relu", "", 0))
 	model.Graph.Output = []*onnx.ValueInfoProto{{Name: "x"}, {Name: "shape"}}

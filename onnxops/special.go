@@ -88,7 +88,18 @@ func clip(c call) (*tensor.Dense, error) {
 			return nil, errors.Errorf("%s is NaN", c.inputName(1+i))
 		}
 	}
-	return do(activation.NewHardTanhOp(bounds[0], bounds[1]), c.inputs[0])
+	bits, last := [2]uint64{math.Float64bits(bounds[0]), math.Float64bits(bounds[1])}, c.lastClip.Load()
+	if last == nil || last.bits != bits {
+		last = &clipOp{bits: bits, op: activation.NewHardTanhOp(bounds[0], bounds[1])}
+		c.lastClip.Store(last)
+	}
+	return do(last.op, c.inputs[0])
+}
+
+// A clipOp is kept for the next run, since making an op takes microseconds. The bounds are inputs, but seldom change.
+type clipOp struct {
+	bits [2]uint64 // of the bounds, which tell −0 from 0
+	op   activation.Op
 }
 
 var gelus = map[string]func() activation.Op{"none": activation.NewGELUOp, "tanh": activation.NewGELUTanhOp}

@@ -3,6 +3,7 @@ package onnxops
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/advancedclimatesystems/gonnx/onnx"
 	"github.com/pkg/errors"
@@ -19,6 +20,8 @@ type step struct {
 	op      activation.Op
 	outputs int
 	sources []source // of the inputs, where the graph is known
+
+	lastClip atomic.Pointer[clipOp]
 
 	// folds says that the inputs are fixed, so the first run's results serve all.
 	folds   bool
