@@ -15,6 +15,8 @@ var piecewise = book{name: "piecewise", recipes: []recipe{
 	{name: "Clamp", body: clamp},
 	{name: "Window", body: func(_ format, x, g *expr) *expr { return window(x, g) }},
 	{name: "ScaledWindow", body: func(_ format, x, g *expr) *expr { return window(x, g.mul(param(2))) }},
+	{name: "Round", body: round},
+	{name: "Floor", body: floor},
 	{name: "HardSigmoid", body: hardSigmoid},
 	{name: "HardSwish", body: hardSwish},
 	{name: "HardSwishGrad", body: hardSwishGrad},
@@ -34,6 +36,17 @@ func clamp(_ format, x, _ *expr) *expr {
 }
 
 func window(x, v *expr) *expr { return keep(param(0).less(x), keep(x.less(param(1)), v)) }
+
+// round adds a number whose last place is 1. From that number on, x is an integer already.
+func round(f format, x, _ *expr) *expr {
+	a, large := x.abs(), pow2(f.mantissa)
+	return node(opOr, choose(a.less(large), a.add(large).sub(large), a), node(opAnd, signBit(), x))
+}
+
+func floor(f format, x, _ *expr) *expr {
+	nearest := round(f, x, nil)
+	return nearest.sub(keep(x.less(nearest), num(1)))
+}
 
 func hardSigmoid(_ format, x, _ *expr) *expr {
 	y := fma(x, param(0), param(1))

@@ -87,7 +87,7 @@ func checkAssembly[D, T Float](t *testing.T, name string, run MapRoutine[D, T]) 
 		regions[i] = guard.New(t, 8*size)
 	}
 
-	interpret, want := asmgen.Interpret(name, 8*sizeOf[T]()), make([]D, size)
+	interpret, want := asmgen.Interpret(name, 8*SizeOf[T]()), make([]D, size)
 	for i := range want {
 		l := asmgen.Lane{Dst: float64(before[i]), X: float64(x[i]), G: float64(g[i]), A: float64(a[i])}
 		for _, p := range params {
@@ -124,7 +124,7 @@ func checkAssembly[D, T Float](t *testing.T, name string, run MapRoutine[D, T]) 
 type foldData[T Float] struct{ dst, x, g, state []T }
 
 func newFoldData[T Float](t *testing.T, size int, atEnd bool) foldData[T] {
-	rng, slotLen := rand.New(rand.NewSource(int64(size))), SlotBytes/sizeOf[T]()
+	rng, slotLen := rand.New(rand.NewSource(int64(size))), SlotBytes/SizeOf[T]()
 	guarded := func(n int, scale T) []T {
 		v := guard.Slice[T](guard.New(t, 8*n), n, atEnd)
 		for i := range v {
@@ -142,7 +142,7 @@ func newFoldData[T Float](t *testing.T, size int, atEnd bool) foldData[T] {
 
 // check compares a routine with the interpreter. place gives an element's index.
 func (d foldData[T]) check(t *testing.T, name string, rows, length int, place func(row, i int) int, run func(*Rows[T])) {
-	interpret, slotLen := asmgen.InterpretFold(name, 8*sizeOf[T]()), SlotBytes/sizeOf[T]()
+	interpret, slotLen := asmgen.InterpretFold(name, 8*SizeOf[T]()), SlotBytes/SizeOf[T]()
 	wantDst, wantState := slices.Clone(d.dst), slices.Clone(d.state)
 	for row := 0; row < rows; row++ {
 		var state asmgen.State
@@ -170,7 +170,7 @@ func (d foldData[T]) check(t *testing.T, name string, rows, length int, place fu
 
 // checkFold takes long rows with and without single lines, a part of one, and a second chunk.
 func checkFold[T Float](t *testing.T, f *Fold) {
-	group, line := GroupBytes/sizeOf[T](), laneBytes/sizeOf[T]()
+	group, line := GroupBytes/SizeOf[T](), laneBytes/SizeOf[T]()
 	count := 2 * group
 	newFoldData[T](t, 3*count, true).check(t, f.across.name, count, 3,
 		func(row, i int) int { return i*count + row }, func(in *Rows[T]) { Across(f, in, count, 3) })
@@ -182,7 +182,7 @@ func checkFold[T Float](t *testing.T, f *Fold) {
 }
 
 func checkUpdate[T Float](t *testing.T, u *Update) {
-	count := 2 * GroupBytes / sizeOf[T]()
+	count := 2 * GroupBytes / SizeOf[T]()
 	newFoldData[T](t, count, true).check(t, u.across.name, count, 1,
 		func(row, _ int) int { return row }, func(in *Rows[T]) { RunUpdate(u, in.State, count) })
 }

@@ -1,7 +1,5 @@
 package simd
 
-import "unsafe"
-
 // A Slot is one number of a row's state. The states of neighbouring rows are neighbours,
 // and the slots of one row are SlotBytes apart.
 type Slot int
@@ -55,7 +53,7 @@ var (
 )
 
 // Lift is the factor that keeps a stored exponential from being subnormal.
-func Lift[T Float]() float64 { return choose[float64](isDouble[T](), lift64, lift32) }
+func Lift[T Float]() float64 { return choose[float64](IsDouble[T](), lift64, lift32) }
 
 // Rows point to the first elements of what a fold works on. Dst may be X.
 type Rows[T Float] struct {
@@ -70,16 +68,13 @@ type Ahead struct{ X, Dst, G uintptr }
 // Across runs f over rows that lie side by side: element i of row j is at i·count + j.
 // The count is whole groups of GroupBytes. Each row is summed in order.
 func Across[T Float](f *Fold, in *Rows[T], count, length int) {
-	onPaths[T, acrossRoutine[T]](&f.across)[active](in.Dst, in.X, in.G, in.State, length, count*sizeOf[T](), in.Ahead)
+	onPaths[T, acrossRoutine[T]](&f.across)[active](in.Dst, in.X, in.G, in.State, length, count*SizeOf[T](), in.Ahead)
 }
 
 // Along runs f over rows that lie one after another, of at least GroupBytes and at most MaxAlong
 // elements. The length alone fixes the order of a row's sum.
 func Along[T Float](f *Fold, in *Rows[T], count, length int) {
-	fresh := (*T)(unsafe.Pointer(&freshLanes32[length%(laneBytes/4)]))
-	if isDouble[T]() {
-		fresh = (*T)(unsafe.Pointer(&freshLanes64[length%(laneBytes/8)]))
-	}
+	fresh := &(*ForDtype[*[]T](&freshLanes32, &freshLanes64))[length%(laneBytes/SizeOf[T]())]
 	onPaths[T, alongRoutine[T]](&f.along)[active](in.Dst, in.X, in.G, in.State, fresh, count, length, in.Ahead)
 }
 
@@ -87,7 +82,7 @@ func Along[T Float](f *Fold, in *Rows[T], count, length int) {
 var freshLanes32, freshLanes64 = freshLanes[float32](), freshLanes[float64]()
 
 func freshLanes[T Float]() []T {
-	lanes := make([]T, 2*laneBytes/sizeOf[T]())
+	lanes := make([]T, 2*laneBytes/SizeOf[T]())
 	for i := len(lanes) / 2; i < len(lanes); i++ {
 		lanes[i] = 1
 	}
@@ -96,7 +91,7 @@ func freshLanes[T Float]() []T {
 
 // RunUpdate runs u on the states of some rows, whose count is whole groups of GroupBytes.
 func RunUpdate[T Float](u *Update, state *T, count int) {
-	onPaths[T, acrossRoutine[T]](&u.across)[active](state, state, state, state, 1, count*sizeOf[T](), Ahead{})
+	onPaths[T, acrossRoutine[T]](&u.across)[active](state, state, state, state, 1, count*SizeOf[T](), Ahead{})
 }
 
 // A laneFunc is a fold for one element.
@@ -118,10 +113,10 @@ func newUpdate(f32 laneFunc[float32], f64 laneFunc[float64]) *Update {
 }
 
 func (f laneFunc[T]) across(dst, x, g, state *T, length, widthBytes int, _ Ahead) {
-	count := widthBytes / sizeOf[T]()
+	count := widthBytes / SizeOf[T]()
 	for at := 0; at < length*count; {
 		for row := 0; row < count; row, at = row+1, at+1 {
-			f(lane[T]{first: past(state, row)}, past(dst, at), *past(x, at), *past(g, at))
+			f(lane[T]{first: Past(state, row)}, Past(dst, at), *Past(x, at), *Past(g, at))
 		}
 	}
 }
@@ -129,7 +124,7 @@ func (f laneFunc[T]) across(dst, x, g, state *T, length, widthBytes int, _ Ahead
 func (f laneFunc[T]) along(dst, x, g, state, _ *T, rows, length int, _ Ahead) {
 	for row := 0; row < rows; row++ {
 		for at := row * length; at < (row+1)*length; at++ {
-			f(lane[T]{first: past(state, row)}, past(dst, at), *past(x, at), *past(g, at))
+			f(lane[T]{first: Past(state, row)}, Past(dst, at), *Past(x, at), *Past(g, at))
 		}
 	}
 }

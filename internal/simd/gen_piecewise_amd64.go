@@ -18,6 +18,8 @@ func init() {
 	Clamp.bind("Clamp", avx512, avx512Clamp32, avx512Clamp64)
 	Window.bind("Window", avx512, avx512Window32, avx512Window64)
 	ScaledWindow.bind("ScaledWindow", avx512, avx512ScaledWindow32, avx512ScaledWindow64)
+	Round.bind("Round", avx512, avx512Round32, avx512Round64)
+	Floor.bind("Floor", avx512, avx512Floor32, avx512Floor64)
 	HardSigmoid.bind("HardSigmoid", avx512, avx512HardSigmoid32, avx512HardSigmoid64)
 	HardSwish.bind("HardSwish", avx512, avx512HardSwish32, avx512HardSwish64)
 	HardSwishGrad.bind("HardSwishGrad", avx512, avx512HardSwishGrad32, avx512HardSwishGrad64)
@@ -34,6 +36,8 @@ func init() {
 	Clamp.bind("Clamp", avx2, avx2Clamp32, avx2Clamp64)
 	Window.bind("Window", avx2, avx2Window32, avx2Window64)
 	ScaledWindow.bind("ScaledWindow", avx2, avx2ScaledWindow32, avx2ScaledWindow64)
+	Round.bind("Round", avx2, avx2Round32, avx2Round64)
+	Floor.bind("Floor", avx2, avx2Floor32, avx2Floor64)
 	HardSigmoid.bind("HardSigmoid", avx2, avx2HardSigmoid32, avx2HardSigmoid64)
 	HardSwish.bind("HardSwish", avx2, avx2HardSwish32, avx2HardSwish64)
 	HardSwishGrad.bind("HardSwishGrad", avx2, avx2HardSwishGrad32, avx2HardSwishGrad64)
@@ -116,6 +120,18 @@ func avx512ScaledWindow32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
 func avx512ScaledWindow64(dst, x, grad, a, params *float64, n int, reach Reach)
+
+//go:noescape
+func avx512Round32(dst, x, grad, a, params *float32, n int, reach Reach)
+
+//go:noescape
+func avx512Round64(dst, x, grad, a, params *float64, n int, reach Reach)
+
+//go:noescape
+func avx512Floor32(dst, x, grad, a, params *float32, n int, reach Reach)
+
+//go:noescape
+func avx512Floor64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
 func avx512HardSigmoid32(dst, x, grad, a, params *float32, n int, reach Reach)
@@ -212,6 +228,18 @@ func avx2ScaledWindow32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
 func avx2ScaledWindow64(dst, x, grad, a, params *float64, n int, reach Reach)
+
+//go:noescape
+func avx2Round32(dst, x, grad, a, params *float32, n int, reach Reach)
+
+//go:noescape
+func avx2Round64(dst, x, grad, a, params *float64, n int, reach Reach)
+
+//go:noescape
+func avx2Floor32(dst, x, grad, a, params *float32, n int, reach Reach)
+
+//go:noescape
+func avx2Floor64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
 func avx2HardSigmoid32(dst, x, grad, a, params *float32, n int, reach Reach)

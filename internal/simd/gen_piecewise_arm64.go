@@ -18,6 +18,8 @@ func init() {
 	Clamp.bind("Clamp", neon, neonClamp32, neonClamp64)
 	Window.bind("Window", neon, neonWindow32, neonWindow64)
 	ScaledWindow.bind("ScaledWindow", neon, neonScaledWindow32, neonScaledWindow64)
+	Round.bind("Round", neon, neonRound32, neonRound64)
+	Floor.bind("Floor", neon, neonFloor32, neonFloor64)
 	HardSigmoid.bind("HardSigmoid", neon, neonHardSigmoid32, neonHardSigmoid64)
 	HardSwish.bind("HardSwish", neon, neonHardSwish32, neonHardSwish64)
 	HardSwishGrad.bind("HardSwishGrad", neon, neonHardSwishGrad32, neonHardSwishGrad64)
@@ -100,6 +102,18 @@ func neonScaledWindow32(dst, x, grad, a, params *float32, n int, reach Reach)
 
 //go:noescape
 func neonScaledWindow64(dst, x, grad, a, params *float64, n int, reach Reach)
+
+//go:noescape
+func neonRound32(dst, x, grad, a, params *float32, n int, reach Reach)
+
+//go:noescape
+func neonRound64(dst, x, grad, a, params *float64, n int, reach Reach)
+
+//go:noescape
+func neonFloor32(dst, x, grad, a, params *float32, n int, reach Reach)
+
+//go:noescape
+func neonFloor64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
 func neonHardSigmoid32(dst, x, grad, a, params *float32, n int, reach Reach)

@@ -26,7 +26,7 @@ func (l lane[T]) add(s Slot, v dd) { l.setPair(s, l.pair(s).add(v)) }
 func maxLane[T Float](l lane[T], _ *T, x, _ T) { *l.at(SlotMax) = max(*l.at(SlotMax), x) }
 
 func (l lane[T]) exp(x T) T {
-	if !isDouble[T]() {
+	if !IsDouble[T]() {
 		return T(exp32(float64(x)-l.get(SlotMax)) * lift32)
 	}
 	m, k := exp(twoSum(float64(x), -l.get(SlotMax)))
@@ -59,7 +59,7 @@ func dotLane[T Float](l lane[T], _ *T, p, g T) {
 	l.add(SlotSum, exact(float64(p)*Lift[T]()))
 	l.add(SlotWeight, exact(float64(p)).mul(exact(float64(g))))
 	*l.at(SlotTies) += max(p*g, -p*g)
-	if float64(p) < choose[float64](isDouble[T](), 0x1p-1022, 0x1p-126) {
+	if float64(p) < choose[float64](IsDouble[T](), 0x1p-1022, 0x1p-126) {
 		l.set(SlotMax, max(l.get(SlotMax), 1+math.Abs(float64(g))))
 	}
 }

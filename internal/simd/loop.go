@@ -38,7 +38,7 @@ const MaxParams = 4
 // params are a loop's parameters. A lone one may lie in the caller's slope or bias.
 type params[T Float] struct{ first *T }
 
-func (p params[T]) at(i int) T { return *past(p.first, i) }
+func (p params[T]) at(i int) T { return *Past(p.first, i) }
 
 // A Loop computes each element of dst. The comment on each says what it makes of its
 // inputs x, g and a, and of its parameters.

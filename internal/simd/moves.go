@@ -35,7 +35,7 @@ func Spread[T Float](dst, src []T, run int) {
 func Select[T Float](dst, src []T, keep []byte, fill *T) {
 	done := 0
 	if f := onPaths[T, selectRoutine[T]](selectBlocks)[active]; f != nil && len(dst) > 0 {
-		done = len(dst) - len(dst)%(GroupBytes/sizeOf[T]())
+		done = len(dst) - len(dst)%(GroupBytes/SizeOf[T]())
 		f(&dst[0], &src[0], &keep[0], fill, fill, done, Near)
 	}
 	for i := done; i < len(dst); i++ {

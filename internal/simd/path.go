@@ -11,12 +11,7 @@
 //   - A [Fold] goes along rows, each of which has a state of a few numbers, its slots.
 package simd
 
-import "unsafe"
-
 //go:generate go test ../asmgen -run=TestGeneratedFilesAreCurrent -generate
-
-// Float is the set of element types.
-type Float interface{ float32 | float64 }
 
 // A Path is an instruction set.
 type Path int
@@ -47,13 +42,6 @@ func Use(p Path) (previous Path) {
 	return previous
 }
 
-func sizeOf[T Float]() int { return int(unsafe.Sizeof(T(0))) }
-
-func isDouble[T Float]() bool { return sizeOf[T]() == 8 }
-
-// past returns the address n elements after p.
-func past[T Float](p *T, n int) *T { return (*T)(unsafe.Add(unsafe.Pointer(p), n*sizeOf[T]())) }
-
 // routine is the set of function types that assembly has.
 type routine[T Float] interface {
 	MapRoutine[T, T] | MapRoutine[float64, T] | acrossRoutine[T] | alongRoutine[T] |
@@ -78,11 +66,7 @@ func (d *dispatch[S, D]) bind(name string, p Path, f32 S, f64 D) {
 	d.name, d.f32[p], d.f64[p] = name, f32, f64
 }
 
-// onPaths returns d's routines for T, whose type is R. Go has no switch on a type
-// parameter; the conversions change nothing.
+// onPaths returns d's routines for T, whose type is R.
 func onPaths[T Float, R routine[T], S routine[float32], D routine[float64]](d *dispatch[S, D]) *[PathCount]R {
-	if isDouble[T]() {
-		return (*[PathCount]R)(unsafe.Pointer(&d.f64))
-	}
-	return (*[PathCount]R)(unsafe.Pointer(&d.f32))
+	return ForDtype[*[PathCount]R](&d.f32, &d.f64)
 }

@@ -16,6 +16,8 @@ var (
 	Clamp         = newLoop(clamp[float32], clamp[float64])                                        // min(max(x, p0), p1); neither bound is −0
 	Window        = newLoop(window[float32], window[float64])                                      // g for p0 < x < p1, and 0 elsewhere
 	ScaledWindow  = newLoop(scaledWindow[float32], scaledWindow[float64])                          // with g·p2 for g
+	Round         = newLoop(round[float32], round[float64])                                        // the nearest integer, ties to even
+	Floor         = newLoop(floor[float32], floor[float64])                                        // the greatest integer that is at most x
 	HardSigmoid   = newLoop(hardSigmoid[float32], hardSigmoid[float64])                            // min(max(p0·x + p1, 0), 1), rounded once
 	HardSwish     = newLoop(hardSwish[float32], hardSwish[float64])                                // x·min(max(x + 3, 0), 6)/6
 	HardSwishGrad = newLoop(hardSwishGrad[float32], hardSwishGrad[float64])                        // g times its slope
@@ -103,6 +105,18 @@ func scaledWindow[T Float](dst, x, g, _ []T, p params[T]) {
 	}
 }
 
+func round[T Float](dst, x, _, _ []T, _ params[T]) {
+	for i := range dst {
+		dst[i] = T(math.RoundToEven(float64(x[i])))
+	}
+}
+
+func floor[T Float](dst, x, _, _ []T, _ params[T]) {
+	for i := range dst {
+		dst[i] = T(math.Floor(float64(x[i])))
+	}
+}
+
 func hardSigmoid[T Float](dst, x, _, _ []T, p params[T]) {
 	slope, offset := p.at(0), p.at(1)
 	for i := range dst {
@@ -148,7 +162,7 @@ func between[T Float](lo, x, hi, v T) T {
 
 // fma returns a·b + c, rounded once.
 func fma[T Float](a, b, c T) T {
-	if sizeOf[T]() == 8 {
+	if SizeOf[T]() == 8 {
 		return T(math.FMA(float64(a), float64(b), float64(c)))
 	}
 	// The product is exact. An inexact sum is rounded to odd, after which rounding

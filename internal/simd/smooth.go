@@ -30,7 +30,7 @@ func smoothLoop(f32, f64 quick, y careful, readsG bool) *Loop {
 // smooth converts to and from float64 in loops of their own. On amd64 a conversion waits
 // for what its register held, which would make each element wait for the one before.
 func smooth[T Float](f quick, y careful, readsG bool) portableLoop[T, T] {
-	limit := choose(f == nil, -1, choose[float64](isDouble[T](), quickLimit, math.MaxFloat32))
+	limit := choose(f == nil, -1, choose[float64](IsDouble[T](), quickLimit, math.MaxFloat32))
 	return func(dst, x, g, _ []T, p params[T]) {
 		wide := scalarParams{first: float64(p.at(0)), second: float64(p.at(1)), third: float64(p.at(2))}
 		var xs, gs [64]float64

@@ -28,7 +28,7 @@ type Matrix[T Float] struct {
 // no gaps is taken for a wider one whose rows overlap, if the other has the rows
 // to spare: those take, or give, elements that do not count.
 func Transpose[T Float](dst, src Matrix[T], rows, columns int) {
-	f, size := onPaths[T, transposeRoutine[T]](transposeBlocks)[active], sizeOf[T]()
+	f, size := onPaths[T, transposeRoutine[T]](transposeBlocks)[active], SizeOf[T]()
 	side := 16 / size
 	if tall := onPaths[T, tallRoutine[T]](transposeTallBlocks)[active]; tall != nil && rows >= 2*side && columns >= side {
 		transposeTall(tall, dst, src, rows, columns)
@@ -76,7 +76,7 @@ func Transpose[T Float](dst, src Matrix[T], rows, columns int) {
 
 // transposeTall covers the matrix with whole blocks, and then the far edges with one more line of them.
 func transposeTall[T Float](f tallRoutine[T], dst, src Matrix[T], rows, columns int) {
-	size := sizeOf[T]()
+	size := SizeOf[T]()
 	height, width := 32/size, 16/size
 	cover := func(i, j, down, across int) {
 		inner := sweep{dstStride: 16 * dst.Pitch, srcStride: 16, blocks: across}

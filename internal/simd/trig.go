@@ -23,7 +23,7 @@ var zeroBytes [4 << 10]byte
 
 func mend[T Float](turns uint64) portableLoop[T, T] {
 	return func(dst, x, g, far []T, _ params[T]) {
-		marks := unsafe.Slice((*byte)(unsafe.Pointer(&far[0])), len(far)*sizeOf[T]())
+		marks := unsafe.Slice((*byte)(unsafe.Pointer(&far[0])), len(far)*SizeOf[T]())
 		if len(marks) > len(zeroBytes) || !bytes.Equal(marks, zeroBytes[:len(marks)]) {
 			for i := range dst {
 				if far[i] != 0 {

@@ -1,0 +1,24 @@
+package simd
+
+import "unsafe"
+
+// Float is the set of element types.
+type Float interface{ float32 | float64 }
+
+// SizeOf returns the bytes in a T.
+func SizeOf[T Float]() int { return int(unsafe.Sizeof(T(0))) }
+
+// IsDouble reports whether T is float64.
+func IsDouble[T Float]() bool { return SizeOf[T]() == 8 }
+
+// Past returns the address n elements after p.
+func Past[T Float](p *T, n int) *T { return (*T)(unsafe.Add(unsafe.Pointer(p), n*SizeOf[T]())) }
+
+// ForDtype takes one thing in its forms for float32 and for float64, and returns the form whose type is
+// V. Generic code needs it because Go has no switch on a type parameter.
+func ForDtype[V, F32, F64 any](f32 F32, f64 F64) V {
+	if v, ok := any(f32).(V); ok {
+		return v
+	}
+	return any(f64).(V)
+}
