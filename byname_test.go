@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	G "gorgonia.org/gorgonia"
+
 	"pgregory.net/rapid"
 
 	"github.com/activation/activation"
@@ -168,6 +170,10 @@ func TestBadTexts(t *testing.T) {
 	}
 	_, err := activation.ByName("")
 	optest.WantError(t, err, "unknown activation")
+	for _, o := range []G.Op{activation.NewPReLUOp(), optest.ACON, activation.NewReLUOp().Grad()} {
+		_, err = json.Marshal(map[string]G.Op{"op": o})
+		optest.WantError(t, err, "activation: "+o.String()+": only an Op has a text")
+	}
 	_, err = json.Marshal(optest.Snake)
 	optest.WantError(t, err, "activation: Snake: an op from Define has no text")
 	_, err = json.Marshal(activation.Define("ReLU", nil))

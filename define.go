@@ -80,13 +80,23 @@ func (a Expr) Sqrt() Expr { return Expr{step: engine.Through("Sqrt", calculus.Sq
 func (a Expr) Exp() Expr { return Expr{step: engine.Through("Exp", calculus.Exp, a.step)} }
 
 // Log returns the natural logarithm of a, within 2 ULP.
-func (a Expr) Log() Expr { return Expr{step: engine.Through("Log", calculus.Log, a.step)} }
+func (a Expr) Log() Expr { return Expr{step: engine.Unary("Log", calculus.Piece.Log, a.step)} }
 
 // Sin returns the sine of a, within 2 ULP however large a is.
 func (a Expr) Sin() Expr { return Expr{step: engine.Unary("Sin", calculus.Piece.Sin, a.step)} }
 
 // Cos returns the cosine of a, within 2 ULP however large a is.
 func (a Expr) Cos() Expr { return Expr{step: engine.Unary("Cos", calculus.Piece.Cos, a.step)} }
+
+// Round returns the nearest integer, and the even one of two. Like [Expr.Floor] and [Expr.Sign], it is
+// exact, passes NaN on, and has derivatives of 0. [Expr.StraightThrough] gives it others.
+func (a Expr) Round() Expr { return Expr{step: engine.Through("Round", calculus.Round, a.step)} }
+
+// Floor returns the greatest integer that is at most a.
+func (a Expr) Floor() Expr { return Expr{step: engine.Through("Floor", calculus.Floor, a.step)} }
+
+// Sign returns −1, 0 or 1. It is 0 at 0.
+func (a Expr) Sign() Expr { return Expr{step: engine.Through("Sign", calculus.Sign, a.step)} }
 
 // Apply returns o(a), for any elementwise op, built in or defined.
 func (a Expr) Apply(o Op) Expr { return Expr{step: engine.Applied(o.activation, a.step)} }

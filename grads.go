@@ -15,7 +15,7 @@ import (
 // differentiable in all their inputs.
 type GradOp struct{ op }
 
-func gradOpFor(d *engine.Definition) GradOp { return GradOp{op: opFor(d)} }
+func gradOpFor(d *engine.Op) GradOp { return GradOp{op: opFor(d)} }
 
 func (o GradOp) apply(inputs ...*G.Node) (*G.Node, error) {
 	o.op = o.on(inputs...)

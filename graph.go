@@ -1,7 +1,6 @@
 package activation
 
 import (
-	"github.com/pkg/errors"
 	G "gorgonia.org/gorgonia"
 
 	"github.com/activation/activation/internal/backprop"
@@ -18,10 +17,7 @@ import (
 // A graph may have several calls for different weights, as a GAN needs. It is an error
 // if a weight already has a gradient, or if the cost does not depend on it. For a
 // gradient that is itself part of a cost, use [InputGrad].
-func Grad(cost *G.Node, wrt ...*G.Node) (G.Nodes, error) {
-	grads, err := backprop.Grad(cost, wrt)
-	return grads, errors.WithMessage(err, "activation: Grad")
-}
+func Grad(cost *G.Node, wrt ...*G.Node) (G.Nodes, error) { return backprop.Grad(cost, wrt) }
 
 // InputGrad returns d cost/dx as ordinary nodes, which can be differentiated again.
 // Gradient penalties and physics-informed networks need that, and calling G.Grad twice
@@ -34,10 +30,7 @@ func Grad(cost *G.Node, wrt ...*G.Node) (G.Nodes, error) {
 // The result is right, and so is every derivative of it, or the call that would be
 // wrong returns an error that names the op. That holds for this package's ops and for
 // Gorgonia's own. Any other op needs a right SymDiff.
-func InputGrad(cost, x *G.Node) (dx *G.Node, err error) {
-	dx, err = backprop.InputGrad(cost, x)
-	return dx, errors.WithMessage(err, "activation: InputGrad")
-}
+func InputGrad(cost, x *G.Node) (dx *G.Node, err error) { return backprop.InputGrad(cost, x) }
 
 // Subgraph returns the part of a graph that the roots need, for a tape machine to run. It
 // stands where SubgraphRoots does, for predicting and for training:
@@ -45,14 +38,15 @@ func InputGrad(cost, x *G.Node) (dx *G.Node, err error) {
 //	sub, err := activation.Subgraph(scores)
 //	machine := G.NewTapeMachine(sub, G.EvalMode())
 //
-// Gorgonia lets an op write over memory that a Reshape or a Dropout has shared, which spoils
-// results and weights with no error. On this subgraph, each root has its right value after
-// every run, and no run writes over an input, a weight or a constant. It is an error if the
-// roots need a stock op whose value is wrong, as it is for [Grad].
+// After a run, each root has its right value, in memory that no later run touches. So has each scalar,
+// such as a cost. Inputs and constants are as they were. Any other node's Value is nil, since later runs
+// use its memory again: to read a node, make it a root. Under G.TraceExec without a watchlist, every node
+// keeps its value. After a run that fails, only the inputs' values mean anything.
 //
-// A root may have any dtype, or be a gradient, or a node from G.Read. Subgraph copies no
-// tensor and leaves the graph as it was, so it may be called at any time, and many times.
-func Subgraph(roots ...*G.Node) (*G.ExprGraph, error) {
-	sub, err := backprop.Subgraph(roots)
-	return sub, errors.WithMessage(err, "activation: Subgraph")
-}
+// An input may have any layout. Where a stock op might misread that, the run gives it a row-major copy.
+// It is an error if the roots need a stock op whose value is known to be wrong, as it is for [Grad].
+// Gorgonia's other faults remain, such as nodes that merge as they are built; docs/gorgonia.md lists them.
+//
+// A root may have any dtype, or be a gradient, or a node from G.Read. Subgraph leaves the
+// graph as it was, so it may be called at any time, and many times.
+func Subgraph(roots ...*G.Node) (*G.ExprGraph, error) { return backprop.Subgraph(roots) }

@@ -15,7 +15,7 @@ import (
 // zero value is an error.
 type LearnableOp struct {
 	op
-	family *engine.Family
+	function *engine.Parametric
 }
 
 const maxParams = 16
@@ -33,31 +33,31 @@ func DefineLearnable(name string, params int, formula func(x Expr, p []Expr) Exp
 	if name == "" {
 		name = "DefineLearnable"
 	}
-	return LearnableOp{family: learnableFamily(name, params, formula)}.with(engine.Singles())
+	return LearnableOp{function: parametric(name, params, formula)}.with(engine.SingleParams{})
 }
 
-func learnableFamily(name string, params int, formula func(x Expr, p []Expr) Expr) (family *engine.Family) {
+func parametric(name string, params int, formula func(x Expr, p []Expr) Expr) (function *engine.Parametric) {
 	switch {
 	case params < 1 || params > maxParams:
-		return engine.UndefinedFamily(name, errors.Errorf("got %d parameters, want from 1 to %d", params, maxParams))
+		return engine.UndefinedParametric(name, errors.Errorf("got %d parameters, want from 1 to %d", params, maxParams))
 	case formula == nil:
-		return engine.UndefinedFamily(name, errors.New("the formula is nil"))
+		return engine.UndefinedParametric(name, errors.New("the formula is nil"))
 	}
 	defer func() {
 		if cause := recover(); cause != nil { // most likely an index past the last parameter
-			family = engine.UndefinedFamily(name, errors.Errorf("the formula panicked, given %d parameters: %v", params, cause))
+			function = engine.UndefinedParametric(name, errors.Errorf("the formula panicked, given %d parameters: %v", params, cause))
 		}
 	}()
 	variables, exprs := engine.Variables(params), make([]Expr, 1+params)
 	for i, v := range variables {
 		exprs[i].step = v
 	}
-	return engine.DefineFamily(name, variables, formula(exprs[0], slices.Clip(exprs[1:])).step)
+	return engine.DefineParametric(name, variables, formula(exprs[0], slices.Clip(exprs[1:])).step)
 }
 
-func (o LearnableOp) with(rule *engine.Sharing) LearnableOp {
-	if o.family != nil {
-		o.op = opFor(o.family.Value(rule))
+func (o LearnableOp) with(sharing engine.Sharing) LearnableOp {
+	if o.function != nil {
+		o.op = opFor(o.function.Value(sharing))
 	}
 	return o
 }
@@ -66,7 +66,7 @@ func (o LearnableOp) with(rule *engine.Sharing) LearnableOp {
 // the shapes that [Op.ApplyBias] takes. A negative axis counts from the end.
 //
 // A parameter may always be a single number, as a scalar or a tensor of any rank. Without Along, each must be.
-func (o LearnableOp) Along(axis int) LearnableOp { return o.with(engine.SinglesOrAlong(axis)) }
+func (o LearnableOp) Along(axis int) LearnableOp { return o.with(engine.ParamAxis(axis)) }
 
 // Apply adds the node op(x, params...).
 func (o LearnableOp) Apply(x *G.Node, params ...*G.Node) (*G.Node, error) {

@@ -24,13 +24,13 @@ import (
 // the zero value is an error.
 type Op struct {
 	op
-	grad       *engine.Definition
+	grad       *engine.Op
 	activation engine.Activation
 	slices     *engine.Slices
 }
 
 func newOp(a engine.Activation) Op {
-	return Op{op: opFor(a.Value(nil)), grad: a.Grad(), activation: a, slices: &engine.Slices{Of: a}}
+	return Op{op: opFor(a.Value()), grad: a.Grad(), activation: a, slices: &engine.Slices{Of: a}}
 }
 
 // describe returns an elementwise activation.
@@ -53,7 +53,7 @@ func (o Op) ApplyBias(x, bias *G.Node, axis int) (*G.Node, error) {
 	if o.activation == nil {
 		return o.Apply(x)
 	}
-	return o.activation.Value(engine.BiasAlong(axis)).Apply(x, bias)
+	return o.activation.Biased(engine.BiasAxis(axis)).Apply(x, bias)
 }
 
 // ApplyGate adds op(gate)·value as one node, for an elementwise op and two nodes of
@@ -78,7 +78,7 @@ type op struct{ handle }
 
 type handle = engine.Handle // an alias, so that the embedded field is not exported
 
-func opFor(d *engine.Definition) op { return op{handle: engine.NewHandle(d)} }
+func opFor(d *engine.Op) op { return op{handle: engine.NewHandle(d)} }
 
 var _ interface {
 	G.SDOp
@@ -93,8 +93,8 @@ func (o op) on(inputs ...*G.Node) op { return opFor(o.definition().On(inputs...)
 // undefined stands behind a zero value.
 var undefined = engine.Invalid("zero op", errors.New("ops come from a constructor, such as NewLeakyReLUOp"))
 
-func (o op) definition() *engine.Definition {
-	if d := engine.DefinitionIn(o.handle); d != nil {
+func (o op) definition() *engine.Op {
+	if d := engine.OpIn(o.handle); d != nil {
 		return d
 	}
 	return undefined

@@ -35,7 +35,7 @@ func PReLU(x, alpha *G.Node, sharedAxes ...int) (*G.Node, error) {
 // and any use of its zero value is an error.
 type PReLUOp struct {
 	op
-	grad, slopeGrad *engine.Definition
+	grad, slopeGrad *engine.Op
 }
 
 // NewPReLUOp returns [PReLU] as an op.
@@ -44,10 +44,10 @@ func NewPReLUOp(sharedAxes ...int) PReLUOp { return newPReLUOp(engine.SharedAxes
 // NewBroadcastPReLUOp returns [PReLU] with ONNX's rule for the slope's shape. The
 // slope lines up with the last axes of x, and is shared where its length is 1.
 // So it can also vary along the batch.
-func NewBroadcastPReLUOp() PReLUOp { return newPReLUOp(engine.Broadcasting()) }
+func NewBroadcastPReLUOp() PReLUOp { return newPReLUOp(engine.Broadcasting{}) }
 
-func newPReLUOp(rule *engine.Sharing) PReLUOp {
-	value, grad, slopeGrad := engine.PReLU(rule)
+func newPReLUOp(sharing engine.Sharing) PReLUOp {
+	value, grad, slopeGrad := engine.PReLU(sharing)
 	return PReLUOp{op: opFor(value), grad: grad, slopeGrad: slopeGrad}
 }
 

@@ -11,7 +11,7 @@ import "github.com/activation/activation/internal/engine"
 // dst may be any input of its own length. A partial overlap, or a wrong length, is an
 // error. Softmax and LogSoftmax take the slice as one row, whatever their axis.
 func Map[T float32 | float64](op Op, dst, x []T) error {
-	return engine.OnSlices(op.forSlices().Value, dst, x, nil)
+	return engine.OnSlices(op.forSlices().Value, dst, x)
 }
 
 // MapGrad is [Map] for the op's gradient, given the incoming one.

@@ -25,7 +25,7 @@ func Softmax(x *G.Node, axis int) (*G.Node, error) { return NewSoftmaxOp(axis).A
 // A masked place has probability 0 and gradient 0, whatever x and the incoming gradient
 // hold there. A row in which nothing is kept is all 0, at every order.
 func MaskedSoftmax(x, mask *G.Node, axis int) (*G.Node, error) {
-	return engine.Softmax{Axis: axisOf(float64(axis)), Masked: true}.Value(nil).Apply(x, mask)
+	return engine.MaskedSoftmax(axisOf(float64(axis))).Apply(x, mask)
 }
 
 // NewSoftmaxOp returns [Softmax] as an op. Its Grad takes (grad, x), like every Op's.

@@ -29,6 +29,11 @@ func (o Op) MarshalText() ([]byte, error) {
 	return []byte(o.String()), nil
 }
 
+// MarshalText is an error, since the op has no text. An encoder would otherwise write {}, and lose the op.
+func (o op) MarshalText() ([]byte, error) {
+	return nil, errors.Errorf("activation: %v: only an Op has a text; store what you made this one from", o)
+}
+
 // UnmarshalText sets o to what [ByName] returns or, for a blank text, to the zero Op.
 // After an error o is unchanged.
 func (o *Op) UnmarshalText(text []byte) (err error) {

@@ -2,25 +2,21 @@
 // subgraphs that are safe to run. It knows Gorgonia's graphs and machines, and its stock ops down to their fields.
 //
 // Gorgonia's own gradient nodes will not do: some have a wrong SymDiff, and some share
-// memory that its compiler lets others write over. So the table in stock.go has a rule
-// for each stock op. The rules use only this module's ops, whose own derivatives are
-// such ops too.
+// memory that its compiler lets others write over. So a gradient is made in steps:
 //
-// The package's words:
-//
-//   - A walk goes backward from a cost to some targets, and adds their gradients.
-//   - A seed is the gradient of an op's result, from which those of its inputs follow.
-//   - A rule builds the gradient of one input at a site, which is one use of an op.
-//   - A part is what one site adds to the gradient of one input.
-//   - A fixed op is made for one place in a graph, and knows its shapes.
-//   - A move is a fixed op that is linear in its first input, and has an adjoint.
-//   - A mirror is a copy of a forward node that G.Grad can safely go through.
-//   - A stand-in is what a gradient reads for a forward node: that node, or its mirror.
+//   - Read (stock.go, fields.go, faults.go and forward.go) learns what each node's op is, whether its
+//     value is right, and whose memory it shares.
+//   - Differentiate (walk.go) goes backward from the cost, and applies each op's rule. The rules of the
+//     stock ops are formulas on package engine's values, as those of our own ops are.
+//   - Emit (emit.go and proxy.go) turns those values into nodes. It alone knows what Gorgonia's compiler
+//     may write over, and what to fuse, copy or keep alive. subgraph.go does the like for a whole run.
+//   - Evaluate (lisp.go) computes the same values at once, for the Lisp machine.
 package backprop
 
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pkg/errors"
 	G "gorgonia.org/gorgonia"
@@ -28,69 +24,66 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
+type value = engine.Value
+
 // InputGrad returns d cost/dx. Unlike G.Backpropagate, it marks no node as a
 // derivative. Such marks are what mislead a second G.Grad.
 func InputGrad(cost, x *G.Node) (dx *G.Node, err error) {
-	defer recoverInto(&err)
+	defer finishError(&err, "InputGrad")
 	if err := checkCost(cost); err != nil {
 		return nil, err
 	}
 	if err := checkTarget(cost, x, "x"); err != nil {
 		return nil, err
 	}
-	w := newWalk(nil, G.Nodes{x})
-	shared := w.plan(cost)
-	if w.err != nil {
-		return nil, w.err
+	w, err := newWalk(cost, G.Nodes{x})
+	if err != nil {
+		return nil, err
 	}
-	// A constant would merge with others across dtypes. This seed also lets G.Grad
-	// reach all that cost depends on, such as a last layer's bias.
-	seed := w.apply(one, w.after("After", w.standIn(cost), shared))
-	grads := w.backpropagate(cost, seed)
-	if w.err != nil {
-		return nil, w.err
+	e := &inputGradEmitter{forward: w.forward, proxies: map[*G.Node]*value{}}
+	grads, err := w.backpropagate(e.seed(cost, w.shared), e)
+	if err != nil {
+		return nil, err
 	}
-	return grads[0], nil
+	err = e.emit(grads...)
+	return grads[0].Node, err
 }
 
 // Grad returns the gradients of the weights, and marks them as G.Grad does.
-func Grad(cost *G.Node, weights G.Nodes) (grads G.Nodes, err error) {
-	defer recoverInto(&err)
+func Grad(cost *G.Node, weights G.Nodes) (nodes G.Nodes, err error) {
+	defer finishError(&err, "Grad")
 	if err := checkCost(cost); err != nil {
 		return nil, err
 	}
 	if err := checkWeights(cost, weights); err != nil {
 		return nil, err
 	}
-	w := newWalk(engine.Owned{}, weights)
-	shared := w.plan(cost)
-	if w.err != nil {
-		return nil, w.err
+	w, err := newWalk(cost, weights)
+	if err != nil {
+		return nil, err
 	}
-	// A weight has one gradient, so this name keeps each call's nodes apart from another's.
-	seed := w.apply(one, w.after(fmt.Sprint("Start for node ", weights[0].ID()), cost, nil))
-	w.owned[seed] = true
-	grads = w.backpropagate(cost, seed)
-	end := seed
-	if len(shared) > 0 {
-		end = w.after("After", seed, append(shared, grads...))
+	e := newGradEmitter(w.forward, cost, weights)
+	grads, err := w.backpropagate(e.seed, e)
+	if err != nil {
+		return nil, err
 	}
-	grads = w.deliver(grads, end)
-	if w.err != nil {
-		return nil, w.err
+	if nodes, err = e.deliver(grads, w.shared); err != nil {
+		return nil, err
 	}
 	for i, weight := range weights {
-		G.SetDerivOf(grads[i], weight)
+		G.SetDerivOf(nodes[i], weight)
 	}
-	return grads, nil
+	return nodes, nil
 }
 
-var zero, one = engine.Fill(0), engine.Fill(1)
-
-// recoverInto is for the SymDiff methods of other packages, some of which panic.
-func recoverInto(err *error) {
+// finishError puts the public function's name in front of an error. It also turns a panic into
+// one, since the SymDiff methods of other packages may panic.
+func finishError(err *error, function string) {
 	if p := recover(); p != nil {
 		*err = errors.Errorf("an op's SymDiff failed: %v", p)
+	}
+	if *err != nil {
+		*err = errors.Errorf("activation: %s: %s", function, strings.TrimPrefix((*err).Error(), "activation: "))
 	}
 }
 
@@ -120,36 +113,23 @@ func checkWeights(cost *G.Node, weights G.Nodes) error {
 	}
 	for i, weight := range weights {
 		name := fmt.Sprint("weight ", i)
-		if weight != nil {
+		if weight != nil && !isUnnamed(weight) {
 			name += " (" + weight.Name() + ")"
 		}
 		if err := checkTarget(cost, weight, name); err != nil {
 			return err
 		}
-		switch {
+		switch earlier := slices.Index(weights[:i], weight); {
 		case weight.Op() != nil:
 			return errors.Errorf("%s is not an input node; InputGrad takes any node", name)
-		case slices.Contains(weights[:i], weight):
+		case earlier >= 0 && isUnnamed(weight):
+			return errors.Errorf("weights %d and %d are one node, as are all unnamed inputs of one type and shape; give each a name with G.WithName", earlier, i)
+		case earlier >= 0:
 			return errors.Errorf("%s is listed twice; inputs of one name, type and shape are one node", name)
 		case weight.Deriv() != nil:
-			return errors.Errorf("%s already has a gradient; take any other with InputGrad", name)
+			return errors.Errorf("%s already has a gradient, and a solver reads only one; to train it on another cost, "+
+				"build a second graph on the same tensors", name)
 		}
 	}
 	return nil
-}
-
-// deliver gives each gradient a node that waits for end, and whose memory is its own, since
-// solvers write over it. Only a gradient that is still to be read is copied.
-//
-// The node that is handed out is a second one. The compiler lets an op write over any input, even
-// one that is to be read again, if G.Set reads the op's result.
-func (w *walk) deliver(grads G.Nodes, end *G.Node) G.Nodes {
-	delivered := make(G.Nodes, len(grads))
-	for i, weight := range w.targets {
-		own := w.add(passOn(fmt.Sprint("Memory for node ", weight.ID()), 2), typeOf(weight), grads[i], end)
-		op := passOn(fmt.Sprint("Gradient of node ", weight.ID()), 1)
-		op.inPlace, op.alias = false, true
-		delivered[i] = w.add(op, typeOf(weight), own)
-	}
-	return delivered
 }

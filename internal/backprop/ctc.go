@@ -6,8 +6,8 @@ import (
 	"github.com/pkg/errors"
 	G "gorgonia.org/gorgonia"
 
+	"github.com/activation/activation/internal/engine"
 	"github.com/activation/activation/internal/kernel"
-	"github.com/activation/activation/internal/operand"
 )
 
 // The gradient of CTCLoss comes from the forward-backward method of Graves, Fernández,
@@ -21,29 +21,29 @@ type transcript struct {
 	weight float64
 }
 
-func ctcRule(s site, _ int) *G.Node {
+func ctcRule(s site, _ int) *value {
 	shape, reduction := s.shape(), decode[ctcFields](s.op).Reduction
-	return s.firstOrderOnly(func(out *operand.Operand, inputs []G.Value) error {
-		batch, err := readTranscripts(shape, reduction, inputs[2], inputs[3], inputs[4])
+	return s.firstOrderOnly(func(c *engine.Call) error {
+		batch, err := readTranscripts(shape, reduction, c.Values[2], c.Values[3], c.Values[4])
 		if err != nil {
 			return err
 		}
-		return onSlices(2, ctcGrad[float32](batch, shape[2]), ctcGrad[float64](batch, shape[2]))(out, inputs)
+		return engine.OnFloats(2, ctcGrad[float32](batch, shape[2]), ctcGrad[float64](batch, shape[2]))(c)
 	}, "keep it outside the cost that InputGrad takes")
 }
 
 // readTranscripts takes targets in rows, or one after another in a vector. The shape
 // is that of the scores: frames, samples and classes.
 func readTranscripts(shape []int, reduction G.Reduction, targets, inputLengths, targetLengths G.Value) ([]transcript, error) {
-	labels, err := integers(targets, "targets")
+	labels, err := engine.Integers(targets, "targets")
 	if err != nil {
 		return nil, err
 	}
-	frames, err := integers(inputLengths, "inputLengths")
+	frames, err := engine.Integers(inputLengths, "inputLengths")
 	if err != nil {
 		return nil, err
 	}
-	lengths, err := integers(targetLengths, "targetLengths")
+	lengths, err := engine.Integers(targetLengths, "targetLengths")
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +82,7 @@ func readTranscripts(shape []int, reduction G.Reduction, targets, inputLengths, 
 
 // ctcGrad takes the seed and the scores. A score's gradient is minus the share of the
 // alignments that pass through it.
-func ctcGrad[T kernel.Float](batch []transcript, classes int) sliceFunc[T] {
+func ctcGrad[T kernel.Float](batch []transcript, classes int) engine.SliceFunc[T] {
 	return func(dst []T, in [][]T) {
 		clear(dst)
 		seed, scores := float64(in[0][0]), in[1]

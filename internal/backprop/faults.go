@@ -26,7 +26,7 @@ func reductionFault(n *G.Node, children G.Nodes) string {
 		if axis >= len(shape) {
 			return "" // Gorgonia refuses that
 		}
-		if axis > 1 && axis < len(shape)-1 && engine.Size(shape[1:axis]) > 1 && shape[axis] != 2 {
+		if axis > 1 && axis < len(shape)-1 && kernel.Size(shape[1:axis]) > 1 && shape[axis] != 2 {
 			return fmt.Sprintf("it is wrong along axis %d; Reshape to three axes, with that one in the middle", named)
 		}
 		shape = slices.Delete(shape, axis, axis+1)
@@ -43,18 +43,46 @@ func sliceFault(n *G.Node, children G.Nodes) string {
 		"give it a length that the step divides, or Transpose and use ByIndices on axis 0", n.Op(), len(s.Starts)*s.Run, n.Shape())
 }
 
-// isFalseTensor reports whether n is a slice whose value is a scalar, though its node has axes.
+// isFalseTensor reports whether n's value is a scalar, though the node has axes.
 // Most stock ops panic on that, or pass it on to one that does.
 func isFalseTensor(n *G.Node) bool {
-	return stockName(n.Op()) == "sliceOp" && size(n) == 1 && !n.IsScalar()
+	name := stockName(n.Op())
+	if name != "sliceOp" && name != "byIndicesOp" || size(n) != 1 || n.IsScalar() {
+		return false
+	}
+	return name == "sliceOp" || size(engine.Children(n)[0]) == 1 // which ByIndices slices
 }
 
 func mendsFalseTensor(op G.Op) bool {
 	name := stockName(op)
-	return name == "reshapeOp" || name == "readOp" || name == "" && !isForeign(op)
+	return name == "reshapeOp" || name == "readOp" || isOurs(op)
 }
 
 func atFault(*G.Node, G.Nodes) string { return "the tape machine does not run it; use Slice" }
+
+func yoloFault(*G.Node, G.Nodes) string {
+	return "it writes over its input; use Slice, Exp and this package's Sigmoid"
+}
+
+// softmaxFault is for every use. The graph shows neither which rows will be NaN, nor who took the node for probabilities.
+func softmaxFault(n *G.Node, children G.Nodes) string {
+	op := decode[softmaxFields](n.Op())
+	if op.Axis == -1 && children[0].Shape().IsColVec() {
+		op.Axis = 0 // as Gorgonia computes it
+	}
+	if op.Log {
+		return fmt.Sprintf("it is NaN for some rows, and G.Log turns a SoftMax node itself into logarithms; write activation.LogSoftmax(x, %[1]d) "+
+			"for G.LogSoftMax(x) or G.Log(G.SoftMax(x)), and activation.Softmax(x, %[1]d) for the probabilities", op.Axis)
+	}
+	return fmt.Sprintf("it is NaN for some rows; write activation.Softmax(x, %[1]d) for G.SoftMax(x), and activation.LogSoftmax(x, %[1]d) for G.LogSoftMax(x)", op.Axis)
+}
+
+func repeatFault(n *G.Node, children G.Nodes) string {
+	if size(children[0]) == 1 && !children[0].IsScalar() && !isFloat(n) {
+		return "a broadcast of one element that is not a float gives zeros; use a scalar node, without a broadcast"
+	}
+	return ""
+}
 
 func tensordotFault(*G.Node, G.Nodes) string {
 	if _, queues := G.WhichBLAS().(kernel.Queue); queues {
@@ -73,9 +101,9 @@ func concatFault(n *G.Node, children G.Nodes) string {
 func byIndicesFault(n *G.Node, children G.Nodes) string {
 	shape, axis := children[0].Shape(), decode[axisFields](n.Op()).Axis
 	switch {
-	case engine.Size(shape) == 1 && size(n) > 1:
+	case kernel.Size(shape) == 1 && size(n) > 1:
 		return "it does not repeat a single element; use a broadcast"
-	case axis < len(shape)-1 && engine.Size(shape[:axis]) > 1 && shape[axis] != 2: // as in reductionFault
+	case axis < len(shape)-1 && kernel.Size(shape[:axis]) > 1 && shape[axis] != 2: // as in reductionFault
 		return fmt.Sprintf("it is wrong along axis %d; Transpose that axis to the front", axis)
 	default:
 		return ""
@@ -128,7 +156,7 @@ func groupNormFault(n *G.Node, _ G.Nodes) string {
 	switch {
 	case len(shape) < 2 || groups < 1 || shape[1]%groups != 0:
 		return fmt.Sprintf("the channels do not make %d equal groups; choose a divisor", groups)
-	case engine.Size(shape[1:])/groups >= firstWrongSize:
+	case kernel.Size(shape[1:])/groups >= firstWrongSize:
 		return fmt.Sprintf("it is wrong for groups of %d elements or more; %s", firstWrongSize, normalizeByHand)
 	default:
 		return ""

@@ -3,15 +3,14 @@ package backprop
 import (
 	"reflect"
 	"slices"
-	"sync"
 
 	"github.com/pkg/errors"
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 )
 
-// This file is the only one that reads Gorgonia's unexported fields. Each struct has some of
-// an op's, under the names in their tags.
+// This file is the only one that touches Gorgonia's unexported fields. Each struct has some of
+// one type's, under the names in their tags.
 
 // gorgoniaVersion is the one whose ops this package describes. A test fails when the module requires another.
 const gorgoniaVersion = "v0.9.18"
@@ -57,13 +56,15 @@ type (
 		StrideAcross int `stock:"strideW"`
 	}
 	im2colFields struct {
+		windowFields
 		PadDown        int `stock:"padH"`
 		PadAcross      int `stock:"padW"`
 		DilationDown   int `stock:"dilationH"`
 		DilationAcross int `stock:"dilationW"`
 	}
-	// poolFields are the pads before the image. Given four, Gorgonia puts the southern and the eastern one there.
+	// poolFields have the pads before the image. Given four, Gorgonia puts the southern and the eastern one there.
 	poolFields struct {
+		windowFields
 		PadDown   int `stock:"padSouth"`
 		PadAcross int `stock:"padEast"`
 	}
@@ -81,17 +82,20 @@ type (
 	ctcFields struct {
 		Reduction G.Reduction `stock:"reduction"`
 	}
+	dropoutFields struct {
+		Probability float64 `stock:"probability"`
+		Training    bool    `stock:"isTraining"`
+	}
+	nodeFields struct {
+		ID    int64   `stock:"id"`
+		Value G.Value `stock:"boundTo"`
+	}
 	// lispFields are of the Lisp machine.
 	lispFields struct {
 		Nodes   G.Nodes `stock:"sorted"` // in the order in which they ran
 		Pending int     `stock:"bwd"`    // the calls of DoDiff that are to come after this one
 	}
 )
-
-type opFields interface {
-	axisFields | softmaxFields | reductionFields | repeatFields | sliceFields | transposeFields | productFields |
-		tensordotFields | windowFields | im2colFields | poolFields | upsampleFields | batchNormFields | groupNormFields | ctcFields
-}
 
 // A productKind is one of the forms of Mul.
 type productKind byte
@@ -104,52 +108,23 @@ const (
 	batchedProduct
 )
 
-// decoded lists the structs that are read from each type of op.
-var decoded = map[string][]reflect.Type{
-	"concatOp": {structOf[axisFields]()}, "byIndicesOp": {structOf[axisFields]()}, "sparsemaxOp": {structOf[axisFields]()},
-	"sumOp": {structOf[reductionFields]()}, "maxOp": {structOf[reductionFields]()},
-	"softmaxOp":   {structOf[softmaxFields]()},
-	"repeatOp":    {structOf[repeatFields]()},
-	"sliceOp":     {structOf[sliceFields]()},
-	"transposeOp": {structOf[transposeFields]()},
-	"linAlgBinOp": {structOf[productFields]()},
-	"tensordotOp": {structOf[tensordotFields]()},
-	"im2colOp":    {structOf[windowFields](), structOf[im2colFields]()},
-	"maxPoolOp":   {structOf[windowFields](), structOf[poolFields]()},
-	"avgPoolOp":   {structOf[windowFields]()},
-	"upsampleOp":  {structOf[upsampleFields]()},
-	"BatchNormOp": {structOf[batchNormFields]()},
-	"GroupNormOp": {structOf[groupNormFields]()},
-	"ctcLossOp":   {structOf[ctcFields]()},
-	"lispMachine": {reflect.TypeOf(lispFields{})},
-}
+func structOf[Fields any]() reflect.Type { return reflect.TypeOf(*new(Fields)) }
 
-func structOf[F opFields]() reflect.Type { return reflect.TypeOf(*new(F)) }
-
-// checked holds the types that have passed checkFields.
-var checked sync.Map
-
-// checkFields reports whether one of Gorgonia's types has the fields that are read from it.
+// checkFields reports whether one of Gorgonia's types has the fields that ours stands for.
 // A program may be built on a later Gorgonia than this module requires.
-func checkFields(stock reflect.Type) error {
-	if _, ok := checked.Load(stock); ok {
-		return nil
-	}
-	for _, ours := range decoded[stock.Name()] {
-		for _, want := range reflect.VisibleFields(ours) {
-			name := want.Tag.Get("stock")
-			if got, ok := stock.FieldByName(name); !ok || got.Type.Kind() != want.Type.Kind() || !got.Type.ConvertibleTo(want.Type) {
-				return errors.Errorf("this program's Gorgonia is not %s, which this package knows: its %s has no field %s of type %v",
-					gorgoniaVersion, stock.Name(), name, want.Type)
-			}
+func checkFields(ours, stock reflect.Type) error {
+	for _, want := range reflect.VisibleFields(ours) {
+		name := want.Tag.Get("stock")
+		if got, ok := stock.FieldByName(name); !want.Anonymous && (!ok || got.Type.Kind() != want.Type.Kind() || !got.Type.ConvertibleTo(want.Type)) {
+			return errors.Errorf("this program's Gorgonia is not %s, which this package knows: its %s has no field %s of type %v",
+				gorgoniaVersion, stock.Name(), name, want.Type)
 		}
 	}
-	checked.Store(stock, true)
 	return nil
 }
 
 // decode returns the fields of an op that has passed checkFields. Their slices are the op's own.
-func decode[F opFields](op G.Op) (fields F) {
+func decode[Fields any](op G.Op) (fields Fields) {
 	from := reflect.Indirect(reflect.ValueOf(op))
 	if !from.CanAddr() {
 		from = reflect.New(from.Type()).Elem()
@@ -161,15 +136,26 @@ func decode[F opFields](op G.Op) (fields F) {
 
 func copyFields(ours, stock reflect.Value) {
 	for i := 0; i < ours.NumField(); i++ {
-		ours.Field(i).Set(exposed(stock, ours.Type().Field(i)).Convert(ours.Field(i).Type()))
+		if field := ours.Type().Field(i); field.Anonymous {
+			copyFields(ours.Field(i), stock)
+		} else {
+			ours.Field(i).Set(exposed(stock, field.Tag.Get("stock")).Convert(field.Type))
+		}
 	}
 }
 
-// exposed returns the field that ours stands for, as if it were exported.
-func exposed(stock reflect.Value, ours reflect.StructField) reflect.Value {
-	field := stock.FieldByName(ours.Tag.Get("stock"))
+// exposed returns a field as if it were exported.
+func exposed(stock reflect.Value, name string) reflect.Value {
+	field := stock.FieldByName(name)
 	return reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem()
 }
+
+// valueSlot returns where a node holds its value.
+func valueSlot(n *G.Node) *G.Value {
+	return exposed(reflect.ValueOf(n).Elem(), "boundTo").Addr().Interface().(*G.Value)
+}
+
+func setID(n *G.Node, id int64) { exposed(reflect.ValueOf(n).Elem(), "id").SetInt(id) }
 
 // sortedAxes returns those of a Sum or a Max.
 func sortedAxes(op G.Op) []int {
@@ -190,15 +176,12 @@ func lispMachineOf(ctx G.ExecutionContext) (*lispMachine, error) {
 	if reflect.TypeOf(ctx.External) != reflect.TypeOf(G.NewLispMachine).Out(0) {
 		return nil, nil
 	}
-	if err := checkFields(m.stock.Type()); err != nil {
+	if err := checkFields(structOf[lispFields](), m.stock.Type()); err != nil {
 		return nil, err
 	}
 	copyFields(reflect.ValueOf(&m.lispFields).Elem(), m.stock)
 	return m, nil
 }
 
-// finish ends the backward pass after the present call of DoDiff. It is the one write to such a field.
-func (m *lispMachine) finish() {
-	pending, _ := reflect.TypeOf(m.lispFields).FieldByName("Pending")
-	exposed(m.stock, pending).SetInt(0)
-}
+// finish ends the backward pass after the present call of DoDiff.
+func (m *lispMachine) finish() { exposed(m.stock, "bwd").SetInt(0) }

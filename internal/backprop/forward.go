@@ -1,6 +1,7 @@
 package backprop
 
 import (
+	"fmt"
 	"slices"
 
 	G "gorgonia.org/gorgonia"
@@ -9,17 +10,14 @@ import (
 )
 
 // A forward is what is known of the nodes that a gradient or a subgraph needs.
-//
-// Gorgonia's compiler lets an op write over a node that nothing will read again, and
-// does not see that a reshaped node shares its input's memory. So a gradient has to
-// keep all such nodes alive, by waiting for them with [builder.after].
 type forward struct {
+	nodes    G.Nodes // each after its children
 	children map[*G.Node]G.Nodes
-	shares   map[*G.Node]bool
+	shares   map[*G.Node]bool // its memory with another
 }
 
-func newForward() forward {
-	return forward{children: map[*G.Node]G.Nodes{}, shares: map[*G.Node]bool{}}
+func newForward() *forward {
+	return &forward{children: map[*G.Node]G.Nodes{}, shares: map[*G.Node]bool{}}
 }
 
 // survey learns the nodes that root depends on, and returns the new ones that share
@@ -32,6 +30,7 @@ func (f *forward) survey(root *G.Node) (shared G.Nodes, err error) {
 			for _, child := range f.children[n] {
 				visit(child, n)
 			}
+			f.nodes = append(f.nodes, n)
 			if err == nil {
 				err = checkValue(n, f.children[n])
 			}
@@ -83,4 +82,22 @@ func broadcastsInput(parent, reshaped, source *G.Node) bool {
 		return false
 	}
 	return stockName(parent.Op()) == "repeatOp" && size(parent) > size(reshaped)
+}
+
+func size(n *G.Node) int { return engine.TypeOf(n).Size() }
+
+func isFloat(n *G.Node) bool {
+	_, err := engine.CheckNode(n)
+	return err == nil
+}
+
+// isUnnamed reports whether n is an input that was given no name, which Gorgonia then prints as garbage.
+func isUnnamed(n *G.Node) bool { return n.Op() == nil && n.Name() == fmt.Sprintf("%s()", n.Op()) }
+
+// nameOf returns n's name, for an error.
+func nameOf(n *G.Node) string {
+	if isUnnamed(n) {
+		return fmt.Sprint("the unnamed input of shape ", n.Shape())
+	}
+	return n.Name()
 }

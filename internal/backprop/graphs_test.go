@@ -66,7 +66,12 @@ func (g *grower) grow() (*G.Node, error) {
 		},
 	}
 	binary := []func(a, b *G.Node) (*G.Node, error){G.Add, G.Add, G.Sub, G.HadamardProd, activation.NewSiLUOp().ApplyGate}
-	switch g.Intn(20) {
+	switch g.Intn(22) {
+	case 20: // the value equals the surrogate, so that differences can judge the gradient
+		surrogate := G.Must(G.Tanh(x))
+		return activation.StraightThrough(G.Must(activation.Tanh(x)), surrogate)
+	case 21: // and here the stopped part is constant nearby
+		return G.HadamardProd(x, G.Must(activation.StopGradient(G.Must(activation.ReLU6(G.Must(G.Add(G.Must(G.Square(x)), G.NewConstant(7.0))))))))
 	case 17:
 		return optest.ACON.Along(1).Apply(g.shaped(2, 3), g.shaped(3), G.Must(G.Mean(g.some())), g.shaped(1, 3))
 	case 18:
@@ -99,7 +104,7 @@ func (g *grower) grow() (*G.Node, error) {
 	case 14:
 		return G.MaxPool2D(g.distinct(1, 2, 3, 2), tensor.Shape{2, 2}, []int{g.Intn(2), g.Intn(2)}, []int{1, 2})
 	case 15:
-		return G.SoftMax(G.Must(activation.Tanh(g.shaped([][]int{{4, 1}, {2, 3}}[g.Intn(2)]...))))
+		return activation.Softmax(g.shaped([][]int{{4, 1}, {2, 3}}[g.Intn(2)]...), g.Intn(2))
 	default:
 		return G.Conv2d(G.Must(activation.Tanh(g.shaped(1, 2, 3, 2))), g.shaped(2, 2, 2, 1), tensor.Shape{2, 1}, []int{1, 0}, []int{2, 1}, []int{1, 1})
 	}
@@ -143,80 +148,6 @@ func TestRandomGraphs(t *testing.T) {
 	}
 }
 
-// growHazard adds a step that shares memory or works in place, on tensors down to one element.
-func (g *grower) growHazard() (*G.Node, error) {
-	shape := [][]int{{1}, {1, 1}, {2}, {2, 1}, {4}, {2, 3}, {6}}[g.Intn(7)]
-	x := g.shaped(shape...)
-	switch g.Intn(7) {
-	case 0:
-		return G.Dropout(x, []float64{0, 0.5}[g.Intn(2)])
-	case 1:
-		return G.Concat(0, x)
-	case 2:
-		return []func(a, b *G.Node) (*G.Node, error){G.Add, G.Sub, G.Mul, G.HadamardDiv}[g.Intn(4)](x, G.NewConstant(1.5))
-	case 3:
-		return []func(a, b *G.Node) (*G.Node, error){G.Add, G.Sub, G.Mul}[g.Intn(3)](G.NewConstant(0.5), x)
-	case 4:
-		return []func(a, b *G.Node) (*G.Node, error){G.Add, G.Sub, G.HadamardProd, G.MaxBetween}[g.Intn(4)](x, g.shaped(shape...))
-	case 5:
-		return []func(*G.Node) (*G.Node, error){G.Neg, G.Tanh, G.Square}[g.Intn(3)](x)
-	default:
-		return g.grow()
-	}
-}
-
-func TestRandomSubgraphs(t *testing.T) {
-	values, count, refused := optest.RandomValues([]int{2, 3}, []int{4}, []int{1}), optest.Effort(10**graphs), 0
-	for seed := 0; seed < count; seed++ {
-		in := optest.InputsOf(values)
-		g := grower{rand.New(rand.NewSource(int64(seed))), slices.Clone(in)}
-		var roots G.Nodes
-		for steps := 2 + g.Intn(10); steps > 0; steps-- {
-			g.nodes = append(g.nodes, G.Must(g.growHazard()))
-			if steps == 1 || g.Intn(3) == 0 {
-				roots = append(roots, g.nodes[len(g.nodes)-1])
-			}
-		}
-		sub, err := activation.Subgraph(roots...)
-		if err != nil {
-			optest.WantError(t, err, "activation: Subgraph: Gorgonia has no right value", "it is wrong along axis")
-			refused++
-			continue
-		}
-		for _, options := range [][]G.VMOpt{nil, {G.EvalMode()}} {
-			m := G.NewTapeMachine(sub, options...)
-			for run := 0; run < 3; run++ {
-				m.Reset()
-				optest.Check(t, m.RunAll())
-				name := fmt.Sprint("graph ", seed, ", run ", run, " with ", len(options), " options")
-				for i, n := range in {
-					optest.WantSame(t, name+", an input", optest.Elements(n.Value()), optest.Elements(values[i]))
-				}
-				wantTruthful(t, name, sub, roots, options == nil)
-			}
-		}
-	}
-	if refused > count/3+1 {
-		t.Errorf("%d of %d graphs are refused", refused, count)
-	}
-}
-
-// wantTruthful holds the roots to a run on copies. In training, that takes Dropout's draws as they were.
-func wantTruthful(t *testing.T, name string, g *G.ExprGraph, roots G.Nodes, training bool) {
-	t.Helper()
-	known := map[*G.Node]G.Value{}
-	for _, n := range g.AllNodes() {
-		if training && n.Op() != nil && strings.HasPrefix(n.Op().String(), "Dropout") {
-			known[n] = n.Value()
-		}
-	}
-	for _, root := range roots {
-		want, err := optest.Truthful(root, known)
-		optest.Check(t, err)
-		optest.WantSame(t, name, optest.Elements(root.Value()), optest.Elements(want))
-	}
-}
-
 // Grad's nodes write over one another, which nothing that a user holds may show.
 func TestGradLeavesWhatUsersHold(t *testing.T) {
 	first, second := optest.RandomValues([]int{2, 3}, []int{4}), []G.Value{optest.Dense([]float64{1, -2, 0.3, 0.7, -0.1, 1.5}, 2, 3), optest.Dense([]float64{0.2, -1, 2, 0.6})}
@@ -235,7 +166,7 @@ func TestGradLeavesWhatUsersHold(t *testing.T) {
 		var read G.Value
 		sub, err := activation.Subgraph(append(slices.Clone(held), G.Read(grads[1], &read))...)
 		optest.Check(t, err)
-		machines := []G.VM{G.NewTapeMachine(sub), G.NewTapeMachine(sub, G.BindDualValues(in...))}
+		machines := []G.VM{G.NewTapeMachine(sub), G.NewTapeMachine(sub, optest.TapeOptions()[seed%len(optest.TapeOptions())].Options...)}
 
 		kept := map[G.Value][]float64{}
 		for run, values := range [][]G.Value{first, second, first, second} {
@@ -244,7 +175,7 @@ func TestGradLeavesWhatUsersHold(t *testing.T) {
 			}
 			machines[run/2].Reset()
 			optest.Check(t, machines[run/2].RunAll())
-			wantTruthful(t, name, sub, held, false)
+			wantTruthful(t, name, held, map[*G.Node]G.Value{})
 			optest.WantSame(t, name+", read", optest.Elements(read), optest.Elements(grads[1].Value()))
 			for _, n := range held {
 				kept[n.Value()] = optest.Elements(n.Value())

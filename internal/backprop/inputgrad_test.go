@@ -161,8 +161,6 @@ func stockCases() (cases []stockCase) {
 		"MaxPool2D":           func(x *G.Node) (*G.Node, error) { return G.MaxPool2D(x, tensor.Shape{2, 2}, s{0, 0}, s{1, 1}) },
 		"Upsample2D":          func(x *G.Node) (*G.Node, error) { return G.Upsample2D(x, 2) },
 		"GlobalAveragePool2D": G.GlobalAveragePool2D,
-		"SoftMax":             func(x *G.Node) (*G.Node, error) { return G.SoftMax(x) },
-		"LogSoftMax":          func(x *G.Node) (*G.Node, error) { return G.LogSoftMax(x, 1) },
 		"Dropout of nothing":  func(x *G.Node) (*G.Node, error) { return G.Dropout(x, 0) },
 		"LeakyRelu":           func(x *G.Node) (*G.Node, error) { return G.LeakyRelu(x, 0.2) },
 	} {
@@ -283,6 +281,24 @@ func TestInputGradThroughAnotherPackagesOp(t *testing.T) {
 	x := optest.Placeholders([]int{2})[0]
 	_, err := activation.InputGrad(optest.Sum(G.ApplyOp(struct{ G.Op }{activation.NewTanhOp()}, x)), x)
 	optest.WantError(t, err, "activation: InputGrad: Tanh has no symbolic derivative")
+}
+
+// negating is another package's op, whose SymDiff writes over the seed through a Reshape.
+type negating struct{ activation.Op }
+
+func (negating) WriteHash(h hash.Hash) { h.Write([]byte("negating")) }
+
+func (negating) SymDiff(_ G.Nodes, _, grad *G.Node) (G.Nodes, error) {
+	return G.Nodes{G.Must(G.Reshape(G.Must(G.Neg(G.Must(G.Ravel(grad)))), grad.Shape()))}, nil
+}
+
+// The sum gives its seed to both sides, and the second reads it after the first's SymDiff has run.
+func TestAnotherPackagesSymDiffGetsASeedOfItsOwn(t *testing.T) {
+	minus := negating{activation.Define("minus", activation.Expr.Neg)}
+	n := optest.Net(func(in G.Nodes) (*G.Node, error) {
+		return G.Add(G.Must(activation.Tanh(in[0])), G.Must(G.ApplyOp(minus, G.Must(activation.Sigmoid(in[0])))))
+	})
+	optest.CheckInputGrad(t, "negating", n, optest.RandomValues([]int{2, 3}), 2)
 }
 
 func TestInputGradGrowsWithTheGraph(t *testing.T) {

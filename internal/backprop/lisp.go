@@ -1,7 +1,6 @@
 package backprop
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/pkg/errors"
@@ -12,30 +11,33 @@ import (
 )
 
 // The Lisp machine calls every node's DoDiff, from the last node to the first, whether
-// or not a gradient reaches it. So mirrors cannot keep it from the stock ones, of which
+// or not a gradient reaches it. So proxies cannot keep it from the stock ones, of which
 // some write over their input's gradient, some fail and some panic.
 //
-// Each gradient from InputGrad has a fixed op that comes after the whole forward pass.
-// The first fixed op that the machine meets therefore does the rest of the backward
-// pass by this package's rules, and ends the machine's own loop.
+// The nodes of InputGrad, and the last of a Subgraph, come after a whole forward pass. The first
+// of them that the machine meets therefore does the rest of the backward pass by this package's
+// rules, and ends the machine's own loop.
 
 // DoDiff implements G.ADOp.
-func (o *fixedOp) DoDiff(ctx G.ExecutionContext, inputs G.Nodes, output *G.Node) (err error) {
-	defer func() { err = errors.WithMessage(err, "activation: InputGrad") }()
-	defer recoverInto(&err)
+func (o inputGradOp) DoDiff(ctx G.ExecutionContext, _ G.Nodes, output *G.Node) (err error) {
+	defer finishError(&err, "InputGrad")
+	return finishBackwardPass(ctx, output)
+}
+
+func finishBackwardPass(ctx G.ExecutionContext, from *G.Node) error {
 	machine, err := lispMachineOf(ctx)
 	if err != nil {
 		return err
 	}
 	if machine == nil {
-		return addByRule(output, inputs)
+		return addByRule(from, engine.Children(from))
 	}
 	for _, n := range machine.Nodes {
 		if err := checkKnown(n.Op()); err != nil {
 			return err
 		}
 	}
-	at := slices.Index(machine.Nodes, output)
+	at := slices.Index(machine.Nodes, from)
 	if err := checkHostsPart(machine.Nodes[at+1:]); err != nil {
 		return err
 	}
@@ -95,10 +97,13 @@ func addGradients(ctx G.ExecutionContext, n *G.Node) error {
 	if !passesGradient(n, children) || !hasGradient(n) {
 		return nil
 	}
-	if op, ok := n.Op().(G.ADOp); ok && (isForeign(op) || engine.DefinitionOf(op) != nil) {
+	if !isForeign(n.Op()) {
+		return addByRule(n, children)
+	}
+	if op, ok := n.Op().(G.ADOp); ok {
 		return op.DoDiff(ctx, children, n)
 	}
-	return addByRule(n, children)
+	return errors.Errorf("%v has no DoDiff; use the tape machine", n.Op())
 }
 
 // hasGradient reports whether n holds a gradient that is not 0 throughout.
@@ -111,75 +116,11 @@ func hasGradient(n *G.Node) bool {
 	return slices.ContainsFunc(operand.Elements[float64](&o), func(v float64) bool { return v != 0 })
 }
 
-// addByRule builds the gradients of n's children in a graph of their own, and computes
-// them at once.
 func addByRule(n *G.Node, children G.Nodes) error {
-	seed, err := n.Grad()
-	if err != nil {
-		return err
-	}
-	g := scratchGraph{ExprGraph: G.NewGraph(), values: map[*G.Node]G.Value{}}
-	s := site{builder: new(builder), op: n.Op(), output: g.input(n, n.Value()), seed: g.input(n, seed)}
 	wanted := flows(n.Op(), len(children))
 	for i, child := range children {
-		s.inputs = append(s.inputs, g.input(child, child.Value()))
 		isConstant := child.Op() != nil && len(engine.Children(child)) == 0 // or a random number
 		wanted[i] = wanted[i] && isFloat(child) && !isConstant
 	}
-	parts := s.gradients(wanted)
-	if s.err != nil {
-		return s.err
-	}
-	for i, part := range parts {
-		if part == nil {
-			continue
-		}
-		if err := g.addTo(children[i], part); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// A scratchGraph computes its nodes without a machine.
-type scratchGraph struct {
-	*G.ExprGraph
-	values map[*G.Node]G.Value
-}
-
-// input adds a node of the same type as like, which holds v.
-func (g scratchGraph) input(like *G.Node, v G.Value) *G.Node {
-	name := fmt.Sprint(len(g.values))
-	n := G.NewUniqueNode(G.WithType(like.Type()), G.In(g.ExprGraph), G.WithShape(like.Shape()...), G.WithName(name))
-	g.values[n] = v
-	return n
-}
-
-// addTo adds the value of part to the gradient that n holds.
-func (g scratchGraph) addTo(n, part *G.Node) error {
-	total, err := n.Grad()
-	if err != nil {
-		return err
-	}
-	addend, err := g.value(part)
-	if err != nil {
-		return err
-	}
-	_, err = engine.Add.UnsafeDo(total, addend)
-	return err
-}
-
-func (g scratchGraph) value(n *G.Node) (v G.Value, err error) {
-	if g.values[n] != nil {
-		return g.values[n], nil
-	}
-	children := engine.Children(n)
-	inputs := make([]G.Value, len(children))
-	for i, child := range children {
-		if inputs[i], err = g.value(child); err != nil {
-			return nil, err
-		}
-	}
-	g.values[n], err = n.Op().Do(inputs...)
-	return g.values[n], err
+	return engine.AddGradients(ruleOf(n.Op()), wanted, children, n)
 }

@@ -3,6 +3,7 @@ package backprop
 import (
 	G "gorgonia.org/gorgonia"
 
+	"github.com/activation/activation/internal/engine"
 	"github.com/activation/activation/internal/kernel"
 	"github.com/activation/activation/internal/operand"
 )
@@ -10,16 +11,16 @@ import (
 const normalizeByHand = "normalize with Mean, Square and Sqrt"
 
 // normalizationGrad takes the seed and the input.
-func normalizationGrad(n kernel.Normalization) runFunc {
-	return onSlices(2,
+func normalizationGrad(n kernel.Normalization) engine.Kernel {
+	return engine.OnFloats(2,
 		func(dst []float32, in [][]float32) { kernel.NormalizationGrad(n, dst, in[0], in[1]) },
 		func(dst []float64, in [][]float64) { kernel.NormalizationGrad(n, dst, in[0], in[1]) })
 }
 
 // batchNormRule reads the mode and the running variances on each run.
-func batchNormRule(s site, _ int) *G.Node {
+func batchNormRule(s site, _ int) *value {
 	op, channels := s.op.(*G.BatchNormOp), kernel.AxisOf(s.shape(), 1)
-	return s.firstOrderOnly(func(out *operand.Operand, inputs []G.Value) error {
+	return s.firstOrderOnly(func(c *engine.Call) error {
 		now := decode[batchNormFields](op)
 		n := kernel.Normalization{Axis: channels, Epsilon: now.Epsilon}
 		if !now.Training {
@@ -30,13 +31,13 @@ func batchNormRule(s site, _ int) *G.Node {
 			}
 			n.Variances = operand.Gather[float64](&running)
 		}
-		return normalizationGrad(n)(out, inputs)
+		return normalizationGrad(n)(c)
 	}, normalizeByHand)
 }
 
-func groupNormRule(s site, _ int) *G.Node {
+func groupNormRule(s site, _ int) *value {
 	op := decode[groupNormFields](s.op)
 	groups := s.shape()[0] * op.Groups
-	n := kernel.Normalization{Axis: kernel.Axis{Outer: 1, Length: groups, Inner: size(s.output) / groups}, Epsilon: op.Epsilon}
+	n := kernel.Normalization{Axis: kernel.Axis{Outer: 1, Length: groups, Inner: s.Output.Size() / groups}, Epsilon: op.Epsilon}
 	return s.firstOrderOnly(normalizationGrad(n), normalizeByHand)
 }

@@ -17,8 +17,8 @@ type jet = calculus.Jet
 
 // unary holds the gradient op of each stock function of one element, by its name.
 // A function may differ from the stock one by a constant.
-var unary = sync.OnceValue(func() map[string]*engine.Definition {
-	grads := map[string]*engine.Definition{}
+var unary = sync.OnceValue(func() map[string]*engine.Op {
+	grads := map[string]*engine.Op{}
 	for name, f := range map[string]calculus.Function{
 		"abs": calculus.Abs, "sin": calculus.Sin, "cos": calculus.Cos, "exp": calculus.Exp, "expm1": calculus.Exp,
 		"ln": calculus.Log, "sqrt": calculus.Sqrt, "cube": calculus.Cube, "tanh": calculus.Tanh,
@@ -38,25 +38,25 @@ var unary = sync.OnceValue(func() map[string]*engine.Definition {
 // symbol returns what an elementwise op prints itself as, such as "tanh" or "+".
 func symbol(op G.Op) string { return strings.Fields(op.String())[0] }
 
-func unaryRule(s site, _ int) *G.Node { return s.apply(unary()[symbol(s.op)], s.seed, s.inputs[0]) }
+func unaryRule(s site, _ int) *value { return unary()[symbol(s.op)].Of(s.Seed, s.Inputs[0]) }
 
-func binaryRule(s site, input int) *G.Node {
-	operand := func(i int) *G.Node { return s.expand(s.inputs[i], s.output.Shape()) }
-	g := s.seed
+func binaryRule(s site, input int) *value {
+	x, y, g := expand(s.Inputs[0], s.Output.Shape), expand(s.Inputs[1], s.Output.Shape), s.Seed
 	switch op := symbol(s.op); {
 	case op == "-" && input == 1:
-		g = s.apply(engine.Neg, g)
+		g = g.Neg()
+	case op == "⊙" && input == 0:
+		g = g.Mul(y)
 	case op == "⊙":
-		g = s.apply(engine.Mul, g, operand(1-input))
+		g = g.Mul(x)
 	case op == "÷" && input == 0:
-		g = s.apply(engine.Div, g, operand(1))
+		g = g.Div(y)
 	case op == "÷":
-		quotient := s.apply(engine.Div, operand(0), operand(1))
-		g = s.apply(engine.Neg, s.apply(engine.Mul, s.apply(engine.Div, g, operand(1)), quotient))
+		g = g.Div(y).Mul(x.Div(y)).Neg()
 	case op == "^":
-		g = s.apply(engine.Mul, g, s.power(powerOrder{}.next(input), operand(0), operand(1)))
+		g = g.Mul(power(powerOrder{}.next(input), x, y))
 	}
-	return s.contract(g, s.inputs[input])
+	return contract(g, s.Inputs[input])
 }
 
 // A powerOrder says how often x^y has been differentiated by each of the two.
@@ -71,18 +71,19 @@ func (o powerOrder) next(input int) powerOrder {
 	return o
 }
 
-func (b *builder) power(order powerOrder, x, y *G.Node) *G.Node {
-	return b.add(&fixedOp{
-		name: fmt.Sprint("PowDerivative", order), wrt: []bool{true, true},
-		run: onSlices(2, powerDerivative[float32](order), powerDerivative[float64](order)),
-		rule: func(s site, input int) *G.Node {
-			return s.apply(engine.Mul, s.seed, s.power(order.next(input), s.inputs[0], s.inputs[1]))
-		},
-	}, typeOf(x), x, y)
+func power(order powerOrder, x, y *value) *value {
+	rule := func(s engine.Site) []*value {
+		x, y := s.Inputs[0], s.Inputs[1]
+		return []*value{s.Seed.Mul(power(order.next(0), x, y)), s.Seed.Mul(power(order.next(1), x, y))}
+	}
+	return engine.Custom{
+		Name: fmt.Sprint("PowDerivative", order), Result: x.Type, Rule: rule, Differentiable: both,
+		Kernel: engine.OnFloats(2, powerDerivative[float32](order), powerDerivative[float64](order)),
+	}.Of(x, y)
 }
 
 // powerDerivative is x^(y − byBase) times a polynomial in log x.
-func powerDerivative[T kernel.Float](order powerOrder) sliceFunc[T] {
+func powerDerivative[T kernel.Float](order powerOrder) engine.SliceFunc[T] {
 	return func(dst []T, in [][]T) {
 		degree := order.byExponent
 		c := make([]float64, degree+2)
@@ -108,14 +109,13 @@ func powerDerivative[T kernel.Float](order powerOrder) sliceFunc[T] {
 }
 
 // betweenRule gives a tie to the first input, as Gorgonia does.
-func betweenRule(s site, input int) *G.Node {
+func betweenRule(s site, input int) *value {
 	first := input == 0
-	chosen := scaling(fmt.Sprint("Chosen", input), onSlices(3, choosing[float32](first), choosing[float64](first)))
-	g := s.move(chosen, typeOf(s.output), s.seed, s.expand(s.inputs[0], s.output.Shape()), s.output)
-	return s.contract(g, s.inputs[input])
+	chosen := scaling(fmt.Sprint("Chosen", input), engine.OnFloats(3, choosing[float32](first), choosing[float64](first)))
+	return contract(chosen.of(s.Output.Type, s.Seed, expand(s.Inputs[0], s.Output.Shape), s.Output), s.Inputs[input])
 }
 
-func choosing[T kernel.Float](first bool) sliceFunc[T] {
+func choosing[T kernel.Float](first bool) engine.SliceFunc[T] {
 	return func(dst []T, in [][]T) {
 		g, x, result := in[0], in[1], in[2]
 		for i := range dst {
@@ -127,39 +127,38 @@ func choosing[T kernel.Float](first bool) sliceFunc[T] {
 	}
 }
 
-func dropoutRule(s site, _ int) *G.Node {
-	return s.undo(scaling("Kept", onSlices(3, kept[float32], kept[float64])), s.inputs[0], s.output)
+// dropoutRule reads the mode on each run.
+func dropoutRule(s site, _ int) *value {
+	op := s.op
+	return s.adjointOf(scaling(s.uniqueName("Kept"), engine.OnFloats(3, keeping[float32](op), keeping[float64](op))), s.Inputs[0], s.Output)
 }
 
-// kept reads the draw from the result. An input of 0 hides its draw, and gets the mean, 1.
-func kept[T kernel.Float](dst []T, in [][]T) {
-	g, x, result := in[0], in[1], in[2]
-	for i := range dst {
-		dst[i] = g[i]
-		if x[i] != 0 {
-			dst[i] *= result[i] / x[i]
+// keeping reads the draw from the result. An input of 0 hides its draw, and gets the mean slope, 1.
+func keeping[T kernel.Float](op G.Op) engine.SliceFunc[T] {
+	return func(dst []T, in [][]T) {
+		g, x, result, now := in[0], in[1], in[2], decode[dropoutFields](op)
+		for i := range dst {
+			switch {
+			case !now.Training || x[i] == 0:
+				dst[i] = g[i]
+			case result[i] == 0:
+				dst[i] = 0
+			default:
+				dst[i] = g[i] / T(1-now.Probability)
+			}
 		}
 	}
 }
 
-func softmaxRule(s site, _ int) *G.Node {
-	op := decode[softmaxFields](s.op)
-	if op.Axis == -1 && s.shape().IsColVec() {
-		op.Axis = 0 // as Gorgonia computes it
-	}
-	softmax := engine.Softmax{Axis: engine.AxisNumber.Of("axis", float64(op.Axis)), Log: op.Log}
-	return s.apply(softmax.Grad(), s.seed, s.inputs[0])
-}
-
 // sparsemaxRule is for rows that lie in one piece, since no others have a right value.
-func sparsemaxRule(s site, _ int) *G.Node {
+func sparsemaxRule(s site, _ int) *value {
 	shape := s.shape()
 	width := shape[(decode[axisFields](s.op).Axis+len(shape))%len(shape)]
-	return s.undo(selfAdjoint(fmt.Sprint("Sparsemax", width), onSlices(2, centring[float32](width), centring[float64](width))), s.output)
+	return s.adjointOf(selfAdjoint(fmt.Sprint("Sparsemax", width), engine.OnFloats(2, centring[float32](width), centring[float64](width))), s.Output)
 }
 
 // centring takes g less its mean over the places of a row where p is not 0, and 0 elsewhere.
-func centring[T kernel.Float](width int) sliceFunc[T] {
+func centring[T kernel.Float](width int) engine.SliceFunc[T] {
 	return func(dst []T, in [][]T) {
 		for start := 0; start < len(dst); start += width {
 			g, p := in[0][start:][:width], in[1][start:][:width]

@@ -13,12 +13,11 @@ import (
 
 // A stockOp is what is known of one of Gorgonia's op types.
 type stockOp struct {
-	name string // as users know it
+	name   string       // as users know it
+	fields reflect.Type // the struct that is decoded from it, if any
 
-	// An op has a rule, or selects some elements of its first input. One that has neither is
-	// refused, and instead is the advice for that.
-	rule    rule
-	selects func(s site) selection
+	// An op without a rule is refused, and instead is the advice for that.
+	rule    stockRule
 	instead string
 
 	// flows says into which inputs a gradient flows, where DiffWRT is wrong or missing.
@@ -34,8 +33,6 @@ type stockOp struct {
 	shares func(n *G.Node, children G.Nodes) bool
 }
 
-func (o stockOp) differentiable() bool { return o.rule != nil || o.selects != nil }
-
 // stock is the table, by the names of the types. Any other op of Gorgonia's is refused.
 var stock map[string]stockOp
 
@@ -44,7 +41,7 @@ var wrongUnary = []string{"log2", "invSqrt"}
 
 // The rules refer to the table, which an initializer may not.
 func init() {
-	none, first, both := []bool{false}, []bool{true}, []bool{true, true}
+	none, first, two := []bool{false}, []bool{true}, []bool{true, true}
 	always := func(*G.Node, G.Nodes) bool { return true }
 	sameSize := func(n *G.Node, children G.Nodes) bool { return size(n) == size(children[0]) }
 	single := func(_ *G.Node, children G.Nodes) bool { return size(children[0]) == 1 }
@@ -58,49 +55,49 @@ func init() {
 	stock = map[string]stockOp{
 		"elemUnaryOp": {name: "an elementwise function", rule: unaryRule, trusted: unless(wrongUnary...)},
 		"elemBinOp":   {name: "arithmetic", rule: binaryRule, trusted: unless("^")},
-		"minBetween":  {name: "MinBetween", rule: betweenRule, flows: both},
-		"maxBetween":  {name: "MaxBetween", rule: betweenRule, flows: both},
+		"minBetween":  {name: "MinBetween", rule: betweenRule, flows: two},
+		"maxBetween":  {name: "MaxBetween", rule: betweenRule, flows: two},
 		"dtConvOp":    {name: "ConvType", flows: none}, // it only converts to and from integers
-		"dropoutOp":   {name: "Dropout", rule: dropoutRule, shares: always},
-		"softmaxOp":   {name: "SoftMax", rule: softmaxRule},
-		"sparsemaxOp": {name: "Sparsemax", rule: sparsemaxRule, fault: sparsemaxFault},
+		"dropoutOp":   {name: "Dropout", fields: structOf[dropoutFields](), rule: dropoutRule, shares: always},
+		"softmaxOp":   {name: "SoftMax", fields: structOf[softmaxFields](), fault: softmaxFault},
+		"sparsemaxOp": {name: "Sparsemax", fields: structOf[axisFields](), rule: sparsemaxRule, fault: sparsemaxFault},
 
-		"linAlgBinOp": {name: "Mul", rule: productRule, trusted: ofMatrices},
-		"tensordotOp": {name: "Tensordot", rule: tensordotRule, fault: tensordotFault},
+		"linAlgBinOp": {name: "Mul", fields: structOf[productFields](), rule: productRule, trusted: ofMatrices},
+		"tensordotOp": {name: "Tensordot", fields: structOf[tensordotFields](), rule: tensordotRule, fault: tensordotFault},
 
 		"reshapeOp":   {name: "Reshape", rule: seedRule, shares: always, trusted: isMatrix},
-		"repeatOp":    {name: "a broadcast", rule: repeatRule, shares: sameSize, trusted: isMatrix},
-		"concatOp":    {name: "Concat", rule: concatRule, fault: concatFault, shares: sameSize},
-		"sliceOp":     {name: "Slice", selects: sliceSelection, fault: sliceFault, shares: sameSize},
-		"transposeOp": {name: "Transpose", rule: transposeRule},
-		"byIndicesOp": {name: "ByIndices", selects: indexSelection, fault: byIndicesFault, shares: single},
-		"sumOp":       {name: "Sum or Mean", rule: sumRule, fault: reductionFault, trusted: ofLowRank},
-		"maxOp":       {name: "Max", rule: maxRule, fault: reductionFault},
+		"repeatOp":    {name: "a broadcast", fields: structOf[repeatFields](), rule: repeatRule, fault: repeatFault, shares: sameSize, trusted: isMatrix},
+		"concatOp":    {name: "Concat", fields: structOf[axisFields](), rule: concatRule, fault: concatFault, shares: sameSize},
+		"sliceOp":     {name: "Slice", fields: structOf[sliceFields](), rule: sliceRule, fault: sliceFault, shares: sameSize},
+		"transposeOp": {name: "Transpose", fields: structOf[transposeFields](), rule: transposeRule},
+		"byIndicesOp": {name: "ByIndices", fields: structOf[axisFields](), rule: byIndicesRule, fault: byIndicesFault, shares: single},
+		"sumOp":       {name: "Sum or Mean", fields: structOf[reductionFields](), rule: sumRule, fault: reductionFault, trusted: ofLowRank},
+		"maxOp":       {name: "Max", fields: structOf[reductionFields](), rule: maxRule, fault: reductionFault},
 		"sizeOp":      {name: "SizeOf", flows: none},
 
-		"im2colOp":            {name: "Conv2d", rule: im2colRule, fault: im2colFault},
-		"maxPoolOp":           {name: "MaxPool2D", rule: maxPoolRule, fault: maxPoolFault},
-		"upsampleOp":          {name: "Upsample2D", rule: upsampleRule},
+		"im2colOp":            {name: "Conv2d", fields: structOf[im2colFields](), rule: im2colRule, fault: im2colFault},
+		"maxPoolOp":           {name: "MaxPool2D", fields: structOf[poolFields](), rule: maxPoolRule, fault: maxPoolFault},
+		"upsampleOp":          {name: "Upsample2D", fields: structOf[upsampleFields](), rule: upsampleRule},
 		"globalAveragePoolOp": {name: "GlobalAveragePool2D", rule: globalAverageRule, flows: first},
 
-		"BatchNormOp": {name: "BatchNorm", rule: batchNormRule},
-		"GroupNormOp": {name: "GroupNorm", rule: groupNormRule, fault: groupNormFault},
-		"ctcLossOp":   {name: "CTCLoss", rule: ctcRule},
+		"BatchNormOp": {name: "BatchNorm", fields: structOf[batchNormFields](), rule: batchNormRule},
+		"GroupNormOp": {name: "GroupNorm", fields: structOf[groupNormFields](), rule: groupNormRule, fault: groupNormFault},
+		"ctcLossOp":   {name: "CTCLoss", fields: structOf[ctcFields](), rule: ctcRule},
 
-		"avgPoolOp":  {name: "AveragePool2D", instead: averageByHand, fault: averagePoolFault},
+		"avgPoolOp":  {name: "AveragePool2D", fields: structOf[windowFields](), instead: averageByHand, fault: averagePoolFault},
 		"diagFlatOp": {name: "DiagFlat", instead: "multiply an identity matrix by a broadcast of the vector"},
-		"atOp":       {name: "At", instead: "use Slice", fault: atFault},
+		"atOp":       {name: "At", fault: atFault},
 		"readOp":     {name: "Read", flows: none},
-		"yoloOp":     {name: "YOLOv3", instead: "use Slice, Exp and this package's Sigmoid"},
+		"yoloOp":     {name: "YOLOv3", fault: yoloFault},
 	}
 }
 
 var (
 	gorgoniaPath = reflect.TypeOf(G.Node{}).PkgPath()
-	ownPath      = reflect.TypeOf(fixedOp{}).PkgPath()
+	ownPath      = reflect.TypeOf(stockOp{}).PkgPath()
 
 	// knownPackages are Gorgonia's, and those of this module that declare ops.
-	knownPackages = []string{gorgoniaPath, ownPath, reflect.TypeOf(engine.Definition{}).PkgPath(), strings.TrimSuffix(ownPath, "/internal/backprop")}
+	knownPackages = []string{gorgoniaPath, ownPath, reflect.TypeOf(engine.Op{}).PkgPath(), strings.TrimSuffix(ownPath, "/internal/backprop")}
 )
 
 func goType(op G.Op) reflect.Type { return reflect.Indirect(reflect.ValueOf(op)).Type() }
@@ -116,6 +113,15 @@ func stockName(op G.Op) string {
 // isForeign reports whether op is neither Gorgonia's nor this module's. One that embeds
 // an op of ours is foreign, since it may have a SymDiff of its own.
 func isForeign(op G.Op) bool { return !slices.Contains(knownPackages, goType(op).PkgPath()) }
+
+// isOurs reports whether op is this module's.
+func isOurs(op G.Op) bool { return op != nil && !isForeign(op) && stockName(op) == "" }
+
+// isOpaque reports whether nothing is known of what op does with its inputs. It may keep them, or return one.
+func isOpaque(op G.Op) bool {
+	_, listed := stock[stockName(op)]
+	return op != nil && !isOurs(op) && !listed
+}
 
 // lookup returns what is known of op, if it is one of Gorgonia's.
 func lookup(op G.Op) (known stockOp, isStock bool) {
@@ -136,11 +142,15 @@ func flows(op G.Op, inputs int) []bool {
 	wrt := make([]bool, inputs)
 	known, isStock := lookup(op)
 	sd, differentiable := op.(G.SDOp)
+	_, isProxy := op.(proxyOp)
+	_, isHook := op.(*hook)
 	switch {
-	case inputs == 0:
+	case inputs == 0 || isHook:
+	case isProxy:
+		wrt[0] = true
 	case known.flows != nil:
 		copy(wrt, known.flows)
-	case differentiable && (!isStock || known.differentiable()):
+	case differentiable && (!isStock || known.rule != nil):
 		copy(wrt, sd.DiffWRT(inputs))
 	default:
 		for i := range wrt {
@@ -161,7 +171,7 @@ func checkDifferentiable(op G.Op) error {
 	switch {
 	case !isStock && !differentiable:
 		return errors.Errorf("%v has no symbolic derivative; give it a SymDiff, or write it with Define", op)
-	case isStock && !known.differentiable():
+	case isStock && known.rule == nil:
 		return errors.Errorf("Gorgonia has no right derivative of %s; %s", known.name, known.instead)
 	default:
 		return nil
@@ -170,10 +180,10 @@ func checkDifferentiable(op G.Op) error {
 
 // checkKnown refuses a stock op whose fields are not those that this package reads.
 func checkKnown(op G.Op) error {
-	if stockName(op) == "" {
-		return nil
+	if known, _ := lookup(op); known.fields != nil {
+		return checkFields(known.fields, goType(op))
 	}
-	return checkFields(goType(op))
+	return nil
 }
 
 // checkValue refuses a node whose value Gorgonia gets wrong, or fails to compute.
@@ -183,8 +193,9 @@ func checkValue(n *G.Node, children G.Nodes) error {
 	}
 	for _, child := range children {
 		if isFalseTensor(child) && !mendsFalseTensor(n.Op()) {
-			return errors.Errorf("Gorgonia has no right value of Slice for shape %v: a slice of one element is a scalar, "+
-				"though its node is not; Reshape it at once, or use Split", engine.Children(child)[0].Shape())
+			source, _ := lookup(child.Op())
+			return errors.Errorf("Gorgonia has no right value of %s for shape %v: a slice of one element is a scalar, "+
+				"though its node is not; Reshape it at once, or use Split", source.name, engine.Children(child)[0].Shape())
 		}
 	}
 	known, _ := lookup(n.Op())
@@ -212,20 +223,17 @@ func trusted(n *G.Node, children G.Nodes) bool {
 // isOdd reports whether Gorgonia may mistake n: it mixes up single numbers of different
 // ranks, and vectors with thin matrices.
 func isOdd(n *G.Node) bool {
-	return len(n.Shape()) != typeOf(n).dims || size(n) == 1 && len(n.Shape()) > 0
+	return len(n.Shape()) != engine.TypeOf(n).Dims || size(n) == 1 && len(n.Shape()) > 0
 }
 
-// sharedBy returns the children whose memory n's value may be. An op that the table lacks
-// may return any of its inputs.
+// sharedBy returns the children whose memory n's value may be.
 func sharedBy(n *G.Node, children G.Nodes) G.Nodes {
-	if len(children) == 0 {
+	switch known, _ := lookup(n.Op()); {
+	case len(children) == 0:
 		return nil
-	}
-	known, listed := stock[stockName(n.Op())]
-	switch {
 	case known.shares != nil && known.shares(n, children):
 		return children[:1]
-	case isForeign(n.Op()), stockName(n.Op()) != "" && !listed:
+	case isOpaque(n.Op()):
 		return children
 	default:
 		return nil

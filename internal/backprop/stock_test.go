@@ -109,7 +109,7 @@ func (u stockUse) hostFault(dtype tensor.Dtype, in []optest.Array) error {
 		if err != nil {
 			return errHostRefuses
 		}
-		if _, scalar := v.(G.Scalar); scalar && !y.IsScalar() {
+		if len(v.Shape()) == 0 && len(y.Shape()) > 0 {
 			return fmt.Errorf("the node has shape %v, and its value is a scalar", y.Shape())
 		}
 		got, want := optest.Elements(v), u.want(in).Data // which panics for options that mean nothing

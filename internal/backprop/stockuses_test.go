@@ -29,7 +29,7 @@ var stockUses = map[string]func() []stockUse{
 	"Transpose": transposes, "Slice": slicings, "Concat": concats, "ByIndices": indexings, "Reshape": reshapes,
 	"Functions": functions, "Arithmetic": arithmetic, "Broadcast": broadcasts,
 	"Mul": products, "BatchedMatMul": batchedProducts, "Tensordot": tensordots,
-	"SoftMax": softmaxes, "Sparsemax": sparsemaxes, "Norms": normalizations, "CTCLoss": ctcLosses,
+	"Sparsemax": sparsemaxes, "Norms": normalizations, "CTCLoss": ctcLosses,
 	"Conv2d": convolutions, "MaxPool2D": maxPools, "Images": imageOps,
 }
 
@@ -333,22 +333,6 @@ func tensordots() (uses []stockUse) {
 			}
 		}
 	})
-	return uses
-}
-
-func softmaxes() (uses []stockUse) {
-	for _, shape := range smallShapes(1, 4) {
-		for axis := -len(shape); axis < len(shape); axis++ {
-			axis, along := axis, optest.Either(axis == -1 && len(shape) == 2 && shape[1] == 1, 0, axis)
-			uses = append(uses,
-				unaryUse(fmt.Sprint(axis), shape, func(x *G.Node) (*G.Node, error) { return G.SoftMax(x, axis) },
-					func(x optest.Array) optest.Array { return x.AlongRows(along, softmaxIn) }),
-				unaryUse(fmt.Sprint("log ", axis), shape, func(x *G.Node) (*G.Node, error) { return G.LogSoftMax(x, axis) },
-					func(x optest.Array) optest.Array {
-						return x.AlongRows(along, func(v float64, row []float64) float64 { return math.Log(softmaxIn(v, row)) })
-					}))
-		}
-	}
 	return uses
 }
 

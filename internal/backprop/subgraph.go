@@ -5,32 +5,31 @@ import (
 
 	"github.com/pkg/errors"
 	G "gorgonia.org/gorgonia"
-	"gorgonia.org/tensor"
-
-	"github.com/activation/activation/internal/engine"
 )
 
-// Subgraph returns the nodes that the roots need, and a last one that has as its inputs the
-// roots and all that share memory. The compiler lets nothing write over a node that is still
-// to be read.
-func Subgraph(roots G.Nodes) (*G.ExprGraph, error) {
+// Subgraph returns the nodes that the roots need, between the hooks of a [run].
+func Subgraph(roots G.Nodes) (sub *G.ExprGraph, err error) {
+	defer finishError(&err, "Subgraph")
 	if err := checkRoots(roots); err != nil {
 		return nil, err
 	}
-	var kept G.Nodes
+	if err := checkFields(structOf[nodeFields](), structOf[G.Node]()); err != nil {
+		return nil, err
+	}
+	var shared G.Nodes
 	f := newForward()
 	for _, root := range roots {
-		shared, err := f.survey(root)
+		more, err := f.survey(root)
 		if err != nil {
 			return nil, err
 		}
-		if stockName(root.Op()) == "readOp" {
-			root = f.children[root][0]
-		}
-		kept = append(append(kept, root), shared...)
+		shared = append(shared, more...)
 	}
-	g := roots[0].Graph()
-	sub := g.SubgraphRoots(append(slices.Clone(roots), outsider(g, kept))...)
+	r, err := newRun(f, roots, shared)
+	if err != nil {
+		return nil, err
+	}
+	sub = roots[0].Graph().SubgraphRoots(append(slices.Clone(roots), r.last)...)
 	if err := checkCompiles(sub); err != nil {
 		return nil, err
 	}
@@ -52,16 +51,6 @@ func checkRoots(roots G.Nodes) error {
 		}
 	}
 	return nil
-}
-
-// outsider returns a node that has the children and an ID of g's, but of which g knows nothing.
-// A node in g would run on its other machines, and its children would no longer be roots there,
-// which is how the Lisp machine finds a cost.
-func outsider(g *G.ExprGraph, children G.Nodes) *G.Node {
-	n := engine.AddConstant(G.NewGraph(), tensor.New(tensor.FromScalar(true))).CloneTo(g)
-	g.RemoveNode(n)
-	G.WithChildren(children)(n)
-	return n
 }
 
 // checkCompiles refuses what Gorgonia's compiler would panic on, or get wrong.

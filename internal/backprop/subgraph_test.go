@@ -147,3 +147,104 @@ func TestSubgraphErrors(t *testing.T) {
 		seen[x.Hashcode()] = x.Name()
 	}
 }
+
+func TestSubgraphAddsNoNodeThatMergesWithAUsers(t *testing.T) {
+	x := optest.Input(G.NewGraph(), "x", optest.Zeros(1, 2))
+	p := G.Must(activation.MaskedSoftmax(x, G.NewConstant(tensor.New(tensor.FromScalar(true))), 1))
+	machineFor(t, G.Nodes{p})()
+	optest.WantSame(t, "p", optest.Elements(p.Value()), []float64{0.5, 0.5})
+}
+
+// The machine's own derivatives would be wrong for InverseSqrt, and for the skip over a Reshape.
+func TestTheLispMachineTrainsOnASubgraph(t *testing.T) {
+	n := optest.Net(func(in G.Nodes) (*G.Node, error) {
+		h := G.Must(G.InverseSqrt(G.Must(activation.Softplus(G.Must(G.Mul(in[0], in[1]))))))
+		return G.Add(G.Must(G.Reshape(G.Must(activation.GELU(G.Must(G.Ravel(h)))), tensor.Shape{2, 2})), h)
+	})
+	values := optest.RandomValues([]int{2, 3}, []int{3, 2})
+	cost, in := n.Build(t, values)
+	sub, err := activation.Subgraph(cost)
+	optest.Check(t, err)
+	for run := 0; run < 2; run++ {
+		optest.RunAll(t, G.NewLispMachine(sub))
+		for i, want := range n.Differences(t, values) {
+			optest.WantClose(t, fmt.Sprint("run ", run, ", input ", i), optest.HeldGradients(t, in)[i], want, 1e-6)
+			grad, _ := in[i].Grad()
+			grad.(*tensor.Dense).Zero() // as a solver does
+		}
+	}
+	optest.RunAll(t, G.NewTapeMachine(sub))
+
+	w := optest.Input(G.NewGraph(), "w", G.NewF64(3))
+	grads, err := activation.Grad(G.Must(G.Square(w)), w)
+	optest.Check(t, err)
+	sub, err = activation.Subgraph(grads...)
+	optest.Check(t, err)
+	optest.WantError(t, G.NewLispMachine(sub).RunAll(), "activation: Subgraph: ", "use the tape machine")
+}
+
+// Each pair of a selection or a reduction to one element, and an op that reads it, is right or refused.
+func TestOpsOnASingleElementAreRightOrRefused(t *testing.T) {
+	first := func(x *G.Node) (*G.Node, error) {
+		return G.ByIndices(x, optest.Input(x.Graph(), "first", optest.Ints([]int{0})), 0)
+	}
+	steps := []func(*G.Node) (*G.Node, error){
+		first, G.Ravel, G.Abs, G.Rectify,
+		func(x *G.Node) (*G.Node, error) { return G.Slice(x, G.S(0)) },
+		func(x *G.Node) (*G.Node, error) { return G.Slice(x, G.S(0, 1)) },
+		func(x *G.Node) (*G.Node, error) { return G.Sum(x, 0) },
+		func(x *G.Node) (*G.Node, error) { return G.Max(x, 0) },
+		func(x *G.Node) (*G.Node, error) { return G.Mean(x, 0) },
+		func(x *G.Node) (*G.Node, error) { return G.Transpose(x) },
+		func(x *G.Node) (*G.Node, error) { return G.Concat(0, x) },
+		func(x *G.Node) (*G.Node, error) { return G.Dropout(x, 0) },
+		func(x *G.Node) (*G.Node, error) { return G.MaxBetween(x, x) },
+		func(x *G.Node) (*G.Node, error) { return G.Mul(x, G.NewConstant(1.0)) },
+	}
+	right := 0
+	optest.EachIndex([]int{3, len(steps), len(steps), optest.Either(testing.Short(), 1, len(steps))}, func(choice []int) {
+		y := optest.Input(G.NewGraph(), "x", optest.Dense([]float64{3}, []int{1, 1, 1}[:1+choice[0]]...))
+		for _, step := range choice[1:] {
+			if caught(func() (err error) { y, err = steps[step](y); return err }) != nil {
+				return
+			}
+		}
+		sub, err := activation.Subgraph(y)
+		if err != nil {
+			optest.WantError(t, err, "Gorgonia has no right value")
+			return
+		}
+		if err := caught(func() error { _, _ = optest.Truthful(y, map[*G.Node]G.Value{}); return nil }); err != nil {
+			t.Errorf("%v is not refused, and would end the process: %v", choice, err)
+		} else if G.NewTapeMachine(sub).RunAll() == nil {
+			optest.WantSame(t, fmt.Sprint(choice), optest.Elements(y.Value()), []float64{3})
+			right++
+		}
+	})
+	if right < 100 {
+		t.Errorf("only %d graphs ran", right)
+	}
+}
+
+func TestBroadcastsOfIntegersAreRightOrRefused(t *testing.T) {
+	for _, shape := range [][]int{{1}, {1, 1}, {1, 3}, {2, 1}} {
+		g := G.NewGraph()
+		small := optest.Input(g, "small", optest.Ints([]int{7, 7, 7}[:optest.Product(shape)], shape...))
+		large := optest.Input(g, "large", optest.Ints(make([]int, 6), [][]int{{6}, {2, 3}}[len(shape)-1]...))
+		var pattern []byte
+		for axis, n := range shape {
+			if n == 1 {
+				pattern = append(pattern, byte(axis))
+			}
+		}
+		sum := G.Must(G.BroadcastAdd(large, small, nil, pattern))
+		if _, err := activation.Subgraph(sum); optest.Product(shape) == 1 {
+			optest.WantError(t, err, "no right value of a broadcast", "use a scalar node")
+			continue
+		}
+		machineFor(t, G.Nodes{sum})()
+		if got := fmt.Sprint(sum.Value().Data()); got != "[7 7 7 7 7 7]" {
+			t.Errorf("a broadcast of shape %v gives %s", shape, got)
+		}
+	}
+}

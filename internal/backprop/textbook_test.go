@@ -9,14 +9,6 @@ import (
 
 // This file states what Gorgonia's ops should compute, index by index, as textbooks do.
 
-func softmaxIn(v float64, row []float64) float64 {
-	var sum float64
-	for _, other := range row {
-		sum += math.Exp(other - v)
-	}
-	return 1 / sum
-}
-
 // sparsemaxIn finds by bisection the threshold above which the row sums to 1.
 func sparsemaxIn(v float64, row []float64) float64 {
 	low, high := slices.Max(row)-1, slices.Max(row)

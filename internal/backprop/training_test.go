@@ -3,6 +3,7 @@ package backprop_test
 import (
 	"fmt"
 	"math"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -94,19 +95,24 @@ func TestGradErrors(t *testing.T) {
 	optest.Check(t, err)
 	pooled := optest.Sum(G.AveragePool2D(optest.Input(g, "image", optest.Zeros(1, 1, 4, 4)), tensor.Shape{2, 2}, []int{0, 0}, []int{2, 2}))
 	stranger, labels := optest.Input(G.NewGraph(), "w", optest.Zeros(2)), optest.Input(g, "labels", optest.Ints([]int{1}))
+	unnamed := func() *G.Node { return G.NewVector(g, tensor.Float64, G.WithShape(2)) }
+	unnamed()
 	nodes := len(g.AllNodes())
 	for says, args := range map[string]G.Nodes{
-		"cost is nil":                       {nil, w},
-		"cost has shape (2), want a scalar": {h, w},
-		"got no weights":                    {cost},
-		"weight 1 is nil":                   {cost, w, nil},
-		"weight 0 (labels) has dtype int":   {cost, labels},
-		"different graphs":                  {cost, stranger},
-		"is not an input node":              {cost, h},
-		"weight 1 (w) is listed twice":      {cost, w, w},
-		"cost does not depend on unused":    {cost, w, unused},
-		"(taken) already has a gradient; take any other with InputGrad": {cost, w, taken},
-		"no right derivative of AveragePool2D":                          {pooled, g.ByName("image")[0]},
+		"cost is nil":                              {nil, w},
+		"cost has shape (2), want a scalar":        {h, w},
+		"got no weights":                           {cost},
+		"weight 1 is nil":                          {cost, w, nil},
+		"weight 0 (labels) has dtype int":          {cost, labels},
+		"different graphs":                         {cost, stranger},
+		"is not an input node":                     {cost, h},
+		"weight 1 (w) is listed twice":             {cost, w, w},
+		"cost does not depend on unused":           {cost, w, unused},
+		"(taken) already has a gradient":           {cost, w, taken},
+		"build a second graph on the same tensors": {cost, taken},
+		"weights 0 and 1 are one node, as are all unnamed inputs of one type and shape; give each a name": {cost, unnamed(), unnamed()},
+		"cost does not depend on the unnamed input of shape (2)":                                          {cost, unnamed()},
+		"no right derivative of AveragePool2D":                                                            {pooled, g.ByName("image")[0]},
 	} {
 		_, err := activation.Grad(args[0], args[1:]...)
 		optest.WantError(t, err, "activation: Grad: ", says)
@@ -263,8 +269,6 @@ func TestGradOnKnownCases(t *testing.T) {
 	optest.WantSame(t, "InverseSqrt", optest.GradientOf(t, optest.Sum(G.InverseSqrt(x)), x), v{-0.0625, -0.0078125})
 	x = fresh(v{0.1, 0.2, 0.3, 0.1}, 2, 2)
 	optest.WantSame(t, "Sparsemax", optest.GradientOf(t, first(G.Sparsemax(x, 1)), x), v{0.5, -0.5, 0, 0})
-	x = fresh(v{0, 0, 0, 0}, 4, 1)
-	optest.WantSame(t, "SoftMax of a column", optest.GradientOf(t, first(G.SoftMax(x)), x), v{0.1875, -0.0625, -0.0625, -0.0625})
 
 	x = fresh(v{1, 3, 3, 2, 2, 2}, 2, 3)
 	optest.WantSame(t, "a tie in Max", optest.GradientOf(t, optest.Sum(G.Max(x, 1)), x), v{0, 1, 0, 1, 0, 0})
@@ -275,6 +279,13 @@ func TestGradOnKnownCases(t *testing.T) {
 
 	x = fresh(v{0, 0, 0, 0})
 	optest.WantSame(t, "Dropout at 0", optest.GradientOf(t, optest.Sum(G.Dropout(x, 0.5)), x), v{1, 1, 1, 1})
+	x = fresh(append(optest.Repeat(-optest.Inf, 50), optest.Repeat(optest.Inf, 50)...))
+	var dropped G.Value
+	y := G.Must(G.Dropout(x, 0.75))
+	G.Read(y, &dropped)
+	for i, slope := range optest.GradientOf(t, optest.Sum(y, nil), x) {
+		optest.WantSame(t, "Dropout at an infinity", v{slope}, v{optest.When(optest.Elements(dropped)[i] == 0, 0, 4)})
+	}
 	x = fresh(v{0, 0, 0})
 	exponent := optest.Input(x.Graph(), "y", optest.Dense(v{0, 1, 2}))
 	optest.WantSame(t, "Pow of 0", optest.GradientOf(t, optest.Sum(G.Pow(x, exponent)), x), v{0, 1, 0})
@@ -308,14 +319,24 @@ func TestGradRefusesWrongValues(t *testing.T) {
 		shape s
 		op    func(*G.Node) (*G.Node, error)
 	}{
-		"Reshape to three axes":              {s{1, 2, 3, 2}, func(x *G.Node) (*G.Node, error) { return G.Max(x, 2) }},
-		"the axes are [1 1]; name each once": {s{2, 3}, func(x *G.Node) (*G.Node, error) { return G.Sum(x, 1, 1) }},
-		"a length that the step divides":     {s{2, 5}, func(x *G.Node) (*G.Node, error) { return G.Slice(x, nil, G.S(0, 5, 2)) }},
-		"0:5:2...] has 3 indexes":            {s{5, 2}, func(x *G.Node) (*G.Node, error) { return G.Slice(x, G.S(0, 5, 2)) }},
-		"Transpose that axis to the end":     {s{2, 2}, func(x *G.Node) (*G.Node, error) { return G.Sparsemax(x, 0) }},
-		"one element is a scalar":            {s{1, 3}, func(x *G.Node) (*G.Node, error) { return G.Square(G.Must(G.Slice(x, nil, G.S(1)))) }},
-		"pad by less than the window":        {s{1, 1, 2, 2}, func(x *G.Node) (*G.Node, error) { return G.MaxPool2D(x, s{1, 1}, s{1, 1}, s{1, 1}) }},
-		"Conv2d with a constant filter":      {s{1, 1, 2, 6}, func(x *G.Node) (*G.Node, error) { return G.AveragePool2D(x, s{2, 2}, s{0, 0}, s{2, 2}) }},
+		"Reshape to three axes":                                  {s{1, 2, 3, 2}, func(x *G.Node) (*G.Node, error) { return G.Max(x, 2) }},
+		"the axes are [1 1]; name each once":                     {s{2, 3}, func(x *G.Node) (*G.Node, error) { return G.Sum(x, 1, 1) }},
+		"a length that the step divides":                         {s{2, 5}, func(x *G.Node) (*G.Node, error) { return G.Slice(x, nil, G.S(0, 5, 2)) }},
+		"0:5:2...] has 3 indexes":                                {s{5, 2}, func(x *G.Node) (*G.Node, error) { return G.Slice(x, G.S(0, 5, 2)) }},
+		"Transpose that axis to the end":                         {s{2, 2}, func(x *G.Node) (*G.Node, error) { return G.Sparsemax(x, 0) }},
+		"one element is a scalar":                                {s{1, 3}, func(x *G.Node) (*G.Node, error) { return G.Square(G.Must(G.Slice(x, nil, G.S(1)))) }},
+		"pad by less than the window":                            {s{1, 1, 2, 2}, func(x *G.Node) (*G.Node, error) { return G.MaxPool2D(x, s{1, 1}, s{1, 1}, s{1, 1}) }},
+		"Conv2d with a constant filter":                          {s{1, 1, 2, 6}, func(x *G.Node) (*G.Node, error) { return G.AveragePool2D(x, s{2, 2}, s{0, 0}, s{2, 2}) }},
+		"write activation.Softmax(x, 1) for G.SoftMax(x)":        {s{2, 2}, func(x *G.Node) (*G.Node, error) { return G.SoftMax(x, 1) }},
+		"write activation.Softmax(x, 0) for":                     {s{4, 1}, func(x *G.Node) (*G.Node, error) { return G.SoftMax(x) }},
+		"write activation.LogSoftmax(x, -1) for G.LogSoftMax(x)": {s{2, 2}, func(x *G.Node) (*G.Node, error) { return G.LogSoftMax(x) }},
+		"or G.Log(G.SoftMax(x)), and activation.Softmax(x, -1) for the probabilities": {s{2, 2}, func(x *G.Node) (*G.Node, error) {
+			p := G.Must(G.SoftMax(x))
+			return G.HadamardProd(p, G.Must(G.Log(p)))
+		}},
+		"YOLOv3": {s{1, 18, 2, 2}, func(x *G.Node) (*G.Node, error) {
+			return G.YOLOv3(x, []float32{1, 2, 3, 4, 5, 6}, s{0, 1, 2}, 64, 1, 0.5)
+		}},
 		"Transpose that axis to the front": {s{2, 3, 2}, func(x *G.Node) (*G.Node, error) {
 			return G.ByIndices(x, optest.Input(x.Graph(), "i", optest.Ints(s{1})), 1)
 		}},
@@ -474,33 +495,16 @@ func TestGradWithAQueuingBLAS(t *testing.T) {
 	optest.WantError(t, err, "Tensordot", "a BLAS that queues its work")
 }
 
-// Each forward result is new, and the backward pass of a chain needs one tensor more.
+// On a graph that is not from Subgraph each forward result is new, and the backward pass of a chain needs one tensor more.
 func TestGradWritesOverItsOwnNodes(t *testing.T) {
 	optest.SkipUnderRace(t)
-	const layers, rows = 6, 512 // so many that scratch memory is small beside a tensor
-	for name, layer := range map[string]func(x, p *G.Node) (*G.Node, error){
-		"GELU":    func(x, _ *G.Node) (*G.Node, error) { return activation.GELU(x) },
-		"Softmax": func(x, _ *G.Node) (*G.Node, error) { return activation.Softmax(x, 1) },
-		"PReLU":   activation.NewPReLUOp().Apply,
-		"a bias":  func(x, p *G.Node) (*G.Node, error) { return activation.NewTanhOp().ApplyBias(x, p, 1) },
-		"ACON":    func(x, p *G.Node) (*G.Node, error) { return optest.ACON.Along(1).Apply(x, p, G.NewConstant(0.5), p) },
-	} {
-		in := optest.InputsOf(optest.RandomValues([]int{rows, 1024}, []int{1024}))
-		y := G.Must(activation.NewIdentityOp().ApplyBias(in[0], in[1], 1))
-		for i := 1; i < layers; i++ {
-			y = G.Must(layer(y, in[1]))
-		}
-		grads, err := activation.Grad(optest.Sum(G.Slice(y, G.S(0))), in...)
-		optest.Check(t, err)
-		sub, err := activation.Subgraph(grads...)
-		optest.Check(t, err)
-		m := G.NewTapeMachine(sub)
-		run := func() (G.Value, error) {
-			m.Reset()
-			return nil, m.RunAll()
-		}
-		if tensors := float64(optest.AllocatedBy(t, run)) / (rows * 1024 * 8); tensors > layers+2 {
-			t.Errorf("%s: a run of %d layers allocates %.1f tensors", name, layers, tensors)
+	for name, layer := range chainLayers {
+		grads := newChain(t, layer, 6, 512).grads
+		m := G.NewTapeMachine(grads[0].Graph().SubgraphRoots(grads...))
+		runtime.GC()
+		runtime.GC() // which leaves no spare memory
+		if tensors := float64(optest.AllocatedBy(t, func() (G.Value, error) { return nil, m.RunAll() })) / (512 * chainWidth * 8); tensors > 6+2 {
+			t.Errorf("%s: a run of 6 layers allocates %.1f tensors", name, tensors)
 		}
 	}
 }
@@ -515,4 +519,17 @@ func TestGradientsThatAreSetStayRight(t *testing.T) {
 	optest.RunAll(t, G.NewTapeMachine(sum.Graph()))
 	optest.WantSame(t, "the gradient that is set", optest.Elements(grads[0].Value()), []float64{8, 6})
 	optest.WantSame(t, "the other", optest.Elements(grads[1].Value()), []float64{8, 3})
+}
+
+// The error for a second Grad advises a second graph on the same tensors.
+func TestFineTuningOnASecondGraph(t *testing.T) {
+	weight := optest.Zeros(2)
+	for _, target := range []float64{4, -6} {
+		w := optest.Input(G.NewGraph(), "w", weight)
+		grads, err := activation.Grad(optest.Sum(G.Square(G.Must(G.Sub(w, G.NewConstant(target))))), w)
+		optest.Check(t, err)
+		machineFor(t, grads)()
+		optest.Check(t, G.NewVanillaSolver(G.WithLearnRate(0.25)).Step([]G.ValueGrad{w}))
+	}
+	optest.WantSame(t, "half the way to each target", weight.Float64s(), []float64{-2, -2})
 }

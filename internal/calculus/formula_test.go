@@ -1,6 +1,7 @@
 package calculus_test
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"math/rand"
@@ -65,6 +66,15 @@ var twinSteps = []struct {
 	{"softplus", func(a, _, _ expr) expr { return a.Apply(activation.NewSoftplusOp(1)) }, func(a, _, _ series) series { return a.Softplus() }},
 	{"abs", func(a, _, _ expr) expr { return a.Abs() }, func(a, _, _ series) series { return a.Times(optest.Sign(a)) }},
 	{"relu", func(a, _, _ expr) expr { return a.Apply(activation.NewReLUOp()) }, func(a, _, _ series) series { return a.Times(max(optest.Sign(a), 0)) }},
+	{"stop", func(a, _, _ expr) expr { return a.StopGradient() }, func(a, _, _ series) series { return a.Const(a[0]) }},
+	{"through", func(a, b, _ expr) expr { return a.StraightThrough(b) }, func(a, b, _ series) series { return append(series{a[0]}, b[1:]...) }},
+	{"sign", func(a, _, _ expr) expr { return a.Sign() }, func(a, _, _ series) series { return a.Const(precise.Of(float64(cmp.Compare(a[0].Float(), 0)))) }},
+	{"round", func(a, _, _ expr) expr { return a.Shift(0.123).Round() }, func(a, _, _ series) series {
+		return a.Const(precise.Of(math.RoundToEven(a[0].Float() + 0.123)))
+	}},
+	{"floor", func(a, _, _ expr) expr { return a.Shift(0.123).Floor() }, func(a, _, _ series) series {
+		return a.Const(precise.Of(math.Floor(a[0].Float() + 0.123)))
+	}},
 	{"if", expr.IfPositive, func(a, b, c series) series { return []series{c, b}[int(max(optest.Sign(a), 0))] }},
 }
 

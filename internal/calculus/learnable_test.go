@@ -75,7 +75,14 @@ func (l learner) cost(in G.Nodes) (*G.Node, series) {
 		want = want.Add(s.Times(weights.Data[i]))
 	}
 	y := G.Must(l.op.Apply(in[0], in[1:]...))
-	return optest.Sum(G.HadamardProd(y, optest.Input(y.Graph(), "weights", optest.InDtype(l.dtype, weights)))), want
+	cost := optest.Sum(G.HadamardProd(y, optest.Input(y.Graph(), "weights", optest.InDtype(l.dtype, weights))))
+	for i, differentiable := range l.op.DiffWRT(len(in)) {
+		if !differentiable { // the formula has stopped its gradient, and the cost must reach it some other way
+			zeros := G.Must(activation.NewHardTanhOp(0, 0).Apply(in[i]))
+			cost = G.Must(G.Add(cost, G.Must(G.Sum(zeros))))
+		}
+	}
+	return cost, want
 }
 
 // want allows float32 an error in proportion to the derivatives of the elements, whose sum may cancel.
@@ -222,6 +229,33 @@ func TestBranchesOfALearnerLeakNoNaN(t *testing.T) {
 		for _, deeper := range []optest.Net{n, n.Inner(0), n.Inner(1), n.Inner(0).Inner(1)} {
 			for _, grad := range deeper.Gradients(t, []G.Value{optest.Dense([]float64{-1, -2}), G.NewF64(3)}, optest.ByGrad) {
 				optest.WantClose(t, name, grad, make([]float64, len(grad)), 0)
+			}
+		}
+	}
+}
+
+// In each formula a constant part is infinite at x = −1, and x = 2 gives 2^p.
+func TestAnInfiniteConstantPartHasNoDerivatives(t *testing.T) {
+	relu, minusInf := func(x expr) expr { return x.Apply(activation.NewReLUOp()) }, activation.Const(-optest.Inf)
+	for name, formula := range map[string]func(x expr, p []expr) expr{
+		"a logarithm":  func(x expr, p []expr) expr { return relu(x).Log().Mul(p[0]).Exp() },
+		"on the right": func(x expr, p []expr) expr { return p[0].Mul(relu(x).Log()).Exp() },
+		"a quotient":   func(x expr, p []expr) expr { return relu(x).Log().Div(activation.Const(1).Div(p[0])).Exp() },
+		"a divisor":    func(x expr, p []expr) expr { return p[0].Div(activation.Const(1).Div(relu(x).Log())).Exp() },
+		"an inverse":   func(x expr, p []expr) expr { return activation.Const(1).Div(relu(x)).Log().Mul(p[0]).Neg().Exp() },
+		"a branch":     func(x expr, p []expr) expr { return x.IfPositive(x.Log(), minusInf).Mul(p[0]).Exp() },
+		"a sum":        func(x expr, p []expr) expr { return relu(x).Log().Add(p[0]).Sub(p[0]).Mul(p[0]).Exp() },
+		"a threshold": func(x expr, p []expr) expr {
+			return x.Apply(optest.Named("Threshold(0, -Inf)")).Scale(math.Ln2 / 2).Mul(p[0]).Exp()
+		},
+	} {
+		for _, dtype := range []tensor.Dtype{tensor.Float32, tensor.Float64} {
+			in := optest.InputsOf([]G.Value{optest.InDtype(dtype, optest.Array{Shape: []int{2}, Data: []float64{-1, 2}}), optest.InDtype(dtype, optest.Array{Data: []float64{2}})})
+			d := optest.Sum(activation.DefineLearnable(name, 1, formula).Apply(in[0], in[1]))
+			optest.WantSame(t, name+", dx", optest.ValueOf(t, G.Must(activation.InputGrad(d, in[0])))[:1], []float64{0})
+			for order := 1.0; order <= 3; order++ {
+				d = G.Must(activation.InputGrad(d, in[1]))
+				optest.WantClose(t, fmt.Sprint(name, ", order ", order), optest.ValueOf(t, d), []float64{4 * math.Pow(math.Ln2, order)}, 1e-5)
 			}
 		}
 	}

@@ -27,13 +27,10 @@ func (f Parametric) Function() Function {
 	return func(n int, x *Term) *Term { return f.Times(x.Const(1), Derivative{Order: n}, x, nil) }
 }
 
-// Biased is f(x + p).
+// Biased is f(x + p). It has derivatives in x alone, since those in p are the same.
 func Biased(f Function) Parametric {
-	times := func(factor *Term, d Derivative, x *Term, p []*Term) *Term {
-		return f(d.Order+len(d.Directions), x.Add(p[0])).Mul(d.speed(factor))
-	}
-	return Parametric{Params: 1, Times: times, Total: func(factor *Term, d Derivative, x *Term, p []*Term) *Term {
-		return times(factor, d, x, p).Total()
+	return Parametric{Params: 1, Times: func(factor *Term, d Derivative, x *Term, p []*Term) *Term {
+		return f(d.Order, x.Add(p[0])).Mul(factor)
 	}}
 }
 

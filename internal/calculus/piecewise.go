@@ -19,6 +19,15 @@ func linear(value, slope func(x *Term) *Term) Function {
 // Identity is x.
 var Identity = linear(func(x *Term) *Term { return x }, func(x *Term) *Term { return x.Const(1) })
 
+// The step functions, whose derivatives are 0.
+var (
+	Round = linear(func(x *Term) *Term { return x.Through(simd.Round) }, zeroSlope)
+	Floor = linear(func(x *Term) *Term { return x.Through(simd.Floor) }, zeroSlope)
+	Sign  = linear(func(x *Term) *Term { return x.TimesSign(x.Const(1)) }, zeroSlope)
+)
+
+func zeroSlope(*Term) *Term { return nil }
+
 // Leaky is x for x > 0, and alpha·x elsewhere.
 func Leaky(alpha float64) Function {
 	return linear(

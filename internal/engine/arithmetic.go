@@ -4,68 +4,65 @@ package engine
 // over an input, and they take a scalar in either of its forms. A result has the
 // shape and the dtype of x.
 var (
-	// Cast is (y, x) → y.
-	Cast = elementwise("Cast", func(in terms) *term { return in.Y }, inputY, inputX)
-
-	// Copy is x → x.
-	Copy = elementwise("Copy", func(in terms) *term { return in.X }, inputX)
-
-	// Add is (x, y) → x + y.
-	Add = elementwise("Add", func(in terms) *term { return in.X.Add(in.Y) }, inputX, inputY)
-
-	// Mul is (x, y) → x·y.
-	Mul = elementwise("Mul", func(in terms) *term { return in.X.Mul(in.Y) }, inputX, inputY)
-
-	// Div is (x, y) → x/y.
-	Div = elementwise("Div", func(in terms) *term { return in.X.Div(in.Y) }, inputX, inputY)
-
-	// Neg is x → −x.
-	Neg = elementwise("Neg", func(in terms) *term { return in.X.Scale(-1) }, inputX)
-
+	add      = elementwise("Add", func(in terms) *term { return in.X.Add(in.Y) }, inputX, inputY)
 	subtract = elementwise("Sub", func(in terms) *term { return in.X.Sub(in.Y) }, inputX, inputY)
+	multiply = elementwise("Mul", func(in terms) *term { return in.X.Mul(in.Y) }, inputX, inputY)
+	divide   = elementwise("Div", func(in terms) *term { return in.X.Div(in.Y) }, inputX, inputY)
+	negate   = elementwise("Neg", func(in terms) *term { return in.X.Scale(-1) }, inputX)
+	copyOp   = elementwise("Copy", firstTerm, inputX)
+
+	// rehash is a copy that no other node stands for, since only addNode makes one.
+	rehash = elementwise("Rehash", firstTerm, inputX)
 
 	// negatedProduct is (x, y) → −x·y.
 	negatedProduct = elementwise("NegatedProduct", func(in terms) *term { return in.X.Mul(in.Y).Scale(-1) }, inputX, inputY)
 
-	zeros, ones = Fill(0), Fill(1)
+	zeros = Fill(0)
 )
 
-func elementwise(name string, result func(terms) *term, inputs ...input) *Definition {
-	return &Definition{label: label{name: name}, inputs: inputs, runner: mapping{program: newMap(0, result)}}
+// The rules refer to one another, which initializers may not.
+func init() {
+	add.rule = rule2(func(seed, _, _ *Value) (dx, dy *Value) { return seed, seed })
+	subtract.rule = rule2(func(seed, _, _ *Value) (dx, dy *Value) { return seed, seed.Neg() })
+	multiply.rule = rule2(func(seed, x, y *Value) (dx, dy *Value) { return seed.Mul(y), seed.Mul(x) })
+	divide.rule = rule2(func(seed, x, y *Value) (dx, dy *Value) {
+		dx = seed.Div(y)
+		return dx, dx.Mul(x.Div(y)).Neg()
+	})
+	negatedProduct.rule = rule2(func(seed, x, y *Value) (dx, dy *Value) { return seed.mulNeg(y), seed.mulNeg(x) })
+	negate.rule = rule1(func(seed, _ *Value) *Value { return seed.Neg() })
+	copyOp.rule = rule1(func(seed, _ *Value) *Value { return seed.Copy() })
+	rehash.rule = copyOp.rule
 }
+
+func firstTerm(in terms) *term { return in.X }
 
 // Fill returns the op x → v.
-func Fill(v float64) *Definition {
-	d := elementwise("Fill", func(in terms) *term { return in.X.Const(v) }, inputX)
-	d.label = newLabel("Fill", []Parameter{{Name: "value", Value: v}})
-	return d
+func Fill(v float64) *Op {
+	o := elementwise("Fill", func(in terms) *term { return in.X.Const(v) }, inputX)
+	o.label = newLabel("Fill", []Parameter{{Name: "value", Value: v}})
+	return o
 }
 
-// The derivatives refer to one another, which initializers may not.
-func init() {
-	Cast.derive = func(in arguments, seed *value) gradients { return gradients{DY: seed.like(in.Y)} }
-	Copy.derive = func(_ arguments, seed *value) gradients { return gradients{DX: Copy.of(arguments{X: seed})} }
-	Neg.derive = func(_ arguments, seed *value) gradients { return gradients{DX: seed.negated()} }
-	Add.derive = func(_ arguments, seed *value) gradients { return gradients{DX: seed, DY: seed} }
-	subtract.derive = func(_ arguments, seed *value) gradients { return gradients{DX: seed, DY: seed.negated()} }
-	Mul.derive = func(in arguments, seed *value) gradients {
-		return gradients{DX: seed.times(in.Y), DY: seed.times(in.X)}
-	}
-	Div.derive = func(in arguments, seed *value) gradients {
-		dx := seed.over(in.Y)
-		return gradients{DX: dx, DY: dx.times(in.X.over(in.Y)).negated()}
-	}
-	negatedProduct.derive = func(in arguments, seed *value) gradients {
-		return gradients{DX: seed.timesMinus(in.Y), DY: seed.timesMinus(in.X)}
-	}
-}
+// Add returns v + w.
+func (v *Value) Add(w *Value) *Value { return add.Of(v, w) }
 
-func (v *value) plus(y *value) *value       { return Add.of(arguments{X: v, Y: y}) }
-func (v *value) minus(y *value) *value      { return subtract.of(arguments{X: v, Y: y}) }
-func (v *value) times(y *value) *value      { return Mul.of(arguments{X: v, Y: y}) }
-func (v *value) timesMinus(y *value) *value { return negatedProduct.of(arguments{X: v, Y: y}) }
-func (v *value) over(y *value) *value       { return Div.of(arguments{X: v, Y: y}) }
-func (v *value) negated() *value            { return Neg.of(arguments{X: v}) }
+// Sub returns v − w.
+func (v *Value) Sub(w *Value) *Value { return subtract.Of(v, w) }
 
-// like returns v with the shape and the dtype of x.
-func (v *value) like(x *value) *value { return Cast.of(arguments{Y: v, X: x}) }
+// Mul returns v·w.
+func (v *Value) Mul(w *Value) *Value { return multiply.Of(v, w) }
+
+// Div returns v/w.
+func (v *Value) Div(w *Value) *Value { return divide.Of(v, w) }
+
+// Neg returns −v.
+func (v *Value) Neg() *Value { return negate.Of(v) }
+
+// Copy returns v, as a value of its own.
+func (v *Value) Copy() *Value { return copyOp.Of(v) }
+
+// Fill returns a value like v, whose every element is c.
+func (v *Value) Fill(c float64) *Value { return Fill(c).Of(v) }
+
+func (v *Value) mulNeg(w *Value) *Value { return negatedProduct.Of(v, w) }

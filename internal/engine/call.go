@@ -12,13 +12,16 @@ import (
 	"github.com/activation/activation/internal/operand"
 )
 
-// A call is one run of an op or, without the operands, one check of its shapes.
-type call struct {
-	def    *Definition
+// A Call is one run of an op or, without the operands, one check of its shapes.
+type Call struct {
+	Values []G.Value // the inputs, for a custom kernel
+
+	op     *Op
 	in     []operand.Operand
 	shapes []tensor.Shape // that the inputs are taken to have
 	x      int            // which of them is x
 	out    operand.Operand
+	double bool // the kernel computes in float64
 	serial bool // only the calling goroutine may run
 
 	axis    int            // counted from the start
@@ -32,76 +35,81 @@ type call struct {
 }
 
 // calls spares each call an allocation, since what is handed to an interface cannot be on the stack.
-var calls = sync.Pool{New: func() any { return new(call) }}
+var calls = sync.Pool{New: func() any { return new(Call) }}
 
-func (d *Definition) newCall() *call {
-	c, n := calls.Get().(*call), len(d.inputs)
+func (o *Op) newCall() *Call {
+	c, n := calls.Get().(*Call), len(o.inputs)
 	if cap(c.in) < n {
 		c.in, c.shapes = make([]operand.Operand, n), make([]tensor.Shape, n)
 	}
-	c.def, c.serial, c.x, c.in, c.shapes = d, false, d.find(roleX), c.in[:n], c.shapes[:n]
+	c.op, c.serial, c.x, c.in, c.shapes = o, false, o.find(roleX), c.in[:n], c.shapes[:n]
 	return c
 }
 
-func (c *call) release() {
+func (c *Call) release() {
 	for i := range c.in {
 		c.in[i].Reset()
 	}
 	c.out.Reset()
+	clear(c.Values)
+	c.Values = c.Values[:0]
 	calls.Put(c)
 }
 
-// double reports the dtype of x, in which the op computes.
-func (c *call) double() bool { return c.in[c.x].Double }
-
 // Do returns the result as a new value.
-func (d *Definition) Do(inputs ...G.Value) (G.Value, error) { return d.run(nil, inputs) }
+func (o *Op) Do(inputs ...G.Value) (G.Value, error) { return o.run(nil, inputs) }
 
 // UsePreallocDo writes the result to out, and returns out.
-func (d *Definition) UsePreallocDo(out G.Value, inputs ...G.Value) (G.Value, error) {
+func (o *Op) UsePreallocDo(out G.Value, inputs ...G.Value) (G.Value, error) {
 	if out == nil {
-		return nil, d.errorf("the output is nil")
+		return nil, o.errorf("the output is nil")
 	}
-	return d.run(out, inputs)
+	return o.run(out, inputs)
 }
 
 // UnsafeDo writes the result over the first input, and returns that.
-func (d *Definition) UnsafeDo(inputs ...G.Value) (G.Value, error) {
+func (o *Op) UnsafeDo(inputs ...G.Value) (G.Value, error) {
 	if len(inputs) == 0 {
-		return d.Do() // which reports the count
+		return o.Do() // which reports the count
 	}
-	return d.run(inputs[0], inputs)
+	return o.run(inputs[0], inputs)
 }
 
 // run writes the result to out, or to a new value if out is nil.
-func (d *Definition) run(out G.Value, inputs []G.Value) (G.Value, error) {
-	if k, ok := d.runner.(mapping); ok && k.runUsual(d, out, inputs) {
+func (o *Op) run(out G.Value, inputs []G.Value) (G.Value, error) {
+	if out != nil && o.runUsual(out, inputs) {
 		return out, nil
 	}
-	if err := d.checkCount(len(inputs)); err != nil {
+	if err := o.checkCount(len(inputs)); err != nil {
 		return nil, err
 	}
-	c := d.newCall()
+	c := o.newCall()
 	err := c.setInputs(inputs)
 	if err == nil {
 		out, err = c.setOutput(out)
 	}
 	if err == nil {
-		err = d.runner.run(c)
+		err = o.kernel(c)
 	}
 	c.release()
 	if err != nil {
-		return nil, d.named(err)
+		return nil, o.named(err)
 	}
 	return out, nil
 }
 
 // setInputs repeats the checks made on the graph, since Gorgonia lets a node
 // take a value of another shape or dtype.
-func (c *call) setInputs(inputs []G.Value) (err error) {
-	d := c.def
+func (c *Call) setInputs(inputs []G.Value) (err error) {
+	o := c.op
 	for i, v := range inputs {
-		switch d.inputs[i].role {
+		switch o.inputs[i].role {
+		case roleOther:
+			if v != nil {
+				c.shapes[i] = v.Shape()
+				continue
+			}
+			err = errNil
 		case roleClasses:
 			err = c.in[i].SetClasses(v)
 		case roleMask:
@@ -110,15 +118,19 @@ func (c *call) setInputs(inputs []G.Value) (err error) {
 			err = c.in[i].Set(v)
 		}
 		if err != nil {
-			return errors.Errorf("%s %v", d.inputs[i].name, err)
+			return errors.Errorf("%s %v", o.inputs[i].name, err)
 		}
 		c.shapes[i] = c.in[i].Shape()
 	}
+	c.double = c.in[c.x].Double
+	if o.result == asGiven {
+		c.double, c.Values = o.given.IsDouble(), append(c.Values, inputs...)
+	}
 	// An x of another size, such as a smaller batch, is taken as it is.
-	if d.built != nil && c.in[c.x].Size() == Size(d.built[c.x]) {
-		for i, shape := range d.built {
+	if o.built != nil && c.in[c.x].Size() == kernel.Size(o.built[c.x]) {
+		for i, shape := range o.built {
 			if !sameShape(c.shapes[i], shape) {
-				return errors.Errorf("%s has shape %v, want %v like its node", d.inputs[i].name, c.shapes[i], shape)
+				return errors.Errorf("%s has shape %v, want %v like its node", o.inputs[i].name, c.shapes[i], shape)
 			}
 			c.shapes[i] = shape
 		}
@@ -126,16 +138,17 @@ func (c *call) setInputs(inputs []G.Value) (err error) {
 	if err := c.checkShapes(); err != nil {
 		return err
 	}
-	return d.errFor(c.double())
+	return o.errFor(c.double)
 }
 
 // setOutput returns out, or a new value if that is nil.
-func (c *call) setOutput(out G.Value) (G.Value, error) {
-	model := c.def.model()
-	double, shape := c.in[model].Double || c.def.result.kind == kindTotals, c.shapeOf(c.def.result, c.shapes[model])
+func (c *Call) setOutput(out G.Value) (G.Value, error) {
+	model := c.op.model()
+	double := c.op.typeFrom(Type{Dtype: operand.Dtype(c.in[model].Double)}).IsDouble()
+	shape := c.shapeOf(c.op.result, c.shapes[model])
 	switch {
 	case out != nil:
-	case c.in[model].IsTensor() && (c.def.result == likeX || c.def.result == likeShared):
+	case c.in[model].IsTensor() && (c.op.result == likeX || c.op.result == likeShared):
 		out = operand.NewTensor(double, shape)
 	default:
 		out = operand.New(double, shape)
@@ -154,8 +167,8 @@ func (c *call) setOutput(out G.Value) (G.Value, error) {
 
 // elements returns those of the input that has a role, and nil if there is none. They are a
 // copy unless its memory is plain and apart from the result's or, if inPlace is set, the same.
-func elements[T kernel.Float](c *call, r role, inPlace bool) []T {
-	i := c.def.find(r)
+func elements[T kernel.Float](c *Call, r role, inPlace bool) []T {
+	i := c.op.find(r)
 	if i < 0 {
 		return nil
 	}

@@ -21,8 +21,8 @@ type constant struct {
 	value G.Value
 }
 
-// AddConstant adds a node that holds v, in v's own memory.
-func AddConstant(g *G.ExprGraph, v G.Value) *G.Node {
+// addConstant adds a node that holds v, in v's own memory.
+func addConstant(g *G.ExprGraph, v G.Value) *G.Node {
 	contents := sha256.New()
 	fmt.Fprintln(contents, v.Dtype(), v.Shape())
 	if t, ok := v.(*tensor.Dense); ok {

@@ -6,14 +6,17 @@ import (
 
 // An Activation is a function of one tensor, with its parameters fixed.
 type Activation interface {
-	// Value returns the op x → y or, if bias is not nil, (x, bias) → y.
-	Value(bias *Sharing) *Definition
+	// Value returns the op x → y.
+	Value() *Op
+
+	// Biased returns the op (x, bias) → y(x + bias).
+	Biased(along BiasAxis) *Op
 
 	// Grad returns the op (grad, x) → dx.
-	Grad() *Definition
+	Grad() *Op
 
 	// Gate returns the op (gate, value) → y(gate)·value.
-	Gate() *Definition
+	Gate() *Op
 
 	// Identify returns the name and the parameters.
 	Identify() (name string, params []Parameter)
@@ -32,50 +35,51 @@ type Description struct {
 	// HasLevelPart says that a function that is not made of polynomials is constant where its slope is 0.
 	HasLevelPart bool
 
+	// Stopped lists the variables that get no gradient: 0 for x, and then the parameters.
+	Stopped []int
+
 	// Requires are numbers inside the function, which are checked and not printed.
 	Requires []Parameter
 }
 
-// An Elementwise is an activation that has a family for f(x), and one for f(x + bias).
+// An Elementwise is an activation that is a function of each element.
 type Elementwise struct {
 	Description
 	formula       *formula // if a user wrote one
-	plain, biased Family
+	plain, biased Parametric
 }
 
 // NewElementwise returns the activation of a description.
 func NewElementwise(d Description) *Elementwise {
 	e, unnamed := &Elementwise{Description: d}, d
 	unnamed.Names, unnamed.GradNames = Names{}, Names{}
-	e.plain = Family{Description: &e.Description, function: calculus.Fixed(d.Function)}
-	e.biased = Family{Description: &unnamed, function: calculus.Biased(d.Function), noun: "Bias", shifts: true}
+	e.plain = Parametric{Description: &e.Description, function: calculus.Fixed(d.Function)}
+	e.biased = Parametric{Description: &unnamed, function: calculus.Biased(d.Function), isBias: true}
 	return e
 }
 
 // Value implements [Activation].
-func (e *Elementwise) Value(bias *Sharing) *Definition {
-	if bias != nil {
-		return e.biased.define(member{}, bias)
-	}
-	return e.define(0, 0)
-}
+func (e *Elementwise) Value() *Op { return e.op(0, 0) }
+
+// Biased implements [Activation].
+func (e *Elementwise) Biased(along BiasAxis) *Op { return e.biased.Value(along) }
+
+// Grad implements [Activation].
+func (e *Elementwise) Grad() *Op { return e.op(1, 1) }
+
+// Gate implements [Activation].
+func (e *Elementwise) Gate() *Op { return e.op(0, 1) }
 
 // Identify implements [Activation].
 func (e *Elementwise) Identify() (string, []Parameter) { return e.Name, e.Params }
 
-// Grad implements [Activation].
-func (e *Elementwise) Grad() *Definition { return e.define(1, 1) }
-
-// Gate implements [Activation].
-func (e *Elementwise) Gate() *Definition { return e.define(0, 1) }
-
-func (e *Elementwise) define(order, multipliers int) *Definition {
-	return e.plain.define(member{order: order, multipliers: multipliers}, nil)
+func (e *Elementwise) op(order, factors int) *Op {
+	return e.plain.op(derivative{order: order, factors: factors}, SingleParams{})
 }
 
 // derivative returns factor·grad·y⁽ⁿ⁾(x).
-func (e *Elementwise) derivative(n int, factor, grad, x *value) *value {
-	return e.define(n, 2).of(arguments{Factor: factor, Grad: grad, X: x})
+func (e *Elementwise) derivative(n int, factor, grad, x *Value) *Value {
+	return e.op(n, 2).Of(factor, grad, x)
 }
 
 // Activations that the other ops are built from.
@@ -84,12 +88,12 @@ var (
 	sigmoid  = NewElementwise(Description{Name: "Sigmoid", Function: calculus.Sigmoid})
 )
 
-var prelu = &Family{
+var prelu = &Parametric{
 	Description: &Description{Name: "PReLU", Names: Names{ND4J: "prelu", ONNX: "PRelu"}, GradNames: Names{ND4J: "prelu_bp"}},
 	function:    calculus.PReLU, noun: "Slope",
 }
 
 // PReLU returns the ops (x, alpha) → y, (grad, x, alpha) → dx and (grad, x, alpha) → dalpha.
-func PReLU(rule *Sharing) (forward, grad, slopeGrad *Definition) {
-	return prelu.define(member{}, rule), prelu.define(member{order: 1, multipliers: 1}, rule), prelu.define(member{totals: true, multipliers: 1}, rule)
+func PReLU(s Sharing) (forward, grad, slopeGrad *Op) {
+	return prelu.Value(s), prelu.op(derivative{order: 1, factors: 1}, s), prelu.op(derivative{results: totals, factors: 1}, s)
 }

@@ -20,7 +20,8 @@ type Step struct {
 	inputs   []*Step
 	rule     func(x calculus.Piece, inputs []calculus.Piece) calculus.Piece // nil for a variable
 	requires []Parameter
-	extra    int // steps inside it
+	extra    int  // steps inside it
+	stops    bool // its first input gets no gradient
 }
 
 // Variables returns the x of a new formula, and then its parameters.
@@ -45,7 +46,7 @@ func Unary(name string, f func(a calculus.Piece) calculus.Piece, a *Step) *Step 
 	return &Step{name: name, inputs: []*Step{a}, rule: func(_ calculus.Piece, in []calculus.Piece) calculus.Piece { return f(in[0]) }}
 }
 
-// Through returns the step that applies a function to a. It may have a pole, but no level part.
+// Through returns the step that applies a function to a. Its derivatives may have a pole.
 func Through(name string, f calculus.Function, a *Step) *Step {
 	return Unary(name, func(a calculus.Piece) calculus.Piece { return a.Rough().Apply(f, false) }, a)
 }
@@ -54,6 +55,13 @@ func Through(name string, f calculus.Function, a *Step) *Step {
 func Binary(name string, f func(a, b calculus.Piece) calculus.Piece, a, b *Step) *Step {
 	rule := func(_ calculus.Piece, in []calculus.Piece) calculus.Piece { return f(in[0], in[1]) }
 	return &Step{name: name, inputs: []*Step{a, b}, rule: rule}
+}
+
+// StraightThrough returns the step that has a's value and the surrogate's derivatives.
+func StraightThrough(a, surrogate *Step) *Step {
+	s := Binary("StraightThrough", calculus.Piece.StraightThrough, a, surrogate)
+	s.stops = true
+	return s
 }
 
 // Choice returns the step that is then where test > 0, and otherwise elsewhere.
@@ -75,14 +83,19 @@ func Applied(activation Activation, a *Step) *Step {
 		s.requires = []Parameter{Fault(errors.Errorf("the formula applies %s, which is not elementwise", name))}
 		return s
 	}
-	apply := func(a calculus.Piece) calculus.Piece { return a.Apply(e.Function, e.HasLevelPart) }
+	apply := func(a calculus.Piece) calculus.Piece {
+		if slices.ContainsFunc(e.Params, func(p Parameter) bool { return math.IsInf(p.Value, 0) }) {
+			a = a.Singular()
+		}
+		return a.Apply(e.Function, e.HasLevelPart)
+	}
 	s := Unary(e.Key+newLabel(e.Name, e.Params).params, apply, a)
 	s.requires = append(append(s.requires, e.Params...), e.Requires...)
 	if e.formula == nil {
 		s.name = "op " + e.Name + s.name
 	} else {
 		s.rule = func(_ calculus.Piece, in []calculus.Piece) calculus.Piece { return e.formula.evaluate(in) }
-		s.extra = e.formula.size
+		s.extra, s.stops = e.formula.size, len(e.Stopped) > 0
 	}
 	return s
 }
@@ -105,7 +118,26 @@ func newFormula(name string, variables []*Step, result *Step) (*formula, Descrip
 	for _, s := range f.steps {
 		all.require(s.requires)
 	}
-	return f, Description{Name: name, Key: fmt.Sprintf("formula %x", f.hashes[result]), Requires: []Parameter{{err32: all.err32, err64: all.err64}}}
+	return f, Description{
+		Name: name, Key: fmt.Sprintf("formula %x", f.hashes[result]),
+		Stopped: f.stopped(), Requires: []Parameter{{err32: all.err32, err64: all.err64}},
+	}
+}
+
+// stopped returns the numbers of the variables that the result reaches only through stopped gradients.
+func (f *formula) stopped() (variables []int) {
+	reached := map[*Step]bool{f.steps[len(f.steps)-1]: true}
+	for i := len(f.steps) - 1; i >= 0; i-- {
+		for j, input := range f.steps[i].inputs {
+			reached[input] = reached[input] || reached[f.steps[i]] && (j > 0 || !f.steps[i].stops)
+		}
+	}
+	for i, v := range f.variables {
+		if isReached, isUsed := reached[v]; isUsed && !isReached {
+			variables = append(variables, i)
+		}
+	}
+	return variables
 }
 
 func undefined(name string, err error) Description {
@@ -124,16 +156,16 @@ func Define(name string, variables []*Step, result *Step) *Elementwise {
 // Undefined returns an activation whose every use is the error err.
 func Undefined(name string, err error) *Elementwise { return NewElementwise(undefined(name, err)) }
 
-// DefineFamily returns the family of a formula that has parameters.
-func DefineFamily(name string, variables []*Step, result *Step) *Family {
+// DefineParametric returns the function of a formula that has parameters.
+func DefineParametric(name string, variables []*Step, result *Step) *Parametric {
 	f, d := newFormula(name, variables, result)
-	return &Family{Description: &d, function: calculus.FromPieces(len(variables)-1, f.evaluate), noun: "Param"}
+	return &Parametric{Description: &d, function: calculus.FromPieces(len(variables)-1, f.evaluate), noun: "Param"}
 }
 
-// UndefinedFamily returns a family whose every use is the error err.
-func UndefinedFamily(name string, err error) *Family {
+// UndefinedParametric returns a function whose every use is the error err.
+func UndefinedParametric(name string, err error) *Parametric {
 	d := undefined(name, err)
-	return &Family{Description: &d}
+	return &Parametric{Description: &d}
 }
 
 func (f *formula) add(s *Step) error {

@@ -3,22 +3,22 @@ package engine
 import G "gorgonia.org/gorgonia"
 
 // A Handle is what the root package's ops embed. It has no exported method, so it
-// gives their definition to [DefinitionOf] and adds nothing to their API.
-type Handle struct{ def *Definition }
+// gives their Op to [OpOf] and adds nothing to their API.
+type Handle struct{ op *Op }
 
-// NewHandle returns the handle of d.
-func NewHandle(d *Definition) Handle { return Handle{def: d} }
+// NewHandle returns the handle of o.
+func NewHandle(o *Op) Handle { return Handle{op: o} }
 
-// DefinitionIn returns the definition in h, which is nil for the zero Handle.
-func DefinitionIn(h Handle) *Definition { return h.def }
+// OpIn returns the op in h, which is nil for the zero Handle.
+func OpIn(h Handle) *Op { return h.op }
 
-func (h Handle) definition() *Definition      { return h.def }
-func (d *Definition) definition() *Definition { return d }
+func (h Handle) engineOp() *Op { return h.op }
+func (o *Op) engineOp() *Op    { return o }
 
-// DefinitionOf returns the definition that o is or embeds, and nil if there is none.
-func DefinitionOf(o G.Op) *Definition {
-	if holder, ok := o.(interface{ definition() *Definition }); ok {
-		return holder.definition()
+// OpOf returns the Op that o is or embeds, and nil if there is none.
+func OpOf(o G.Op) *Op {
+	if holder, ok := o.(interface{ engineOp() *Op }); ok {
+		return holder.engineOp()
 	}
 	return nil
 }

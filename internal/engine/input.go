@@ -1,6 +1,12 @@
 package engine
 
-import "github.com/activation/activation/internal/kernel"
+import (
+	"github.com/pkg/errors"
+	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/operand"
+)
 
 // An input is one of an op's arguments.
 type input struct {
@@ -12,13 +18,10 @@ type input struct {
 	// orClasses says that the same public function takes classes here too, for errors.
 	orClasses bool
 
-	// These are for a shared input.
-	index   int // among those
-	sharing *Sharing
+	sharing Sharing // for a shared input
 }
 
-// A role is what an input means to its op. Kernels and derivatives find their
-// operands by role, so they read alike in whatever order an op takes its inputs.
+// A role is what an input means to its op's kernel, which can then take its inputs in any order.
 type role int
 
 const (
@@ -28,14 +31,14 @@ const (
 	roleFactor              // a second multiplier
 	roleTarget              // a loss's target of probabilities
 	roleOutput              // the result of the op that this one is a gradient of
-	rolePartner             // a gradient that is computed in the same pass
-	roleShared              // a slope, a bias or a parameter; the one role that several inputs may have
+	roleBuffer              // room for a second result
+	roleShared              // a slope, a bias or a parameter, of which there may be several
 	roleClasses             // a loss's target of integers
 	roleMask                // the places that are kept
-	roles
+	roleOther               // any value, which a custom kernel reads for itself
 )
 
-func (r role) isFloat() bool { return r != roleClasses && r != roleMask }
+func (r role) isFloat() bool { return r < roleClasses }
 
 var (
 	inputX      = input{name: "x", role: roleX}
@@ -43,6 +46,23 @@ var (
 	inputGrad   = input{name: "grad", role: roleGrad}
 	inputFactor = input{name: "the second grad", role: roleFactor}
 )
+
+// checkType returns a predicate for the input's name, unless the type suits its role.
+func (in *input) checkType(t Type) error {
+	_, notFloat := operand.CheckFloat(t.Dtype)
+	switch {
+	case in.role == roleOther:
+		return nil
+	case in.role == roleMask && t.Dtype != tensor.Bool:
+		return operand.CheckMaskDtype(t.Dtype)
+	case in.role == roleMask, in.role == roleClasses && operand.IsClass(t.Dtype), notFloat == nil:
+		return t.checkShape()
+	case in.orClasses && t.Dtype.Type != nil:
+		return errors.Errorf("has dtype %v, want float32 or float64 for probabilities, or %s for classes", t.Dtype, operand.ClassDtypes)
+	default:
+		return notFloat
+	}
+}
 
 type term = kernel.Term
 

@@ -14,10 +14,15 @@ var (
 
 // SoftmaxCrossEntropy returns the op (logits, target) → a loss for each row, for a
 // target of probabilities.
-func SoftmaxCrossEntropy(axis Parameter) *Definition { return axisOps{axis: axis}.entropy().loss }
+func SoftmaxCrossEntropy(axis Parameter) *Op { return axisOps{axis: axis}.entropy().loss }
 
-// entropyOps are the loss for a target of probabilities, and its two gradients.
-type entropyOps struct{ loss, logitsGrad, targetGrad *Definition }
+// entropyOps are the loss for a target of probabilities, and its derivatives.
+type entropyOps struct {
+	loss, targetGrad *Op
+
+	// secondOrder is the rule of the logits' gradient.
+	secondOrder func(seed, g, x, target *Value) (dg, dx, dtarget *Value)
+}
 
 func (a axisOps) entropy() entropyOps {
 	loss := a.define("SoftmaxCrossEntropy", kernel.Entropy, inputLogits, inputProbabilities)
@@ -25,50 +30,36 @@ func (a axisOps) entropy() entropyOps {
 	targetGrad := a.define("SoftmaxCrossEntropyTargetGrad", kernel.EntropyTargetGrad, inputRowGrad, inputLogits)
 	mend := a.define("MendUnused", kernel.MendUnused, inputLogits, input{name: "target", role: roleTarget, fixed: true})
 
-	loss.derive = func(in arguments, seed *value) gradients {
-		in.Grad = seed
-		return gradients{DX: logitsGrad.of(in), DTarget: targetGrad.of(in)}
+	loss.rule = rule2(func(seed, x, target *Value) (dx, dtarget *Value) {
+		return logitsGrad.Of(seed, x, target), targetGrad.Of(seed, x)
+	})
+	secondOrder := func(seed, g, x, target *Value) (dg, dx, dtarget *Value) {
+		x = mend.Of(x, target) // a row without a target may hold anything
+		centred := a.centred(seed, x).Neg()
+		scale := a.spread(g.Mul(a.total(target, x)), x)
+		return a.total(centred.Mul(target), x), a.jacobian(seed.Mul(scale), x), centred.Mul(a.spread(g, x))
 	}
-	logitsGrad.derive = func(in arguments, seed *value) gradients {
-		x := mend.of(in) // a row without a target may hold anything
-		centred := a.centred(seed, x).negated()
-		scale := a.spread(in.Grad.times(a.total(in.Target, x)), x)
-		return gradients{
-			DGrad:   a.total(centred.times(in.Target), x),
-			DX:      a.jacobian(seed.times(scale), x),
-			DTarget: centred.times(a.spread(in.Grad, x)),
-		}
-	}
-	targetGrad.derive = func(in arguments, seed *value) gradients {
-		in.Target = seed
-		return gradients{DGrad: loss.of(in), DX: logitsGrad.of(in)}
-	}
-	// What reaches a mended row is a multiple of its target, and so is 0 already.
-	mend.derive = func(_ arguments, seed *value) gradients { return gradients{DX: seed} }
-	return entropyOps{loss: loss, logitsGrad: logitsGrad, targetGrad: targetGrad}
+	logitsGrad.rule = rule3(secondOrder)
+	targetGrad.rule = rule2(func(seed, g, x *Value) (dg, dx *Value) { return loss.Of(x, seed), logitsGrad.Of(g, x, seed) })
+	mend.rule = SeedRule // what reaches a mended row is a multiple of its target, and so is 0 already
+	return entropyOps{loss: loss, targetGrad: targetGrad, secondOrder: secondOrder}
 }
 
 // ClassCrossEntropy is [SoftmaxCrossEntropy] for a target of classes.
-func ClassCrossEntropy(axis Parameter) *Definition {
+func ClassCrossEntropy(axis Parameter) *Op {
 	a := axisOps{axis: axis}
 	loss := a.define("SoftmaxCrossEntropy", kernel.ClassEntropy, inputLogits, inputClasses)
 	grad := a.define("SoftmaxCrossEntropyGrad", kernel.ClassEntropyGrad, inputRowGrad, inputLogits, inputClasses)
 	loss.key, grad.key = "ClassCrossEntropy", "ClassCrossEntropyGrad"
-	unpadded := a.define("DropPadding", kernel.DropPadding, inputX, inputClasses)
+	unpadded := selfAdjoint(a.define("DropPadding", kernel.DropPadding, inputX, inputClasses))
 
-	loss.derive = func(in arguments, seed *value) gradients { return gradients{DX: grad.of(in.withGrad(seed))} }
-	grad.derive = func(in arguments, seed *value) gradients {
+	loss.rule = rule2(func(seed, x, classes *Value) (dx, _ *Value) { return grad.Of(seed, x, classes), nil })
+	grad.rule = rule3(func(seed, g, x, classes *Value) (dg, dx, _ *Value) {
 		// A padded row may hold anything, so it is cleared on the way in and on the way out.
-		drop := func(v *value) *value { return unpadded.of(arguments{X: v, Classes: in.Classes}) }
-		unit := grad.of(in.withGrad(ones.of(arguments{X: in.Grad})))
-		return gradients{
-			DGrad: a.total(unit.times(seed), in.X),
-			DX:    drop(a.jacobian(seed.times(a.spread(in.Grad, in.X)), drop(in.X))),
-		}
-	}
-	unpadded.derive = func(in arguments, seed *value) gradients {
-		return gradients{DX: unpadded.of(arguments{X: seed.like(in.X), Classes: in.Classes})}
-	}
+		dg = a.total(grad.Of(g.Fill(1), x, classes).Mul(seed), x)
+		dx = a.jacobian(seed.Mul(a.spread(g, x)), unpadded.Of(x, classes))
+		return dg, unpadded.Of(dx, classes), nil
+	})
 	return loss
 }
 
@@ -90,14 +81,10 @@ var sigmoidCrossEntropyGrad = elementwise("SigmoidCrossEntropyGrad", func(in ter
 func againstLogit(in terms) *term { return in.X.IfPositive(in.X.Const(1).Sub(in.Target), in.Target) }
 
 func init() {
-	SigmoidCrossEntropy.derive = func(in arguments, seed *value) gradients {
-		return gradients{DX: sigmoidCrossEntropyGrad.of(in.withGrad(seed)), DTarget: in.X.timesMinus(seed)}
-	}
-	sigmoidCrossEntropyGrad.derive = func(in arguments, seed *value) gradients {
-		return gradients{
-			DGrad:   sigmoidCrossEntropyGrad.of(in.withGrad(seed)),
-			DX:      sigmoid.derivative(1, seed, in.Grad, in.X),
-			DTarget: seed.timesMinus(in.Grad),
-		}
-	}
+	SigmoidCrossEntropy.rule = rule2(func(seed, x, target *Value) (dx, dtarget *Value) {
+		return sigmoidCrossEntropyGrad.Of(seed, x, target), x.mulNeg(seed)
+	})
+	sigmoidCrossEntropyGrad.rule = rule3(func(seed, g, x, target *Value) (dg, dx, dtarget *Value) {
+		return sigmoidCrossEntropyGrad.Of(seed, x, target), sigmoid.derivative(1, seed, g, x), seed.mulNeg(g)
+	})
 }

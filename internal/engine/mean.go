@@ -13,7 +13,7 @@ import (
 )
 
 // MeanCrossEntropy returns the op (logits, target) → the loss of a batch, for two nodes.
-func MeanCrossEntropy(logits, target *G.Node, axis Parameter, options kernel.MeanOptions) *Definition {
+func MeanCrossEntropy(logits, target *G.Node, axis Parameter, options kernel.MeanOptions) *Op {
 	m := meanOps{axisOps: axisOps{axis: axis}, target: inputProbabilities}
 	if HoldsClasses(target) {
 		m.target = inputClasses
@@ -42,7 +42,7 @@ func (m meanOps) checkOptions(logits *G.Node, options kernel.MeanOptions) (int, 
 	if err := m.axis.Err(); err != nil {
 		return 0, err
 	}
-	axis, err := resolveAxis(int(m.axis.Value), "logits", logits.Shape())
+	axis, err := kernel.ResolveAxis(int(m.axis.Value), "logits", logits.Shape())
 	if err != nil {
 		return 0, err
 	}
@@ -84,8 +84,16 @@ func checkSpread(options kernel.MeanOptions, classes int, double bool) error {
 	return nil
 }
 
-func (m meanOps) define(suffix string, op *kernel.MeanOp, inputs ...input) *Definition {
-	d := &Definition{inputs: inputs, runner: averaging{along: m.along(), op: op, mean: m.mean}}
+func (m meanOps) checkClasses(c *Call) error {
+	err := c.setAxis(m.axis)
+	if x := c.shapes[c.x]; err == nil && x[c.axis] != m.mean.Classes() {
+		return errors.Errorf("axis %d of logits has length %d, want the %d of its node", int(m.axis.Value), x[c.axis], m.mean.Classes())
+	}
+	return err
+}
+
+func (m meanOps) define(suffix string, op *kernel.MeanOp, inputs ...input) *Op {
+	d := &Op{inputs: inputs, check: m.checkClasses, kernel: byDtype(meanKernel{op: op, mean: m.mean}, runMean[float32], runMean[float64])}
 	params, more := []Parameter{m.axis}, []string(nil)
 	if m.mean.Smoothing != 0 {
 		params = append(params, Parameter{Name: "smoothing", Value: m.mean.Smoothing})
@@ -103,29 +111,23 @@ func (m meanOps) define(suffix string, op *kernel.MeanOp, inputs ...input) *Defi
 
 // loss runs the first order on kernels of its own. The higher orders are those of
 // SoftmaxCrossEntropy, for the target whose rows' losses add up to the mean.
-func (m meanOps) loss() *Definition {
+func (m meanOps) loss() *Op {
 	loss := m.define("", kernel.MeanEntropy, inputLogits, m.target)
 	loss.result = single
 	grad := m.define("Grad", kernel.MeanEntropyGrad, input{name: "grad", role: roleGrad, form: single}, inputLogits, m.target)
 	blended := m.define("Target", kernel.MeanTarget, inputLogits, m.target)
 	slope := m.define("TargetGrad", kernel.MeanTargetSlope, inputLogits, inputTarget)
-	rows, everywhere := m.entropy(), Broadcasting()
+	rows := m.entropy()
+	forEachRow := func(number, x *Value) *Value { return broadcast(Broadcasting{}, number, m.total(x.Fill(0), x)) }
 
-	forEachRow := func(number, x *value) *value {
-		return everywhere.broadcast(number, m.total(zeros.of(arguments{X: x}), x))
-	}
-	toTarget := func(v, x *value) *value { return slope.of(arguments{X: x, Target: v}) }
-
-	loss.derive = func(in arguments, seed *value) gradients {
-		byTarget := rows.targetGrad.of(arguments{Grad: forEachRow(seed, in.X), X: in.X})
-		return gradients{DX: grad.of(in.withGrad(seed)), DTarget: toTarget(byTarget, in.X)}
-	}
-	grad.derive = func(in arguments, seed *value) gradients {
-		same := arguments{Grad: forEachRow(in.Grad, in.X), X: in.X, Target: blended.of(in)}
-		grads := rows.logitsGrad.derive(same, seed)
-		return gradients{DGrad: everywhere.total(grads.DGrad, in.Grad), DX: grads.DX, DTarget: toTarget(grads.DTarget, in.X)}
-	}
-	blended.derive = func(in arguments, seed *value) gradients { return gradients{DTarget: toTarget(seed, in.X)} }
-	slope.derive = blended.derive
+	loss.rule = rule2(func(seed, x, target *Value) (dx, dtarget *Value) {
+		return grad.Of(seed, x, target), slope.Of(x, rows.targetGrad.Of(forEachRow(seed, x), x))
+	})
+	grad.rule = rule3(func(seed, g, x, target *Value) (dg, dx, dtarget *Value) {
+		dg, dx, dtarget = rows.secondOrder(seed, forEachRow(g, x), x, blended.Of(x, target))
+		return total(Broadcasting{}, dg, g), dx, slope.Of(x, dtarget)
+	})
+	blended.rule = rule2(func(seed, x, _ *Value) (dx, dtarget *Value) { return nil, slope.Of(x, seed) })
+	slope.rule = blended.rule
 	return loss
 }

@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -50,6 +51,7 @@ func everyUse() (uses []use) {
 	add("ACON", func(in G.Nodes) (*G.Node, error) { return optest.ACON.Along(1).Apply(in[0], in[1:]...) }, optest.RandomValues(matrix, vector, []int{1}, vector)...)
 	add("GLU", func(in G.Nodes) (*G.Node, error) { return activation.GLU(in[0], 0) }, floats(matrix))
 	add("RReLU", func(in G.Nodes) (*G.Node, error) { return activation.RReLU(in[0], 0.1, 0.3, 1) }, floats(matrix))
+	add("Dropout", func(in G.Nodes) (*G.Node, error) { return activation.Dropout(in[0], 0.3, 1) }, floats(matrix))
 	add("Split", func(in G.Nodes) (*G.Node, error) {
 		parts, err := activation.Split(in[0], 1, 3)
 		return G.Must(parts[1], err), nil
@@ -120,6 +122,35 @@ func TestEveryInputMayBeAnyKindOfNode(t *testing.T) {
 					_, want := u.outcome(t, by, at, named(held))
 					optest.WantSame(t, fmt.Sprint(u.name, ", input ", at, " as ", kind, ", machine ", machine), got, want)
 				}
+			}
+		}
+	}
+}
+
+func TestEveryOpRunsUnderEachOptionOfTheTapeMachine(t *testing.T) {
+	options := append(optest.TapeOptions(), optest.TapeOption{Name: "WithPointerWatch", Options: []G.VMOpt{G.WithPointerWatch()}})
+	for _, u := range everyUse() {
+		gradients := func(options ...G.VMOpt) [][]float64 {
+			in := optest.InputsOf(u.values)
+			y := G.Must(u.net(in))
+			if !y.IsScalar() {
+				y = optest.Sum(optest.Snake.Apply(y))
+			}
+			weights := slices.DeleteFunc(in, func(n *G.Node) bool { return n.Dtype() != tensor.Float64 })
+			grads, err := activation.Grad(y, weights...)
+			optest.Check(t, err)
+			sub, err := activation.Subgraph(grads...)
+			optest.Check(t, err)
+			optest.RunAll(t, G.NewTapeMachine(sub, options...))
+			return optest.HeldGradients(t, weights)
+		}
+		for _, option := range options {
+			if option.Name == "EvalMode" && (u.name == "RReLU" || u.name == "Dropout") {
+				continue
+			}
+			got := gradients(option.Options...)
+			for i, want := range gradients() {
+				optest.WantClose(t, fmt.Sprint(u.name, " under ", option.Name, ", input ", i), got[i], want, 0)
 			}
 		}
 	}

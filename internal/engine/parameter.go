@@ -24,6 +24,7 @@ type Domain struct {
 var (
 	Number      = Domain{description: "a number", contains: func(v float64) bool { return !math.IsNaN(v) }}
 	Finite      = finiteWhere("finite", func(float64) bool { return true })
+	Probability = finiteWhere("from 0 to 1", func(v float64) bool { return 0 <= v && v <= 1 })
 	Nonzero     = finiteWhere("finite and not 0", func(v float64) bool { return v != 0 })
 	Positive    = finiteWhere("positive and finite", func(v float64) bool { return v > 0 })
 	Nonnegative = finiteWhere("finite and at least 0", func(v float64) bool { return v >= 0 })

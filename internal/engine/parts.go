@@ -22,39 +22,15 @@ const whole part = -1
 type partMap struct {
 	program        *kernel.Map
 	dst, x, factor part
-	span           int // the parts that it covers, from each of those on; 0 counts as 1
 }
 
-// An onParts runs programs between the equal parts of an axis.
-type onParts struct {
-	along
+// A partsKernel runs programs between the equal parts of an axis.
+type partsKernel struct {
 	parts int
 	maps  []partMap
-	takes *Part // for Split
 }
 
-func (k *onParts) check(c *call) error {
-	err, x := k.along.check(c), c.shapes[c.x]
-	switch {
-	case err != nil || x[c.axis]%k.parts == 0:
-		return err
-	case k.parts == 2:
-		return errors.Errorf("axis %d of x has the odd length %d, want an even one", k.axis, x[c.axis])
-	default:
-		return errors.Errorf("axis %d of x has length %d, want a multiple of the %d parts", k.axis, x[c.axis], k.parts)
-	}
-}
-
-func (k *onParts) run(c *call) error {
-	if c.double() {
-		runParts[float64](k, c)
-	} else {
-		runParts[float32](k, c)
-	}
-	return nil
-}
-
-func runParts[T kernel.Float](k *onParts, c *call) {
+func runParts[T kernel.Float](k partsKernel, c *Call) error {
 	x, grad, dst := elements[T](c, roleX, false), elements[T](c, roleGrad, false), destination[T](&c.out, nil)
 	axis := c.alongAxis()
 	width := axis.Length / k.parts * axis.Inner
@@ -66,14 +42,11 @@ func runParts[T kernel.Float](k *onParts, c *call) {
 	}
 	for i := 0; i < len(k.maps) && len(x) > 0; i++ {
 		m := &k.maps[i]
-		span := max(m.span, 1)
-		args := kernel.Args[T]{X: view(x, m.x), Second: view(grad, whole), Third: view(x, m.factor), Size: len(x) / k.parts * span, Width: width * span}
-		if span > 1 { // which only zeros do, and Grad is too short for
-			args.Second = args.X
-		}
+		args := kernel.Args[T]{X: view(x, m.x), Second: view(grad, whole), Third: view(x, m.factor), Size: len(x) / k.parts, Width: width}
 		kernel.RunMap(m.program, view(dst, m.dst), &args)
 	}
 	finish(&c.out, dst)
+	return nil
 }
 
 // partOps make the ops on some number of parts.
@@ -82,57 +55,35 @@ type partOps struct {
 	parts int
 }
 
-func (p partOps) inputGrad() input {
-	return input{name: "grad", role: roleGrad, form: onePart(p.parts)}
-}
-
-func (p partOps) runner(maps ...partMap) *onParts {
-	return &onParts{along: along{axis: int(p.axis.Value)}, parts: p.parts, maps: maps}
-}
-
-// A Part is what an op of Split takes of its input.
-type Part struct{ Axis, Index, Of int }
-
-// PartTaken returns nil unless the op is one of Split's.
-func (d *Definition) PartTaken() *Part {
-	if k, ok := d.runner.(*onParts); ok {
-		return k.takes
+func (p partOps) check(c *Call) error {
+	err, x := c.setAxis(p.axis), c.shapes[c.x]
+	switch {
+	case err != nil || x[c.axis]%p.parts == 0:
+		return err
+	case p.parts == 2:
+		return errors.Errorf("axis %d of x has the odd length %d, want an even one", int(p.axis.Value), x[c.axis])
+	default:
+		return errors.Errorf("axis %d of x has length %d, want a multiple of the %d parts", int(p.axis.Value), x[c.axis], p.parts)
 	}
-	return nil
+}
+
+func (p partOps) define(l label, result form, inputs []input, maps ...partMap) *Op {
+	k := byDtype(partsKernel{parts: p.parts, maps: maps}, runParts[float32], runParts[float64])
+	return &Op{label: l, inputs: inputs, result: result, check: p.check, kernel: k}
 }
 
 // take returns the op x → one part of x.
-func (p partOps) take(which part) *Definition {
-	k := p.runner(partMap{program: Copy.program(), dst: whole, x: which, factor: which})
-	k.takes = &Part{Axis: k.axis, Index: int(which), Of: p.parts}
-	return &Definition{
-		label: p.label("Split", which), inputs: []input{inputX}, result: onePart(p.parts), runner: k,
-		derive: func(in arguments, seed *value) gradients { return gradients{DX: p.padded(seed, in.X, which)} },
-	}
+func (p partOps) take(which part) *Op {
+	l := newLabel("Split", []Parameter{p.axis}, fmt.Sprintf("part %d of %d", which, p.parts))
+	o := p.define(l, onePart(p.parts), []input{inputX}, partMap{program: copyOp.program, dst: whole, x: which, factor: which})
+	o.rule = rule1(func(seed, x *Value) *Value { return p.pad(seed, x, which) })
+	return o
 }
 
-// program returns that of an elementwise op.
-func (d *Definition) program() *kernel.Map { return d.runner.(mapping).program }
-
-func (p partOps) label(name string, which part) label {
-	return newLabel(name, []Parameter{p.axis}, fmt.Sprintf("part %d of %d", which, p.parts))
-}
-
-// padded returns a tensor like x, with v for one part and zeros for the others.
-func (p partOps) padded(v, x *value, which part) *value {
-	maps := []partMap{{program: Cast.program(), dst: which, x: which, factor: which}}
-	zero := func(first, end part) {
-		if first < end {
-			maps = append(maps, partMap{program: zeros.program(), dst: first, x: first, factor: first, span: int(end - first)})
-		}
-	}
-	zero(0, which)
-	zero(which+1, part(p.parts))
-	d := &Definition{label: p.label("SplitGrad", which), inputs: []input{p.inputGrad(), inputX}, runner: p.runner(maps...)}
-	d.derive = func(in arguments, seed *value) gradients {
-		return gradients{DGrad: p.take(which).of(arguments{X: seed.like(in.X)})}
-	}
-	return d.of(arguments{Grad: v, X: x})
+// pad returns a value like x, with v for one part and zeros for the others.
+func (p partOps) pad(v, x *Value, which part) *Value {
+	axis := kernel.AxisOf(x.Shape, (int(p.axis.Value)+len(x.Shape))%len(x.Shape))
+	return v.Pad(Span(axis, int(which)*(axis.Length/p.parts), axis.Length/p.parts), x.Type)
 }
 
 // maxParts is far more than the length of any unrolled sequence that Gorgonia can compile.
@@ -157,30 +108,25 @@ func Split(x *G.Node, axis Parameter, parts int) (G.Nodes, error) {
 var gluProgram = newMap(0, func(in terms) *term { return sigmoid.Function(0, in.X).Mul(in.Factor) })
 
 // GLU returns the op x → first half · sigmoid(second half).
-func GLU(axis Parameter) *Definition {
+func GLU(axis Parameter) *Op {
 	const first, second part = 0, 1
 	p := partOps{axis: axis, parts: 2}
-	product := partMap{program: gluProgram, dst: whole, x: second, factor: first}
-	linearGrad := partMap{program: sigmoid.Gate().program(), dst: first, x: second, factor: first}
-	gateGrad := partMap{program: sigmoid.define(1, 2).program(), dst: second, x: second, factor: first}
-	glu := &Definition{label: newLabel("GLU", []Parameter{axis}), inputs: []input{inputX}, result: onePart(2), runner: p.runner(product)}
-	grad := &Definition{label: newLabel("GLUGrad", []Parameter{axis}), inputs: []input{p.inputGrad(), inputX}, runner: p.runner(linearGrad, gateGrad)}
+	gated := partMap{program: gluProgram, dst: whole, x: second, factor: first}
+	linearGrad := partMap{program: sigmoid.Gate().program, dst: first, x: second, factor: first}
+	gateGrad := partMap{program: sigmoid.op(1, 2).program, dst: second, x: second, factor: first}
+	halfGrad := input{name: "grad", role: roleGrad, form: onePart(2)}
+	glu := p.define(newLabel("GLU", []Parameter{axis}), onePart(2), []input{inputX}, gated)
+	grad := p.define(newLabel("GLUGrad", []Parameter{axis}), likeX, []input{halfGrad, inputX}, linearGrad, gateGrad)
 
-	glu.derive = func(in arguments, seed *value) gradients { return gradients{DX: grad.of(in.withGrad(seed))} }
-	grad.derive = func(in arguments, seed *value) gradients {
-		halves := func(v *value) (a, b *value) {
-			return p.take(first).of(arguments{X: v}), p.take(second).of(arguments{X: v})
-		}
-		linear, gate := halves(in.X)
-		linearSeed, gateSeed := halves(seed.like(in.X))
-		dLinear := sigmoid.derivative(1, gateSeed, in.Grad, gate)
-		dGate := sigmoid.derivative(1, linearSeed, in.Grad, gate).
-			plus(sigmoid.derivative(2, gateSeed.times(linear), in.Grad, gate))
-		gated := sigmoid.Gate().of(arguments{X: gate, Grad: linearSeed})
-		return gradients{
-			DGrad: gated.plus(sigmoid.derivative(1, gateSeed, linear, gate)),
-			DX:    p.padded(dLinear, in.X, first).plus(p.padded(dGate, in.X, second)),
-		}
-	}
+	glu.rule = rule1(func(seed, x *Value) *Value { return grad.Of(seed, x) })
+	grad.rule = rule2(func(seed, g, x *Value) (dg, dx *Value) {
+		halves := func(v *Value) (a, b *Value) { return p.take(first).Of(v), p.take(second).Of(v) }
+		linear, gate := halves(x)
+		linearSeed, gateSeed := halves(seed.Reshape(x.Type))
+		dLinear := sigmoid.derivative(1, gateSeed, g, gate)
+		dGate := sigmoid.derivative(1, linearSeed, g, gate).Add(sigmoid.derivative(2, gateSeed.Mul(linear), g, gate))
+		dg = sigmoid.Gate().Of(gate, linearSeed).Add(sigmoid.derivative(1, gateSeed, linear, gate))
+		return dg, Sum([]*Value{p.pad(dLinear, x, first), p.pad(dGate, x, second)})
+	})
 	return glu
 }

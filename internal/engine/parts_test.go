@@ -32,7 +32,7 @@ func TestSplitMatchesItsIndexes(t *testing.T) {
 
 			grad, _ := optest.GradOf(n, in, 0)
 			back := optest.Tabulate(shape, func(index []int) float64 { return optest.When(index[axis]/one[axis] == i, x.At(index...), 0) })
-			out, err := optest.OpOf(grad, nil).UsePreallocDo(optest.Dense(optest.Repeat(optest.NaN, len(x.Data)), shape...), optest.Dense(want.Data, one...), optest.Counting(shape...))
+			out, err := optest.OpOf(grad, nil).UsePreallocDo(optest.Dense(optest.Repeat(optest.NaN, len(x.Data)), shape...), optest.Dense(want.Data, one...))
 			optest.Check(t, err)
 			optest.WantSame(t, fmt.Sprint("its gradient ", i), optest.Elements(out), back.Data)
 		}

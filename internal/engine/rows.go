@@ -8,23 +8,25 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// This file has the runners that work along an axis.
+// This file has the kernels that work along an axis.
 
-// along is the check of such a runner.
-type along struct{ axis int }
+// hasAxis returns the check of such an op.
+func hasAxis(axis Parameter) func(c *Call) error {
+	return func(c *Call) error { return c.setAxis(axis) }
+}
 
-func (a along) check(c *call) (err error) {
-	c.axis, err = resolveAxis(a.axis, c.def.inputs[c.x].name, c.shapes[c.x])
+func (c *Call) setAxis(axis Parameter) (err error) {
+	c.axis, err = kernel.ResolveAxis(int(axis.Value), c.op.inputs[c.x].name, c.shapes[c.x])
 	return err
 }
 
-func (c *call) alongAxis() kernel.Axis { return kernel.AxisOf(c.shapes[c.x], c.axis) }
+func (c *Call) alongAxis() kernel.Axis { return kernel.AxisOf(c.shapes[c.x], c.axis) }
 
 // rowArgs returns all that a call has for a kernel. overG says that the kernel may write over the gradient or the target.
-func rowArgs[T kernel.Float](c *call, overG bool) kernel.RowArgs[T] {
-	inPlace := c.def.result == likeX
+func rowArgs[T kernel.Float](c *Call, overG bool) kernel.RowArgs[T] {
+	inPlace := c.op.result == likeX
 	args := kernel.RowArgs[T]{Axis: c.alongAxis(), Serial: c.serial, X: elements[T](c, roleX, inPlace), G: elements[T](c, roleTarget, inPlace && overG)}
-	if i := c.def.find(roleGrad); i >= 0 && c.def.inputs[i].form == likeX {
+	if i := c.op.find(roleGrad); i >= 0 && c.op.inputs[i].form == likeX {
 		args.G = elements[T](c, roleGrad, inPlace && overG)
 	} else {
 		args.Factors = elements[T](c, roleGrad, false)
@@ -33,8 +35,8 @@ func rowArgs[T kernel.Float](c *call, overG bool) kernel.RowArgs[T] {
 }
 
 // classes returns the target's, if it has any. Only those that are ignored may be past the last.
-func (c *call) classes(ignored []int64) (classes kernel.Classes, err error) {
-	i, count := c.def.find(roleClasses), int64(c.shapes[c.x][c.axis])
+func (c *Call) classes(ignored []int64) (classes kernel.Classes, err error) {
+	i, count := c.op.find(roleClasses), int64(c.shapes[c.x][c.axis])
 	if i < 0 {
 		return classes, nil
 	}
@@ -50,28 +52,16 @@ func (c *call) classes(ignored []int64) (classes kernel.Classes, err error) {
 }
 
 // mask returns nil if the op has none.
-func (c *call) mask() *kernel.Mask {
-	i := c.def.find(roleMask)
+func (c *Call) mask() *kernel.Mask {
+	i := c.op.find(roleMask)
 	if i < 0 {
 		return nil
 	}
 	return kernel.NewMask(c.in[i].Bools(), c.shapes[i], c.shapes[c.x])
 }
 
-// A rowwise computes each row from the same row of the inputs.
-type rowwise struct {
-	along
-	op *kernel.RowOp
-}
-
-func (k rowwise) run(c *call) error {
-	if c.double() {
-		return runRows[float64](k.op, c)
-	}
-	return runRows[float32](k.op, c)
-}
-
-func runRows[T kernel.Float](op *kernel.RowOp, c *call) (err error) {
+// runRows computes each row from the same row of the inputs.
+func runRows[T kernel.Float](op *kernel.RowOp, c *Call) (err error) {
 	args := rowArgs[T](c, true)
 	if args.Classes, err = c.classes(nil); err != nil {
 		return err
@@ -82,21 +72,10 @@ func runRows[T kernel.Float](op *kernel.RowOp, c *call) (err error) {
 	return nil
 }
 
-// A biasedRows is a rowwise that first adds a bias to x.
-type biasedRows rowwise
-
-func (k biasedRows) run(c *call) error {
-	if c.double() {
-		runBiased[float64](k.op, c)
-	} else {
-		runBiased[float32](k.op, c)
-	}
-	return nil
-}
-
 var addBias = newMap(1, func(in terms) *term { return in.X.Add(in.Shared[0]) })
 
-func runBiased[T kernel.Float](op *kernel.RowOp, c *call) {
+// runBiased is runRows after a bias is added to x.
+func runBiased[T kernel.Float](op *kernel.RowOp, c *Call) error {
 	rows, dst := rowArgs[T](c, false), destination[T](&c.out, nil)
 	sum := kernel.Args[T]{X: kernel.View[T]{Data: rows.X}, Size: len(dst), Serial: c.serial}
 	addShared(&sum, c, elements[T](c, roleShared, c.serial))
@@ -105,79 +84,46 @@ func runBiased[T kernel.Float](op *kernel.RowOp, c *call) {
 	rows.X = dst
 	kernel.RunRows(op, dst, &rows)
 	finish(&c.out, dst)
-}
-
-// A maskedRows is a rowwise that sees only the places that a mask keeps. Without an op, it only clears the others.
-type maskedRows rowwise
-
-func (k maskedRows) run(c *call) error {
-	if c.double() {
-		runMasked[float64](k.op, c)
-	} else {
-		runMasked[float32](k.op, c)
-	}
 	return nil
 }
 
-func runMasked[T kernel.Float](op *kernel.RowOp, c *call) {
-	mask, args, dst := c.mask(), rowArgs[T](c, false), destination[T](&c.out, nil)
-	if op == nil {
-		kernel.ApplyMask(mask, dst, args.X, 0)
-	} else {
-		kernel.RunMasked(op, mask, dst, &args)
-	}
+// runMasked is runRows on the places that a mask keeps.
+func runMasked[T kernel.Float](op *kernel.RowOp, c *Call) error {
+	args, dst := rowArgs[T](c, false), destination[T](&c.out, nil)
+	kernel.RunMasked(op, c.mask(), dst, &args)
 	finish(&c.out, dst)
-}
-
-// A fromOutput computes the gradient of a softmax from its result, where that pays.
-type fromOutput struct {
-	runner // from x, with or without a mask
-}
-
-func (k fromOutput) run(c *call) error {
-	switch {
-	case c.double() && kernel.SuitsSoftmaxBack[float64](c.alongAxis()):
-		runFromOutput[float64](c)
-	case !c.double() && kernel.SuitsSoftmaxBack[float32](c.alongAxis()):
-		runFromOutput[float32](c)
-	default:
-		return k.runner.run(c)
-	}
 	return nil
 }
 
-func runFromOutput[T kernel.Float](c *call) {
+// fillMasked copies x, with a number in the places that the mask does not keep.
+func fillMasked[T kernel.Float](fill float64, c *Call) error {
+	dst := destination[T](&c.out, nil)
+	kernel.ApplyMask(c.mask(), dst, elements[T](c, roleX, true), T(fill))
+	finish(&c.out, dst)
+	return nil
+}
+
+// runFromOutput computes the gradient of a softmax from its result, where that pays, and else from x.
+func runFromOutput[T kernel.Float](fromX Kernel, c *Call) error {
+	if !kernel.SuitsSoftmaxBack[T](c.alongAxis()) {
+		return fromX(c)
+	}
 	dst := destination[T](&c.out, nil)
 	kernel.RunRows(kernel.SoftmaxBack, dst, &kernel.RowArgs[T]{
 		Axis: c.alongAxis(), X: elements[T](c, roleOutput, true), G: elements[T](c, roleGrad, true),
 		Logits: elements[T](c, roleX, false), LogitsMask: c.mask(),
 	})
 	finish(&c.out, dst)
+	return nil
 }
 
-// An averaging computes the mean of the rows' losses, or one of its derivatives.
-type averaging struct {
-	along
+// A meanKernel is the mean of the rows' losses, or one of its derivatives.
+type meanKernel struct {
 	op   *kernel.MeanOp
 	mean *kernel.Mean
 }
 
-func (k averaging) check(c *call) error {
-	err := k.along.check(c)
-	if x := c.shapes[c.x]; err == nil && x[c.axis] != k.mean.Classes() {
-		return errors.Errorf("axis %d of logits has length %d, want the %d of its node", k.axis, x[c.axis], k.mean.Classes())
-	}
-	return err
-}
-
-func (k averaging) run(c *call) error {
-	if c.double() {
-		return runMean[float64](k, c)
-	}
-	return runMean[float32](k, c)
-}
-
-func runMean[T kernel.Float](k averaging, c *call) (err error) {
+func runMean[T kernel.Float](k meanKernel, c *Call) (err error) {
 	args := rowArgs[T](c, true)
 	if args.Classes, err = c.classes(k.mean.Ignored); err != nil {
 		return err

@@ -25,6 +25,7 @@ const (
 	kindLinedUp
 	kindTotals
 	kindAny
+	kindGiven
 )
 
 var (
@@ -34,6 +35,7 @@ var (
 	single     = form{kind: kindSingle}  // one number
 	linedUp    = form{kind: kindLinedUp} // the last axes of x's shape, with 1 for any of them
 	anyShape   = form{kind: kindAny}
+	asGiven    = form{kind: kindGiven} // as the op says, whatever its inputs
 )
 
 // rowsOfTotals is a float64 matrix, with a column for each value of the shared inputs.
@@ -43,7 +45,7 @@ func rowsOfTotals(rows int) form { return form{kind: kindTotals, parts: rows} }
 func onePart(parts int) form { return form{kind: kindPart, parts: parts} }
 
 // shapeOf returns the shape of a form that has only one, given its model's. It is good until the next is asked for.
-func (c *call) shapeOf(f form, model tensor.Shape) tensor.Shape {
+func (c *Call) shapeOf(f form, model tensor.Shape) tensor.Shape {
 	switch f.kind {
 	case kindPerRow:
 		c.spareShape = append(append(c.spareShape[:0], model[:c.axis]...), model[c.axis+1:]...)
@@ -54,42 +56,64 @@ func (c *call) shapeOf(f form, model tensor.Shape) tensor.Shape {
 		c.spareShape = append(c.spareShape[:0], f.parts, c.pairing.Count)
 	case kindSingle:
 		return nil
+	case kindGiven:
+		return c.op.given.Shape
 	default:
 		return model
 	}
 	return c.spareShape
 }
 
-func resolveAxis(axis int, name string, shape tensor.Shape) (int, error) {
-	if axis < -len(shape) || axis >= len(shape) {
-		return 0, errors.Errorf("axis %d is out of range for %s of shape %v", axis, name, shape)
-	}
-	if axis < 0 {
-		axis += len(shape)
-	}
-	return axis, nil
-}
-
 // checkShapes checks each input's shape against that of x, and sets the axis and the pairing.
-func (c *call) checkShapes() error {
-	d, x := c.def, c.shapes[c.x]
-	err := d.runner.check(c)
-	for i := 0; i < len(c.shapes) && err == nil; i++ {
-		switch in, shape := &d.inputs[i], c.shapes[i]; {
-		case i == c.x || in.form == anyShape:
-		case in.form == likeShared:
-			err = in.sharing.pair(&c.pairing, in, x, shape)
-		case in.form == linedUp:
-			err = checkLinedUp(in.name, shape, x)
-		case sameShape(shape, c.shapeOf(in.form, x)):
-		case in.form == likeX:
-			err = errors.Errorf("%s has shape %v, want %s's shape %v", in.name, shape, d.inputs[c.x].name, x)
-		default:
-			err = errors.Errorf("%s has shape %v, want %v for axis %d of %s of shape %v",
-				in.name, shape, c.shapeOf(in.form, x), c.axis, d.inputs[c.x].name, x)
+func (c *Call) checkShapes() error {
+	if c.op.check != nil {
+		if err := c.op.check(c); err != nil {
+			return err
 		}
 	}
-	return err
+	if err := c.setPairing(); err != nil {
+		return err
+	}
+	for i := range c.shapes {
+		if err := c.checkForm(i); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// setPairing checks the shapes of any shared inputs, and pairs their values with x.
+func (c *Call) setPairing() error {
+	x, shares, paired := c.shapes[c.x], false, false
+	for i := range c.op.inputs {
+		if in := &c.op.inputs[i]; in.form == likeShared {
+			varies, err := in.sharing.pair(&c.pairing, in.name, x, c.shapes[i])
+			if err != nil {
+				return err
+			}
+			shares, paired = true, paired || varies
+		}
+	}
+	if shares && !paired {
+		c.pairing.Set(x, func(int) bool { return false })
+	}
+	return nil
+}
+
+func (c *Call) checkForm(i int) error {
+	in, shape, x, xName := &c.op.inputs[i], c.shapes[i], c.shapes[c.x], c.op.inputs[c.x].name
+	switch {
+	case i == c.x || in.form == anyShape || in.form == likeShared:
+		return nil
+	case in.form == linedUp:
+		return checkLinedUp(in.name, shape, x)
+	case sameShape(shape, c.shapeOf(in.form, x)):
+		return nil
+	case in.form == likeX:
+		return errors.Errorf("%s has shape %v, want %s's shape %v", in.name, shape, xName, x)
+	default:
+		return errors.Errorf("%s has shape %v, want %v for axis %d of %s of shape %v", in.name, shape, c.shapeOf(in.form, x), c.axis, xName, x)
+	}
 }
 
 func checkLinedUp(name string, shape, x tensor.Shape) error {
@@ -105,35 +129,26 @@ func checkLinedUp(name string, shape, x tensor.Shape) error {
 }
 
 // InferShape checks the shapes of the inputs, and returns that of the result.
-func (d *Definition) InferShape(inputs ...G.DimSizer) (tensor.Shape, error) {
-	if err := d.checkCount(len(inputs)); err != nil {
+func (o *Op) InferShape(inputs ...G.DimSizer) (tensor.Shape, error) {
+	if err := o.checkCount(len(inputs)); err != nil {
 		return nil, err
 	}
-	c := d.newCall()
+	c := o.newCall()
 	defer c.release()
-	for i, in := range d.inputs {
+	for i, in := range o.inputs {
 		switch sizer := inputs[i].(type) {
 		case tensor.Shape:
 			c.shapes[i] = sizer
 		case G.Op: // a node made by G.SizeOf, a scalar, comes as its op
 			c.shapes[i] = tensor.ScalarShape()
 		default:
-			return nil, d.errorf("%s comes with a %T, want a tensor.Shape", in.name, sizer)
+			return nil, o.errorf("%s comes with a %T, want a tensor.Shape", in.name, sizer)
 		}
 	}
 	if err := c.checkShapes(); err != nil {
-		return nil, d.named(err)
+		return nil, o.named(err)
 	}
-	return append(tensor.Shape{}, c.shapeOf(d.result, c.shapes[d.model()])...), nil
-}
-
-// Size returns the number of elements in a shape, which is 1 for a scalar.
-func Size(shape tensor.Shape) int {
-	size := 1
-	for _, n := range shape {
-		size *= n
-	}
-	return size
+	return append(tensor.Shape{}, c.shapeOf(o.result, c.shapes[o.model()])...), nil
 }
 
 // sameShape reports whether a and b are equal, axes of length 1 aside.

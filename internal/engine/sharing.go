@@ -12,169 +12,150 @@ import (
 
 // A Sharing says along which axes of x a slope, a bias or a parameter varies, and so what
 // shape it must have.
-type Sharing struct {
-	name string // for errors
-	kind sharingKind
-	axes []int
+type Sharing interface {
+	// pair checks a shared input's shape. If the input varies, it sets p to pair its values with x.
+	// A single number fits any pairing.
+	pair(p *kernel.Pairing, name string, x, shared tensor.Shape) (varies bool, err error)
 
-	singles bool // a single number will do as well
+	// inputName returns that of an op's shared input of the given number.
+	inputName(index int) string
+
+	// settings returns what an op's label says of the sharing.
+	settings() []string
 }
 
-type sharingKind int
+// SlopeAxes are those, beside the batch axis, along which a slope is shared. A single number will do as well.
+type SlopeAxes struct{ shared []int }
 
-const (
-	exceptAxes  sharingKind = iota // along all but the batch axis and the rule's axes
-	alongAxis                      // along the rule's axis, if it has one
-	broadcasted                    // along the last axes of x, where its own length is not 1
-)
-
-// SharedAxes is the rule of a slope that varies along all but the batch and the given axes.
-func SharedAxes(axes []int) *Sharing {
+// SharedAxes returns the SlopeAxes of a list in any order.
+func SharedAxes(axes []int) SlopeAxes {
 	axes = slices.Clone(axes)
 	slices.Sort(axes)
-	return &Sharing{name: "alpha", kind: exceptAxes, axes: slices.Compact(axes), singles: true}
+	return SlopeAxes{shared: slices.Compact(axes)}
 }
 
-// Broadcasting is ONNX's rule for a slope.
-func Broadcasting() *Sharing { return &Sharing{name: "alpha", kind: broadcasted} }
-
-// BiasAlong is the rule of a bias with one value for each index of an axis.
-func BiasAlong(axis int) *Sharing {
-	return &Sharing{name: "bias", kind: alongAxis, axes: []int{axis}}
+// Shape returns the slope's.
+func (s SlopeAxes) Shape(x tensor.Shape) (tensor.Shape, error) {
+	return appendVarying(nil, x, func(axis int) bool { return s.varies(axis, len(x)) }), checkAxes("the slope", x, s.shared...)
 }
 
-// Singles is the rule of a formula's parameters that are each one number.
-func Singles() *Sharing { return &Sharing{name: parameters, kind: alongAxis, singles: true} }
-
-// SinglesOrAlong is the rule of those that may also be shaped as a bias is.
-func SinglesOrAlong(axis int) *Sharing {
-	return &Sharing{name: parameters, kind: alongAxis, axes: []int{axis}, singles: true}
+// varies takes a vector for one sample, which has no batch axis.
+func (s SlopeAxes) varies(axis, rank int) bool {
+	return (axis > 0 || rank == 1) && !slices.Contains(s.shared, axis) && !slices.Contains(s.shared, axis-rank)
 }
 
-// parameters is the name of a formula's, each of which has its number too.
-const parameters = "p"
-
-// Shape returns the shape that a rule with axes asks for.
-func (r *Sharing) Shape(x tensor.Shape) (tensor.Shape, error) {
-	return r.appendShape(nil, x), r.checkAxes(x)
-}
-
-// settings returns what an op's label says of the rule, which may be nil.
-func (r *Sharing) settings() []string {
-	switch {
-	case r == nil || r.kind == alongAxis && r.axes == nil:
-		return nil
-	case r.name == parameters:
-		return []string{fmt.Sprintf("axis=%d", r.axes[0])}
-	case r.kind == exceptAxes:
-		return []string{fmt.Sprintf("sharedAxes=%v", r.axes)}
-	case r.kind == alongAxis:
-		return []string{r.name, fmt.Sprintf("axis=%d", r.axes[0])}
-	default:
-		return []string{"broadcast"}
+func (s SlopeAxes) pair(p *kernel.Pairing, name string, x, shared tensor.Shape) (bool, error) {
+	if err := checkAxes(name, x, s.shared...); err != nil || shared.IsScalarEquiv() {
+		return false, err
 	}
+	return true, pairAlong(p, name, x, shared, func(axis int) bool { return s.varies(axis, len(x)) })
 }
 
-// varies is for the kinds that have axes. A vector has no batch axis.
-func (r *Sharing) varies(axis, rank int) bool {
-	for _, named := range r.axes {
-		if named == axis || named == axis-rank {
-			return r.kind == alongAxis
-		}
+func (SlopeAxes) inputName(int) string { return "alpha" }
+func (s SlopeAxes) settings() []string { return []string{fmt.Sprintf("sharedAxes=%v", s.shared)} }
+
+// Broadcasting is ONNX's rule for a slope, which varies along the last axes of x where its own length is not 1.
+type Broadcasting struct{}
+
+func (Broadcasting) pair(p *kernel.Pairing, name string, x, shared tensor.Shape) (bool, error) {
+	if err := checkLinedUp(name, shared, x); err != nil {
+		return false, err
 	}
-	return r.kind == exceptAxes && (axis > 0 || rank == 1)
+	skipped := len(x) - len(shared)
+	p.Set(x, func(axis int) bool { return axis >= skipped && shared[axis-skipped] != 1 })
+	return true, nil
 }
 
-func (r *Sharing) checkAxes(x tensor.Shape) error {
-	for _, axis := range r.axes {
-		if _, err := resolveAxis(axis, "x", x); err != nil {
-			return err
+func (Broadcasting) inputName(int) string { return "alpha" }
+func (Broadcasting) settings() []string   { return []string{"broadcast"} }
+
+// A BiasAxis is the one for whose every index a bias has a value.
+type BiasAxis int
+
+func (a BiasAxis) pair(p *kernel.Pairing, name string, x, shared tensor.Shape) (bool, error) {
+	if err := checkAxes(name, x, int(a)); err != nil {
+		return false, err
+	}
+	return true, pairAlong(p, name, x, shared, func(axis int) bool { return axis == int(a) || axis-len(x) == int(a) })
+}
+
+func (BiasAxis) inputName(int) string { return "bias" }
+func (a BiasAxis) settings() []string { return []string{"bias", fmt.Sprintf("axis=%d", a)} }
+
+// SingleParams is the sharing of a formula's parameters that are each one number.
+type SingleParams struct{}
+
+func (SingleParams) pair(_ *kernel.Pairing, name string, _, shared tensor.Shape) (bool, error) {
+	if !shared.IsScalarEquiv() {
+		return false, errors.Errorf("%s has shape %v, want a single number; for one with each index of an axis, call Along", name, shared)
+	}
+	return false, nil
+}
+
+func (SingleParams) inputName(index int) string { return fmt.Sprintf("p[%d]", index) }
+func (SingleParams) settings() []string         { return nil }
+
+// A ParamAxis is the sharing of those that may also be shaped as a bias is.
+type ParamAxis int
+
+func (a ParamAxis) pair(p *kernel.Pairing, name string, x, shared tensor.Shape) (bool, error) {
+	if shared.IsScalarEquiv() {
+		return false, checkAxes(name, x, int(a))
+	}
+	return BiasAxis(a).pair(p, name, x, shared)
+}
+
+func (ParamAxis) inputName(index int) string { return SingleParams{}.inputName(index) }
+func (a ParamAxis) settings() []string       { return []string{fmt.Sprintf("axis=%d", a)} }
+
+func checkAxes(name string, x tensor.Shape, axes ...int) error {
+	for _, axis := range axes {
+		if _, err := kernel.ResolveAxis(axis, "x", x); err != nil {
+			return errors.Errorf("%v (given for %s)", err, name)
 		}
 	}
 	return nil
 }
 
-// appendShape appends the lengths of the axes that vary.
-func (r *Sharing) appendShape(shape, x tensor.Shape) tensor.Shape {
+// pairAlong is for a shared input that has the lengths of the axes that vary, or comes flat.
+func pairAlong(p *kernel.Pairing, name string, x, shared tensor.Shape, varies func(axis int) bool) error {
+	var buffer [16]int // which spares all but absurd ranks an allocation
+	want := appendVarying(buffer[:0], x, varies)
+	if !sameShape(shared, want) && !sameShape(shared, tensor.Shape{kernel.Size(want)}) {
+		return errors.Errorf("%s has shape %v, want %v for x of shape %v", name, shared, appendVarying(nil, x, varies), x)
+	}
+	p.Set(x, varies)
+	return nil
+}
+
+func appendVarying(shape, x tensor.Shape, varies func(axis int) bool) tensor.Shape {
 	for axis, n := range x {
-		if r.varies(axis, len(x)) {
+		if varies(axis) {
 			shape = append(shape, n)
 		}
 	}
 	return shape
 }
 
-// pair checks a shared input's shape, and sets l to pair its values with x. A single number
-// fits any pairing, so it only sets one for lack of any other.
-func (r *Sharing) pair(l *kernel.Pairing, in *input, x, shared tensor.Shape) error {
-	if r.kind == broadcasted {
-		return r.broadcastPairing(l, x, shared)
-	}
-	if err := r.checkAxes(x); err != nil {
-		return errors.Errorf("%v (given for %s)", err, in.name)
-	}
-	if r.singles && shared.IsScalarEquiv() {
-		if in.index == 0 {
-			l.Set(x, func(int) bool { return false })
-		}
+func sharedInput(s Sharing, index int) input {
+	return input{name: s.inputName(index), role: roleShared, form: likeShared, sharing: s}
+}
+
+// total returns the sum of x for each value of shared. That of nil, a gradient of 0, is nil.
+func total(s Sharing, x, shared *Value) *Value {
+	if x == nil {
 		return nil
 	}
-	var buffer [16]int // which spares all but absurd ranks an allocation
-	switch want := r.appendShape(buffer[:0], x); {
-	case sameShape(shared, want) || sameShape(shared, tensor.Shape{Size(want)}):
-		l.Set(x, func(axis int) bool { return r.varies(axis, len(x)) })
-		return nil
-	case r.kind == alongAxis && r.axes == nil:
-		return errors.Errorf("%s has shape %v, want a single number; for one with each index of an axis, call Along", in.name, shared)
-	default:
-		return errors.Errorf("%s has shape %v, want %v for x of shape %v", in.name, shared, r.appendShape(nil, x), x)
-	}
-}
-
-func (r *Sharing) broadcastPairing(l *kernel.Pairing, x, shared tensor.Shape) error {
-	if err := checkLinedUp(r.name, shared, x); err != nil {
-		return err
-	}
-	skipped := len(x) - len(shared)
-	l.Set(x, func(axis int) bool { return axis >= skipped && shared[axis-skipped] != 1 })
-	return nil
-}
-
-// input returns an op's shared input of the given number.
-func (r *Sharing) input(index int) input {
-	in := input{name: r.name, role: roleShared, form: likeShared, index: index, sharing: r}
-	if r.name == parameters {
-		in.name = fmt.Sprintf("p[%d]", index)
-	}
-	return in
-}
-
-// total returns the sum of x for each value of shared.
-func (r *Sharing) total(x, shared *value) *value {
-	d := r.define("Total", totalling{program: kernel.Total})
-	d.result = likeShared
-	d.derive = func(in arguments, seed *value) gradients { return gradients{DX: r.broadcast(seed, in.X)} }
-	return d.of(arguments{X: x, Shared: []*value{shared}})
+	o := totalling(kernel.Total, likeShared, inputX, sharedInput(s, 0))
+	o.label = newLabel("Total", nil, s.settings()...)
+	o.rule = rule2(func(seed, x, _ *Value) (dx, _ *Value) { return broadcast(s, seed, x), nil })
+	return o.Of(x, shared)
 }
 
 // broadcast returns shared, repeated to the shape of x.
-func (r *Sharing) broadcast(shared, x *value) *value {
-	d := r.define("Broadcast", mapping{program: kernel.Repeat})
-	d.derive = func(in arguments, seed *value) gradients { return gradients{DShared: r.gradient(in, seed)} }
-	return d.of(arguments{X: x, Shared: []*value{shared}})
-}
-
-func (r *Sharing) define(name string, k runner) *Definition {
-	return &Definition{label: newLabel(name, nil, r.settings()...), inputs: []input{inputX, r.input(0)}, runner: k}
-}
-
-// gradient returns that of a bias, given that of x. A nil rule has no bias.
-func (r *Sharing) gradient(in arguments, dx *value) []*value {
-	if r == nil {
-		return nil
-	}
-	if dx == nil {
-		return []*value{nil}
-	}
-	return []*value{r.total(dx, in.Shared[0])}
+func broadcast(s Sharing, shared, x *Value) *Value {
+	o := mapping(kernel.Repeat, inputX, sharedInput(s, 0))
+	o.label = newLabel("Broadcast", nil, s.settings()...)
+	o.rule = rule2(func(seed, _, shared *Value) (_, dshared *Value) { return nil, total(s, seed, shared) })
+	return o.Of(x, shared)
 }

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/kernel"
 )
 
 // FuzzSlopeShape holds the shape rules to a second statement of them. A shape is
@@ -27,9 +29,9 @@ func FuzzSlopeShape(f *testing.F) {
 		if slices.ContainsFunc(append(slices.Clone(x), slope...), func(n int) bool { return n < 0 }) {
 			t.Skip()
 		}
-		rule, valid := SharedAxes(axes), sharedShapeFits(x, slope, axes)
+		rule, valid := Sharing(SharedAxes(axes)), sharedShapeFits(x, slope, axes)
 		if onnx {
-			rule, valid = Broadcasting(), len(slope) <= len(x)
+			rule, valid = Broadcasting{}, len(slope) <= len(x)
 			for i := 1; valid && i <= len(slope); i++ {
 				valid = slope[len(slope)-i] == 1 || slope[len(slope)-i] == x[len(x)-i]
 			}
@@ -58,5 +60,5 @@ func sharedShapeFits(x, slope, axes []int) bool {
 	squeeze := func(s ...int) string {
 		return fmt.Sprint(slices.DeleteFunc(slices.Clone(s), func(n int) bool { return n == 1 }))
 	}
-	return slices.Contains([]string{"[]", squeeze(want...), squeeze(Size(want))}, squeeze(slope...))
+	return slices.Contains([]string{"[]", squeeze(want...), squeeze(kernel.Size(want))}, squeeze(slope...))
 }

@@ -1,14 +1,20 @@
 package engine
 
 import (
+	"slices"
 	"sync"
+
+	G "gorgonia.org/gorgonia"
 
 	"github.com/activation/activation/internal/kernel"
 	"github.com/activation/activation/internal/operand"
+	"github.com/activation/activation/internal/simd"
 )
 
+// This file runs ops on plain slices, without the checks and the copies that other operands need.
+
 // SliceOps are an activation's ops for [OnSlices]. Those that have an axis work along the last.
-type SliceOps struct{ Value, Grad, Biased, Gate *Definition }
+type SliceOps struct{ Value, Grad, Biased, Gate *Op }
 
 // Slices makes the SliceOps of an activation, when they are first asked for.
 type Slices struct {
@@ -25,67 +31,99 @@ func (s *Slices) Ops() *SliceOps {
 			softmax.Axis.Value = -1
 			a = softmax
 		}
-		s.ops = SliceOps{Value: a.Value(nil), Grad: a.Grad(), Biased: a.Value(BiasAlong(-1)), Gate: a.Gate()}
+		s.ops = SliceOps{Value: a.Value(), Grad: a.Grad(), Biased: a.Biased(-1), Gate: a.Gate()}
 	})
 	return &s.ops
 }
 
-// OnSlices runs an op of one or two inputs on the calling goroutine. It takes x for one row or, if there
+// OnSlices runs an op on the calling goroutine. It takes x for one row or, if there
 // is a shared input, for rows of that length.
-func OnSlices[T kernel.Float](d *Definition, dst, first, second []T) error {
-	if err := d.errFor(kernel.IsDouble[T]()); err != nil {
-		return d.named(err)
-	}
-	inputs, args, width := [...][]T{first, second}, kernel.Args[T]{Size: len(dst), Serial: true}, len(dst)
-	for i := range d.inputs {
-		switch in, n := &d.inputs[i], len(inputs[i]); {
-		case in.role == roleShared && n != len(dst) && (n == 0 || len(dst)%n != 0):
-			return d.errorf("x has %d elements, want a multiple of the %d of %s", len(dst), n, in.name)
-		case in.role != roleShared && n != len(dst):
-			return d.errorf("%s has %d elements, want the %d of dst", in.name, n, len(dst))
-		case !kernel.SameOrApart(inputs[i], dst):
-			return d.errorf("dst partly overlaps %s", in.name)
-		case in.role == roleShared:
-			width = n
-		default:
-			viewOf(&args, in.role).Data = inputs[i]
-		}
-	}
-	switch k, elementwise := d.runner.(mapping); {
-	case len(dst) == 0:
-		return nil
-	case elementwise && d.inputs[len(d.inputs)-1].role != roleShared:
-		kernel.RunMap(k.program, kernel.View[T]{Data: dst}, &args)
-		return nil
-	default:
-		return d.named(runOnRows(d, dst, inputs, width))
-	}
+func OnSlices[T kernel.Float](o *Op, dst []T, inputs ...[]T) error {
+	return runOnSlices(o, true, dst, inputs)
 }
 
 // BiasOnSlices is OnSlices for o.Biased. For one short row, as a single request has, pairing
 // the bias with x would take most of the time, so it adds the two and then runs the op.
 func BiasOnSlices[T kernel.Float](o *SliceOps, dst, x, bias []T) error {
 	const shortRow = 2048
-	if len(bias) == len(dst) && len(dst) <= shortRow && o.Value.errFor(kernel.IsDouble[T]()) == nil &&
-		OnSlices(Add, dst, x, bias) == nil {
-		return OnSlices(o.Value, dst, dst, nil)
+	if len(bias) == len(dst) && len(dst) <= shortRow && o.Value.errFor(simd.IsDouble[T]()) == nil &&
+		OnSlices(add, dst, x, bias) == nil {
+		return OnSlices(o.Value, dst, dst)
 	}
 	return OnSlices(o.Biased, dst, x, bias) // which also words any error
 }
 
-func runOnRows[T kernel.Float](d *Definition, dst []T, inputs [2][]T, width int) error {
-	c := d.newCall()
+// runUsual runs an elementwise op on tensors that are all plain and like out, and reports false for any
+// other call. A small tensor would feel the general way more than the kernel.
+func (o *Op) runUsual(out G.Value, inputs []G.Value) bool {
+	var dst operand.Operand
+	switch {
+	case o.program == nil || o.built != nil || len(inputs) != len(o.inputs) || dst.Set(out) != nil:
+		return false
+	case dst.Double:
+		return runUsual[float64](o, &dst, inputs)
+	default:
+		return runUsual[float32](o, &dst, inputs)
+	}
+}
+
+func runUsual[T kernel.Float](o *Op, out *operand.Operand, inputs []G.Value) bool {
+	var own [3][]T
+	dst, plain := operand.Plain[T](out)
+	for i := 0; plain && i < len(inputs); i++ {
+		var in operand.Operand
+		if in.Set(inputs[i]) != nil || !slices.Equal(in.Shape(), out.Shape()) {
+			return false
+		}
+		own[i], plain = operand.Plain[T](&in)
+	}
+	return plain && runOnSlices(o, false, dst, own[:len(inputs)]) == nil
+}
+
+func runOnSlices[T kernel.Float](o *Op, serial bool, dst []T, inputs [][]T) error {
+	if err := o.errFor(simd.IsDouble[T]()); err != nil {
+		return o.named(err)
+	}
+	args, width := kernel.Args[T]{Size: len(dst), Serial: serial}, len(dst)
+	for i := range o.inputs {
+		switch in, n := &o.inputs[i], len(inputs[i]); {
+		case in.role == roleShared && n != len(dst) && (n == 0 || len(dst)%n != 0):
+			return o.errorf("x has %d elements, want a multiple of the %d of %s", len(dst), n, in.name)
+		case in.role != roleShared && n != len(dst):
+			return o.errorf("%s has %d elements, want the %d of dst", in.name, n, len(dst))
+		case !kernel.SameOrApart(inputs[i], dst):
+			return o.errorf("dst partly overlaps %s", in.name)
+		case in.role == roleShared:
+			width = n
+		default:
+			viewOf(&args, in.role).Data = inputs[i]
+		}
+	}
+	switch {
+	case len(dst) == 0:
+		return nil
+	case o.program != nil:
+		kernel.RunMap(o.program, kernel.View[T]{Data: dst}, &args)
+		return nil
+	default:
+		return o.named(runOnRows(o, dst, inputs, width))
+	}
+}
+
+func runOnRows[T kernel.Float](o *Op, dst []T, inputs [][]T, width int) error {
+	c := o.newCall()
 	defer c.release()
-	c.serial, c.matrix = true, [...]int{len(dst) / width, width}
+	c.serial, c.double, c.matrix = true, simd.IsDouble[T](), [...]int{len(dst) / width, width}
 	operand.SetSlice(&c.out, dst)
 	for i := range c.in {
 		operand.SetSlice(&c.in[i], inputs[i])
-		if c.shapes[i] = c.matrix[:]; d.inputs[i].role == roleShared {
+		c.shapes[i] = c.matrix[:]
+		if o.inputs[i].role == roleShared {
 			c.shapes[i] = c.matrix[1:]
 		}
 	}
 	if err := c.checkShapes(); err != nil {
 		return err
 	}
-	return d.runner.run(c)
+	return o.kernel(c)
 }

@@ -12,62 +12,98 @@ import (
 type Softmax struct {
 	Axis Parameter
 	Log  bool
-
-	// Masked gives the ops a last input, the mask. It goes with neither Log nor a bias.
-	Masked bool
 }
 
-// An axisOps makes the ops that work along one axis.
-type axisOps struct {
-	axis Parameter
-	mask *value // for the softmaxes in a derivative; nil if there is none
-}
+var (
+	inputMask    = input{name: "mask", role: roleMask, form: linedUp, fixed: true}
+	inputOutput  = input{name: "the output", role: roleOutput, fixed: true}
+	inputRowGrad = input{name: "grad", role: roleGrad, form: perRow}
+)
 
-var inputMask = input{name: "mask", role: roleMask, form: linedUp, fixed: true}
-
-func (a axisOps) along() along { return along{axis: int(a.axis.Value)} }
-
-func (a axisOps) define(name string, op *kernel.RowOp, inputs ...input) *Definition {
-	d := &Definition{label: newLabel(name, []Parameter{a.axis}), inputs: inputs, runner: rowwise{along: a.along(), op: op}}
-	if op.Reduces() {
-		d.result = perRow
-	}
-	return d
-}
-
-func (s Softmax) define(suffix string, op, logOp *kernel.RowOp, bias *Sharing, inputs ...input) *Definition {
-	name := "Softmax" + suffix
+// ops returns the op of the value and that of its gradient, without their rules. Both end in the extra inputs.
+func (s Softmax) ops(prefix string, settings []string, f32, f64 func(*kernel.RowOp, *Call) error, extra ...input) (value, grad *Op) {
+	name, valueRows, gradRows := prefix+"Softmax", kernel.Softmax, kernel.SoftmaxGrad
 	if s.Log {
-		name, op = "Log"+name, logOp
+		name, valueRows, gradRows = prefix+"LogSoftmax", kernel.LogSoftmax, kernel.LogSoftmaxGrad
 	}
-	rows := rowwise{along: axisOps{axis: s.Axis}.along(), op: op}
-	d := &Definition{inputs: inputs, runner: rows}
-	switch {
-	case s.Masked:
-		name, d.inputs, d.runner = "Masked"+name, append(d.inputs, inputMask), maskedRows(rows)
-	case bias != nil:
-		d.inputs, d.runner = append(d.inputs, bias.input(0)), biasedRows(rows)
+	define := func(name string, rows *kernel.RowOp, inputs ...input) *Op {
+		return &Op{
+			label:  newLabel(name, []Parameter{s.Axis}, settings...),
+			inputs: append(inputs, extra...), check: hasAxis(s.Axis), kernel: byDtype(rows, f32, f64),
+		}
 	}
-	d.label = newLabel(name, []Parameter{s.Axis}, bias.settings()...)
-	return d
+	return define(name, valueRows, inputX), define(name+"Grad", gradRows, inputGrad, inputX)
+}
+
+func (s Softmax) plain() (value, grad *Op) {
+	value, grad = s.ops("", nil, runRows[float32], runRows[float64])
+	value.names, value.rule = s.names(), s.firstOrder(grad)
+	grad.rule = rule2(func(seed, g, x *Value) (dg, dx *Value) { return s.secondOrder(axisOps{axis: s.Axis}, seed, g, x) })
+	return value, grad
+}
+
+func (s Softmax) masked() (value, grad *Op) {
+	value, grad = s.ops("Masked", nil, runMasked[float32], runMasked[float64], inputMask)
+	value.rule = s.firstOrder(grad)
+	grad.rule = rule3(func(seed, g, x, mask *Value) (dg, dx, _ *Value) {
+		dg, dx = s.secondOrder(axisOps{axis: s.Axis, mask: mask}, seed, g, x)
+		return dg, dx, nil
+	})
+	return value, grad
+}
+
+// firstOrder returns the rule of the value's op, given that of the gradient.
+func (s Softmax) firstOrder(grad *Op) Rule {
+	return func(at Site) []*Value {
+		inputs := append([]*Value{at.Seed}, at.Inputs...)
+		dx := grad.Of(inputs...)
+		if !s.Log && dx.Err == nil {
+			fromOutput := grad.withInput("FromOutput", inputOutput, byDtype(grad.kernel, runFromOutput[float32], runFromOutput[float64]))
+			dx.FromOutput = fromOutput.Of(append(inputs, at.Output)...)
+		}
+		return []*Value{dx}
+	}
+}
+
+// secondOrder is the rule of the gradient's op.
+func (s Softmax) secondOrder(a axisOps, seed, g, x *Value) (dg, dx *Value) {
+	if s.Log {
+		return a.centred(seed, x), a.jacobian(seed.Mul(a.spread(a.total(g, x), x)), x).Neg()
+	}
+	centred := func(v *Value) *Value { return a.centred(a.wherePossible(v, x), x) }
+	return a.jacobian(seed, x), a.jacobian(centred(seed).Mul(centred(g)), x)
 }
 
 // Value implements [Activation].
-func (s Softmax) Value(bias *Sharing) *Definition {
-	d := s.define("", kernel.Softmax, kernel.LogSoftmax, bias, inputX)
-	if bias == nil && !s.Masked {
-		d.names = s.names()
-	}
-	d.derive = func(in arguments, seed *value) gradients {
-		grad := s.grad(bias)
-		if in.Output != nil && bias == nil && !s.Log {
-			grad.name, grad.runner = grad.name+"FromOutput", fromOutput{runner: grad.runner}
-			grad.inputs = append(grad.inputs, input{name: "the output", role: roleOutput, fixed: true})
-		}
-		dx := grad.of(in.withGrad(seed))
-		return gradients{DX: dx, DShared: bias.gradient(in, dx)}
-	}
-	return d
+func (s Softmax) Value() *Op {
+	value, _ := s.plain()
+	return value
+}
+
+// Grad implements [Activation].
+func (s Softmax) Grad() *Op {
+	_, grad := s.plain()
+	return grad
+}
+
+// Biased implements [Activation].
+func (s Softmax) Biased(along BiasAxis) *Op {
+	value, grad := s.ops("", along.settings(), runBiased[float32], runBiased[float64], sharedInput(along, 0))
+	value.rule = rule2(func(seed, x, bias *Value) (dx, dbias *Value) {
+		dx = grad.Of(seed, x, bias)
+		return dx, total(along, dx, bias)
+	})
+	grad.rule = rule3(func(seed, g, x, bias *Value) (dg, dx, dbias *Value) {
+		dg, dx = s.secondOrder(axisOps{axis: s.Axis}, seed, g, identity.Biased(along).Of(x, bias))
+		return dg, dx, total(along, dx, bias)
+	})
+	return value
+}
+
+// MaskedSoftmax returns the op (x, mask) → y.
+func MaskedSoftmax(axis Parameter) *Op {
+	value, _ := Softmax{Axis: axis}.masked()
+	return value
 }
 
 // names leaves out the ops that only know the last axis, unless that is the one.
@@ -83,85 +119,81 @@ func (s Softmax) names() Names {
 }
 
 // Identify implements [Activation].
-func (s Softmax) Identify() (string, []Parameter) { return s.Value(nil).name, []Parameter{s.Axis} }
+func (s Softmax) Identify() (string, []Parameter) { return s.Value().name, []Parameter{s.Axis} }
 
 // Gate implements [Activation], with an error.
-func (s Softmax) Gate() *Definition {
-	return Invalid(s.Value(nil).name, errors.New("a gate must be elementwise; multiply with G.HadamardProd"))
+func (s Softmax) Gate() *Op {
+	return Invalid(s.Value().name, errors.New("a gate must be elementwise; multiply with G.HadamardProd"))
 }
 
-// Grad implements [Activation].
-func (s Softmax) Grad() *Definition { return s.grad(nil) }
+// An axisOps makes the values that derivatives along one axis are made of.
+type axisOps struct {
+	axis Parameter
+	mask *Value // for the softmaxes; nil if there is none
+}
 
-func (s Softmax) grad(bias *Sharing) *Definition {
-	d := s.define("Grad", kernel.SoftmaxGrad, kernel.LogSoftmaxGrad, bias, inputGrad, inputX)
-	d.derive = func(in arguments, seed *value) (grads gradients) {
-		a, x := axisOps{axis: s.Axis, mask: in.Mask}, in.X
-		if bias != nil {
-			x = identity.Value(bias).of(in)
-		}
-		if s.Log {
-			grads.DGrad = a.centred(seed, x)
-			grads.DX = a.jacobian(seed.times(a.spread(a.total(in.Grad, x), x)), x).negated()
-		} else {
-			centred := func(v *value) *value { return a.centred(a.wherePossible(v, x), x) }
-			grads.DGrad = a.jacobian(seed, x)
-			grads.DX = a.jacobian(centred(seed).times(centred(in.Grad)), x)
-		}
-		grads.DShared = bias.gradient(in, grads.DX)
-		return grads
+func (a axisOps) define(name string, rows *kernel.RowOp, inputs ...input) *Op {
+	o := &Op{label: newLabel(name, []Parameter{a.axis}), inputs: inputs, check: hasAxis(a.axis), kernel: byDtype(rows, runRows[float32], runRows[float64])}
+	if rows.Reduces() {
+		o.result = perRow
 	}
-	return d
+	return o
+}
+
+// softmax returns that of x.
+func (a axisOps) softmax(x *Value) *Value {
+	if a.mask != nil {
+		return MaskedSoftmax(a.axis).Of(x, a.mask)
+	}
+	return Softmax{Axis: a.axis}.Value().Of(x)
 }
 
 // jacobian returns v times the Jacobian of the softmax of x, which is symmetric.
-func (a axisOps) jacobian(v, x *value) *value {
-	return Softmax{Axis: a.axis, Masked: a.mask != nil}.Grad().of(arguments{Grad: v, X: x, Mask: a.mask})
+func (a axisOps) jacobian(v, x *Value) *Value {
+	if a.mask != nil {
+		_, grad := Softmax{Axis: a.axis}.masked()
+		return grad.Of(v, x, a.mask)
+	}
+	return Softmax{Axis: a.axis}.Grad().Of(v, x)
 }
 
 // centred returns v less its mean under the softmax of x.
-func (a axisOps) centred(v, x *value) *value {
-	p := Softmax{Axis: a.axis, Masked: a.mask != nil}.Value(nil).of(arguments{X: x, Mask: a.mask})
-	return v.minus(a.spread(a.total(p.times(v), x), x))
+func (a axisOps) centred(v, x *Value) *Value {
+	return v.Sub(a.spread(a.total(a.softmax(x).Mul(v), x), x))
 }
 
 // wherePossible returns v, with 0 where x is −Inf or masked. There v may hold anything.
-func (a axisOps) wherePossible(v, x *value) *value {
-	v = dropImpossible.of(arguments{Grad: v, X: x})
-	if a.mask == nil {
-		return v
+func (a axisOps) wherePossible(v, x *Value) *Value {
+	v = dropImpossible.Of(v, x)
+	if a.mask != nil {
+		return dropMasked.Of(v, a.mask)
 	}
-	d := &Definition{label: label{name: "DropMasked"}, inputs: []input{inputX, inputMask}, runner: maskedRows{along: a.along()}}
-	d.derive = func(in arguments, seed *value) gradients {
-		return gradients{DX: d.of(arguments{X: seed.like(in.X), Mask: in.Mask})}
-	}
-	return d.of(arguments{X: v, Mask: a.mask})
+	return v
 }
 
-// dropImpossible is (grad, x) → 0 where x is −Inf, and grad elsewhere.
-var dropImpossible = elementwise("DropImpossible", func(in terms) *term {
-	return in.X.ZeroUpTo(math.Inf(-1), in.Grad)
-}, inputGrad, inputX)
+var (
+	// dropImpossible is (grad, x) → 0 where x is −Inf, and grad elsewhere.
+	dropImpossible = selfAdjoint(elementwise("DropImpossible", func(in terms) *term {
+		return in.X.ZeroUpTo(math.Inf(-1), in.Grad)
+	}, inputGrad, inputX))
 
-func init() {
-	dropImpossible.derive = func(in arguments, seed *value) gradients {
-		return gradients{DGrad: dropImpossible.of(in.withGrad(seed))}
-	}
-}
+	// dropMasked is (x, mask) → x where the mask is true, and 0 elsewhere.
+	dropMasked = selfAdjoint(&Op{
+		label: label{name: "DropMasked"}, inputs: []input{inputX, inputMask}, kernel: byDtype(0.0, fillMasked[float32], fillMasked[float64]),
+	})
+)
 
 // total returns the sum of each row of v. It takes the shape of x, from which that
 // of v may differ in axes of length 1.
-func (a axisOps) total(v, x *value) *value {
-	d := a.define("RowTotal", kernel.RowTotal, inputGrad, inputX)
-	d.derive = func(in arguments, seed *value) gradients { return gradients{DGrad: a.spread(seed, in.X)} }
-	return d.of(arguments{Grad: v, X: x})
+func (a axisOps) total(v, x *Value) *Value {
+	o := a.define("RowTotal", kernel.RowTotal, inputGrad, inputX)
+	o.rule = rule2(func(seed, _, x *Value) (dv, _ *Value) { return a.spread(seed, x), nil })
+	return o.Of(v, x)
 }
 
-var inputRowGrad = input{name: "grad", role: roleGrad, form: perRow}
-
 // spread repeats a value for each row to the shape of x.
-func (a axisOps) spread(v, x *value) *value {
-	d := a.define("RowSpread", kernel.RowSpread, inputRowGrad, inputX)
-	d.derive = func(in arguments, seed *value) gradients { return gradients{DGrad: a.total(seed, in.X)} }
-	return d.of(arguments{Grad: v, X: x})
+func (a axisOps) spread(v, x *Value) *Value {
+	o := a.define("RowSpread", kernel.RowSpread, inputRowGrad, inputX)
+	o.rule = rule2(func(seed, _, x *Value) (dv, _ *Value) { return a.total(seed, x), nil })
+	return o.Of(v, x)
 }

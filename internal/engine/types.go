@@ -2,47 +2,138 @@ package engine
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/chewxy/hm"
+	"github.com/pkg/errors"
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/kernel"
 )
 
-// DescribeType returns the zero Dtype for a type that has none.
-func DescribeType(t hm.Type) (dt tensor.Dtype, dims int) {
+// A Type is the dtype, the rank and the shape of a node. The last two may disagree: a vector may have the shape (n, 1).
+type Type struct {
+	Dtype tensor.Dtype
+	Dims  int
+	Shape tensor.Shape
+}
+
+// TypeOf returns the zero Type for nil, and the zero Dtype for a node that has none.
+func TypeOf(n *G.Node) Type {
+	if n == nil {
+		return Type{}
+	}
+	t := typeIn(n.Type())
+	t.Shape = n.Shape()
+	return t
+}
+
+// typeIn returns all that one of Gorgonia's types tells, which leaves out the shape.
+func typeIn(t hm.Type) Type {
 	switch t := t.(type) {
 	case tensor.Dtype:
-		return t, 0
+		return Type{Dtype: t}
 	case G.TensorType:
-		dt, _ = DescribeType(t.Of)
-		return dt, t.Dims
+		return Type{Dtype: typeIn(t.Of).Dtype, Dims: t.Dims}
 	case *G.TensorType:
-		return DescribeType(*t)
+		return typeIn(*t)
 	default:
-		return tensor.Dtype{}, 0
+		return Type{}
 	}
 }
 
-// NodeType returns the type of a node with the given number of axes.
-func NodeType(dt tensor.Dtype, dims int) hm.Type {
-	if dims <= 0 {
-		return dt
+func (t Type) forGorgonia() hm.Type {
+	if t.Dims <= 0 {
+		return t.Dtype
 	}
-	return G.TensorType{Dims: dims, Of: dt}
+	return G.TensorType{Dims: t.Dims, Of: t.Dtype}
+}
+
+// WithShape returns the type that has t's dtype and the given shape.
+func (t Type) WithShape(shape ...int) Type {
+	return Type{Dtype: t.Dtype, Dims: len(shape), Shape: shape}
+}
+
+// Size returns the number of elements.
+func (t Type) Size() int { return kernel.Size(t.Shape) }
+
+// IsDouble reports whether the dtype is float64.
+func (t Type) IsDouble() bool { return t.Dtype == tensor.Float64 }
+
+// Equal reports whether t and u agree in everything.
+func (t Type) Equal(u Type) bool {
+	return t.Dtype == u.Dtype && t.Dims == u.Dims && slices.Equal(t.Shape, u.Shape)
+}
+
+func (t Type) checkShape() error {
+	switch {
+	case len(t.Shape) == 0 && t.Dims > 0:
+		return errors.New("has no shape; give it one with WithShape")
+	case len(t.Shape) != t.Dims && (t.Dims != 1 || !t.Shape.IsVector()):
+		return errors.Errorf("has shape %v, but a type of %d dimensions", t.Shape, t.Dims)
+	case slices.ContainsFunc(t.Shape, func(n int) bool { return n < 0 }):
+		return errors.Errorf("has shape %v, with a negative length", t.Shape)
+	default:
+		return nil
+	}
+}
+
+// resultType checks the types of the inputs, and returns that of the result.
+func (o *Op) resultType(inputs []*Value) (result Type, err error) {
+	if err := o.checkCount(len(inputs)); err != nil {
+		return result, err
+	}
+	shapes := make([]G.DimSizer, len(inputs))
+	for i, v := range inputs {
+		in := &o.inputs[i]
+		err := in.checkType(v.Type)
+		if v.Op == nil && v.Node == nil {
+			err = errNil
+		}
+		switch {
+		case err != nil:
+			return result, o.errorf("%s %v", in.name, err)
+		case in.role == roleX && o.errFor(v.IsDouble()) != nil:
+			return result, o.named(o.errFor(v.IsDouble()))
+		case in.role == roleX && o.result == perRow && v.Dims == 1 && len(v.Shape) > 1:
+			return result, o.errorf("%s is a vector of shape %v; make it a matrix, or give it one axis", in.name, v.Shape)
+		}
+		shapes[i] = v.Shape
+	}
+	result = o.typeFrom(inputs[o.model()].Type)
+	result.Shape, err = o.InferShape(shapes...)
+	return result, err
+}
+
+// typeFrom returns the dtype and the rank of the result, given those of the input that it follows.
+func (o *Op) typeFrom(model Type) Type {
+	switch o.result.kind {
+	case kindGiven:
+		return o.given
+	case kindTotals:
+		return Type{Dtype: tensor.Float64, Dims: 2}
+	case kindPerRow:
+		return Type{Dtype: model.Dtype, Dims: model.Dims - 1}
+	case kindSingle:
+		return Type{Dtype: model.Dtype}
+	default:
+		return model
+	}
 }
 
 // Type returns the op's type, in which inputs may mix float32 and float64. Gorgonia
 // recycles the type after use, so it is new each time.
-func (d *Definition) Type() hm.Type {
-	types := make([]hm.Type, d.Arity()+1)
+func (o *Op) Type() hm.Type {
+	types := make([]hm.Type, o.Arity()+1)
 	var floats []hm.Type
-	for i := range types[:d.Arity()] {
+	for i := range types[:o.Arity()] {
 		types[i] = hm.TypeVariable('c' + i) // 'b' is Gorgonia's
-		if i >= len(d.inputs) || d.inputs[i].role.isFloat() {
+		if i >= len(o.inputs) || o.inputs[i].role.isFloat() {
 			floats = append(floats, types[i])
 		}
 	}
-	types[d.Arity()] = floatsOnly{Type: types[max(d.model(), 0)], inputs: floats, form: d.result}
+	types[o.Arity()] = floatsOnly{Type: types[max(o.model(), 0)], inputs: floats, op: o}
 	return hm.NewFnType(types...)
 }
 
@@ -52,36 +143,22 @@ func (d *Definition) Type() hm.Type {
 type floatsOnly struct {
 	hm.Type
 	inputs []hm.Type
-	form   form
+	op     *Op
 }
 
 // Apply becomes the result's own type once all inputs are known to be floats.
 func (t floatsOnly) Apply(subs hm.Subs) hm.Substitutable {
-	next := floatsOnly{Type: t.Type.Apply(subs).(hm.Type), form: t.form}
+	next := floatsOnly{Type: t.Type.Apply(subs).(hm.Type), op: t.op}
 	for _, in := range t.inputs {
 		in = in.Apply(subs).(hm.Type)
-		if dt, _ := DescribeType(in); dt != tensor.Float32 && dt != tensor.Float64 {
+		if dt := typeIn(in).Dtype; dt != tensor.Float32 && dt != tensor.Float64 {
 			next.inputs = append(next.inputs, in)
 		}
 	}
 	if len(next.inputs) > 0 {
 		return next
 	}
-	return t.form.typeFrom(next.Type)
-}
-
-// typeFrom returns the type of a result of this form, given that of the input that it follows.
-func (f form) typeFrom(input hm.Type) hm.Type {
-	switch dt, dims := DescribeType(input); f.kind {
-	case kindTotals:
-		return NodeType(tensor.Float64, 2)
-	case kindPerRow:
-		return NodeType(dt, dims-1)
-	case kindSingle:
-		return dt
-	default:
-		return NodeType(dt, dims)
-	}
+	return t.op.typeFrom(typeIn(next.Type)).forGorgonia()
 }
 
 // FreeTypeVar claims the variable that Gorgonia solves for. The unifier refuses

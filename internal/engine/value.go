@@ -1,122 +1,95 @@
 package engine
 
 import (
+	"cmp"
+	"slices"
+	"sync/atomic"
+
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 )
 
-// A value is an expression in a derivative: a given input, or an op of other values.
-// Writing one down does no work, so a gradient that nobody wants costs nothing.
+// A Value is an expression: a given node, or an op of other values. Writing one down
+// does no work, so a gradient that nobody wants costs nothing.
 //
-// An [evaluator] makes it a node for the tape machine, or a tensor for the Lisp
-// machine. Both machines use the same derivatives, so they cannot disagree.
-type value struct {
-	op     *Definition
-	inputs arguments
-	wanted bool // for a given input: its gradient is asked for
+// [Emit] makes it a node, for the tape machine, and [AddGradients] a tensor, for the Lisp
+// machine. Both start from the same rules, so the machines cannot disagree.
+type Value struct {
+	Op     *Op // nil for a given value
+	Inputs []*Value
+	Type
 
-	node   *G.Node
-	tensor G.Value
-	shape  tensor.Shape // that the tensor is taken to have
-	err    error        // why there is no such derivative
+	Node   *G.Node // once it has been emitted
+	tensor G.Value // once it has been evaluated
+
+	// Err says why there is no such value. Whatever is made of it has the same.
+	Err error
+
+	// FromOutput is an equal value that costs less, since it reads the result of the op that is being differentiated.
+	FromOutput *Value
+
+	// Pair has both results of an op that has two, of which this is one.
+	Pair *Pair
+
+	selection *Selection // for a value from Pad
+	sequence  uint64     // the order in which values were written down
 }
 
-// heldBy returns a value of n, in n's shape if the two differ only in axes of length 1.
-func heldBy(n *G.Node, v G.Value) *value {
-	if v != nil && !sameShape(v.Shape(), n.Shape()) {
-		return &value{tensor: v, shape: v.Shape(), wanted: true}
+var sequence atomic.Uint64
+
+// Given returns the value of a node. That may be nil, which any op then reports.
+func Given(n *G.Node) *Value { return &Value{Node: n, Type: TypeOf(n)} }
+
+// Givens is Given for several nodes.
+func Givens(nodes G.Nodes) []*Value {
+	values := make([]*Value, len(nodes))
+	for i, n := range nodes {
+		values[i] = Given(n)
 	}
-	return &value{tensor: v, shape: n.Shape(), wanted: true}
+	return values
 }
 
-// arguments hold a value for each input that an op has.
-type arguments struct {
-	X, Y, Grad, Factor, Target, Classes, Mask, Partner *value
-	Shared                                             []*value
+// Failed returns a value that is the error err.
+func Failed(err error) *Value { return &Value{Err: err} }
 
-	// Output is also given to a derivative, if nothing will write over it.
-	Output *value
-}
-
-func (in *arguments) at(i *input) **value {
-	if i.role == roleShared {
-		return &in.Shared[i.index]
-	}
-	return [roles]**value{
-		roleX: &in.X, roleY: &in.Y, roleGrad: &in.Grad, roleFactor: &in.Factor,
-		roleTarget: &in.Target, roleClasses: &in.Classes, roleMask: &in.Mask, roleOutput: &in.Output, rolePartner: &in.Partner,
-	}[i.role]
-}
-
-// withGrad returns the same arguments, with another Grad.
-func (in arguments) withGrad(grad *value) arguments {
-	in.Grad = grad
-	return in
-}
-
-// gradients hold the gradient of each of an op's arguments. A nil one is 0.
-type gradients struct {
-	DX, DY, DGrad, DFactor, DTarget *value
-	DShared                         []*value
-}
-
-func (g gradients) of(i *input) *value {
-	if i.role == roleShared && g.DShared != nil {
-		return g.DShared[i.index]
-	}
-	return [roles]*value{roleX: g.DX, roleY: g.DY, roleGrad: g.DGrad, roleFactor: g.DFactor, roleTarget: g.DTarget}[i.role]
-}
-
-// of returns the op's result. It ignores the arguments for which it has no role.
-func (d *Definition) of(in arguments) *value { return &value{op: d, inputs: in} }
-
-// An evaluator works values out, each once. After an error it does nothing more.
-type evaluator struct {
-	// compute sets the node or the tensor of v, whose inputs have theirs.
-	compute func(v *value, inputs []*value) error
-	err     error
-}
-
-// addingNodes returns the evaluator for the tape machine.
-func addingNodes(owned Owned) evaluator {
-	return evaluator{compute: func(v *value, inputs []*value) (err error) {
-		nodes := make(G.Nodes, len(inputs))
-		for i, in := range inputs {
-			nodes[i] = in.node
+// Of returns the op's result.
+func (o *Op) Of(inputs ...*Value) *Value {
+	shapes := make([]tensor.Shape, len(inputs))
+	for i, in := range inputs {
+		if in.Err != nil {
+			return in
 		}
-		v.node, err = owned.Apply(v.op, nodes...)
-		return err
-	}}
+		shapes[i] = in.Shape
+	}
+	result, err := o.resultType(inputs)
+	if err != nil {
+		return Failed(err)
+	}
+	return &Value{Op: o.builtFor(shapes), Inputs: inputs, Type: result, sequence: sequence.Add(1)}
 }
 
-// computingAtOnce returns the evaluator for the Lisp machine.
-func computingAtOnce() evaluator {
-	return evaluator{compute: func(v *value, inputs []*value) (err error) {
-		tensors, shapes := make([]G.Value, len(inputs)), make([]tensor.Shape, len(inputs))
-		for i, in := range inputs {
-			tensors[i], shapes[i] = in.tensor, in.shape
-		}
-		if v.tensor, err = v.op.builtFor(shapes).Do(tensors...); err == nil {
-			v.shape = v.tensor.Shape()
-		}
-		return err
-	}}
+// Become makes v stand for w, in all the values that are made of v.
+func (v *Value) Become(w *Value) { v.Op, v.Inputs, v.Err = w.Op, w.Inputs, w.Err }
+
+// CanOverwrite reports whether v's kernel can write its result over one of its inputs.
+func (v *Value) CanOverwrite(input int) bool {
+	in := v.Inputs[input]
+	if v.Op.result == asGiven {
+		return v.Op.inPlace && input == 0 && in.Dtype == v.Dtype
+	}
+	return v.Op.result == likeX && v.Op.inputs[input].form == likeX && in.Type.Equal(v.Type)
 }
 
-// evaluate works v out, and returns it.
-func (e *evaluator) evaluate(v *value) *value {
-	if e.err == nil {
-		e.err = v.err
+// Pending returns all that the results are made of and that has no node yet, in the order in which it was written down.
+func Pending(results ...*Value) (pending []*Value) {
+	seen := map[*Value]bool{}
+	for todo := slices.Clone(results); len(todo) > 0; {
+		v := todo[len(todo)-1]
+		todo = todo[:len(todo)-1]
+		if v.Node == nil && v.Err == nil && !seen[v] {
+			seen[v], pending, todo = true, append(pending, v), append(todo, v.Inputs...)
+		}
 	}
-	if e.err != nil || v.op == nil || v.node != nil || v.tensor != nil {
-		return v
-	}
-	inputs := make([]*value, len(v.op.inputs))
-	for i := range inputs {
-		inputs[i] = e.evaluate(*v.inputs.at(&v.op.inputs[i]))
-	}
-	if e.err == nil {
-		e.err = e.compute(v, inputs)
-	}
-	return v
+	slices.SortFunc(pending, func(a, b *Value) int { return cmp.Compare(a.sequence, b.sequence) })
+	return pending
 }

@@ -1,6 +1,10 @@
 package kernel
 
-import "unsafe"
+import (
+	"unsafe"
+
+	"github.com/activation/activation/internal/simd"
+)
 
 // Args are the inputs of a [Map], which reads only those that it needs.
 type Args[T Float] struct {
@@ -28,7 +32,7 @@ func (a *Args[T]) complete() {
 // SameOrApart reports whether two slices are the same elements, or share none.
 func SameOrApart[T Float](a, b []T) bool {
 	p, q := uintptr(unsafe.Pointer(unsafe.SliceData(a))), uintptr(unsafe.Pointer(unsafe.SliceData(b)))
-	return p == q && len(a) == len(b) || p >= q+uintptr(len(b)*sizeOf[T]()) || q >= p+uintptr(len(a)*sizeOf[T]())
+	return p == q && len(a) == len(b) || p >= q+uintptr(len(b)*simd.SizeOf[T]()) || q >= p+uintptr(len(a)*simd.SizeOf[T]())
 }
 
 // Shared are the inputs that vary along only some axes of X, such as slopes and biases.

@@ -9,17 +9,12 @@ import (
 // This file runs folds on a tile, and has the sequences of them that several ops share.
 
 // slot returns one number of each lane's state.
-func (t *tile[T]) slot(s simd.Slot) []T { return t.state[int(s)*simd.SlotBytes/sizeOf[T]():][:t.lanes] }
-
-// fill sets every element of a slice that is not empty.
-func fill[T Float](dst []T, v T) {
-	dst[0] = v
-	p := &dst[0]
-	simd.RoutinesOf[T](simd.Fill)[simd.Active()](p, p, p, p, p, len(dst), simd.Near)
+func (t *tile[T]) slot(s simd.Slot) []T {
+	return t.state[int(s)*simd.SlotBytes/simd.SizeOf[T]():][:t.lanes]
 }
 
 // set gives a slot one value in every lane.
-func (t *tile[T]) set(s simd.Slot, v float64) { fill(t.slot(s), T(v)) }
+func (t *tile[T]) set(s simd.Slot, v float64) { Fill(t.slot(s), T(v)) }
 
 // setFactors gives a slot each row's factor, times a sign.
 func (t *tile[T]) setFactors(s simd.Slot, sign T) {
@@ -40,7 +35,7 @@ func (t *tile[T]) fold(f *simd.Fold) {
 	at := func(element, lane int) simd.Rows[T] {
 		return simd.Rows[T]{Dst: &t.body.dst[element], X: &t.body.x[element], G: &t.body.g[element], State: &t.state[lane], Ahead: t.ahead}
 	}
-	in, most := at(0, 0), foldBytes/sizeOf[T]()
+	in, most := at(0, 0), foldBytes/simd.SizeOf[T]()
 	switch {
 	case !t.long():
 		simd.Across(f, &in, t.lanes, t.Length)

@@ -15,30 +15,19 @@
 //   - A [View] is a tensor's elements in memory, perhaps with gaps between its rows.
 package kernel
 
-import (
-	"unsafe"
+import "github.com/activation/activation/internal/simd"
 
-	"github.com/activation/activation/internal/simd"
-)
-
-// Float is the set of element types.
+// Float is the set of element types that kernels compute with.
 type Float = simd.Float
 
-func sizeOf[T Float]() int { return int(unsafe.Sizeof(T(0))) }
+// Number is the set of those that they only copy or convert.
+type Number interface {
+	Float | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
+}
 
-// IsDouble reports whether T is float64.
-func IsDouble[T Float]() bool { return sizeOf[T]() == 8 }
-
-// past returns the address n elements after p.
-func past[T Float](p *T, n int) *T { return (*T)(unsafe.Add(unsafe.Pointer(p), n*sizeOf[T]())) }
-
-// as gives a slice the type that T is known to be. Go has no switch on a type parameter.
-func as[Known, T Float](s []T) []Known { return *(*[]Known)(unsafe.Pointer(&s)) }
-
-// byDtype is the like for two fields that hold one thing for either dtype.
-func byDtype[T Float, V func(*tile[T]) | func(*meanRun[T], *tile[T], *exactSum)](f32, f64 unsafe.Pointer) V {
-	if IsDouble[T]() {
-		return *(*V)(f64)
+// Convert sets dst to the elements of src.
+func Convert[D, S Number](dst []D, src []S) {
+	for i, v := range src {
+		dst[i] = D(v)
 	}
-	return *(*V)(f32)
 }

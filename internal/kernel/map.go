@@ -3,7 +3,6 @@ package kernel
 import (
 	"slices"
 	"sync"
-	"unsafe"
 
 	"github.com/activation/activation/internal/simd"
 )
@@ -47,15 +46,13 @@ var (
 	Total  = NewTotals(0, nil, 1, func(in Inputs, _ int) *Term { return in.X.Total() })
 )
 
+// Totals returns the number of totals for each shared value.
+func (m *Map) Totals() int { return m.totals }
+
 // IsZero reports whether m is a derivative that is 0 everywhere.
 func (m *Map) IsZero() bool { return m.zero() }
 
-func programOf[T Float](m *Map) *program[T] {
-	if IsDouble[T]() {
-		return (*program[T])(unsafe.Pointer(m.f64()))
-	}
-	return (*program[T])(unsafe.Pointer(m.f32()))
-}
+func programOf[T Float](m *Map) *program[T] { return simd.ForDtype[func() *program[T]](m.f32, m.f64)() }
 
 // chunkBytes bounds one call of a loop, since assembly cannot be preempted.
 const chunkBytes = 64 << 10
@@ -64,7 +61,7 @@ const chunkBytes = 64 << 10
 func RunMap[T Float](m *Map, dst View[T], args *Args[T]) {
 	args.complete()
 	p := programOf[T](m)
-	threads := threads(args.Size*sizeOf[T](), p.heavy)
+	threads := threads(args.Size*simd.SizeOf[T](), p.heavy)
 	switch {
 	case args.Size == 0:
 	case threads > 1 && !args.Serial:
@@ -134,4 +131,14 @@ func (s *Shared[T]) liesReady(size int) bool {
 	long := min(longRun, size/8)
 	return !slices.ContainsFunc(s.Values, func(v []T) bool { return len(v) < s.Count }) &&
 		(s.fewRows(size) || s.run >= long || s.run == 1 && s.span >= long)
+}
+
+// Fill sets every element of dst to v.
+func Fill[T Float](dst []T, v T) {
+	for len(dst) > 0 {
+		n := min(len(dst), chunkBytes/simd.SizeOf[T]())
+		dst[0] = v
+		simd.RoutinesOf[T](simd.Fill)[simd.Active()](&dst[0], &dst[0], &dst[0], &dst[0], &dst[0], n, simd.Near)
+		dst = dst[n:]
+	}
 }

@@ -7,60 +7,40 @@ import (
 )
 
 // A Mask says which elements of a tensor are kept. It is shared along some axes.
+//
+// The tensor is taken for blocks, in each of which some bytes of the mask repeat.
 type Mask struct {
-	keep []byte // 0 or 1
-	axes []maskAxis
-}
-
-// A maskAxis is neighbouring axes of the tensor along which the mask is shared, or varies.
-type maskAxis struct {
-	inner  int // the tensor's elements for each index
-	stride int // in the mask; 0 where it is shared
+	keep          []byte // 0 or 1
+	blocks        Walk   // whose second offset is in keep
+	block, period int
 }
 
 // NewMask returns the mask of a tensor, given its own row-major bytes and shape. That
 // lines up with the tensor's last axes, and has their length or 1.
 func NewMask(keep []byte, own, tensor []int) *Mask {
-	var axes []maskAxis
-	inner, stride := 1, 1
-	for back := 1; back <= len(tensor); back++ {
-		n, next := tensor[len(tensor)-back], maskAxis{inner: inner}
-		if back <= len(own) && own[len(own)-back] > 1 {
-			next.stride = stride
-			stride *= n
-		}
-		if n > 1 && (len(axes) == 0 || (axes[0].stride == 0) != (next.stride == 0)) {
-			axes = append([]maskAxis{next}, axes...)
-		}
-		inner *= n
+	m := &Mask{keep: keep, block: 1, period: 1}
+	m.blocks = NewWalk(tensor, RowMajor(tensor), RowMajor(own).Broadcast(len(tensor)))
+	if outer, last := m.blocks.Split(); last.StrideB != 0 {
+		m.blocks, m.block, m.period = outer, last.Length, last.Length
 	}
-	if len(axes) == 0 {
-		axes = []maskAxis{{inner: 1}}
+	if outer, last := m.blocks.Split(); last.StrideB == 0 {
+		m.blocks, m.block = outer, m.block*last.Length
 	}
-	return &Mask{keep: keep, axes: axes}
+	return m
 }
 
-// writeMask fills dst with a byte for each element from first on, in the part of the tensor
-// that has the given axes and whose mask starts with keep.
-func writeMask(dst, keep []byte, axes []maskAxis, first int) {
-	axis := axes[0]
-	if len(axes) == 1 && axis.stride != 0 {
-		copy(dst, keep[first:])
-		return
-	}
-	index, offset := first/axis.inner, first%axis.inner
-	for done := 0; done < len(dst); index, offset = index+1, 0 {
-		n := min(axis.inner-offset, len(dst)-done)
-		switch {
-		case axis.stride == 0 && done >= axis.inner: // from here on it repeats
-			n = copy(dst[done:], dst[done%axis.inner:done])
-		case len(axes) == 1:
-			dst[done] = keep[0]
-		default:
-			writeMask(dst[done:done+n], keep[index*axis.stride:], axes[1:], offset)
+// write fills dst with a byte for each of the tensor's elements from first on.
+func (m *Mask) write(dst []byte, first int) {
+	skipped := first % m.block
+	m.blocks.Each(first/m.block, ceilDiv(first+len(dst), m.block), func(_, at int) {
+		part, pattern := dst[:min(m.block-skipped, len(dst))], m.keep[at:][:m.period]
+		done := copy(part, pattern[skipped%m.period:])
+		done += copy(part[done:], pattern[:skipped%m.period])
+		for done < len(part) {
+			done += copy(part[done:], part[:done])
 		}
-		done += n
-	}
+		dst, skipped = dst[len(part):], 0
+	})
 }
 
 // maskLen is the most elements whose mask is written out at a time.
@@ -72,7 +52,7 @@ func maskRange[T Float](m *Mask, s *scratch[T], dst, src []T, first int, fill T)
 	s.fill = fill
 	for done := 0; done < len(dst); done += maskLen {
 		keep := s.keep[:min(len(dst)-done, maskLen)]
-		writeMask(keep, m.keep, m.axes, first+done)
+		m.write(keep, first+done)
 		simd.Select(dst[done:][:len(keep)], src[done:], keep, &s.fill)
 	}
 }

@@ -4,7 +4,8 @@ import (
 	"math"
 	"slices"
 	"sync"
-	"unsafe"
+
+	"github.com/activation/activation/internal/simd"
 )
 
 // A Mean says how the cross-entropies of a batch become one loss. With C classes, the
@@ -65,12 +66,7 @@ func newBlend[T Float](m *Mean) *blend[T] {
 	return b
 }
 
-func blendOf[T Float](m *Mean) *blend[T] {
-	if IsDouble[T]() {
-		return (*blend[T])(unsafe.Pointer(m.f64()))
-	}
-	return (*blend[T])(unsafe.Pointer(m.f32()))
-}
+func blendOf[T Float](m *Mean) *blend[T] { return simd.ForDtype[func() *blend[T]](m.f32, m.f64)() }
 
 // An exactSum carries its rounding errors along, by Knuth's method.
 type exactSum struct{ rounded, lost float64 }

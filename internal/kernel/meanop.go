@@ -2,7 +2,6 @@ package kernel
 
 import (
 	"math"
-	"unsafe"
 
 	"github.com/activation/activation/internal/simd"
 )
@@ -88,7 +87,7 @@ func (r *meanRun[T]) part(op *MeanOp, dst []T, args *RowArgs[T], first, end int)
 	if op.reduces {
 		all.dst = nil
 	}
-	compute := byDtype[T, func(*meanRun[T], *tile[T], *exactSum)](unsafe.Pointer(&op.f32), unsafe.Pointer(&op.f64))
+	compute := simd.ForDtype[func(*meanRun[T], *tile[T], *exactSum)](op.f32, op.f64)
 	t := newTile(dst, args, r.blends || args.G != nil && &args.G[0] == &dst[0])
 	defer t.release()
 	var sum exactSum
@@ -195,7 +194,7 @@ func (r *meanRun[T]) blend(t *tile[T]) {
 		}
 	default:
 		for class, offset := range b.offset {
-			fill(g[class*t.lanes:][:t.lanes], offset)
+			Fill(g[class*t.lanes:][:t.lanes], offset)
 		}
 	}
 	classes, m := r.classesOf(t), r.Mean

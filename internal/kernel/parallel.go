@@ -21,7 +21,7 @@ var (
 
 // reachOf returns that of a tensor of so many elements.
 func reachOf[T Float](size int) simd.Reach {
-	switch bytes := size * sizeOf[T](); {
+	switch bytes := size * simd.SizeOf[T](); {
 	case bytes >= streamBytes:
 		return simd.Streaming
 	case bytes >= farBytes:

@@ -35,7 +35,7 @@ func (r *pass[T]) begin(p *program[T], dst View[T], args *Args[T]) {
 		r.reach = min(r.reach, simd.Far)
 	}
 
-	staged := r.width > 0 && r.width*sizeOf[T]() < min(len(p.instructions)*len(p.instructions), 16)*cacheLine
+	staged := r.width > 0 && r.width*simd.SizeOf[T]() < min(len(p.instructions)*len(p.instructions), 16)*cacheLine
 	if !staged && p.blocks == 0 && r.inputs == nil {
 		return
 	}
@@ -78,7 +78,7 @@ func (r *pass[T]) point(index, n int) {
 // spread writes an operand's one value out, for the instructions that take no other form.
 func (r *pass[T]) spread(i, n int) {
 	strip := r.strip(i)[:min(n, stripLen)]
-	fill(strip, r.operands[i][0])
+	Fill(strip, r.operands[i][0])
 	r.operands[i] = strip
 }
 
@@ -205,10 +205,10 @@ func writeStream[T Float](f simd.MapRoutine[T, T], dst, x, g, a, params *T, n in
 	switch head := toCacheLine(dst); {
 	case head == 0:
 		f(dst, x, g, a, params, n, simd.Streaming)
-	case n > cacheLine && head%sizeOf[T]() == 0:
-		head /= sizeOf[T]()
+	case n > cacheLine && head%simd.SizeOf[T]() == 0:
+		head /= simd.SizeOf[T]()
 		f(dst, x, g, a, params, head, simd.Near)
-		f(past(dst, head), past(x, head), past(g, head), past(a, head), params, n-head, simd.Streaming)
+		f(simd.Past(dst, head), simd.Past(x, head), simd.Past(g, head), simd.Past(a, head), params, n-head, simd.Streaming)
 	default:
 		f(dst, x, g, a, params, n, simd.Far)
 	}

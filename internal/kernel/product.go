@@ -1,6 +1,10 @@
 package kernel
 
-import "gonum.org/v1/gonum/blas"
+import (
+	"gonum.org/v1/gonum/blas"
+
+	"github.com/activation/activation/internal/simd"
+)
 
 // A BLAS has matrix products in both dtypes.
 type BLAS interface {
@@ -24,6 +28,11 @@ func AddProduct[T Float](with BLAS, p Product, dst, a, b []T) {
 	}
 }
 
+type (
+	gemvFunc[T Float] func(with BLAS, ta blas.Transpose, m, n int, alpha T, a []T, lda int, x []T, incX int, beta T, y []T, incY int)
+	gemmFunc[T Float] func(with BLAS, ta, tb blas.Transpose, m, n, k int, alpha T, a []T, lda int, b []T, ldb int, beta T, c []T, ldc int)
+)
+
 // gemm adds one product to a matrix whose rows start pitch apart.
 func gemm[T Float](with BLAS, p Product, dst []T, pitch int, a, b []T) {
 	ta, lda, tb, ldb := blas.NoTrans, p.K, blas.NoTrans, p.N
@@ -33,15 +42,10 @@ func gemm[T Float](with BLAS, p Product, dst []T, pitch int, a, b []T) {
 	if p.TransB {
 		tb, ldb = blas.Trans, p.K
 	}
-	switch oneRow := p.M == 1 && !p.TransB; { // which Gonum's gemm would cut into small blocks
-	case oneRow && IsDouble[T]():
-		with.Dgemv(blas.Trans, p.K, p.N, 1, as[float64](b), ldb, as[float64](a), 1, 1, as[float64](dst), 1)
-	case oneRow:
-		with.Sgemv(blas.Trans, p.K, p.N, 1, as[float32](b), ldb, as[float32](a), 1, 1, as[float32](dst), 1)
-	case IsDouble[T]():
-		with.Dgemm(ta, tb, p.M, p.N, p.K, 1, as[float64](a), lda, as[float64](b), ldb, 1, as[float64](dst), pitch)
-	default:
-		with.Sgemm(ta, tb, p.M, p.N, p.K, 1, as[float32](a), lda, as[float32](b), ldb, 1, as[float32](dst), pitch)
+	if p.M == 1 && !p.TransB { // Gonum's gemm would cut one row into small blocks
+		simd.ForDtype[gemvFunc[T]](gemvFunc[float32](BLAS.Sgemv), gemvFunc[float64](BLAS.Dgemv))(with, blas.Trans, p.K, p.N, 1, b, ldb, a, 1, 1, dst, 1)
+	} else {
+		simd.ForDtype[gemmFunc[T]](gemmFunc[float32](BLAS.Sgemm), gemmFunc[float64](BLAS.Dgemm))(with, ta, tb, p.M, p.N, p.K, 1, a, lda, b, ldb, 1, dst, pitch)
 	}
 	if queue, ok := with.(Queue); ok {
 		queue.DoWork()

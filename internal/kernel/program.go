@@ -66,7 +66,7 @@ const (
 )
 
 func compile[T Float](m *Map) *program[T] {
-	set := &termSet{double: IsDouble[T](), known: map[termKey]*Term{}}
+	set := &termSet{double: simd.IsDouble[T](), known: map[termKey]*Term{}}
 	in, roots := set.inputs(m.shared), make([]*Term, m.totals)
 	for i := range roots {
 		roots[i] = m.total(in, i)
@@ -175,10 +175,10 @@ func (c *compiler[T]) compile(roots []*Term) *program[T] {
 		t.home, p.instructions = next.dst, append(p.instructions, next)
 		p.heavy = p.heavy || t.loop.Heavy()
 	}
-	p.blockLen = chunkBytes / sizeOf[T]()
+	p.blockLen = chunkBytes / simd.SizeOf[T]()
 	if len(p.instructions) > 1 {
 		bytes := programBytes / max(p.blocks, 1) / minBlockBytes * minBlockBytes
-		p.blockLen = min(max(bytes, minBlockBytes), maxBlockBytes) / sizeOf[T]()
+		p.blockLen = min(max(bytes, minBlockBytes), maxBlockBytes) / simd.SizeOf[T]()
 	}
 	return p
 }

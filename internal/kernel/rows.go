@@ -1,6 +1,6 @@
 package kernel
 
-import "unsafe"
+import "github.com/activation/activation/internal/simd"
 
 // A RowOp works on each row of a tensor, one tile at a time. No row affects another.
 type RowOp struct {
@@ -43,7 +43,7 @@ func runRows[T Float](op *RowOp, mask *Mask, dst []T, args *RowArgs[T]) {
 	}
 }
 
-func rowThreads[T Float](a Axis) int { return threads(a.Size()*sizeOf[T](), true) }
+func rowThreads[T Float](a Axis) int { return threads(a.Size()*simd.SizeOf[T](), true) }
 
 // rowShare returns the rows in one of about n parts. Parts are whole tiles.
 func rowShare[T Float](a Axis, n int) int {
@@ -65,7 +65,7 @@ func runTiles[T Float](op *RowOp, mask *Mask, dst []T, args *RowArgs[T], first, 
 	if op.ignoresX {
 		all.x = nil
 	}
-	compute := byDtype[T, func(*tile[T])](unsafe.Pointer(&op.f32), unsafe.Pointer(&op.f64))
+	compute := simd.ForDtype[func(*tile[T])](op.f32, op.f64)
 	t := newTile(dst, args, args.G != nil && &args.G[0] == &dst[0])
 	defer t.release()
 	for ; first < end; first += t.count {

@@ -22,7 +22,7 @@ type scratch[T Float] struct {
 var scratchPools [2]sync.Pool // for float32 and float64
 
 func getScratch[T Float]() *scratch[T] {
-	if s, ok := scratchPools[sizeOf[T]()/8].Get().(*scratch[T]); ok {
+	if s, ok := scratchPools[simd.SizeOf[T]()/8].Get().(*scratch[T]); ok {
 		return s
 	}
 	return new(scratch[T])
@@ -31,7 +31,7 @@ func getScratch[T Float]() *scratch[T] {
 func (s *scratch[T]) release() {
 	clear(s.operands) // which may be the caller's
 	s.operands = s.operands[:0]
-	scratchPools[sizeOf[T]()/8].Put(s)
+	scratchPools[simd.SizeOf[T]()/8].Put(s)
 }
 
 const cacheLine = 64
@@ -40,7 +40,7 @@ const cacheLine = 64
 func (s *scratch[T]) reserve(n int) []T {
 	if len(s.memory) < n {
 		memory := make([]T, n+cacheLine)
-		s.memory = memory[toCacheLine(&memory[0])/sizeOf[T]():]
+		s.memory = memory[toCacheLine(&memory[0])/simd.SizeOf[T]():]
 	}
 	return s.memory[:n]
 }

@@ -31,7 +31,7 @@ func addTo[T Float](dst, src []T) {
 	const shortest = 16 // that pays for a call
 	add := simd.RoutinesOf[T](simd.Add)[simd.Active()]
 	for len(dst) >= shortest {
-		n := min(len(dst), chunkBytes/sizeOf[T]())
+		n := min(len(dst), chunkBytes/simd.SizeOf[T]())
 		add(&dst[0], &dst[0], &dst[0], &src[0], &src[0], n, simd.Near)
 		dst, src = dst[n:], src[n:]
 	}

@@ -30,7 +30,7 @@ func RunTotals[D, T Float](m *Map, totals []D, dst []T, args *Args[T]) {
 		for lo := 0; lo < args.Size; lo += n {
 			add(&sums[0], &x[lo], &g[lo], &x[lo], &x[lo], n, simd.Near)
 		}
-		convert(totals, sums)
+		Convert(totals, sums)
 		return
 	}
 
@@ -40,14 +40,14 @@ func RunTotals[D, T Float](m *Map, totals []D, dst []T, args *Args[T]) {
 	share := shareOf(args.Size, max(1, min(maxParts, args.Size/minPart, args.Size/args.Shared.Count/8)))
 	parts := ceilDiv(args.Size, share)
 	partial := s.zeros(parts * n)
-	if threads := min(parts, threads(args.Size*sizeOf[T](), p.heavy)); threads > 1 {
+	if threads := min(parts, threads(args.Size*simd.SizeOf[T](), p.heavy)); threads > 1 {
 		p.sumInParallel(partial, dst, *args, share, threads)
 	} else {
 		for i := 0; i < parts; i++ {
 			p.sumPart(partial[i*n:][:n], dst, args, i*share, share)
 		}
 	}
-	convert(totals, collapse(partial, n))
+	Convert(totals, collapse(partial, n))
 }
 
 // loneSum returns the routine and the inputs of a program that is one sum, and nil for any other.
@@ -57,12 +57,6 @@ func (p *program[T]) loneSum(args *Args[T]) (add simd.MapRoutine[float64, T], x,
 	}
 	s, views := &p.instructions[0], [...]*View[T]{inX: &args.X, inSecond: &args.Second, inThird: &args.Third}
 	return s.sums[simd.Active()], views[s.x].Data, views[s.g].Data
-}
-
-func convert[D Float](dst []D, src []float64) {
-	for i, v := range src {
-		dst[i] = D(v)
-	}
 }
 
 func (s *scratch[T]) zeros(n int) []float64 {
@@ -95,7 +89,7 @@ func addSums[T Float](s *runningSums, add simd.MapRoutine[float64, T], total int
 	}
 	for room := len(sums) - offset; n > room; offset, room = 0, len(sums) {
 		add(&sums[offset], x, g, x, x, room, reach)
-		x, g, n = past(x, room), past(g, room), n-room
+		x, g, n = simd.Past(x, room), simd.Past(g, room), n-room
 	}
 	add(&sums[offset], x, g, x, x, n, reach)
 }

@@ -6,28 +6,6 @@ import (
 	"github.com/activation/activation/internal/simd"
 )
 
-// An Axis sees a row-major tensor as having the shape (Outer, Length, Inner). A
-// row is the elements along the middle axis, and rows count in row-major order.
-type Axis struct{ Outer, Length, Inner int }
-
-// AxisOf returns the given axis of a shape.
-func AxisOf(shape []int, axis int) Axis {
-	a := Axis{Outer: 1, Length: shape[axis], Inner: 1}
-	for _, n := range shape[:axis] {
-		a.Outer *= n
-	}
-	for _, n := range shape[axis+1:] {
-		a.Inner *= n
-	}
-	return a
-}
-
-// Rows returns the number of rows.
-func (a Axis) Rows() int { return a.Outer * a.Inner }
-
-// Size returns the number of elements.
-func (a Axis) Size() int { return a.Rows() * a.Length }
-
 // An arrangement is how a tile lays its rows out for the folds.
 //
 // Folds go across short rows, which lie side by side, and along long ones. Only the
@@ -82,15 +60,15 @@ type tile[T Float] struct {
 // buffers hold a result, an x and a gradient or a target. Each may be nil.
 type buffers[T Float] struct{ dst, x, g []T }
 
-func groupLen[T Float]() int { return simd.GroupBytes / sizeOf[T]() }
+func groupLen[T Float]() int { return simd.GroupBytes / simd.SizeOf[T]() }
 
 func plan[T Float](a Axis) layout {
-	t, group, rowBytes := layout{Axis: a}, groupLen[T](), a.Length*sizeOf[T]()
+	t, group, rowBytes := layout{Axis: a}, groupLen[T](), a.Length*simd.SizeOf[T]()
 	switch {
 	case rowBytes >= longRowBytes && a.Inner == 1:
 		t.arrangement, t.capacity = inPlace, max(tileBytes/rowBytes, 1)
 	case rowBytes >= longRowBytes:
-		line := cacheLine / sizeOf[T]()
+		line := cacheLine / simd.SizeOf[T]()
 		t.arrangement, t.capacity = transposedAlong, min(a.Inner, max(acrossBytes/rowBytes/line, 1)*line)
 		if rowBytes*t.capacity > 1<<20 { // a loss must not copy all its logits
 			t.capacity = min(t.capacity, ceilDiv(a.Rows(), 4))
@@ -113,7 +91,7 @@ func newTile[T Float](result []T, args *RowArgs[T], stageG bool) *tile[T] {
 	s := getScratch[T]()
 	t := &s.tile // which a RowOp's function could not be given from the stack
 	t.layout, t.args, t.result, t.scratch = plan[T](args.Axis), *args, result, s
-	stateLen := simd.Slots * simd.SlotBytes / sizeOf[T]()
+	stateLen := simd.Slots * simd.SlotBytes / simd.SizeOf[T]()
 	xLen := ceilDiv(t.capacity*max(t.Length, 4), groupLen[T]()) * groupLen[T]()
 	gLen := xLen
 	if t.arrangement == inPlace {

@@ -52,11 +52,11 @@ func (o *Operand) SetClasses(v G.Value) error {
 func (o *Operand) Classes() kernel.Classes {
 	switch {
 	case o.isBytes:
-		return kernel.Classes{Bytes: integers[uint8](o)}
+		return kernel.Classes{Bytes: inOrder[uint8](o)}
 	case o.Double:
-		return kernel.Classes{Wide: integers[int64](o)}
+		return kernel.Classes{Wide: inOrder[int64](o)}
 	default:
-		return kernel.Classes{Narrow: integers[int32](o)}
+		return kernel.Classes{Narrow: inOrder[int32](o)}
 	}
 }
 
@@ -90,13 +90,4 @@ func (o *Operand) SetMask(v G.Value) error {
 }
 
 // Bools returns the elements of an operand from SetMask, as 0 and 1.
-func (o *Operand) Bools() []byte { return integers[uint8](o) }
-
-func integers[T uint8 | int32 | int64](o *Operand) []T {
-	if !o.strided {
-		return memory[T](o)
-	}
-	all := make([]T, o.size)
-	gather(all, memory[T](o), o)
-	return all
-}
+func (o *Operand) Bools() []byte { return inOrder[uint8](o) }

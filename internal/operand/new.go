@@ -3,6 +3,8 @@ package operand
 import (
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/kernel"
 )
 
 // New is [NewTensor], but returns one of Gorgonia's scalars for the empty shape.
@@ -23,29 +25,18 @@ func NewTensor(double bool, shape tensor.Shape) G.Value { return NewDense(Dtype(
 // NewDense returns a tensor of numbers with any contents, so the caller must write every element.
 // Zeroing them first would take as long as a simple kernel does.
 func NewDense(dtype tensor.Dtype, shape tensor.Shape) *tensor.Dense {
-	bytes := int(dtype.Size())
-	for _, n := range shape {
-		bytes *= n
-	}
-	memory := allocate(bytes)
-	for i := 0; Poison && i < len(memory); i++ {
-		memory[i] = 0xff
-	}
-	return tensorIn(memory, dtype, shape)
+	return tensorIn(take(kernel.Size(shape)*int(dtype.Size())), dtype, shape)
 }
-
-// Poison makes each new tensor start as NaN. Tests set it, to show an element that nothing wrote.
-var Poison bool
 
 func tensorIn(memory []byte, dtype tensor.Dtype, shape tensor.Shape) *tensor.Dense {
 	return tensor.NewDense(dtype, shape, func(t tensor.Tensor) { t.(*tensor.Dense).Raw = memory })
 }
 
 // Reshaped returns a tensor of the given shape in v's own memory, if v is a plain
-// tensor of the given dtype.
+// tensor of that size and of the given dtype.
 func Reshaped(v G.Value, dtype tensor.Dtype, shape tensor.Shape) (result G.Value, ok bool) {
 	var o Operand
-	if o.Set(v) != nil || o.dense == nil || o.strided || o.size < 2 || o.dense.Dtype() != dtype {
+	if o.Set(v) != nil || o.dense == nil || o.strided || o.size < 2 || o.size != kernel.Size(shape) || o.dense.Dtype() != dtype {
 		return nil, false
 	}
 	return tensorIn(o.dense.Raw[:o.bytes()], dtype, shape), true

@@ -10,6 +10,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/simd"
 )
 
 // An Operand is a value that has been checked, and is safe to index.
@@ -27,7 +28,7 @@ type Operand struct {
 // name: "is nil".
 func (o *Operand) Set(v G.Value) error {
 	if t, ok := v.(*tensor.Dense); ok && t != nil {
-		double, err := IsDouble(t.Dtype())
+		double, err := CheckFloat(t.Dtype())
 		if err != nil {
 			return err
 		}
@@ -50,7 +51,7 @@ func (o *Operand) Set(v G.Value) error {
 
 // SetSlice is [Operand.Set] for a slice, which has no shape.
 func SetSlice[T kernel.Float](o *Operand, s []T) {
-	o.base, o.size, o.extent, o.Double = unsafe.Pointer(unsafe.SliceData(s)), len(s), len(s), kernel.IsDouble[T]()
+	o.base, o.size, o.extent, o.Double = unsafe.Pointer(unsafe.SliceData(s)), len(s), len(s), simd.IsDouble[T]()
 }
 
 // Reset makes o the zero Operand.
@@ -64,8 +65,8 @@ func (o *Operand) setScalar() error {
 	return nil
 }
 
-// IsDouble tells float64 from float32, and rejects any other dtype.
-func IsDouble(dt tensor.Dtype) (bool, error) {
+// CheckFloat tells float64 from float32, and rejects any other dtype.
+func CheckFloat(dt tensor.Dtype) (double bool, err error) {
 	switch dt.Type {
 	case tensor.Float32.Type:
 		return false, nil
@@ -196,14 +197,10 @@ func (o *Operand) Coincides(p *Operand) bool {
 	return !o.strided || pitch != 0 && pitch == otherPitch && width == otherWidth
 }
 
-type element interface {
-	kernel.Float | uint8 | int32 | int64
-}
-
 // memory returns everything from o's first element to its last. T is o's dtype.
-func memory[T element](o *Operand) []T { return unsafe.Slice((*T)(o.base), o.extent) }
+func memory[T kernel.Number](o *Operand) []T { return unsafe.Slice((*T)(o.base), o.extent) }
 
-func holds[T kernel.Float](o *Operand) bool { return o.Double == kernel.IsDouble[T]() }
+func holds[T kernel.Float](o *Operand) bool { return o.Double == simd.IsDouble[T]() }
 
 // Plain returns o's own memory, if that is its elements as T in row-major order.
 func Plain[T kernel.Float](o *Operand) (elements []T, ok bool) {
@@ -220,3 +217,6 @@ func Elements[T kernel.Float](o *Operand) []T {
 	}
 	return Gather[T](o)
 }
+
+// Clear sets all of o's memory to 0, any gaps included.
+func (o *Operand) Clear() { clear(unsafe.Slice((*byte)(o.base), o.bytes())) }

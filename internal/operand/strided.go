@@ -1,40 +1,35 @@
 package operand
 
 import (
-	"unsafe"
-
 	"github.com/activation/activation/internal/kernel"
 )
 
 // Gather returns a copy of o's elements as T, in row-major order.
 func Gather[T kernel.Float](o *Operand) []T {
+	if o.strided && holds[T](o) {
+		return inOrder[T](o)
+	}
 	dst := make([]T, o.size)
 	if o.Double {
-		gather(dst, memory[float64](o), o)
+		kernel.Convert(dst, inOrder[float64](o))
 	} else {
-		gather(dst, memory[float32](o), o)
+		kernel.Convert(dst, inOrder[float32](o))
 	}
 	return dst
 }
 
-func gather[T, S element](dst []T, src []S, o *Operand) {
-	o.walk(func(first, at, n, distance int) {
-		row := dst[first : first+n]
-		for i := range row {
-			row[i] = T(src[at+i*distance])
-		}
-	})
+// inOrder returns o's elements in row-major order, which are a copy if it is strided. T is o's dtype.
+func inOrder[T kernel.Number](o *Operand) []T {
+	if !o.strided {
+		return memory[T](o)
+	}
+	return Memory[T](ViewOf(o.dense).Copy())
 }
 
-// Scatter sets o's elements to src, and leaves any gaps between them alone.
+// Scatter sets the elements of a strided operand to src, and leaves any gaps between them alone.
 // T is o's dtype.
 func Scatter[T kernel.Float](o *Operand, src []T) {
-	dst := memory[T](o)
-	o.walk(func(first, at, n, distance int) {
-		for i, v := range src[first : first+n] {
-			dst[at+i*distance] = v
-		}
-	})
+	kernel.Copy(o.Shape(), memory[T](o), ViewOf(o.dense).Layout, src, kernel.RowMajor(o.Shape()))
 }
 
 // Rows returns the width and the pitch of a view of some columns: rows without
@@ -68,46 +63,4 @@ func InRows[T kernel.Float](o *Operand, width int) (v kernel.View[T], ok bool) {
 		return kernel.View[T]{Data: memory[T](o), Pitch: pitch}, true
 	}
 	return v, false
-}
-
-// walk calls visit for each row of o: the n elements from number first on, which
-// lie distance apart in memory from offset at.
-func (o *Operand) walk(visit func(first, at, n, distance int)) {
-	if !o.strided {
-		visit(0, 0, o.size, 1)
-		return
-	}
-	shape := o.Shape()
-	last := len(shape) - 1
-	for shape[last] == 1 {
-		last--
-	}
-	first := 0
-	var descend func(axis, at int)
-	descend = func(axis, at int) {
-		n, distance := shape[axis], stride(o.dense.Strides(), shape, axis)
-		if axis == last {
-			visit(first, at, n, distance)
-			first += n
-			return
-		}
-		for i := 0; i < n; i++ {
-			descend(axis+1, at+i*distance)
-		}
-	}
-	descend(0, 0)
-}
-
-// Clear sets a float operand's elements to 0.
-func (o *Operand) Clear() {
-	bytes, width := unsafe.Slice((*byte)(o.base), o.bytes()), o.elementBytes()
-	o.walk(func(_, at, n, distance int) {
-		if distance == 1 {
-			clear(bytes[at*width:][:n*width])
-			return
-		}
-		for i := 0; i < n; i++ {
-			clear(bytes[(at+i*distance)*width:][:width])
-		}
-	})
 }

@@ -2,6 +2,8 @@ package optest
 
 import (
 	"fmt"
+	"io"
+	"log"
 	"slices"
 	"testing"
 
@@ -89,7 +91,7 @@ func Truthful(n *G.Node, values map[*G.Node]G.Value) (v G.Value, err error) {
 		if v, err = Truthful(child, values); err != nil {
 			return nil, err
 		}
-		if engine.DefinitionOf(n.Op()) == nil {
+		if engine.OpOf(n.Op()) == nil {
 			if v, err = G.CloneValue(v); err != nil {
 				return nil, err
 			}
@@ -98,4 +100,24 @@ func Truthful(n *G.Node, values map[*G.Node]G.Value) (v G.Value, err error) {
 	}
 	values[n], err = n.Op().Do(inputs...)
 	return values[n], err
+}
+
+// A TapeOption is one way to build a tape machine.
+type TapeOption struct {
+	Name    string
+	Options []G.VMOpt
+}
+
+// TapeOptions returns each of that machine's options but G.WithPointerWatch, which stops stock ops that work in place.
+func TapeOptions() []TapeOption {
+	return []TapeOption{
+		{Name: "no option"},
+		{"EvalMode", []G.VMOpt{G.EvalMode()}},
+		{"BindDualValues", []G.VMOpt{G.BindDualValues()}},
+		{"WithNaNWatch", []G.VMOpt{G.WithNaNWatch()}},
+		{"WithInfWatch", []G.VMOpt{G.WithInfWatch()}},
+		{"TraceExec", []G.VMOpt{G.TraceExec()}},
+		{"WithLogger", []G.VMOpt{G.WithLogger(log.New(io.Discard, "", 0)), G.WithWatchlist(), G.WithValueFmt("%v")}},
+		{"WithEngine", []G.VMOpt{G.WithEngine(G.StandardEngine{})}},
+	}
 }

@@ -3,6 +3,7 @@ package optest
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	G "gorgonia.org/gorgonia"
@@ -99,7 +100,7 @@ func (n Net) GradientsOf(t *testing.T, values []G.Value) (grads [][]float64) {
 func (n Net) Differences(t *testing.T, values []G.Value) (grads [][]float64) {
 	const h = 1e-6
 	cost, in := n.Build(t, values)
-	draws := slices.ContainsFunc(cost.Graph().AllNodes(), func(n *G.Node) bool { return n.Op() != nil && Name(n.Op()) == "RReLU" })
+	draws := slices.ContainsFunc(cost.Graph().AllNodes(), func(n *G.Node) bool { return n.Op() != nil && strings.HasSuffix(Name(n.Op()), "Draws") })
 	for i := range in {
 		x := in[i]
 		data := Elements(x.Value())

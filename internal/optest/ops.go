@@ -65,7 +65,7 @@ func ElementwiseOps[T kernel.Float]() []Runner {
 }
 
 // OpOf returns the op of a node, for the ops that have no constructor. It takes any shapes.
-func OpOf(n *G.Node, err error) Runner { return engine.DefinitionOf(G.Must(n, err).Op()).Unbound() }
+func OpOf(n *G.Node, err error) Runner { return engine.OpOf(G.Must(n, err).Op()).Unbound() }
 
 // GradOf returns the op that gives the gradient of one input of a node.
 func GradOf(n *G.Node, inputs G.Nodes, i int) (*G.Node, G.Nodes) {
@@ -98,6 +98,9 @@ func Gated(o activation.Op) (value, grad Runner) {
 func DerivativeOp(o activation.Op, n int) Runner {
 	in := Placeholders([]int{1})
 	y := G.Must(o.Apply(in[0]))
+	if !o.DiffWRT(1)[0] {
+		return nil
+	}
 	for order := 1; order <= n; order++ {
 		y, in = GradOf(y, in, len(in)-1)
 		if Name(y.Op()) == "Fill" {

@@ -1,0 +1,48 @@
+package backprop
+
+import (
+	"hash"
+
+	"github.com/chewxy/hm"
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/engine"
+)
+
+// A hook is an op that a machine calls at a chosen point of a run. Its result is a float64, since a
+// machine that watches for NaN panics on other dtypes.
+type hook struct {
+	engine.Pure
+	name     string
+	inputs   int
+	do       func(inputs []G.Value) (G.Value, error)
+	backward func(ctx G.ExecutionContext, n *G.Node) error // for the Lisp machine; it may be nil
+}
+
+// node returns a node of the hook. A machine runs nodes in the order of their IDs, each after its children.
+//
+// The node is in no graph of the user's, so it merges with nothing. There it would also run on the graph's
+// other machines, and its children would no longer be roots, which is how the Lisp machine finds a cost.
+func (h *hook) node(id int64, children G.Nodes) *G.Node {
+	h.inputs = len(children)
+	n := G.NewUniqueNode(G.WithType(tensor.Float64), G.WithOp(h), G.In(G.NewGraph()))
+	G.WithChildren(children)(n)
+	setID(n, id)
+	return n
+}
+
+func (h *hook) String() string                                 { return "activation.Subgraph " + h.name }
+func (h *hook) Arity() int                                     { return h.inputs }
+func (h *hook) Type() hm.Type                                  { return tensor.Float64 }
+func (h *hook) InferShape(...G.DimSizer) (tensor.Shape, error) { return tensor.ScalarShape(), nil }
+func (h *hook) WriteHash(to hash.Hash)                         { to.Write([]byte(h.String())) }
+func (h *hook) Hashcode() uint32                               { return engine.Hashcode(h.WriteHash) }
+func (h *hook) Do(inputs ...G.Value) (G.Value, error)          { return h.do(inputs) }
+
+func (h *hook) DoDiff(ctx G.ExecutionContext, _ G.Nodes, n *G.Node) error {
+	if h.backward == nil {
+		return nil
+	}
+	return h.backward(ctx, n)
+}

@@ -1,0 +1,112 @@
+package backprop
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/pkg/errors"
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/engine"
+)
+
+// A site is one use of a stock op, with the gradient of its result.
+type site struct {
+	engine.Site
+	op G.Op
+}
+
+// A stockRule returns the gradient of one input, in any shape with the right elements.
+type stockRule func(s site, input int) *value
+
+// shape returns that of the first input.
+func (s site) shape() tensor.Shape { return slices.Clone(s.Inputs[0].Shape) }
+
+// uniqueName is for an op that reads the stock op's state, and so must not merge with
+// that of another site.
+func (s site) uniqueName(name string) string {
+	return fmt.Sprint(name, " at node ", s.Output.Node.ID())
+}
+
+// ruleOf returns the rule of one of our ops or Gorgonia's. It is nil if the derivative is 0.
+func ruleOf(op G.Op) engine.Rule {
+	if _, ok := op.(proxyOp); ok {
+		return engine.SeedRule
+	}
+	if own := engine.OpOf(op); own != nil {
+		return own.Rule()
+	}
+	known, _ := lookup(op)
+	return func(s engine.Site) []*value {
+		grads := make([]*value, len(s.Inputs))
+		for i, flows := range flows(op, len(grads)) {
+			switch {
+			case flows && known.rule == nil:
+				grads[i] = engine.Failed(checkDifferentiable(op))
+			case flows:
+				grads[i] = known.rule(site{Site: s, op: op}, i)
+			}
+		}
+		return grads
+	}
+}
+
+// foreignRule is the rule of another package's op. It gives SymDiff copies, since the nodes
+// that it adds may write over what they get.
+func foreignRule(op G.Op, wanted []bool, e emitter) engine.Rule {
+	return func(s engine.Site) []*value {
+		seed, output, inputs := copyNamed("Seed for a SymDiff", s.Seed), s.Output.Copy(), slices.Clone(s.Inputs)
+		for i, in := range inputs {
+			if isFloat(in.Node) {
+				inputs[i] = in.Copy()
+			}
+		}
+		var nodes G.Nodes
+		err := checkDifferentiable(op)
+		if err == nil {
+			err = e.emit(append([]*value{seed, output}, inputs...)...)
+		}
+		if err == nil {
+			nodes, err = op.(G.SDOp).SymDiff(nodesOf(inputs), output.Node, seed.Node)
+			err = errors.WithMessagef(err, "differentiating %v", op)
+		}
+		grads := make([]*value, len(inputs))
+		for i := range grads {
+			switch {
+			case !wanted[i]:
+			case err != nil:
+				grads[i] = engine.Failed(err)
+			case i >= len(nodes) || nodes[i] == nil:
+				grads[i] = engine.Failed(errors.Errorf("the SymDiff of %v returned no gradient for input %d", op, i))
+			case !engine.IsZero(nodes[i].Op()):
+				grads[i] = e.adopt(nodes[i], s.Seed)
+			}
+		}
+		return grads
+	}
+}
+
+func nodesOf(values []*value) G.Nodes {
+	nodes := make(G.Nodes, len(values))
+	for i, v := range values {
+		nodes[i] = v.Node
+	}
+	return nodes
+}
+
+func seedRule(s site, _ int) *value { return s.Seed }
+
+func both(int) bool { return true }
+
+// firstOrderOnly returns the gradient of the first input, from an op that has no
+// derivative. Its kernel gets the seed, and then the site's inputs.
+func (s site) firstOrderOnly(k engine.Kernel, instead string) *value {
+	known, _ := lookup(s.op)
+	refusal := engine.Failed(errors.Errorf("Gorgonia has no right second derivative of %s; %s", known.name, instead))
+	return engine.Custom{
+		Name: s.uniqueName("Gradient of " + known.name), Result: s.Inputs[0].Type, Kernel: k,
+		Rule:           func(engine.Site) []*value { return []*value{refusal, refusal} },
+		Differentiable: func(input int) bool { return input < 2 },
+	}.Of(append([]*value{s.Seed}, s.Inputs...)...)
+}

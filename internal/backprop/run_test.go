@@ -1,0 +1,329 @@
+package backprop_test
+
+import (
+	"errors"
+	"fmt"
+	"hash"
+	"math/rand"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
+
+	"github.com/activation/activation"
+	"github.com/activation/activation/internal/engine"
+	"github.com/activation/activation/internal/optest"
+)
+
+// These tests hold a Subgraph to what it promises after a run. Memory that it takes back is filled with NaN.
+
+// An album has values that someone has kept, and the elements that they had then.
+type album map[G.Value][]float64
+
+func (a album) keep(v G.Value) {
+	if _, isKept := a[v]; !isKept {
+		a[v] = optest.Elements(v)
+	}
+}
+
+func (a album) wantUnchanged(t *testing.T, name string) {
+	t.Helper()
+	for v, was := range a {
+		optest.WantSame(t, name+", a value that was kept", optest.Elements(v), was)
+	}
+}
+
+// A keeper is another package's op. It keeps its input, and fails when it is told to.
+type keeper struct {
+	G.Op
+	kept    album
+	failing *bool
+}
+
+func (keeper) WriteHash(h hash.Hash) { h.Write([]byte("keeper")) }
+func (k keeper) Hashcode() uint32    { return engine.Hashcode(k.WriteHash) }
+
+func (k keeper) Do(inputs ...G.Value) (G.Value, error) {
+	if *k.failing {
+		return nil, errors.New("the keeper fails")
+	}
+	k.kept.keep(inputs[0])
+	return k.Op.Do(inputs...)
+}
+
+// A hazards is a random graph whose steps share memory, work in place and keep values, on tensors down to one element.
+type hazards struct {
+	grower
+	keeper keeper
+	drawn  map[*G.Node]*G.Value // a copy of each random result
+	reads  map[*G.Node]*G.Value
+}
+
+func (h *hazards) grow() (*G.Node, error) {
+	shape := [][]int{{1}, {1, 1}, {2, 1}, {4}, {2, 3}, {6}, {6}}[h.Intn(7)]
+	x := h.shaped(shape...)
+	random := func(n *G.Node, err error) (*G.Node, error) {
+		if h.drawn[n] == nil {
+			h.drawn[n] = new(G.Value)
+			G.Read(n, h.drawn[n])
+		}
+		return n, err
+	}
+	switch h.Intn(13) {
+	case 0:
+		return random(G.Dropout(x, []float64{0, 0.5}[h.Intn(2)]))
+	case 1:
+		return G.Concat(0, x)
+	case 2:
+		return []func(a, b *G.Node) (*G.Node, error){G.Add, G.Sub, G.Mul, G.HadamardDiv}[h.Intn(4)](x, G.NewConstant(1.5))
+	case 3:
+		return []func(a, b *G.Node) (*G.Node, error){G.Add, G.Sub, G.Mul}[h.Intn(3)](G.NewConstant(0.5), x)
+	case 4:
+		return []func(a, b *G.Node) (*G.Node, error){G.Add, G.Sub, G.HadamardProd, G.MaxBetween}[h.Intn(4)](x, h.shaped(shape...))
+	case 5:
+		return []func(*G.Node) (*G.Node, error){G.Neg, G.Tanh, G.Square}[h.Intn(3)](G.Must(activation.Softsign(x)))
+	case 6:
+		return G.Ravel(G.Must(activation.Tanh(x)))
+	case 7:
+		return G.Slice(G.Must(activation.Tanh(h.shaped(2, 3))), G.S(0, 1+h.Intn(2)))
+	case 8:
+		return G.ApplyOp(h.keeper, G.Must(G.Ravel(G.Must(activation.Mish(x)))))
+	case 9:
+		return random(activation.Dropout(x, 0.5, 1))
+	case 10:
+		n := G.Must(activation.GELU(x))
+		if h.reads[n] == nil {
+			h.reads[n] = new(G.Value)
+			G.Read(n, h.reads[n])
+		}
+		return G.Neg(n)
+	default:
+		return h.grower.grow()
+	}
+}
+
+func wantTruthful(t *testing.T, name string, nodes G.Nodes, known map[*G.Node]G.Value) {
+	t.Helper()
+	for _, n := range nodes {
+		want, err := optest.Truthful(n, known)
+		optest.Check(t, err)
+		optest.WantSame(t, name, optest.Elements(n.Value()), optest.Elements(want))
+	}
+}
+
+// checkRun holds every node of a subgraph to its promise, and keeps what they show.
+func (h *hazards) checkRun(t *testing.T, name string, sub *G.ExprGraph, roots G.Nodes, traced bool) {
+	known := map[*G.Node]G.Value{}
+	for n, drawn := range h.drawn {
+		known[n] = *drawn
+	}
+	for _, n := range sub.AllNodes() {
+		switch {
+		case n.Graph() != roots[0].Graph() || n.Type() == nil || len(engine.Children(n)) == 0:
+		case strings.HasPrefix(n.Name(), "DropoutDraws"): // which would be drawn anew
+		case traced || n.IsScalar() || slices.Contains(roots, n):
+			wantTruthful(t, name, G.Nodes{n}, known)
+			h.keeper.kept.keep(n.Value())
+		case n.Value() != nil:
+			t.Fatalf("%s: %v is neither a root nor a scalar, and shows %v", name, n, n.Value())
+		}
+		if read := h.reads[n]; read != nil {
+			want, err := optest.Truthful(n, known)
+			optest.Check(t, err)
+			optest.WantSame(t, name+", read", optest.Elements(*read), optest.Elements(want))
+		}
+	}
+}
+
+// runHazards builds a graph, and returns a function that runs two of its subgraphs in turn. That is nil if one is refused.
+func runHazards(t *testing.T, seed int) func() {
+	in := optest.InputsOf(optest.RandomValues([]int{2, 3}, []int{4}, []int{1}))
+	h := hazards{
+		grower: grower{rand.New(rand.NewSource(int64(seed))), slices.Clone(in)},
+		keeper: keeper{Op: activation.NewTanhOp(), kept: album{}, failing: new(bool)},
+		drawn:  map[*G.Node]*G.Value{}, reads: map[*G.Node]*G.Value{},
+	}
+	var roots [2]G.Nodes
+	for steps := 2 + h.Intn(10); steps > 0; steps-- {
+		h.nodes = append(h.nodes, G.Must(h.grow()))
+		for i := range roots {
+			if steps == 1+i || h.Intn(4) == 0 {
+				roots[i] = append(roots[i], h.nodes[len(h.nodes)-1])
+			}
+		}
+	}
+	var subs [2]*G.ExprGraph
+	for i := range subs {
+		var err error
+		if subs[i], err = activation.Subgraph(roots[i]...); err != nil {
+			optest.WantError(t, err, "activation: Subgraph: Gorgonia has no right value", "it is wrong along axis")
+			return nil
+		}
+	}
+	options := optest.TapeOptions()
+	options = []optest.TapeOption{options[0], options[seed%len(options)], options[0]}
+	var machines [][2]G.VM
+	for _, option := range options {
+		machines = append(machines, [2]G.VM{G.NewTapeMachine(subs[0], option.Options...), G.NewTapeMachine(subs[1], option.Options...)})
+	}
+	return func() {
+		for run := 0; run < 4*len(options); run++ {
+			option, which := options[run/4], run%4/2
+			name := fmt.Sprint("graph ", seed, ", run ", run, " with ", option.Name)
+			for _, n := range in {
+				optest.Check(t, G.Let(n, optest.Dense(optest.Normals[float64](h.Rand, optest.Product(n.Shape())), n.Shape()...)))
+				h.keeper.kept.keep(n.Value())
+			}
+			*h.keeper.failing = run%5 == 2
+			machines[run/4][which].Reset()
+			if err := machines[run/4][which].RunAll(); err != nil {
+				optest.WantError(t, err, "the keeper fails")
+				continue
+			}
+			*h.keeper.failing = false
+			h.checkRun(t, name, subs[which], roots[which], option.Name == "TraceExec")
+		}
+		h.keeper.kept.wantUnchanged(t, fmt.Sprint("graph ", seed))
+	}
+}
+
+// Some graphs run at once, and so draw on the same spare memory.
+func TestRandomSubgraphs(t *testing.T) {
+	const atOnce = 4
+	count, refused := optest.Effort(20**graphs), 0
+	for first := 0; first < count; first += atOnce {
+		var runs []func()
+		for seed := first; seed < first+atOnce; seed++ {
+			if run := runHazards(t, seed); run != nil {
+				runs = append(runs, run)
+			} else {
+				refused++
+			}
+		}
+		var all sync.WaitGroup
+		for _, run := range runs {
+			all.Add(1)
+			go func(run func()) {
+				defer all.Done()
+				run()
+			}(run)
+		}
+		all.Wait()
+	}
+	if refused > count/3+1 {
+		t.Errorf("%d of %d graphs are refused", refused, count)
+	}
+}
+
+func TestANodeThatIsNotARootShowsNoNumber(t *testing.T) {
+	x := optest.Input(G.NewGraph(), "x", optest.Dense([]float64{-2, 1, 3, 4}))
+	h := G.Must(activation.LeakyReLU(x, 0.5))
+	root := G.Must(activation.Softplus(G.Must(G.Sub(h, x))))
+	machineFor(t, G.Nodes{root})()
+	if h.Value() != nil {
+		t.Errorf("h shows %v", h.Value())
+	}
+	for _, run := range []func(){machineFor(t, G.Nodes{root, h}), machineFor(t, G.Nodes{root}, G.TraceExec())} {
+		run()
+		optest.WantSame(t, "h", optest.Elements(h.Value()), []float64{-1, 1, 3, 4})
+	}
+}
+
+func TestACloneOfASubgraphLeavesTheOriginalAlone(t *testing.T) {
+	x := optest.Input(G.NewGraph(), "x", optest.Dense([]float64{-2, 1, 3, 4}))
+	h := G.Must(activation.ReLU(x))
+	sub, err := activation.Subgraph(G.Must(activation.ReLU6(h)))
+	optest.Check(t, err)
+	machineFor(t, G.Nodes{h})()
+	optest.RunAll(t, G.NewTapeMachine(sub.Clone().(*G.ExprGraph)))
+	optest.WantSame(t, "h", optest.Elements(h.Value()), []float64{0, 1, 3, 4})
+}
+
+const chainWidth = 1024
+
+var chainLayers = map[string]func(x, p *G.Node) (*G.Node, error){
+	"GELU":    func(x, _ *G.Node) (*G.Node, error) { return activation.GELU(x) },
+	"Softmax": func(x, _ *G.Node) (*G.Node, error) { return activation.Softmax(x, 1) },
+	"PReLU":   activation.NewPReLUOp().Apply,
+	"a bias":  func(x, p *G.Node) (*G.Node, error) { return activation.NewTanhOp().ApplyBias(x, p, 1) },
+	"ACON":    func(x, p *G.Node) (*G.Node, error) { return optest.ACON.Along(1).Apply(x, p, G.NewConstant(0.5), p) },
+}
+
+// A chain is some like layers, with the gradients of x and of a parameter.
+type chain struct {
+	y     *G.Node
+	grads G.Nodes
+}
+
+func newChain(t *testing.T, layer func(x, p *G.Node) (*G.Node, error), layers, rows int) (c chain) {
+	g := G.NewGraph()
+	x, p := optest.Input(g, "x", optest.Zeros(rows, chainWidth)), optest.Input(g, "p", optest.Zeros(chainWidth))
+	c.y = G.Must(activation.NewIdentityOp().ApplyBias(x, p, 1))
+	for i := 1; i < layers; i++ {
+		c.y = G.Must(layer(c.y, p))
+	}
+	parts, err := activation.Split(c.y, 0, rows)
+	optest.Check(t, err)
+	c.grads, err = activation.Grad(optest.Sum(parts[0], nil), x, p)
+	optest.Check(t, err)
+	return c
+}
+
+func TestASteadyRunAllocatesOnlyItsRoots(t *testing.T) {
+	optest.SkipUnderRace(t)
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	const rows, runs = 128, 10
+	for name, layer := range chainLayers {
+		c := newChain(t, layer, 16, rows)
+		for what, roots := range map[string]G.Nodes{"predicting": {c.y}, "training": c.grads} {
+			run := machineFor(t, roots)
+			run()
+			bytes := optest.AllocatedBy(t, func() (G.Value, error) {
+				for i := 0; i < runs; i++ {
+					run()
+				}
+				return nil, nil
+			})
+			if tensors := float64(bytes) / (runs * rows * chainWidth * 8); tensors > 1.5 {
+				t.Errorf("%s, %s: a run of 16 layers allocates %.2f tensors", name, what, tensors)
+			}
+		}
+	}
+}
+
+func liveBytes(collections int) int64 {
+	for i := 0; i < collections; i++ {
+		runtime.GC()
+	}
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+func TestSpareMemoryIsBoundedAndGoesBack(t *testing.T) {
+	optest.SkipUnderRace(t)
+	const layers, widest = 8, 1 << 15
+	before, work := liveBytes(3), int64(layers*widest*8)
+	for i, sizes := 0, optest.Effort(1000); i < sizes; i++ {
+		h := optest.Input(G.NewGraph(), "x", tensor.NewDense(tensor.Float64, tensor.Shape{widest - i*(widest/sizes)}))
+		for j := 0; j < layers; j++ {
+			h = G.Must(activation.ReLU6(h))
+		}
+		machineFor(t, G.Nodes{h})()
+		if i%50 != 49 {
+			continue
+		}
+		// A machine has a finalizer, so its values outlive one collection.
+		if grown := liveBytes(1) - before; grown > 12*work {
+			t.Fatalf("after %d batch sizes the heap has grown by %d times the largest run's tensors", i+1, grown/work)
+		}
+	}
+	if grown := liveBytes(3) - before; grown > work/4 {
+		t.Errorf("%d bytes stay once the runs have stopped", grown)
+	}
+}

@@ -1,0 +1,118 @@
+package engine
+
+import (
+	"fmt"
+
+	"github.com/pkg/errors"
+	G "gorgonia.org/gorgonia"
+
+	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/operand"
+)
+
+// A Custom describes an op for one place in a graph, whose result has a given type. It takes any
+// number of inputs, each in any shape of the right size. The first holds floats.
+type Custom struct {
+	Name   string // with the result's type, it identifies the op
+	Result Type
+	Kernel Kernel
+	Rule   Rule
+
+	// Differentiable reports whether an input has a gradient. If it is nil, only the first has.
+	Differentiable func(input int) bool
+
+	// InPlace says that the result may take the memory of the first input.
+	InPlace bool
+}
+
+// Of returns the op's result.
+func (c Custom) Of(inputs ...*Value) *Value {
+	o := &Op{
+		label:  label{name: c.Name, key: fmt.Sprint(c.Name, c.Result)},
+		result: asGiven, given: c.Result, kernel: c.Kernel, rule: c.Rule, inPlace: c.InPlace,
+	}
+	sizes := make([]int, len(inputs))
+	for i, v := range inputs {
+		in := input{name: fmt.Sprint("input ", i), role: roleOther, form: anyShape, fixed: i > 0}
+		if i == 0 {
+			in.role = roleX
+		}
+		if c.Differentiable != nil {
+			in.fixed = !c.Differentiable(i)
+		}
+		o.inputs, sizes[i] = append(o.inputs, in), v.Size()
+	}
+	o.check = func(c *Call) error {
+		for i, size := range sizes {
+			if kernel.Size(c.shapes[i]) != size {
+				return errors.Errorf("input %d does not have the %d elements of its node", i, size)
+			}
+		}
+		return nil
+	}
+	return o.Of(inputs...)
+}
+
+// A SliceFunc is a kernel for one dtype, on plain slices that are not empty.
+type SliceFunc[T kernel.Float] func(dst []T, inputs [][]T)
+
+// OnFloats returns the kernel of a [Custom] op that reads its first count inputs.
+func OnFloats(count int, f32 SliceFunc[float32], f64 SliceFunc[float64]) Kernel {
+	return byDtype(count, f32.run, f64.run)
+}
+
+func (f SliceFunc[T]) run(count int, c *Call) (err error) {
+	inputs := make([][]T, count)
+	for i := range inputs {
+		if inputs[i], err = floatsOf[T](c, i); err != nil {
+			return err
+		}
+	}
+	if dst := destination[T](&c.out, nil); len(dst) > 0 {
+		f(dst, inputs)
+		finish(&c.out, dst)
+	}
+	return nil
+}
+
+func floatsOf[T kernel.Float](c *Call, input int) ([]T, error) {
+	var o operand.Operand
+	if err := o.Set(c.Values[input]); err != nil {
+		return nil, errors.Errorf("input %d %v", input, err)
+	}
+	return operand.Elements[T](&o), nil
+}
+
+// Integers returns the elements of a value that holds indexes or lengths.
+func Integers(v G.Value, name string) ([]int, error) {
+	var o operand.Operand
+	if err := o.SetClasses(v); err != nil {
+		return nil, errors.Errorf("%s %v", name, err)
+	}
+	classes, all := o.Classes(), make([]int, o.Size())
+	for i := range all {
+		all[i] = int(classes.At(i))
+	}
+	return all, nil
+}
+
+// CopyFirst is the kernel whose result has the elements of the first input.
+var CopyFirst = OnFloats(1, copyLast[float32], copyLast[float64])
+
+func copyLast[T kernel.Float](dst []T, inputs [][]T) {
+	if last := inputs[len(inputs)-1]; &dst[0] != &last[0] {
+		copy(dst, last)
+	}
+}
+
+// Reshape returns v if it has the type, and else v's elements with that shape and dtype.
+func (v *Value) Reshape(to Type) *Value {
+	switch {
+	case v.Err != nil || v.Type.Equal(to):
+		return v
+	case v.Size() != to.Size():
+		return Failed(errors.Errorf("activation: a gradient has shape %v, want %v", v.Shape, to.Shape))
+	default:
+		return Custom{Name: "Reshape", Result: to, Kernel: CopyFirst, Rule: SeedRule, InPlace: true}.Of(v)
+	}
+}

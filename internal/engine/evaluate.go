@@ -1,0 +1,99 @@
+package engine
+
+import (
+	"github.com/pkg/errors"
+	G "gorgonia.org/gorgonia"
+
+	"github.com/activation/activation/internal/operand"
+)
+
+// This file computes values at once, for the Lisp machine.
+
+// holding returns a given value whose tensor is v. It has n's shape if the two differ only in axes of length 1.
+func holding(n *G.Node, v G.Value) *Value {
+	held := Given(n)
+	held.tensor = v
+	if v != nil && !sameShape(v.Shape(), n.Shape()) {
+		held.Shape, held.Dims = v.Shape(), len(v.Shape())
+	}
+	return held
+}
+
+// evaluate returns v's tensor, which it computes only once.
+func (v *Value) evaluate() (_ G.Value, err error) {
+	if v.Err != nil || v.Op == nil || v.tensor != nil {
+		return v.tensor, v.Err
+	}
+	inputs := make([]G.Value, len(v.Inputs))
+	for i, in := range v.Inputs {
+		if inputs[i], err = in.evaluate(); err != nil {
+			return nil, err
+		}
+	}
+	v.tensor, err = v.Op.Do(inputs...)
+	return v.tensor, err
+}
+
+// DoDiff adds to the gradient of each input, from that of the output.
+func (o *Op) DoDiff(_ G.ExecutionContext, inputs G.Nodes, output *G.Node) error {
+	if err := o.Of(Givens(inputs)...).Err; err != nil {
+		return err
+	}
+	if output == nil {
+		return o.errorf("the output node is nil")
+	}
+	if _, err := output.Grad(); err != nil {
+		return o.errorf("the output has no gradient: %v", err)
+	}
+	return AddGradients(o.rule, o.DiffWRT(len(inputs)), inputs, output)
+}
+
+// AddGradients adds to the gradient that each wanted input holds, from the one that the output holds.
+// It adds nothing until every input is known to take its part.
+func AddGradients(rule Rule, wanted []bool, inputs G.Nodes, output *G.Node) error {
+	seed, err := output.Grad()
+	if err != nil {
+		return err
+	}
+	s := Site{Output: holding(output, output.Value()), Seed: holding(output, seed)}
+	for _, n := range inputs {
+		s.Inputs = append(s.Inputs, holding(n, n.Value()))
+	}
+	var additions [][]G.Value
+	for i, grad := range rule.Gradients(s, wanted) {
+		if grad == nil {
+			continue
+		}
+		addend, err := grad.evaluate()
+		if err != nil {
+			return err
+		}
+		total, err := gradientToAddTo(inputs[i], addend)
+		if err != nil {
+			return errors.Errorf("activation: %v: the gradient of input %d: %v", output.Op(), i, err)
+		}
+		additions = append(additions, []G.Value{total, addend})
+	}
+	for _, pair := range additions {
+		if _, err := add.UnsafeDo(pair...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// gradientToAddTo returns the gradient that n holds, if addend can be added to it.
+func gradientToAddTo(n *G.Node, addend G.Value) (G.Value, error) {
+	total, err := n.Grad()
+	if err != nil {
+		return nil, err
+	}
+	var o operand.Operand
+	if err := o.Set(total); err != nil {
+		return nil, errors.Errorf("it %v", err)
+	}
+	if !sameShape(o.Shape(), addend.Shape()) {
+		return nil, errors.Errorf("it has shape %v, want %v", o.Shape(), addend.Shape())
+	}
+	return total, nil
+}

@@ -1,0 +1,24 @@
+package engine
+
+import G "gorgonia.org/gorgonia"
+
+// This file has the ops whose gradient a user chooses.
+
+// StopGradient is the op x → x, through which no gradient goes.
+var StopGradient = elementwise("StopGradient", firstTerm, input{name: "x", role: roleX, fixed: true})
+
+var straightThrough = elementwise("StraightThrough", firstTerm,
+	input{name: "value", role: roleX, fixed: true}, input{name: "surrogate", role: roleY})
+
+func init() {
+	straightThrough.rule = rule2(func(seed, _, _ *Value) (_, dsurrogate *Value) { return nil, seed.Copy() })
+}
+
+// ApplyStraightThrough adds a node that has one node's value and the other's gradient.
+func ApplyStraightThrough(value, surrogate *G.Node) (*G.Node, error) {
+	v, s := Given(value), Given(surrogate)
+	if straightThrough.Of(v, s).Err == nil && !v.Type.Equal(s.Type) {
+		return nil, straightThrough.errorf("surrogate has dtype %v and shape %v, want value's %v and %v", s.Dtype, s.Shape, v.Dtype, v.Shape)
+	}
+	return straightThrough.Apply(value, surrogate)
+}
