@@ -8,6 +8,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/activation/activation"
+	"github.com/activation/activation/internal/kernel"
 	"github.com/activation/activation/internal/operand"
 )
 
@@ -15,8 +16,8 @@ import (
 
 // An arithmetic has the loops for one dtype.
 type arithmetic interface {
-	pair(op pairOp, y *tensor.Dense, a, b strided)
-	abs(x *tensor.Dense) *tensor.Dense // of integers
+	pair(op pairOp, y *tensor.Dense, a, b operand.View)
+	negate(x *tensor.Dense, onlyNegative bool) *tensor.Dense // of integers
 	cast(x *tensor.Dense, to tensor.Dtype) *tensor.Dense
 	hasZero(x *tensor.Dense) bool
 }
@@ -25,18 +26,6 @@ var arithmetics = map[tensor.Dtype]arithmetic{
 	tensor.Float32: loops[float32]{}, tensor.Float64: loops[float64]{}, tensor.Bool: loops[uint8]{},
 	tensor.Int8: loops[int8]{}, tensor.Int16: loops[int16]{}, tensor.Int32: loops[int32]{}, tensor.Int64: loops[int64]{},
 	tensor.Uint8: loops[uint8]{}, tensor.Uint16: loops[uint16]{}, tensor.Uint32: loops[uint32]{}, tensor.Uint64: loops[uint64]{},
-}
-
-// arithmeticOf returns the loops for an input, which may hold numbers, bools or either.
-func arithmeticOf(x *tensor.Dense, numbers, bools bool) (arithmetic, error) {
-	switch found, isBool := arithmetics[x.Dtype()], x.Dtype() == tensor.Bool; {
-	case !numbers && !isBool:
-		return nil, errors.Errorf("the input has dtype %v, want bool", x.Dtype())
-	case found == nil || isBool && !bools:
-		return nil, errors.Errorf("the input has dtype %v, want floats, or integers of a stated width", x.Dtype())
-	default:
-		return found, nil
-	}
 }
 
 // A pairOp is an operator of two inputs, which broadcast.
@@ -62,11 +51,21 @@ const (
 	opXor
 )
 
-func pair(op pairOp, a, b *tensor.Dense) (*tensor.Dense, error) {
-	own, err := arithmeticOf(a, op <= opEqual, op >= opEqual)
-	if err != nil {
-		return nil, err
+func (op pairOp) typing() typing {
+	switch {
+	case op < opLess:
+		return onNumbers
+	case op < opEqual:
+		return onNumbers.giving(tensor.Bool)
+	case op == opEqual:
+		return typing{inputs: []dtypeSet{fixedWidthDtypes}, alike: true}.giving(tensor.Bool)
+	default:
+		return typing{inputs: []dtypeSet{boolDtypes}, alike: true}
 	}
+}
+
+func pair(op pairOp, a, b *tensor.Dense) (*tensor.Dense, error) {
+	own := arithmetics[a.Dtype()]
 	shape, err := commonShape(a.Shape(), b.Shape())
 	if err != nil {
 		return nil, err
@@ -79,21 +78,24 @@ func pair(op pairOp, a, b *tensor.Dense) (*tensor.Dense, error) {
 		dtype = tensor.Bool
 	}
 	y := operand.NewDense(dtype, shape)
-	own.pair(op, y, stridedOf(a).broadcast(shape), stridedOf(b).broadcast(shape))
+	own.pair(op, y, operand.ViewOf(a).BroadcastTo(shape), operand.ViewOf(b).BroadcastTo(shape))
 	return y, nil
 }
 
-var floatAbs = activation.Define("Abs", activation.Expr.Abs)
+var floatAbs, floatNeg = activation.Define("Abs", activation.Expr.Abs), activation.Define("Neg", activation.Expr.Neg)
 
 func abs(c call) (*tensor.Dense, error) {
 	if isFloat(c.inputs[0]) {
 		return do(floatAbs, c.inputs[0])
 	}
-	own, err := arithmeticOf(c.inputs[0], true, false)
-	if err != nil {
-		return nil, err
+	return arithmetics[c.inputs[0].Dtype()].negate(c.inputs[0], true), nil
+}
+
+func neg(c call) (*tensor.Dense, error) {
+	if isFloat(c.inputs[0]) {
+		return do(floatNeg, c.inputs[0])
 	}
-	return own.abs(c.inputs[0]), nil
+	return arithmetics[c.inputs[0].Dtype()].negate(c.inputs[0], false), nil
 }
 
 func not(c call) (*tensor.Dense, error) {
@@ -108,24 +110,20 @@ func checkCast(a attributes, _ *onnx.NodeProto) error {
 }
 
 func cast(c call) (*tensor.Dense, error) {
-	own, err := arithmeticOf(c.inputs[0], true, true)
-	if err != nil {
-		return nil, err
-	}
-	return own.cast(c.inputs[0], dtypeOf(int32(c.integer("to")))), nil
+	return arithmetics[c.inputs[0].Dtype()].cast(c.inputs[0], castDtype(c.attributes, nil)), nil
 }
 
-type loops[T numeric] struct{}
+type loops[T kernel.Number] struct{}
 
-func (loops[T]) pair(op pairOp, y *tensor.Dense, a, b strided) {
+func (loops[T]) pair(op pairOp, y *tensor.Dense, a, b operand.View) {
 	if op < opLess {
-		inPairs(memory[T](y), a, b, func(dst, a, b []T) { calculate(op, dst, a, b) })
+		inPairs(operand.Memory[T](y), a, b, func(dst, a, b []T) { calculate(op, dst, a, b) })
 	} else {
-		inPairs(memory[uint8](y), a, b, func(dst []uint8, a, b []T) { compare(op, dst, a, b) })
+		inPairs(operand.Memory[uint8](y), a, b, func(dst []uint8, a, b []T) { compare(op, dst, a, b) })
 	}
 }
 
-func calculate[T numeric](op pairOp, dst, a, b []T) {
+func calculate[T kernel.Number](op pairOp, dst, a, b []T) {
 	a, b = a[:len(dst)], b[:len(dst)]
 	switch op {
 	case opAdd:
@@ -151,7 +149,7 @@ func calculate[T numeric](op pairOp, dst, a, b []T) {
 	}
 }
 
-func compare[T numeric](op pairOp, dst []uint8, a, b []T) {
+func compare[T kernel.Number](op pairOp, dst []uint8, a, b []T) {
 	if a, b = a[:len(dst)], b[:len(dst)]; op == opGreater || op == opGreaterOrEqual {
 		a, b = b, a
 	}
@@ -187,11 +185,11 @@ func bit(b bool) uint8 {
 	return 0
 }
 
-func (loops[T]) abs(x *tensor.Dense) *tensor.Dense {
+func (loops[T]) negate(x *tensor.Dense, onlyNegative bool) *tensor.Dense {
 	y := plain(x)
-	for i, v := range memory[T](y) {
-		if v < 0 {
-			memory[T](y)[i] = -v
+	for i, v := range operand.Memory[T](y) {
+		if v < 0 || !onlyNegative {
+			operand.Memory[T](y)[i] = -v
 		}
 	}
 	return y
@@ -203,35 +201,29 @@ func (loops[T]) cast(x *tensor.Dense, to tensor.Dtype) *tensor.Dense {
 	y, from := operand.NewDense(to, x.Shape().Clone()), elements[T](x)
 	switch to {
 	case tensor.Float32:
-		convert(memory[float32](y), from)
+		kernel.Convert(operand.Memory[float32](y), from)
 	case tensor.Float64:
-		convert(memory[float64](y), from)
+		kernel.Convert(operand.Memory[float64](y), from)
 	case tensor.Int8:
-		convert(memory[int8](y), from)
+		kernel.Convert(operand.Memory[int8](y), from)
 	case tensor.Int16:
-		convert(memory[int16](y), from)
+		kernel.Convert(operand.Memory[int16](y), from)
 	case tensor.Int32:
-		convert(memory[int32](y), from)
+		kernel.Convert(operand.Memory[int32](y), from)
 	case tensor.Int64:
-		convert(memory[int64](y), from)
+		kernel.Convert(operand.Memory[int64](y), from)
 	case tensor.Uint8:
-		convert(memory[uint8](y), from)
+		kernel.Convert(operand.Memory[uint8](y), from)
 	case tensor.Uint16:
-		convert(memory[uint16](y), from)
+		kernel.Convert(operand.Memory[uint16](y), from)
 	case tensor.Uint32:
-		convert(memory[uint32](y), from)
+		kernel.Convert(operand.Memory[uint32](y), from)
 	case tensor.Uint64:
-		convert(memory[uint64](y), from)
+		kernel.Convert(operand.Memory[uint64](y), from)
 	default:
 		for i, v := range from {
 			y.Raw[i] = bit(v != 0)
 		}
 	}
 	return y
-}
-
-func convert[D, T numeric](dst []D, from []T) {
-	for i, v := range from {
-		dst[i] = D(v)
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/advancedclimatesystems/gonnx/onnx"
 	"gorgonia.org/tensor"
 
+	"github.com/activation/activation/internal/kernel"
 	"github.com/activation/activation/internal/operand"
 )
 
@@ -22,7 +23,7 @@ type network struct {
 }
 
 func random(shape ...int) []float32 {
-	rng, values := rand.New(rand.NewSource(1)), make([]float32, size(shape))
+	rng, values := rand.New(rand.NewSource(1)), make([]float32, kernel.Size(shape))
 	for i := range values {
 		values[i] = rng.Float32()/4 - 0.125
 	}
@@ -107,7 +108,7 @@ func BenchmarkRun(b *testing.B) {
 	for _, n := range networks() {
 		file := marshal(b, n.model())
 		for _, batch := range []int{1, 64} {
-			for i, load := range []func([]byte) (*gonnx.Model, error){gonnx.NewModelFromBytes, Load} {
+			for i, load := range []func([]byte) (*gonnx.Model, error){gonnx.NewModelFromBytes, loadBare} {
 				b.Run(fmt.Sprint(n.name, "/", batch, "/", []string{"gonnx", "Load"}[i]), func(b *testing.B) {
 					m, err := load(file)
 					inputs := n.inputs(batch)
@@ -150,4 +151,12 @@ func TestARunCopiesNoWeight(t *testing.T) {
 			t.Errorf("%s: a run allocates %d bytes, and the first weight has %d", n.name, got, weight)
 		}
 	}
+}
+
+func loadBare(file []byte) (*gonnx.Model, error) {
+	m, err := Load(file)
+	if err != nil {
+		return nil, err
+	}
+	return m.Model, nil
 }

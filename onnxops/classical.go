@@ -4,6 +4,9 @@ import (
 	"github.com/advancedclimatesystems/gonnx/onnx"
 	"github.com/pkg/errors"
 	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/operand"
 )
 
 // This file has the operators of the domain ai.onnx.ml. They take any numbers, and give float32.
@@ -25,14 +28,11 @@ func checkScaler(a attributes, _ *onnx.NodeProto) error {
 
 func scaler(c call) (*tensor.Dense, error) {
 	x, offsets, scales := c.inputs[0], c.attributes["offset"].GetFloats(), c.attributes["scale"].GetFloats()
-	if _, err := arithmeticOf(x, true, false); err != nil {
-		return nil, err
-	}
 	if len(scales) != 1 && len(scales) != featuresOf(x) {
 		return nil, errors.Errorf("X has shape %v, want a vector or a matrix of %d features", x.Shape(), len(scales))
 	}
 	y := tensor.NewDense(tensor.Float32, x.Shape().Clone())
-	for dst, from := memory[float32](y), widened(x); len(from) > 0; dst, from = dst[len(scales):], from[len(scales):] {
+	for dst, from := operand.Memory[float32](y), widened(x); len(from) > 0; dst, from = dst[len(scales):], from[len(scales):] {
 		for i, scale := range scales {
 			dst[i] = float32((from[i] - float64(offsets[i])) * float64(scale))
 		}
@@ -56,22 +56,18 @@ func checkRegressor(a attributes, _ *onnx.NodeProto) error {
 func linearRegressor(c call) (*tensor.Dense, error) {
 	x, coefficients, targets := c.inputs[0], c.attributes["coefficients"].GetFloats(), c.integer("targets")
 	features := len(coefficients) / targets
-	own, err := arithmeticOf(x, true, false)
-	if err != nil {
-		return nil, err
-	}
 	if features != featuresOf(x) {
 		return nil, errors.Errorf("X has shape %v, want a vector or a matrix of %d features", x.Shape(), features)
 	}
-	shape := tensor.Shape{size(x.Shape()) / features, targets}
+	shape := tensor.Shape{kernel.Size(x.Shape()) / features, targets}
 	if err := checkSize(shape); err != nil {
 		return nil, err
 	}
 	if x.Dtype() != tensor.Float32 {
-		x = own.cast(x, tensor.Float32)
+		x = arithmetics[x.Dtype()].cast(x, tensor.Float32)
 	}
 	y := tensor.NewDense(tensor.Float32, shape)
-	addLinear(memory[float32](y), elements[float32](x), coefficients, features)
-	addToRows(memory[float32](y), c.attributes["intercepts"].GetFloats())
+	addLinear(operand.Memory[float32](y), elements[float32](x), coefficients, features)
+	addToRows(operand.Memory[float32](y), c.attributes["intercepts"].GetFloats())
 	return y, nil
 }

@@ -4,6 +4,8 @@ import (
 	"github.com/advancedclimatesystems/gonnx/onnx"
 	"github.com/pkg/errors"
 	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/operand"
 )
 
 // This file has the operators whose elements come from an attribute.
@@ -55,10 +57,7 @@ func checkFill(a attributes, _ *onnx.NodeProto) error {
 }
 
 func constantOfShape(c call) (*tensor.Dense, error) {
-	shape, err := integers(c.inputs[0], "shape")
-	if err != nil {
-		return nil, err
-	}
+	shape := integers(c.inputs[0])
 	if err := checkSize(shape); err != nil {
 		return nil, err
 	}
@@ -66,5 +65,5 @@ func constantOfShape(c call) (*tensor.Dense, error) {
 	if err != nil {
 		return nil, err
 	}
-	return strided{of: value}.broadcast(shape).dense(), nil
+	return operand.View{Of: value}.BroadcastTo(shape).Copy(), nil
 }

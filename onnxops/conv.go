@@ -9,6 +9,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/operand"
 )
 
 // checkConv checks what the attributes alone can tell.
@@ -49,10 +50,11 @@ func conv(c call) (*tensor.Dense, error) {
 	case !slices.Equal(bias.Shape(), shape[1:2]):
 		return nil, errors.Errorf("B has shape %v, want (%d)", bias.Shape(), shape[1])
 	default:
-		y = strided{of: bias, shape: []int{shape[0], shape[1], size(shape[2:])}, strides: []int{0, stridedOf(bias).strides[0], 0}}.reshaped(shape...)
+		eachChannel := kernel.Layout{Strides: []int{0, operand.ViewOf(bias).Strides[0], 0}}
+		y = operand.View{Of: bias, Shape: []int{shape[0], shape[1], kernel.Size(shape[2:])}, Layout: eachChannel}.CopyAs(shape...)
 	}
 	switch {
-	case size(shape) == 0 || size(x.Shape()) == 0:
+	case kernel.Size(shape) == 0 || kernel.Size(x.Shape()) == 0:
 	case x.Dtype() == tensor.Float32:
 		kernel.AddConvolution(G.WhichBLAS(), windows, a.integer("group"), y.Float32s(), elements[float32](x), elements[float32](w))
 	default:

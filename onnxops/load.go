@@ -8,6 +8,7 @@ import (
 	"github.com/advancedclimatesystems/gonnx"
 	"github.com/advancedclimatesystems/gonnx/onnx"
 	"github.com/pkg/errors"
+	"gorgonia.org/tensor"
 )
 
 // gonnx knows only the first of these opsets. The last is the newest that the schemas follow.
@@ -19,15 +20,40 @@ const classicalDomain = "ai.onnx.ml"
 // Load parses an ONNX file of opset 13 to 26, checks it, and calls [Install].
 //
 // A model that it accepts gives the answer of ONNX's specification on every Run, or an error that
-// names the node. Where the file alone shows that a node cannot run, the error comes from Load.
-// One error lists every operator that cannot run. Weights must be in the file, and not in external data.
-func Load(model []byte) (*gonnx.Model, error) {
+// names the node. Where the file alone shows that a node cannot run, as for a dtype that its operator
+// lacks, the error comes from Load. One error lists every operator that cannot run. Weights must be in
+// the file, and not in external data.
+func Load(model []byte) (*Model, error) {
 	m, err := load(model)
 	if err != nil {
 		return nil, errors.WithMessage(err, "onnxops: Load")
 	}
 	Install(m)
-	return m, nil
+	loaded := &Model{Model: m, weights: map[string]bool{}}
+	for _, name := range m.ParamNames() {
+		loaded.weights[name] = true
+	}
+	return loaded, nil
+}
+
+// A Model is one of gonnx's, with a Run that checks what it is given.
+type Model struct {
+	*gonnx.Model
+	weights map[string]bool
+}
+
+// Run returns the model's outputs. It refuses a nil tensor, on which gonnx would panic, and a value
+// under a weight's name, which gonnx would ignore.
+func (m *Model) Run(inputs gonnx.Tensors) (gonnx.Tensors, error) {
+	for name, t := range inputs {
+		if dense, isDense := t.(*tensor.Dense); t == nil || isDense && dense == nil {
+			return nil, errors.Errorf("onnxops: Run: input %q is nil", name)
+		}
+		if m.weights[name] {
+			return nil, errors.Errorf("onnxops: Run: %q is a weight, and a run cannot replace it; export the model with it as an input that has no default value", name)
+		}
+	}
+	return m.Model.Run(inputs)
 }
 
 func load(file []byte) (*gonnx.Model, error) {
@@ -55,6 +81,9 @@ func load(file []byte) (*gonnx.Model, error) {
 		return nil, err
 	}
 	if err := checkWiring(graph); err != nil {
+		return nil, err
+	}
+	if err := checkGraphDtypes(graph); err != nil {
 		return nil, err
 	}
 	copyBareOutputs(graph)

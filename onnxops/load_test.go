@@ -1,6 +1,7 @@
 package onnxops
 
 import (
+	"math"
 	"os"
 	"strings"
 	"testing"
@@ -9,6 +10,8 @@ import (
 	"github.com/advancedclimatesystems/gonnx/onnx"
 	"google.golang.org/protobuf/proto"
 	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/kernel"
 )
 
 func marshal(t testing.TB, model *onnx.ModelProto) []byte {
@@ -95,13 +98,118 @@ func TestAnInputMustHaveItsDeclaredDtype(t *testing.T) {
 	installed, err := gonnx.NewModel(model)
 	check(t, err)
 	Install(installed)
-	for _, m := range []*gonnx.Model{loaded, installed} {
+	for _, m := range []*gonnx.Model{loaded.Model, installed} {
 		if _, err := m.Run(gonnx.Tensors{"x": ints(7), "by": ints(2)}); err == nil || !strings.Contains(err.Error(), `input "x" has dtype int64, want float32`) {
 			t.Errorf("got %v, want a refusal", err)
 		}
 		outputs, err := m.Run(gonnx.Tensors{"x": dense([]float32{7}, 1), "by": dense([]float32{2}, 1)})
 		check(t, err)
 		wantClose(t, outputs["y"], dense([]float32{3.5}, 1), 0)
+	}
+}
+
+func wantError(t *testing.T, err error, says string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), says) {
+		t.Errorf("got the error %v, want one with %q", err, says)
+	}
+}
+
+// This is how PyTorch exports x[:, -x.shape[0]:].
+func TestASliceFromANegatedLength(t *testing.T) {
+	model := modelOf(17, nodeOf("Shape", "end", 1), nodeOf("Neg", "", 0), nodeOf("Slice", "", 0))
+	slice := model.Graph.Node[2]
+	slice.Input = []string{"x", slice.Input[0], "end", "axis"}
+	model.Graph.Input[0].Type = declared(onnx.TensorProto_DOUBLE, -1, -1)
+	for name, v := range map[string]int64{"end": math.MaxInt64, "axis": 1} {
+		model.Graph.Initializer = append(model.Graph.Initializer,
+			&onnx.TensorProto{Name: name, DataType: int32(onnx.TensorProto_INT64), Dims: []int64{1}, Int64Data: []int64{v}})
+	}
+	x := gonnx.Tensors{"x": dense([]float64{1, 2, 3, 4, 5, 6}, 2, 3)}
+	check(t, runAndCompare(t, "the last two columns", marshal(t, model), x, []*tensor.Dense{dense([]float64{2, 3, 5, 6}, 2, 2)}, 0))
+}
+
+func TestADtypeThatTheFileShowsIsLoadsError(t *testing.T) {
+	to := func(dtype onnx.TensorProto_DataType) *onnx.NodeProto { return nodeOf("Cast", "to", int64(dtype)) }
+	plain := func(op string, inputs ...string) *onnx.NodeProto { return nodeOf(op, "", 0, inputs...) }
+	for says, nodes := range map[string][]*onnx.NodeProto{
+		`Relu node with output "y": input X has dtype int64, want float32 or float64`: {plain("Shape"), plain("Abs"), plain("Relu")},
+		"input X has dtype uint8, want floats, or signed integers":                    {to(onnx.TensorProto_UINT8), plain("Neg")},
+		"input A has dtype bool":                               {plain("Shape"), plain("Less", "zero"), plain("Sub", "x''")},
+		"input B has dtype int64, want float32 like A":         {plain("Tanh"), plain("Mul", "shape")},
+		"input A has dtype int64, want float32 or float64":     {plain("Shape"), plain("Unsqueeze", "zero"), plain("MatMul", "shape")},
+		"input condition has dtype float32, want bool":         {plain("Where", "x", "x")},
+		"input indices has dtype float32, want int64 or int32": {plain("Gather", "x")},
+		"input X has dtype int32, want float32 or float64":     {to(onnx.TensorProto_INT32), plain("Pow", "x")},
+		"input input has dtype float32, want int64 or int32":   {plain("ConstantOfShape")},
+	} {
+		model := modelOf(17, nodes...)
+		model.Graph.Input[0].Type = declared(onnx.TensorProto_FLOAT, 2)
+		_, err := Load(marshal(t, model))
+		wantError(t, err, says)
+	}
+}
+
+func TestRunRefusesWhatGonnxWouldMishandle(t *testing.T) {
+	model := modelOf(13, nodeOf("Reshape", "", 0, "shape"))
+	model.Graph.Input[0].Type = declared(onnx.TensorProto_DOUBLE, 2)
+	m, err := Load(marshal(t, model))
+	check(t, err)
+	for _, c := range []struct {
+		inputs gonnx.Tensors
+		says   string
+	}{
+		{gonnx.Tensors{"x": nil}, `onnxops: Run: input "x" is nil`},
+		{gonnx.Tensors{"x": (*tensor.Dense)(nil)}, `input "x" is nil`},
+		{gonnx.Tensors{"x": vector(1, 2), "shape": ints(1, 2)}, `"shape" is a weight`},
+	} {
+		_, err := m.Run(c.inputs)
+		wantError(t, err, c.says)
+	}
+
+	// One element stands for them all, with a stride of 0.
+	long := dense([]bool{true}, 1)
+	long.AP = tensor.MakeAP(tensor.Shape{maxElements + 2}, []int{0}, 0, 0)
+	_, err = run(t, "Slice", nil, tensors{long, ints(-1), ints(math.MaxInt64)})
+	wantError(t, err, "want at most 1073741824 elements")
+	_, err = run(t, "Gather", nil, tensors{long, ints(maxElements + 5)})
+	wantError(t, err, "want at most 1073741824 elements")
+}
+
+func TestBinaryOperatorsOnViews(t *testing.T) {
+	counting := func(shape ...int) *tensor.Dense {
+		values := make([]float64, kernel.Size(shape))
+		for i := range values {
+			values[i] = float64(i*i%7 + 1)
+		}
+		return dense(values, shape...)
+	}
+	const rows, columns = 3, 1100 // more than one stretch
+	transposed := counting(columns, rows)
+	check(t, transposed.T())
+	stepped, err := counting(rows, 2*columns).Slice(nil, tensor.S(0, 2*columns, 2))
+	check(t, err)
+	views := []*tensor.Dense{transposed, stepped.(*tensor.Dense), counting(rows, columns), counting(rows, 1), counting(columns)}
+	at := func(v *tensor.Dense, i, j int) float64 {
+		index := []int{i, min(j, v.Shape()[v.Dims()-1]-1)}[2-v.Dims():]
+		element, err := v.At(index...)
+		check(t, err)
+		return element.(float64)
+	}
+	for _, a := range views[:3] {
+		for _, b := range views {
+			want, reversed := make([]float64, rows*columns), make([]float64, rows*columns)
+			for i := range want {
+				want[i] = at(a, i/columns, i%columns) - at(b, i/columns, i%columns)
+				reversed[i] = at(b, i/columns, i%columns) / at(a, i/columns, i%columns)
+			}
+			got, err := run(t, "Sub", nil, tensors{a, b})
+			check(t, err)
+			wantClose(t, got, dense(want, rows, columns), 0)
+			got, err = run(t, "Div", nil, tensors{b, a})
+			check(t, err)
+			wantClose(t, got, dense(reversed, rows, columns), 0)
+		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/pkg/errors"
 	"gorgonia.org/tensor"
 
+	"github.com/activation/activation/internal/kernel"
 	"github.com/activation/activation/internal/operand"
 )
 
@@ -16,17 +17,11 @@ import (
 func copied(c call) (*tensor.Dense, error) { return plain(c.inputs[0]), nil }
 
 func where(c call) (*tensor.Dense, error) {
-	switch {
-	case c.inputs[0].Dtype() != tensor.Bool:
-		return nil, errors.Errorf("input condition has dtype %v, want bool", c.inputs[0].Dtype())
-	case c.inputs[1].Dtype() != c.inputs[2].Dtype():
-		return nil, errors.Errorf("input Y has dtype %v, want %v like X", c.inputs[2].Dtype(), c.inputs[1].Dtype())
-	}
 	shape, err := commonShape(c.inputs[0].Shape(), c.inputs[1].Shape(), c.inputs[2].Shape())
 	if err != nil {
 		return nil, err
 	}
-	whole := func(i int) *tensor.Dense { return stridedOf(c.inputs[i]).broadcast(shape).dense() }
+	whole := func(i int) *tensor.Dense { return operand.ViewOf(c.inputs[i]).BroadcastTo(shape).Copy() }
 	x, y, width := whole(1), whole(2), int(c.inputs[1].Dtype().Size())
 	for i, holds := range whole(0).Raw {
 		if holds != 0 {
@@ -37,21 +32,20 @@ func where(c call) (*tensor.Dense, error) {
 }
 
 func transpose(c call) (*tensor.Dense, error) {
-	x, order := stridedOf(c.inputs[0]), c.list("perm")
-	y, used := strided{of: x.of}, make([]bool, len(x.shape))
-	for i := range x.shape {
-		axis := len(x.shape) - 1 - i
-		if len(order) == len(x.shape) {
-			axis = order[i]
-		}
-		if axis >= 0 && axis < len(used) && !used[axis] {
-			y.shape, y.strides, used[axis] = append(y.shape, x.shape[axis]), append(y.strides, x.strides[axis]), true
+	x, order := operand.ViewOf(c.inputs[0]), c.list("perm")
+	if len(order) == 0 {
+		for axis := len(x.Shape) - 1; axis >= 0; axis-- {
+			order = append(order, axis)
 		}
 	}
-	if len(y.shape) != len(x.shape) || len(order) != 0 && len(order) != len(x.shape) {
-		return nil, errors.Errorf("perm is %v, want an order of the axes of shape %v", order, x.of.Shape())
+	complete := len(order) == len(x.Shape)
+	for axis := range x.Shape {
+		complete = complete && slices.Contains(order, axis)
 	}
-	return y.dense(), nil
+	if !complete {
+		return nil, errors.Errorf("perm is %v, want an order of the axes of shape %v", order, x.Of.Shape())
+	}
+	return operand.View{Of: x.Of, Shape: kernel.Reorder(x.Shape, order), Layout: x.Transpose(order)}.Copy(), nil
 }
 
 func checkConcat(a attributes, _ *onnx.NodeProto) error {
@@ -63,7 +57,7 @@ func checkConcat(a attributes, _ *onnx.NodeProto) error {
 
 func concat(c call) (*tensor.Dense, error) {
 	shape := c.inputs[0].Shape().Clone()
-	axis, err := resolveAxis(c.integer("axis"), shape)
+	axis, err := kernel.ResolveAxis(c.integer("axis"), "an input", tensor.Shape(shape))
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +72,7 @@ func concat(c call) (*tensor.Dense, error) {
 		return nil, err
 	}
 	y := operand.NewDense(c.inputs[0].Dtype(), shape)
-	unit, before := size(shape[axis+1:])*int(y.Dtype().Size()), 0
+	unit, before := kernel.Size(shape[axis+1:])*int(y.Dtype().Size()), 0
 	for _, t := range c.inputs {
 		from, n := rowMajor(t).Raw, t.Shape()[axis]*unit
 		for at := before; at < len(y.Raw) && n > 0; at, from = at+shape[axis]*unit, from[n:] {
@@ -91,14 +85,11 @@ func concat(c call) (*tensor.Dense, error) {
 
 func gather(c call) (*tensor.Dense, error) {
 	x, own := rowMajor(c.inputs[0]), c.inputs[0].Shape()
-	axis, err := resolveAxis(c.integer("axis"), own)
+	axis, err := kernel.ResolveAxis(c.integer("axis"), "an input", tensor.Shape(own))
 	if err != nil {
 		return nil, err
 	}
-	indexes, err := integers(c.inputs[1], "indices")
-	if err != nil {
-		return nil, err
-	}
+	indexes := integers(c.inputs[1])
 	for i, index := range indexes {
 		if index < -own[axis] || index >= own[axis] {
 			return nil, errors.Errorf("index %d is out of range for axis %d of shape %v", index, axis, own)
@@ -110,7 +101,7 @@ func gather(c call) (*tensor.Dense, error) {
 		return nil, err
 	}
 	y := operand.NewDense(x.Dtype(), shape)
-	unit := size(own[axis+1:]) * int(x.Dtype().Size())
+	unit := kernel.Size(own[axis+1:]) * int(x.Dtype().Size())
 	for dst, from := y.Raw, x.Raw; len(dst) > 0; from = from[own[axis]*unit:] {
 		for _, index := range indexes {
 			dst = dst[copy(dst, from[index*unit:][:unit]):]
@@ -120,24 +111,18 @@ func gather(c call) (*tensor.Dense, error) {
 }
 
 func expand(c call) (*tensor.Dense, error) {
-	wanted, err := integers(c.inputs[1], "shape")
-	if err != nil {
-		return nil, err
-	}
+	wanted := integers(c.inputs[1])
 	shape, err := commonShape(c.inputs[0].Shape(), wanted)
 	if err != nil {
 		return nil, err
 	}
-	return stridedOf(c.inputs[0]).broadcast(shape).dense(), nil
+	return operand.ViewOf(c.inputs[0]).BroadcastTo(shape).Copy(), nil
 }
 
 func slice(c call) (*tensor.Dense, error) {
 	var lists [4][]int
 	for i, name := range []string{"starts", "ends", "axes", "steps"} {
-		list, err := integers(c.inputs[1+i], name)
-		if err != nil {
-			return nil, err
-		}
+		list := integers(c.inputs[1+i])
 		if i > 0 && list != nil && len(list) != len(lists[0]) {
 			return nil, errors.Errorf("input %s has %d elements, want %d like starts", name, len(list), len(lists[0]))
 		}
@@ -145,9 +130,9 @@ func slice(c call) (*tensor.Dense, error) {
 	}
 	starts, ends, axes, steps := lists[0], lists[1], lists[2], lists[3]
 
-	x, sliced := stridedOf(c.inputs[0]), map[int]bool{}
+	x, sliced := operand.ViewOf(c.inputs[0]), map[int]bool{}
 	for i := range starts {
-		axis, err := resolveAxis(elementOr(axes, i, i), x.shape)
+		axis, err := kernel.ResolveAxis(elementOr(axes, i, i), "an input", tensor.Shape(x.Shape))
 		step := elementOr(steps, i, 1)
 		switch {
 		case err != nil:
@@ -158,10 +143,10 @@ func slice(c call) (*tensor.Dense, error) {
 			return nil, errors.Errorf("the step of axis %d is 0", axis)
 		}
 		sliced[axis] = true
-		first, count := sliceBounds(x.shape[axis], starts[i], ends[i], step)
-		x = x.part(axis, first, count, step)
+		first, count := sliceBounds(x.Shape[axis], starts[i], ends[i], step)
+		x = x.Part(axis, first, count, step)
 	}
-	return x.dense(), nil
+	return x.Copy(), nil
 }
 
 func elementOr(list []int, i, otherwise int) int {
@@ -194,18 +179,18 @@ func sliceBounds(length, start, end, step int) (first, count int) {
 }
 
 func split(c call) (parts []tensor.Tensor, err error) {
-	x := stridedOf(c.inputs[0])
-	axis, err := resolveAxis(c.integer("axis"), x.shape)
+	x := operand.ViewOf(c.inputs[0])
+	axis, err := kernel.ResolveAxis(c.integer("axis"), "an input", tensor.Shape(x.Shape))
 	if err != nil {
 		return nil, err
 	}
-	lengths, err := splitLengths(x.shape[axis], c.outputs, c.integer("num_outputs"), c.inputs[1])
+	lengths, err := splitLengths(x.Shape[axis], c.outputs, c.integer("num_outputs"), c.inputs[1])
 	if err != nil {
 		return nil, err
 	}
 	start := 0
 	for _, n := range lengths {
-		parts = append(parts, x.part(axis, start, n, 1).dense())
+		parts = append(parts, x.Part(axis, start, n, 1).Copy())
 		start += n
 	}
 	return parts, nil
@@ -213,10 +198,8 @@ func split(c call) (parts []tensor.Tensor, err error) {
 
 // splitLengths follows opset 18, where num_outputs lets the last part be shorter.
 func splitLengths(total, count, numOutputs int, given *tensor.Dense) ([]int, error) {
-	lengths, err := integers(given, "split")
+	lengths := integers(given)
 	switch {
-	case err != nil:
-		return nil, err
 	case numOutputs != 0 && (numOutputs != count || given != nil):
 		return nil, errors.Errorf("num_outputs is %d, want the node's %d outputs and no input split", numOutputs, count)
 	case len(lengths) == 0 && count > 0 && (numOutputs != 0 || total%count == 0):

@@ -18,8 +18,8 @@ import (
 //
 // Celu, Clip, Conv, Elu, Erf, Exp, Gelu, Hardmax, HardSigmoid, HardSwish, LeakyRelu, Log,
 // LogSoftmax, Mish, Neg, Pow, PRelu, Relu, Selu, Shrink, Sigmoid, Sign, Softmax, Softplus,
-// Softsign, Sqrt, Swish, Tanh and ThresholdedRelu take float32 and float64, and PRelu integers
-// too. Other dtypes go to the operator that you had given to m, if there is one. Expand,
+// Softsign, Sqrt, Swish, Tanh and ThresholdedRelu take float32 and float64, and Neg and PRelu
+// integers too. Other dtypes go to the operator that you had given to m, if there is one. Expand,
 // Identity, Slice, Split and Where take any dtype.
 //
 // Each of these, and each operator that gonnx v1.1.0 has, is then right or returns an error that

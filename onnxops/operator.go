@@ -52,8 +52,8 @@ func (o *operator) GetInputTypeConstraints() [][]tensor.Dtype {
 	constraints := make([][]tensor.Dtype, o.GetMaxInputs())
 	for i := range constraints {
 		constraints[i] = slices.Clone(ops.AllTypes)
-		if schemaOf(o.name).onFloats {
-			constraints[i] = slices.Clone(floats)
+		if set := schemaOf(o.name).dtypesOf(i); set.dtypes != nil {
+			constraints[i] = slices.Clone(set.dtypes)
 		}
 	}
 	return constraints
@@ -81,19 +81,19 @@ func (o *operator) Apply(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
 	if err != nil {
 		return nil, o.blame(err)
 	}
-	if o.step.onFloats && !isFloat(c.inputs[0]) {
-		outputs, err := o.delegate(inputs)
+	if err := c.checkDtypes(); err != nil {
+		outputs, err := o.delegate(inputs, err)
 		return outputs, o.blame(err)
 	}
 	outputs, err := c.run()
 	return outputs, o.blame(err)
 }
 
-// delegate is for a dtype that our operator lacks.
-func (o *operator) delegate(inputs []tensor.Tensor) (outputs []tensor.Tensor, err error) {
+// delegate is for a dtype that our operator lacks. Without one of the user's, it returns that error.
+func (o *operator) delegate(inputs []tensor.Tensor, lack error) (outputs []tensor.Tensor, err error) {
 	other := o.previous.usersOwn(o.name)
 	if other == nil {
-		return nil, errors.Errorf("input %s has dtype %v, want float32 or float64", o.step.inputName(0), inputs[0].Dtype())
+		return nil, lack
 	}
 	if err = other.Init(o.node); err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/operand"
 )
 
 // This file has the matrix products, on Gorgonia's BLAS.
@@ -39,14 +40,14 @@ func matMul[T kernel.Float](c call) (*tensor.Dense, error) {
 		return nil, err
 	}
 	if len(b) == 2 { // all the rows of A meet the same matrix
-		p.M, batch = size(a[:len(a)-1]), nil
+		p.M, batch = kernel.Size(a[:len(a)-1]), nil
 	}
 
 	y := tensor.NewDense(c.inputs[0].Dtype(), shape)
 	left, right := elements[T](c.inputs[0]), elements[T](c.inputs[1])
 	mend := losesNaN(c, left)
-	for i := 0; i < size(batch) && size(shape) > 0; i++ {
-		multiply(p, memory[T](y)[i*p.M*p.N:], left[matrixAt(a, batch, i):], right[matrixAt(b, batch, i):], mend)
+	for i := 0; i < kernel.Size(batch) && kernel.Size(shape) > 0; i++ {
+		multiply(p, operand.Memory[T](y)[i*p.M*p.N:], left[matrixAt(a, batch, i):], right[matrixAt(b, batch, i):], mend)
 	}
 	return y, nil
 }
@@ -54,7 +55,7 @@ func matMul[T kernel.Float](c call) (*tensor.Dense, error) {
 // matrixAt returns where matrix i starts in a row-major tensor, once that is broadcast to the batch.
 func matrixAt(shape, batch []int, i int) (at int) {
 	for own, axis := len(shape)-3, len(batch)-1; own >= 0 && axis >= 0; own, axis = own-1, axis-1 {
-		at += i % batch[axis] % shape[own] * size(shape[own+1:])
+		at += i % batch[axis] % shape[own] * kernel.Size(shape[own+1:])
 		i /= batch[axis]
 	}
 	return at
@@ -78,12 +79,12 @@ func gemm[T kernel.Float](c call) (*tensor.Dense, error) {
 
 	y := tensor.NewDense(c.inputs[0].Dtype(), shape)
 	left := elements[T](c.inputs[0])
-	multiply(p, memory[T](y), left, elements[T](c.inputs[1]), losesNaN(c, left))
+	multiply(p, operand.Memory[T](y), left, elements[T](c.inputs[1]), losesNaN(c, left))
 	alpha, beta := T(c.get("alpha")), T(c.get("beta"))
 	if bias == nil || beta == 0 { // ONNX Runtime does not read it then, so an infinity there makes no NaN
 		bias = tensorOf(y.Dtype(), []T{0})
 	}
-	inPairs(memory[T](y), stridedOf(y), stridedOf(bias).broadcast(shape), func(dst, product, bias []T) {
+	inPairs(operand.Memory[T](y), operand.ViewOf(y), operand.ViewOf(bias).BroadcastTo(shape), func(dst, product, bias []T) {
 		for i := range dst {
 			dst[i] = alpha*product[i] + beta*bias[i]
 		}

@@ -17,6 +17,8 @@ import (
 	"github.com/advancedclimatesystems/gonnx/onnx"
 	"google.golang.org/protobuf/proto"
 	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/kernel"
 )
 
 // A recordedCase is from testdata/record.py. It has no outputs if ONNX Runtime rejects it.
@@ -50,7 +52,7 @@ func decode(t *testing.T, data []byte) (name string, value *tensor.Dense) {
 		t.Fatalf("a tensor has dtype %v", onnx.TensorProto_DataType(p.GetDataType()))
 	}
 	value = tensor.NewDense(dtype, shape)
-	if size(shape) > 0 && len(p.GetRawData()) == 0 {
+	if kernel.Size(shape) > 0 && len(p.GetRawData()) == 0 {
 		listed, err := onnx.TensorFromProto(&p)
 		check(t, err)
 		return p.GetName(), listed.(*tensor.Dense)
@@ -67,7 +69,7 @@ func difference(got tensor.Tensor, want *tensor.Dense, tolerance float64) string
 	case got.Dtype() != want.Dtype() || !slices.Equal(got.Shape(), want.Shape()):
 		return fmt.Sprintf("got %v %v, want %v %v", got.Dtype(), got.Shape(), want.Dtype(), want.Shape())
 	}
-	for i := 0; i < size(want.Shape()); i++ {
+	for i := 0; i < kernel.Size(want.Shape()); i++ {
 		g, w := reflect.ValueOf(got.(*tensor.Dense).Get(i)), reflect.ValueOf(want.Get(i))
 		agree := g.Equal(w)
 		if g.CanFloat() && !agree {

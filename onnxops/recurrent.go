@@ -11,6 +11,7 @@ import (
 
 	"github.com/activation/activation"
 	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/operand"
 )
 
 // A recurrent is RNN, GRU or LSTM, forward in time.
@@ -48,7 +49,7 @@ func (r recurrent) schema(own attributes) *schema {
 	maps.Copy(defaults, own)
 	names := []string{"X", "W", "R", "B", "sequence_lens", "initial_h", "initial_c", "P"}[:inputLengths+2*r.states]
 	return &schema{
-		names: names, optional: len(names) - inputB, onFloats: true, results: 1 + r.states, defaults: defaults, check: r.check,
+		names: names, optional: len(names) - inputB, typing: onFloats, results: 1 + r.states, defaults: defaults, check: r.check,
 		several: byDtype(
 			func(c call) ([]tensor.Tensor, error) { return recur[float32](r, c) },
 			func(c call) ([]tensor.Tensor, error) { return recur[float64](r, c) }),
@@ -114,7 +115,7 @@ func recur[T kernel.Float](r recurrent, c call) ([]tensor.Tensor, error) {
 	s := cell[T]{features: features, hidden: hidden, w: elements[T](c.inputs[inputW]), r: elements[T](c.inputs[inputR]), bias: elements[T](c.inputs[inputB])}
 	for i, state := range []*[]T{&s.h, &s.c}[:r.states] {
 		last := tensorOf(x.Dtype(), elements[T](c.inputs[inputH+i]), 1, batch, hidden)
-		*state, outputs = memory[T](last), append(outputs, last)
+		*state, outputs = operand.Memory[T](last), append(outputs, last)
 	}
 	for _, name := range r.activationsOf(c.attributes) {
 		s.activations = append(s.activations, cellActivations[name])
@@ -132,7 +133,7 @@ func recur[T kernel.Float](r recurrent, c call) ([]tensor.Tensor, error) {
 		default:
 			s.lstm(elements[T](c.inputs[inputP]))
 		}
-		copy(memory[T](y)[t*len(s.h):], s.h)
+		copy(operand.Memory[T](y)[t*len(s.h):], s.h)
 	}
 	return outputs[:c.outputs], s.err
 }

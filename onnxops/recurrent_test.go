@@ -24,7 +24,7 @@ func TestRecurrentLayersAtTheExtremes(t *testing.T) {
 		{"RNN", 1, 1, []float64{inf, 1}, []float64{1, math.Tanh(2)}},
 		{"RNN", 1, nan, []float64{1}, []float64{nan}},
 	} {
-		for _, dtype := range floats {
+		for _, dtype := range floatDtypes.dtypes {
 			in := func(t *tensor.Dense) *tensor.Dense { return arithmetics[tensor.Float64].cast(t, dtype) }
 			w := tensor.Ones(tensor.Float64, 1, c.gates, 1)
 			r := mapped(w, func(float64) float64 { return c.r })

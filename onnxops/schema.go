@@ -15,9 +15,8 @@ type schema struct {
 	names    []string // of the inputs
 	optional int      // how many of the last inputs may be left out
 	variadic bool     // the one input may be given many times
-	alike    bool     // the inputs have one dtype
-	onFloats bool     // which is float32 or float64
-	results  int      // the most outputs of several, or 0 for any number
+	typing
+	results  int // the most outputs of several, or 0 for any number
 	defaults attributes
 
 	// check is for what the node alone can tell, and activation makes the step's op. Either may be nil.
@@ -73,7 +72,7 @@ var added = map[string]*schema{
 	"Exp":       fixed(activation.Define("Exp", activation.Expr.Exp)),
 	"Log":       fixed(activation.Define("Log", activation.Expr.Log)),
 	"Sqrt":      fixed(activation.Define("Sqrt", activation.Expr.Sqrt)),
-	"Neg":       fixed(activation.Define("Neg", activation.Expr.Neg)),
+	"Neg":       {names: []string{"X"}, typing: takes(signedDtypes), compute: neg},
 
 	"Softmax":    alongAxis(activation.NewSoftmaxOp),
 	"LogSoftmax": alongAxis(activation.NewLogSoftmaxOp),
@@ -88,28 +87,28 @@ var added = map[string]*schema{
 	"HardSigmoid": unary(attributes{"alpha": number(0.2), "beta": number(0.5)},
 		func(a attributes) activation.Op { return activation.NewHardSigmoidOp(a.get("alpha"), a.get("beta")) }),
 
-	"PRelu":   {names: []string{"X", "slope"}, alike: true, compute: prelu},
-	"Clip":    {names: []string{"input", "min", "max"}, optional: 2, onFloats: true, compute: clip},
-	"Gelu":    {names: []string{"X"}, onFloats: true, defaults: attributes{"approximate": text("none")}, check: checkGelu, activation: gelu, compute: activate},
-	"Shrink":  {names: []string{"input"}, onFloats: true, defaults: attributes{"bias": number(0), "lambd": number(0.5)}, check: checkShrink, compute: shrink},
-	"Hardmax": {names: []string{"input"}, onFloats: true, defaults: attributes{"axis": whole(-1)}, compute: hardmax},
+	"PRelu":   {names: []string{"X", "slope"}, typing: onNumbers, compute: prelu},
+	"Clip":    {names: []string{"input", "min", "max"}, optional: 2, typing: onFloats, compute: clip},
+	"Gelu":    {names: []string{"X"}, typing: onFloats, defaults: attributes{"approximate": text("none")}, check: checkGelu, activation: gelu, compute: activate},
+	"Shrink":  {names: []string{"input"}, typing: onFloats, defaults: attributes{"bias": number(0), "lambd": number(0.5)}, check: checkShrink, compute: shrink},
+	"Hardmax": {names: []string{"input"}, typing: onFloats, defaults: attributes{"axis": whole(-1)}, compute: hardmax},
 	"Erf":     function(math.Erf),
 	"Sign":    function(sign),
-	"Pow":     {names: []string{"X", "Y"}, compute: pow},
+	"Pow":     {names: []string{"X", "Y"}, typing: takes(floatDtypes, exponentDtypes), compute: pow},
 
 	"Conv": {
-		names: []string{"X", "W", "B"}, optional: 1, onFloats: true, check: checkConv, compute: conv,
+		names: []string{"X", "W", "B"}, optional: 1, typing: onFloats, check: checkConv, compute: conv,
 		defaults: attributes{
 			"auto_pad": text("NOTSET"), "group": whole(1),
 			"dilations": noList, "kernel_shape": noList, "pads": noList, "strides": noList,
 		},
 	},
 
-	"Expand":   {names: []string{"input", "shape"}, compute: expand},
-	"Slice":    {names: []string{"data", "starts", "ends", "axes", "steps"}, optional: 2, compute: slice},
+	"Expand":   {names: []string{"input", "shape"}, typing: withIndexes, compute: expand},
+	"Slice":    {names: []string{"data", "starts", "ends", "axes", "steps"}, optional: 2, typing: withIndexes, compute: slice},
 	"Identity": {names: []string{"input"}, compute: copied},
-	"Where":    {names: []string{"condition", "X", "Y"}, compute: where},
-	"Split":    {names: []string{"input", "split"}, optional: 1, defaults: attributes{"axis": whole(0), "num_outputs": whole(0)}, several: split},
+	"Where":    {names: []string{"condition", "X", "Y"}, typing: whereTyping, compute: where},
+	"Split":    {names: []string{"input", "split"}, optional: 1, typing: withIndexes, defaults: attributes{"axis": whole(0), "num_outputs": whole(0)}, several: split},
 }
 
 // replaced has the rest of what gonnx v1.1.0 runs. Its own operators change their inputs, which may be weights,
@@ -124,38 +123,38 @@ var replaced = map[string]*schema{
 	"And": paired(opAnd), "Or": paired(opOr), "Xor": paired(opXor), "Equal": paired(opEqual),
 	"Less": paired(opLess), "LessOrEqual": paired(opLessOrEqual), "Greater": paired(opGreater), "GreaterOrEqual": paired(opGreaterOrEqual),
 
-	"Abs": {names: []string{"X"}, compute: abs},
-	"Not": {names: []string{"X"}, compute: not},
+	"Abs": {names: []string{"X"}, typing: onNumbers, compute: abs},
+	"Not": {names: []string{"X"}, typing: takes(boolDtypes), compute: not},
 	"Cast": {
-		names: []string{"input"}, check: checkCast, compute: cast,
+		names: []string{"input"}, typing: castTyping, check: checkCast, compute: cast,
 		defaults: attributes{"to": whole(0), "saturate": whole(1), "round_mode": text("up")}, // the last two are for floats of 8 bits
 	},
 
-	"Concat":    {names: []string{"inputs"}, variadic: true, alike: true, defaults: attributes{"axis": whole(0)}, check: checkConcat, compute: concat},
-	"Gather":    {names: []string{"data", "indices"}, defaults: attributes{"axis": whole(0)}, compute: gather},
+	"Concat":    {names: []string{"inputs"}, variadic: true, typing: typing{alike: true}, defaults: attributes{"axis": whole(0)}, check: checkConcat, compute: concat},
+	"Gather":    {names: []string{"data", "indices"}, typing: withIndexes, defaults: attributes{"axis": whole(0)}, compute: gather},
 	"Transpose": {names: []string{"data"}, defaults: attributes{"perm": noList}, compute: transpose},
 
 	"Flatten":   {names: []string{"input"}, defaults: attributes{"axis": whole(1)}, compute: reshaping(flattened)},
-	"Reshape":   {names: []string{"data", "shape"}, defaults: attributes{"allowzero": whole(0)}, compute: reshaping(requested)},
-	"Squeeze":   {names: []string{"data", "axes"}, optional: 1, compute: reshaping(squeezed)},
-	"Unsqueeze": {names: []string{"data", "axes"}, compute: reshaping(unsqueezed)},
-	"Shape":     {names: []string{"data"}, defaults: attributes{"start": whole(0), "end": whole(math.MaxInt64)}, compute: shapeOf},
+	"Reshape":   {names: []string{"data", "shape"}, typing: withIndexes, defaults: attributes{"allowzero": whole(0)}, compute: reshaping(requested)},
+	"Squeeze":   {names: []string{"data", "axes"}, optional: 1, typing: withIndexes, compute: reshaping(squeezed)},
+	"Unsqueeze": {names: []string{"data", "axes"}, typing: withIndexes, compute: reshaping(unsqueezed)},
+	"Shape":     {names: []string{"data"}, typing: typing{}.giving(tensor.Int64), defaults: attributes{"start": whole(0), "end": whole(math.MaxInt64)}, compute: shapeOf},
 
-	"ConstantOfShape": {names: []string{"input"}, defaults: attributes{"value": noTensor}, check: checkFill, compute: constantOfShape},
+	"ConstantOfShape": {names: []string{"input"}, typing: typing{inputs: []dtypeSet{indexDtypes}, result: constantDtype}, defaults: attributes{"value": noTensor}, check: checkFill, compute: constantOfShape},
 	"Constant": {
-		check: checkConstant, compute: constant,
+		typing: typing{result: constantDtype}, check: checkConstant, compute: constant,
 		defaults: attributes{"value": noTensor, "value_float": number(0), "value_floats": noNumbers, "value_int": whole(0), "value_ints": noList},
 	},
 
-	"MatMul": {names: []string{"A", "B"}, onFloats: true, compute: byDtype(matMul[float32], matMul[float64])},
+	"MatMul": {names: []string{"A", "B"}, typing: onFloats, compute: byDtype(matMul[float32], matMul[float64])},
 	"Gemm": {
-		names: []string{"A", "B", "C"}, optional: 1, onFloats: true, compute: byDtype(gemm[float32], gemm[float64]),
+		names: []string{"A", "B", "C"}, optional: 1, typing: onFloats, compute: byDtype(gemm[float32], gemm[float64]),
 		defaults: attributes{"alpha": number(1), "beta": number(1), "transA": whole(0), "transB": whole(0)},
 	},
 
-	"Scaler": {names: []string{"X"}, defaults: attributes{"offset": noNumbers, "scale": noNumbers}, check: checkScaler, compute: scaler},
+	"Scaler": {names: []string{"X"}, typing: onNumbers.giving(tensor.Float32), defaults: attributes{"offset": noNumbers, "scale": noNumbers}, check: checkScaler, compute: scaler},
 	"LinearRegressor": {
-		names: []string{"X"}, check: checkRegressor, compute: linearRegressor,
+		names: []string{"X"}, typing: onNumbers.giving(tensor.Float32), check: checkRegressor, compute: linearRegressor,
 		defaults: attributes{"coefficients": noNumbers, "intercepts": noNumbers, "targets": whole(1), "post_transform": text("NONE")},
 	},
 
@@ -165,7 +164,7 @@ var replaced = map[string]*schema{
 }
 
 func unary(defaults attributes, op func(attributes) activation.Op) *schema {
-	return &schema{names: []string{"X"}, onFloats: true, defaults: defaults, activation: op, compute: activate}
+	return &schema{names: []string{"X"}, typing: onFloats, defaults: defaults, activation: op, compute: activate}
 }
 
 func fixed(op activation.Op) *schema { return unary(nil, func(attributes) activation.Op { return op }) }
@@ -181,11 +180,11 @@ func withAlpha(alpha float32, op func(alpha float64) activation.Op, compute func
 }
 
 func function(f func(float64) float64) *schema {
-	return &schema{names: []string{"input"}, onFloats: true, compute: func(c call) (*tensor.Dense, error) { return mapped(c.inputs[0], f), nil }}
+	return &schema{names: []string{"input"}, typing: onFloats, compute: func(c call) (*tensor.Dense, error) { return mapped(c.inputs[0], f), nil }}
 }
 
 func paired(op pairOp) *schema {
-	return &schema{names: []string{"A", "B"}, alike: true, compute: func(c call) (*tensor.Dense, error) { return pair(op, c.inputs[0], c.inputs[1]) }}
+	return &schema{names: []string{"A", "B"}, typing: op.typing(), compute: func(c call) (*tensor.Dense, error) { return pair(op, c.inputs[0], c.inputs[1]) }}
 }
 
 // byDtype chooses by the first input, which holds floats.

@@ -5,6 +5,9 @@ import (
 
 	"github.com/pkg/errors"
 	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/operand"
 )
 
 // This file has the operators that read or change a shape, and keep the order of the elements.
@@ -14,36 +17,34 @@ func shapeOf(c call) (*tensor.Dense, error) {
 	first, count := sliceBounds(len(shape), c.integer("start"), c.integer("end"), 1)
 	y := tensor.NewDense(tensor.Int64, tensor.Shape{count})
 	for i, n := range shape[first:][:count] {
-		memory[int64](y)[i] = int64(n)
+		operand.Memory[int64](y)[i] = int64(n)
 	}
 	return y, nil
 }
 
 // reshaping returns the operator that gives its first input a new shape. A second input is a list of integers.
 func reshaping(shapeFor func(a attributes, shape, list []int) ([]int, error)) func(c call) (*tensor.Dense, error) {
-	return func(c call) (_ *tensor.Dense, err error) {
+	return func(c call) (*tensor.Dense, error) {
 		var list []int
 		if len(c.inputs) > 1 {
-			if list, err = integers(c.inputs[1], c.inputName(1)); err != nil {
-				return nil, err
-			}
+			list = integers(c.inputs[1])
 		}
 		shape, err := shapeFor(c.attributes, c.inputs[0].Shape(), list)
 		if err != nil {
 			return nil, err
 		}
-		return stridedOf(c.inputs[0]).reshaped(shape...), nil
+		return operand.ViewOf(c.inputs[0]).CopyAs(shape...), nil
 	}
 }
 
 func flattened(a attributes, shape, _ []int) (_ []int, err error) {
 	axis := a.integer("axis")
 	if axis != len(shape) {
-		if axis, err = resolveAxis(axis, shape); err != nil {
+		if axis, err = kernel.ResolveAxis(axis, "an input", tensor.Shape(shape)); err != nil {
 			return nil, err
 		}
 	}
-	return []int{size(shape[:axis]), size(shape[axis:])}, nil
+	return []int{kernel.Size(shape[:axis]), kernel.Size(shape[axis:])}, nil
 }
 
 // requested is Reshape's. A length of 0 keeps the input's own, and one of −1 takes what is left.
@@ -61,13 +62,13 @@ func requested(a attributes, shape, lengths []int) ([]int, error) {
 	if open >= 0 {
 		result[open] = 1
 	}
-	if checkSize(result) != nil || open >= 0 && size(result) == 0 {
+	if checkSize(result) != nil || open >= 0 && kernel.Size(result) == 0 {
 		return nil, misfit()
 	}
 	if open >= 0 {
-		result[open] = size(shape) / size(result)
+		result[open] = kernel.Size(shape) / kernel.Size(result)
 	}
-	if size(result) != size(shape) {
+	if kernel.Size(result) != kernel.Size(shape) {
 		return nil, misfit()
 	}
 	return result, nil
@@ -77,7 +78,7 @@ func requested(a attributes, shape, lengths []int) ([]int, error) {
 func marked(shape, axes []int) ([]bool, error) {
 	marks := make([]bool, len(shape))
 	for _, given := range axes {
-		axis, err := resolveAxis(given, shape)
+		axis, err := kernel.ResolveAxis(given, "an input", tensor.Shape(shape))
 		if err != nil {
 			return nil, err
 		}

@@ -10,6 +10,8 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/activation/activation"
+	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/operand"
 )
 
 // This file has the operators on floats that are package activation's ops, or a little more.
@@ -81,7 +83,7 @@ func clip(c call) (*tensor.Dense, error) {
 		if given == nil {
 			continue
 		}
-		if size(given.Shape()) != 1 {
+		if kernel.Size(given.Shape()) != 1 {
 			return nil, errors.Errorf("%s has shape %v, want a scalar", c.inputName(1+i), given.Shape())
 		}
 		if bounds[i] = widened(given)[0]; math.IsNaN(bounds[i]) {
@@ -134,18 +136,12 @@ func shrink(c call) (*tensor.Dense, error) {
 // pow takes an exponent of another dtype than X, as exporters write it.
 func pow(c call) (*tensor.Dense, error) {
 	x, y := c.inputs[0], c.inputs[1]
-	switch {
-	case !isFloat(x):
-		return nil, errors.Errorf("input X has dtype %v, want float32 or float64", x.Dtype())
-	case !isFloat(y) && y.Dtype() != tensor.Int32 && y.Dtype() != tensor.Int64:
-		return nil, errors.Errorf("input Y has dtype %v, want float32, float64, int32 or int64", y.Dtype())
-	}
 	shape, err := commonShape(x.Shape(), y.Shape())
 	if err != nil {
 		return nil, err
 	}
-	exponents := widened(stridedOf(y).broadcast(shape).dense())
-	return update(stridedOf(x).broadcast(shape).dense(), func(i int, v float64) float64 { return math.Pow(v, exponents[i]) }), nil
+	exponents := widened(operand.ViewOf(y).BroadcastTo(shape).Copy())
+	return update(operand.ViewOf(x).BroadcastTo(shape).Copy(), func(i int, v float64) float64 { return math.Pow(v, exponents[i]) }), nil
 }
 
 func sign(x float64) float64 {
@@ -158,12 +154,12 @@ func sign(x float64) float64 {
 // hardmax marks the first maximum of each row. A NaN counts as the largest, as in NumPy.
 func hardmax(c call) (*tensor.Dense, error) {
 	shape := c.inputs[0].Shape()
-	axis, err := resolveAxis(c.integer("axis"), shape)
+	axis, err := kernel.ResolveAxis(c.integer("axis"), "an input", tensor.Shape(shape))
 	if err != nil {
 		return nil, err
 	}
 	x := widened(c.inputs[0])
-	marks, row, inner := make([]float64, len(x)), make([]float64, shape[axis]), size(shape[axis+1:])
+	marks, row, inner := make([]float64, len(x)), make([]float64, shape[axis]), kernel.Size(shape[axis+1:])
 	for i := 0; i*len(row) < len(x); i++ {
 		first := i/inner*inner*len(row) + i%inner
 		for j := range row {

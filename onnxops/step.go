@@ -133,11 +133,24 @@ func (s *step) callOn(inputs []tensor.Tensor) (call, error) {
 			return c, errors.Errorf("input %s is masked or holds strings, want plain numbers", s.inputName(i))
 		case i < len(s.sources) && s.sources[i].dtype.Type != nil && s.sources[i].dtype != dense.Dtype():
 			return c, errors.Errorf("the model's input %q has dtype %v, want %v", s.sources[i].name, dense.Dtype(), s.sources[i].dtype)
-		case (s.onFloats || s.alike) && dense.Dtype() != c.inputs[0].Dtype():
-			return c, errors.Errorf("input %s has dtype %v, want %v like %s", s.inputName(i), dense.Dtype(), c.inputs[0].Dtype(), s.inputName(0))
+		case checkSize(dense.Shape()) != nil:
+			return c, errors.Errorf("input %s has shape %v, want at most %d elements", s.inputName(i), dense.Shape(), maxElements)
 		}
 	}
 	return c, nil
+}
+
+// checkDtypes reports an input whose dtype the operator lacks.
+func (c call) checkDtypes() error {
+	var buffer [8]tensor.Dtype
+	dtypes := buffer[:0]
+	for _, in := range c.inputs {
+		dtypes = append(dtypes, tensor.Dtype{})
+		if in != nil {
+			dtypes[len(dtypes)-1] = in.Dtype()
+		}
+	}
+	return c.schema.checkDtypes(dtypes)
 }
 
 func (c call) run() ([]tensor.Tensor, error) {
