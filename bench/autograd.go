@@ -13,13 +13,15 @@ import (
 
 // This file sets layers in a graph beside PyTorch's autograd, which peers/with_autograd.py runs.
 
+type layer func(x *G.Node, params G.Nodes) (*G.Node, error)
+
 // A stack is some like layers, one after another, with their backward pass. Its cost is the sum of
 // the first row of the result, which takes either side one write of a tensor.
 type stack struct {
 	name   string
 	depth  int
 	params []bool // for each of a layer's parameters, whether it has a value for each index of axis 1
-	layer  func(x *G.Node, params G.Nodes) (*G.Node, error)
+	layer  layer
 }
 
 func fourOf(o activation.Op, name string) stack {
@@ -32,6 +34,7 @@ var stacks = []stack{
 	fourOf(activation.NewGELUOp(), "GELU"),
 	fourOf(activation.NewSoftmaxOp(1), "Softmax"),
 	fourOf(activation.NewSoftplusOp(1), "Softplus"),
+	{name: "Dropout", depth: 4, layer: func(x *G.Node, _ G.Nodes) (*G.Node, error) { return activation.Dropout(x, 0.1, 1) }},
 	{name: "PReLU", depth: 4, params: []bool{true}, layer: func(x *G.Node, p G.Nodes) (*G.Node, error) { return activation.PReLU(x, p[0]) }},
 }
 
@@ -50,10 +53,15 @@ var learners = []stack{
 	learner("dynamic tanh", []bool{false, true, true}, func(x activation.Expr, p []activation.Expr) activation.Expr {
 		return p[1].Mul(p[0].Mul(x).Apply(activation.NewTanhOp())).Add(p[2])
 	}),
+	learner("4-bit quantizer", []bool{false}, func(x activation.Expr, p []activation.Expr) activation.Expr {
+		levels := x.Div(p[0]).Apply(activation.NewHardTanhOp(-8, 7))
+		return levels.Round().StraightThrough(levels).Mul(p[0])
+	}),
+	{name: "spike", depth: 1, layer: func(x *G.Node, _ G.Nodes) (*G.Node, error) { return defined["spike"].Apply(x) }},
 }
 
 // step returns one run on the tape machine, which gives the gradients of x and of the parameters.
-func (s stack) step(shape []int) (func() error, error) {
+func (s stack) step(shape []int, differentiate func(cost *G.Node, weights G.Nodes) (*G.ExprGraph, error)) (func() error, error) {
 	g, data := G.NewGraph(), tensor.NewDense(tensor.Float32, shape)
 	random(data.Float32s(), false)
 	y := G.NodeFromAny(g, data, G.WithName("x"))
@@ -75,11 +83,10 @@ func (s stack) step(shape []int) (func() error, error) {
 	if last := shape[len(shape)-1]; len(shape) > 2 {
 		y = G.Must(G.Reshape(y, tensor.Shape{data.Size() / last, last}))
 	}
-	grads, err := activation.Grad(G.Must(G.Sum(G.Must(G.Slice(y, G.S(0))))), weights...)
-	if err != nil {
-		return nil, err
+	if y.IsMatrix() {
+		y = G.Must(G.Slice(y, G.S(0)))
 	}
-	sub, err := activation.Subgraph(grads...)
+	sub, err := differentiate(G.Must(G.Sum(y)), append(weights, g.ByName("value")...))
 	if err != nil {
 		return nil, err
 	}
@@ -90,10 +97,18 @@ func (s stack) step(shape []int) (func() error, error) {
 	}, nil
 }
 
+func withOurGrad(cost *G.Node, weights G.Nodes) (*G.ExprGraph, error) {
+	grads, err := activation.Grad(cost, weights...)
+	if err != nil {
+		return nil, err
+	}
+	return activation.Subgraph(grads...)
+}
+
 // raceStack returns the ns for each element and layer of our step, and of each of PyTorch's modes.
 func (b *bench) raceStack(s stack, shape []int, modes ...string) ([]float64, error) {
 	defer withThreads(1)()
-	ours, err := s.step(shape)
+	ours, err := s.step(shape, withOurGrad)
 	if err != nil {
 		return nil, err
 	}

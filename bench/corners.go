@@ -40,7 +40,7 @@ func (b *bench) orders() error {
 	}
 	b.table("SiLU written with Define: time over the built-in's", "Pass", "Dtype", "Ratio")
 	return b.eachKernel([]string{"SiLU"}, func(op, passes, dtype string) error {
-		t, err := b.ourTimes(false, newJob(op, passes, dtype, inCache, 1), newJob("defined SiLU", passes, dtype, inCache, 1))
+		t, err := b.ourTimes(newJob(op, passes, dtype, inCache, 1), newJob("defined SiLU", passes, dtype, inCache, 1))
 		if err == nil {
 			b.row(passes, dtype, ratio(t[1], t[0]))
 		}
@@ -78,7 +78,7 @@ func (b *bench) views() error {
 			plain := job{Op: op, Passes: passes, Dtype: dtype, Shape: []int{inCache / width, width}, Slope: []int{1}, Threads: 1}
 			view := plain
 			view.columns = true
-			t, err := b.ourTimes(false, plain, view)
+			t, err := b.ourTimes(plain, view)
 			if err != nil {
 				return err
 			}

@@ -4,7 +4,6 @@ import (
 	"math"
 	"math/rand"
 	"runtime"
-	"sync"
 
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -36,8 +35,8 @@ func (j job) size() int { return tensor.Shape(j.Shape).TotalSize() }
 
 // contenders are the Go ones for a job. loop is nil where there is none.
 type contenders struct {
-	x, grad, out       *tensor.Dense
-	ours, loop, stream func() error
+	x, grad, out *tensor.Dense
+	ours, loop   func() error
 }
 
 func (j job) prepare() (contenders, error) {
@@ -105,13 +104,8 @@ func prepare[T kernel.Float](j job, data func(*tensor.Dense) []T) (contenders, e
 	passes := map[string]func() error{value: forward, gradient: backward, bothPasses: inTurn(forward, backward)}
 	c := contenders{x: x, grad: g, out: out, ours: passes[j.Passes]}
 	if loop := plainLoop(j, data(slope), data(dslope)); loop != nil {
-		c.loop = onThreads(1, loop, data(out), data(x), data(g))
-	}
-	switch j.Passes {
-	case value:
-		c.stream = onThreads(j.Threads, func(dst, x, _ []T) { copy(dst, x) }, data(out), data(x), data(g))
-	case gradient:
-		c.stream = onThreads(j.Threads, twoReadsOneWrite[T], data(out), data(x), data(g))
+		dst, xs, gs := data(out), data(x), data(g)
+		c.loop = func() error { loop(dst, xs, gs); return nil }
 	}
 	return c, nil
 }
@@ -129,26 +123,6 @@ func inTurn(first, second func() error) func() error {
 			return err
 		}
 		return second()
-	}
-}
-
-// onThreads splits a loop evenly, where the size makes that faster.
-func onThreads[T kernel.Float](threads int, loop func(dst, x, g []T), dst, x, g []T) func() error {
-	if threads == 1 || len(dst) < 1<<20 {
-		return func() error { loop(dst, x, g); return nil }
-	}
-	return func() error {
-		var wg sync.WaitGroup
-		for i := range threads {
-			lo, hi := i*len(dst)/threads, (i+1)*len(dst)/threads
-			wg.Add(1)
-			go func() {
-				defer wg.Done()
-				loop(dst[lo:hi], x[lo:hi], g[lo:hi])
-			}()
-		}
-		wg.Wait()
-		return nil
 	}
 }
 

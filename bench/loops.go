@@ -1,21 +1,10 @@
 package main
 
 import (
-	"crypto/subtle"
 	"math"
-	"unsafe"
 
 	"github.com/activation/activation/internal/kernel"
 )
-
-// twoReadsOneWrite is the memory traffic of a gradient and no more, by the
-// standard library's vectorized XOR.
-func twoReadsOneWrite[T kernel.Float](dst, x, g []T) {
-	bytes := func(v []T) []byte {
-		return unsafe.Slice((*byte)(unsafe.Pointer(&v[0])), len(v)*int(unsafe.Sizeof(v[0])))
-	}
-	subtle.XORBytes(bytes(dst), bytes(x), bytes(g))
-}
 
 // plainLoop returns what a user would write by hand, or nil.
 // PReLU's slope is along the last axis.

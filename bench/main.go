@@ -2,7 +2,7 @@
 //
 //	go run ./bench [-python PATH]
 //
-// The rivals are stock Gorgonia, a plain Go loop, the streaming limit and, given
+// The rivals are stock Gorgonia, a plain Go loop and, given
 // a Python that has them, PyTorch, ONNX Runtime and oneDNN.
 package main
 
@@ -44,12 +44,9 @@ var tables = []struct {
 	{name: "orders", print: (*bench).orders},
 	{name: "portable", print: (*bench).portable},
 	{name: "views", print: (*bench).views},
-	{name: "kernels", print: (*bench).kernels},
 	{name: "small", print: (*bench).small},
 	{name: "slices", print: (*bench).slices},
-	{name: "layouts", print: (*bench).layouts},
 	{name: "saturated", print: (*bench).saturated},
-	{name: "growth", print: (*bench).growth},
 	{name: "graphs", print: (*bench).graphs},
 	{name: "steps", print: (*bench).steps},
 }

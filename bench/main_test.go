@@ -20,8 +20,8 @@ func TestEveryTableRuns(t *testing.T) {
 		t.Errorf("this table has no rows:\n%s", empty)
 	}
 	for _, want := range []string{
-		"kernels\n", "| Softplus | gradient | float64 | 2048 |", "| bias and LeakyReLU |",
-		"| GELUTanh | gradient |", "| SwiGLU | both |", "NHWC 3",
+		"kernels\n", "| Softplus | gradient | float64 |", "| bias and LeakyReLU |",
+		"| GELUTanh | gradient |", "| SwiGLU | both |", "| spike |",
 	} {
 		if !strings.Contains(out.String(), want) {
 			t.Errorf("the output lacks %q", want)

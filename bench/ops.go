@@ -21,6 +21,9 @@ var defined = map[string]activation.Op{
 	"defined SiLU": activation.Define("SiLU", func(x activation.Expr) activation.Expr {
 		return x.Mul(x.Apply(activation.NewSigmoidOp()))
 	}),
+	"spike": activation.Define("Spike", func(x activation.Expr) activation.Expr {
+		return x.IfPositive(activation.Const(1), activation.Const(0)).StraightThrough(x.Scale(4).Apply(activation.NewSigmoidOp()))
+	}),
 	"Softmax":    activation.NewSoftmaxOp(1),
 	"LogSoftmax": activation.NewLogSoftmaxOp(1),
 }
@@ -35,17 +38,17 @@ func opNamed(name string) (o activation.Op, ok bool) {
 
 // composed are the layers that are not an Op.
 var composed = map[string]layer{
-	"SoftmaxCrossEntropy": func(x, _ *G.Node) (*G.Node, error) {
+	"SoftmaxCrossEntropy": func(x *G.Node, _ G.Nodes) (*G.Node, error) {
 		return activation.SoftmaxCrossEntropy(x, classesFor(x), 1)
 	},
-	"MeanCrossEntropy": func(x, _ *G.Node) (*G.Node, error) {
+	"MeanCrossEntropy": func(x *G.Node, _ G.Nodes) (*G.Node, error) {
 		weights := make([]float64, x.Shape()[1])
 		for i := range weights {
 			weights[i] = 1 + float64(i%3)
 		}
 		return activation.MeanCrossEntropy(x, classesFor(x), 1, activation.WithSmoothing(0.1), activation.WithClassWeights(weights...))
 	},
-	"MaskedSoftmax": func(x, _ *G.Node) (*G.Node, error) { // of shape (B, H, T, T), with a causal mask for each B
+	"MaskedSoftmax": func(x *G.Node, _ G.Nodes) (*G.Node, error) { // of shape (B, H, T, T), with a causal mask for each B
 		batch, length := x.Shape()[0], x.Shape()[3]
 		keep := make([]bool, batch*length*length)
 		for i := range keep {
@@ -54,9 +57,13 @@ var composed = map[string]layer{
 		mask := tensor.New(tensor.WithShape(batch, 1, length, length), tensor.WithBacking(keep))
 		return activation.MaskedSoftmax(x, G.NodeFromAny(x.Graph(), mask, G.WithName("mask")), -1)
 	},
-	"SigmoidCrossEntropy": func(x, _ *G.Node) (*G.Node, error) { return activation.SigmoidCrossEntropy(x, like(x, "target")) },
-	"SwiGLU":              func(x, _ *G.Node) (*G.Node, error) { return activation.NewSiLUOp().ApplyGate(x, like(x, "value")) },
-	"RReLU":               func(x, _ *G.Node) (*G.Node, error) { return activation.RReLU(x, 1.0/8, 1.0/3, 1) },
+	"SigmoidCrossEntropy": func(x *G.Node, _ G.Nodes) (*G.Node, error) {
+		return activation.SigmoidCrossEntropy(x, like(x, "target"))
+	},
+	"SwiGLU": func(x *G.Node, _ G.Nodes) (*G.Node, error) {
+		return activation.NewSiLUOp().ApplyGate(x, like(x, "value"))
+	},
+	"RReLU": func(x *G.Node, _ G.Nodes) (*G.Node, error) { return activation.RReLU(x, 1.0/8, 1.0/3, 1) },
 }
 
 func classesFor(x *G.Node) *G.Node {

@@ -19,18 +19,34 @@ class Stack:
     varies: tuple[bool, ...] = ()
 
 
+def straight_through(value: torch.Tensor, surrogate: torch.Tensor) -> torch.Tensor:
+    return surrogate + (value - surrogate).detach()
+
+
+def quantize(x: torch.Tensor, size: torch.Tensor) -> torch.Tensor:
+    levels = functional.hardtanh(x / size, -8, 7)
+    return straight_through(levels.round(), levels) * size
+
+
+def spike(x: torch.Tensor) -> torch.Tensor:
+    return straight_through((x > 0).to(x.dtype), torch.sigmoid(4 * x))
+
+
 STACKS = {
     "LeakyReLU": Stack(functional.leaky_relu),
     "ReLU6": Stack(functional.relu6),
     "GELU": Stack(functional.gelu),
     "Softmax": Stack(lambda x: torch.softmax(x, 1)),
     "Softplus": Stack(functional.softplus),
+    "Dropout": Stack(lambda x: functional.dropout(x, 0.1)),
     "PReLU": Stack(functional.prelu, varies=(True,)),
     "Snake": Stack(lambda x, a: x + torch.sin(a * x).square() / a, 1, (True,)),
     "Swish": Stack(lambda x, b: x * torch.sigmoid(b * x), 1, (True,)),
     "dynamic tanh": Stack(
         lambda x, a, g, b: g * torch.tanh(a * x) + b, 1, (False, True, True)
     ),
+    "4-bit quantizer": Stack(quantize, 1, (False,)),
+    "spike": Stack(spike, 1),
 }
 
 

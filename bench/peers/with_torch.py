@@ -32,6 +32,9 @@ def kernel(j: Job) -> Kernel | None:
         both = aten._prelu_kernel_backward(g, x, slope)
         return both[1].sum_to_size(j.slope)
 
+    def cube_backward() -> object:
+        return torch.mul(x, x, out=dx).mul_(3).mul_(g)
+
     def softsign() -> object:
         return torch.div(x, torch.abs(x, out=y).add_(1), out=y)
 
@@ -106,7 +109,7 @@ def kernel(j: Job) -> Kernel | None:
         "SoftShrink": (forward(nn.softshrink, 0.5), backward("softshrink", x, 0.5)),
         "TanhShrink": autograd(functional.tanhshrink),
         "Threshold": (forward(torch.threshold, 1, 0), backward("threshold", x, 1)),
-        "Cube": (forward(torch.pow, 3), autograd(lambda v: v**3)[1]),
+        "Cube": (forward(torch.pow, 3), cube_backward),
         "Exponential": (forward(torch.exp), partial(torch.mul, g, y, out=dx)),
         "RReLU": autograd(partial(functional.rrelu, training=True)),
         "Snake": autograd(lambda v: v + torch.sin(v).square()),
