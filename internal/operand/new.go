@@ -1,6 +1,9 @@
 package operand
 
 import (
+	"reflect"
+	"slices"
+
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
@@ -28,8 +31,20 @@ func NewDense(dtype tensor.Dtype, shape tensor.Shape) *tensor.Dense {
 	return tensorIn(take(kernel.Size(shape)*int(dtype.Size())), dtype, shape)
 }
 
+// blanks has a tensor for each dtype of floats. To copy one is several times as fast as tensor.NewDense.
+var blanks = map[reflect.Kind]*tensor.Dense{
+	reflect.Float32: tensor.NewDense(tensor.Float32, tensor.Shape{1}),
+	reflect.Float64: tensor.NewDense(tensor.Float64, tensor.Shape{1}),
+}
+
 func tensorIn(memory []byte, dtype tensor.Dtype, shape tensor.Shape) *tensor.Dense {
-	return tensor.NewDense(dtype, shape, func(t tensor.Tensor) { t.(*tensor.Dense).Raw = memory })
+	blank := blanks[dtype.Kind()]
+	if blank == nil || len(shape) == 0 {
+		return tensor.NewDense(dtype, shape, func(t tensor.Tensor) { t.(*tensor.Dense).Raw = memory })
+	}
+	t := *blank
+	t.AP, t.Raw = tensor.MakeAP(slices.Clone(shape), shape.CalcStrides(), 0, tensor.NotTriangle), memory
+	return &t
 }
 
 // Reshaped returns a tensor of the given shape in v's own memory, if v is a plain
