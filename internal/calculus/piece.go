@@ -182,7 +182,17 @@ func (a Piece) Mul(b Piece) Piece {
 	if a.linear && b.linear && (a.varies == nil || b.varies == nil) {
 		return linearPiece(j, r).constantUnless(free)
 	}
-	return curvedPiece(j, either(a.changesProductWith(b), b.changesProductWith(a)), r).constantUnless(free)
+	varies := either(a.changesProductWith(b), b.changesProductWith(a))
+	if r != singular && (a.isCoefficient() || b.isCoefficient()) {
+		return Piece{jet: j, varies: varies, roughness: r}
+	}
+	return curvedPiece(j, varies, r).constantUnless(free)
+}
+
+// isCoefficient reports whether a is linear in the parameters alone. It then has no infinite
+// derivative, so its product with a constant part has nothing to clear.
+func (a Piece) isCoefficient() bool {
+	return a.linear && a.roughness == regular && a.jet.value().IsShared()
 }
 
 // Div returns a/b.
@@ -229,6 +239,11 @@ func (a Piece) Apply(f Function, level bool) Piece {
 	switch {
 	case a.linear && f(2, x) == nil:
 		return linearPiece(j, r)
+	case f(2, x) == nil && r != singular: // a's derivatives are 0 already where it is constant
+		sloped := nonzero(f(1, x).Settled())
+		result := curvedPiece(j, sloped, r)
+		result.varies = both(a.varies, result.varies)
+		return result
 	case level:
 		return curvedPiece(j, both(a.varies, nonzero(f(1, x))), r)
 	case f(3, x) == nil:

@@ -41,6 +41,9 @@ type Shared[T Float] struct {
 	Values [][]T // of each input: Count of them, or one that stands for them all
 }
 
+// isSingle reports whether an input has one value that stands for several.
+func (s *Shared[T]) isSingle(values []T) bool { return len(values) < s.Count }
+
 // Forget empties s, which may be nil, and keeps its memory for other values.
 func (s *Shared[T]) Forget() {
 	if s != nil {

@@ -67,7 +67,8 @@ func RunMap[T Float](m *Map, dst View[T], args *Args[T]) {
 	case threads > 1 && !args.Serial:
 		p.runParallel(dst, *args, threads)
 	case p.isOneLoop(args) && len(p.shared) == 0 && args.Size <= p.blockLen:
-		s, at := &p.instructions[0], [...]*T{inX: &args.X.Data[0], inSecond: &args.Second.Data[0], inThird: &args.Third.Data[0]}
+		s := &p.instructions[0]
+		at := [...]*T{inX: &args.X.Data[0], inSecond: &args.Second.Data[0], inThird: &args.Third.Data[0]}
 		s.routines[simd.Active()](&dst.Data[0], at[s.x], at[s.g], at[s.a], &s.params[0], args.Size, simd.Near)
 	case p.isOneLoop(args) && len(p.shared) == 1 && reachOf[T](args.Size) < simd.Streaming && args.Shared.liesReady(args.Size) &&
 		max(args.Shared.run, args.Shared.span) <= p.blockLen && (args.Shared.run == 1 || !p.spreads):
@@ -115,21 +116,28 @@ func (p *program[T]) runRange(dst View[T], args *Args[T], lo, hi int) {
 	case len(p.shared) == 0:
 		r.run(lo, hi-lo, 0)
 	case p.prelude == nil && l.liesReady(args.Size):
+		if l.run > 1 {
+			r.layout = uniform
+		}
 		for c := l.cursor(lo); lo < hi; c.next(&l.Pairing) {
 			n := min(c.end, hi) - lo
-			r.point(c.index, n)
+			for i, o := range p.shared {
+				r.readInPlace(i, l.Values[o.input][c.index:], n)
+			}
 			r.run(lo, n, 0)
 			lo += n
 		}
 	default:
-		l.striping(args.Size).walk(lo, hi, r.loadStrip, func(p piece) { r.run(p.lo, p.hi-p.lo, p.offset) }, func(int, int) {})
+		strips := l.striping(args.Size)
+		r.layout = strips.layout
+		strips.walk(lo, hi, r.loadStrip, func(p piece) { r.run(p.lo, p.hi-p.lo, p.offset) }, func(int, int) {})
 	}
 }
 
 // liesReady reports whether the values are best read where they lie, in the order of the elements.
 func (s *Shared[T]) liesReady(size int) bool {
 	long := min(longRun, size/8)
-	return !slices.ContainsFunc(s.Values, func(v []T) bool { return len(v) < s.Count }) &&
+	return !slices.ContainsFunc(s.Values, s.isSingle) &&
 		(s.fewRows(size) || s.run >= long || s.run == 1 && s.span >= long)
 }
 

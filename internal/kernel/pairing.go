@@ -125,25 +125,34 @@ func (p *Pairing) fewRows(size int) bool {
 // A striping serves short runs. It sees the tensor as rows of width elements that
 // all pair alike, and cuts the rows into strips of length elements. What is set up
 // for one strip serves that strip in every row.
-type striping struct{ width, length int }
+type striping struct {
+	width, length int
+	layout        sharedLayout
+}
 
 // striping depends on the shape alone, so the order of a sum does too.
 func (p *Pairing) striping(size int) striping {
 	const align = 8 // whole vectors spare each call its tail
+	t := striping{width: p.period, layout: expanded}
 	switch {
 	case p.fewRows(size):
-		return striping{width: p.span, length: p.span}
+		t.length = p.span
 	case p.run >= longRun:
-		return striping{width: p.period, length: p.run}
+		t.length, t.layout = p.run, uniform
 	case p.period > stripLen:
-		return striping{width: p.period, length: stripLen / p.run / align * align * p.run}
+		t.length = stripLen / p.run / align * align * p.run
+	default:
+		unit := p.period
+		for unit%(4*align) != 0 && 2*unit <= min(size, stripLen) {
+			unit *= 2
+		}
+		t.width = unit * max(1, min(max(size/16, longRun), size, stripLen)/unit)
+		t.length = t.width
 	}
-	unit := p.period
-	for unit%(4*align) != 0 && 2*unit <= min(size, stripLen) {
-		unit *= 2
+	if p.run == 1 && t.width == p.span {
+		t.layout = sideBySide
 	}
-	width := unit * max(1, min(max(size/16, longRun), size, stripLen)/unit)
-	return striping{width: width, length: width}
+	return t
 }
 
 // A piece is the elements lo to hi, which start offset elements into a strip.

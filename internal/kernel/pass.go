@@ -9,23 +9,21 @@ import (
 // A pass is one goroutine's run of a program.
 type pass[T Float] struct {
 	*program[T]
-	views   [views]View[T]
-	width   int
-	reach   simd.Reach
-	scratch *scratch[T] // nil for a program that needs none
-	memory  []T         // the blocks
-	staging []T         // a block for each view, where rows are too short to run in place
+	views     [views]View[T]
+	width     int
+	reach     simd.Reach
+	scratch   *scratch[T] // nil for a program that needs none
+	memory    []T         // the blocks
+	addresses []*T        // of each location, for the block that is being run; nil without scratch
+	staging   []T         // a block for each view, where rows are too short to run in place
 
 	inputs   *Shared[T]
-	operands [][]T // the shared ones, for the elements that are being run
-	uniform  bool  // their first value serves a whole call
-	strips   []T   // room for each of them, and for the prelude
+	operands [][]T        // the shared ones, for the elements that are being run
+	layout   sharedLayout // of those
+	strips   []T          // room for each of them, and for the prelude
 
 	sums runningSums
 }
-
-// stripRoom is what a strip takes of the scratch memory.
-const stripRoom = stripLen + simd.SpreadSlack
 
 func (r *pass[T]) begin(p *program[T], dst View[T], args *Args[T]) {
 	r.program, r.width, r.inputs = p, args.Width, args.Shared
@@ -39,12 +37,15 @@ func (r *pass[T]) begin(p *program[T], dst View[T], args *Args[T]) {
 	if !staged && p.blocks == 0 && r.inputs == nil {
 		return
 	}
-	blocks, stages, strips := p.blocks*p.blockLen, int(views)*stageLen, len(p.shared)
+	blocks, stages, strips, locations := p.blocks*p.blockLen, int(views)*stageLen, len(p.shared), p.locations()
 	if p.prelude != nil {
 		strips += len(p.prelude.shared) + p.prelude.blocks
+		locations += p.prelude.locations()
 	}
 	r.scratch = getScratch[T]()
-	r.memory = r.scratch.reserve(blocks + stages + strips*stripRoom)
+	r.scratch.addresses = slices.Grow(r.scratch.addresses, locations)[:locations]
+	r.addresses = r.scratch.addresses[:p.locations()]
+	r.setBlocks(r.scratch.reserve(blocks + stages + strips*stripRoom))
 	r.strips = r.memory[blocks+stages:]
 	if staged {
 		r.staging = r.memory[blocks:]
@@ -62,87 +63,19 @@ func (r *pass[T]) end() {
 	}
 }
 
-func (r *pass[T]) strip(i int) []T { return r.strips[i*stripRoom:][:stripRoom] }
-
-// point sets the operands of a program without a prelude, for a run or a span of n elements.
-func (r *pass[T]) point(index, n int) {
-	r.uniform = r.inputs.run > 1
-	for i, o := range r.shared {
-		r.operands[i] = r.inputs.Values[o.input][index:]
-		if r.uniform && o.spread {
-			r.spread(i, n)
-		}
+// setBlocks gives each block its place in memory.
+func (r *pass[T]) setBlocks(memory []T) {
+	r.memory = memory
+	for l := r.firstBlock(); int(l) < len(r.addresses); l++ {
+		r.addresses[l] = &r.block(l)[0]
 	}
-}
-
-// spread writes an operand's one value out, for the instructions that take no other form.
-func (r *pass[T]) spread(i, n int) {
-	strip := r.strip(i)[:min(n, stripLen)]
-	Fill(strip, r.operands[i][0])
-	r.operands[i] = strip
-}
-
-// loadStrip sets the operands for the n elements from start on, and for their like in every row.
-func (r *pass[T]) loadStrip(start, n int) {
-	l := &r.inputs.Pairing
-	first, left := l.locate(start)
-	r.uniform = l.run >= longRun
-
-	// The values that are needed lie side by side, unless the strip has whole periods. No
-	// program with a prelude varies along axes that are apart.
-	count := min(max(quotient(n, l.run), 1), left)
-	var prelude pass[T]
-	if r.prelude != nil {
-		prelude = r.runPrelude(first, count)
-	}
-	for i, o := range r.shared {
-		var values []T
-		from := first
-		if o.result == 0 {
-			values, from = r.inputs.Values[o.input], 0
-		} else {
-			values = prelude.block(o.result)
-		}
-		switch {
-		case o.result == 0 && len(values) < l.Count:
-			if r.operands[i] = values; !r.uniform || o.spread {
-				r.spread(i, n)
-			}
-		case r.uniform || l.run == 1 && n <= left:
-			r.operands[i] = values[first-from:]
-			if r.uniform && o.spread {
-				r.spread(i, n)
-			}
-		default:
-			r.operands[i] = r.strip(i)
-			expand(r.operands[i], values, from, l, start, n)
-		}
-	}
-}
-
-// runPrelude returns the pass whose blocks hold its results, for count values from first on.
-func (r *pass[T]) runPrelude(first, count int) pass[T] {
-	own, inputs := len(r.shared), len(r.prelude.shared)
-	p := pass[T]{program: r.prelude, operands: r.scratch.operands[own:], strips: r.strips[own*stripRoom:]}
-	p.memory = p.strips[inputs*stripRoom:]
-	for i, o := range p.shared {
-		p.operands[i] = r.inputs.Values[o.input]
-		if len(p.operands[i]) < r.inputs.Count {
-			p.spread(i, count)
-		} else {
-			p.operands[i] = p.operands[i][first:]
-		}
-	}
-	unused := &p.memory[0]
-	p.runBlock(&[views]*T{unused, unused, unused, unused}, count, 0)
-	return p
 }
 
 func (r *pass[T]) block(l location) []T { return r.memory[int(l-r.firstBlock())*r.blockLen:] }
 
 // blockLimit returns the most elements for one call of runBlock.
 func (r *pass[T]) blockLimit() int {
-	if r.uniform && r.spreads {
+	if r.layout == uniform && r.spreads {
 		return min(r.blockLen, stripLen)
 	}
 	return r.blockLen
@@ -163,39 +96,36 @@ func (r *pass[T]) run(first, n, offset int) {
 }
 
 func (r *pass[T]) runBlock(at *[views]*T, n, offset int) {
-	firstBlock, inOperands := r.firstBlock(), offset
-	if r.uniform {
+	addresses, firstBlock, isUniform, inOperands := at[:], r.firstBlock(), r.layout == uniform, offset
+	if isUniform {
 		inOperands = 0
 	}
-	address := func(o location) *T {
-		switch {
-		case o < views:
-			return at[o]
-		case o < firstBlock:
-			return &r.operands[o-views][inOperands]
-		default:
-			return &r.memory[int(o-firstBlock)*r.blockLen]
+	if r.addresses != nil {
+		addresses = r.addresses
+		*(*[views]*T)(addresses) = *at
+		for i := range r.shared {
+			addresses[int(views)+i] = &r.operands[i][inOperands]
 		}
 	}
 	instructions, path := r.instructions, simd.Active()
 	for i := range instructions {
 		s := &instructions[i]
-		x, g, a := address(s.x), address(s.g), address(s.a)
+		x, g, a := addresses[s.x], addresses[s.g], addresses[s.a]
 		if s.sums != nil {
 			addSums(&r.sums, s.sums[path], int(s.dst), x, g, n, offset)
 			continue
 		}
 		f, params := s.routines[path], &s.params[0]
-		if r.uniform && views <= s.a && s.a < firstBlock && s.uniform[path] != nil {
+		if isUniform && views <= s.a && s.a < firstBlock && s.uniform[path] != nil {
 			f, a, params = s.uniform[path], x, a
 		}
 		switch {
 		case r.reach == simd.Near || !s.fetches:
-			f(address(s.dst), x, g, a, params, n, simd.Near)
+			f(addresses[s.dst], x, g, a, params, n, simd.Near)
 		case r.reach == simd.Streaming && s.dst == outDst:
 			writeStream(f, at[outDst], x, g, a, params, n)
 		default:
-			f(address(s.dst), x, g, a, params, n, simd.Far)
+			f(addresses[s.dst], x, g, a, params, n, simd.Far)
 		}
 	}
 }

@@ -111,7 +111,9 @@ func TestUsePreallocDoDoesNotAllocate(t *testing.T) {
 	optest.SkipUnderRace(t)
 	wantNone := func(name string, call func() (G.Value, error)) {
 		t.Helper()
-		if n := testing.AllocsPerRun(3, func() { _, err := call(); optest.Check(t, err) }); n != 0 {
+		run := func() { _, err := call(); optest.Check(t, err) }
+		run() // a sum takes two scratch memories, which swap their roles from call to call
+		if n := testing.AllocsPerRun(3, run); n != 0 {
 			t.Errorf("%s: %v allocations", name, n)
 		}
 	}

@@ -9,9 +9,10 @@ import (
 
 // scratch is one goroutine's working memory.
 type scratch[T Float] struct {
-	memory   []T
-	sums     []float64
-	operands [][]T // of a program and its prelude, beside the views
+	memory    []T
+	sums      []float64
+	operands  [][]T // of a program and its prelude, beside the views
+	addresses []*T  // of the same
 
 	tile    tile[T]
 	keep    [maskLen]byte           // a mask, one byte for each element
@@ -30,7 +31,8 @@ func getScratch[T Float]() *scratch[T] {
 
 func (s *scratch[T]) release() {
 	clear(s.operands) // which may be the caller's
-	s.operands = s.operands[:0]
+	clear(s.addresses)
+	s.operands, s.addresses = s.operands[:0], s.addresses[:0]
 	scratchPools[simd.SizeOf[T]()/8].Put(s)
 }
 

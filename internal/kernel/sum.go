@@ -100,10 +100,11 @@ func (p *program[T]) sumPart(totals []float64, dst []T, args *Args[T], first, co
 	r.begin(p, View[T]{Data: dst}, args)
 	defer r.end()
 	l := &args.Shared.Pairing
-	long, rows := l.run >= longRun, quotient(len(totals), l.Count)
+	strips := l.striping(args.Size)
+	long, rows := strips.layout == uniform, quotient(len(totals), l.Count)
 	add, x, g := p.loneSum(args)
-	r.sums.reach = r.reach
-	l.striping(args.Size).walk(first, min(first+count, args.Size),
+	r.layout, r.sums.reach = strips.layout, r.reach
+	strips.walk(first, min(first+count, args.Size),
 		func(start, n int) {
 			if len(p.shared) > 0 {
 				r.loadStrip(start, n)

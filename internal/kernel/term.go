@@ -85,6 +85,9 @@ func (t *Term) forEachElement() *Term {
 	return t
 }
 
+// IsShared reports whether t is made of shared inputs alone.
+func (t *Term) IsShared() bool { return t.on == onShared }
+
 func (t *Term) isInput() bool { return t.loop == nil && t.sum == nil }
 
 // Inputs are those of a [Map].
