@@ -85,7 +85,7 @@ func (bk book) write(u *unit, a arch) {
 		u.add(rc.name, a, pick(rc.sum, sumSignature, mapSignature), mapArgBytes, func(r *routine) {
 			f, result := rc.build(r.in)
 			r.format = f
-			r.mapLoops(result, r.isAmong(rc.cutOn))
+			r.mapLoops(withRowLoads(result), r.isAmong(rc.cutOn))
 		})
 	}
 	if len(bk.recipes) > 0 {
@@ -120,14 +120,11 @@ func sharedConstants() string {
 		fmt.Fprintf(&b, "Slot%s Slot = %d\n", name, i)
 	}
 	fmt.Fprintf(&b, "Slots = %d\n)\n\nconst lift32, lift64 = 0x1p%d, 0x1p%d\n", slots, single.lift, double.lift)
-	fmt.Fprintf(&b, "\nconst millsPivot = %d\n", millsPivot)
 	for _, p := range []struct {
 		name         string
 		coefficients []float64
 	}{
 		{name: "expPoly64", coefficients: expPoly64},
-		{name: "millsPoly32", coefficients: millsPoly32},
-		{name: "millsPoly64", coefficients: millsPoly64},
 		{name: "sinPoly64", coefficients: sinPoly64},
 		{name: "cosPoly64", coefficients: cosPoly64},
 	} {

@@ -20,7 +20,7 @@ func TestGeneratedFilesAreCurrent(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, path := range present {
-		if files[filepath.Base(path)] == nil {
+		if name := filepath.Base(path); files[name] == nil && name != "gen_tables.go" { // which fit.py writes
 			t.Errorf("%s belongs to no book: remove it", path)
 		}
 	}

@@ -97,14 +97,18 @@ func (b *body) take(e *expr) reg {
 			best, latest = r, use
 		}
 	}
-	evicted := b.holds[best]
-	if latest != never && !b.inMemory(evicted) {
-		b.spilled[evicted] = b.freePlace()
-		b.arch.spill(b.routine, best, b.spilled[evicted])
+	if latest != never && !b.inMemory(b.holds[best]) {
+		b.spill(best)
 	}
 	delete(b.holds, best)
 	b.busy = append(b.busy, best)
 	return best
+}
+
+func (b *body) spill(from reg) {
+	place := b.freePlace()
+	b.spilled[b.holds[from]] = place
+	b.arch.spill(b.routine, from, place)
 }
 
 func (b *body) inMemory(e *expr) bool {
@@ -162,8 +166,12 @@ func (b *body) emit(results []*expr) []reg {
 	for b.at = 0; b.at < len(b.operations); b.at++ {
 		b.busy = slices.Clone(finished)
 		e := b.operations[b.at]
-		if e.op == opStore {
+		switch e.op {
+		case opStore:
 			b.store(e)
+			continue
+		case opRow:
+			b.loadRow(e)
 			continue
 		}
 		out := b.compute(e)

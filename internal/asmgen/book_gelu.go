@@ -2,12 +2,12 @@ package asmgen
 
 import "math"
 
-// geluBook holds GELU and its approximation.
+// geluBook holds GELU and its approximation. float32 reads them from tables, and float64 computes them.
 var geluBook = book{name: "gelu", recipes: []recipe{
-	{name: "GELU", body: gelu, cutOn: []arch{avx512, avx2}},
-	{name: "GELUGrad", body: geluGrad, cutOn: []arch{avx512, avx2}},
-	{name: "GELUTanh", body: geluTanh, cutOn: []arch{avx512, avx2}},
-	{name: "GELUTanhGrad", body: geluTanhGrad, cutOn: []arch{avx2}},
+	{name: "GELU", body: gelu, cutOn: []arch{avx512, avx2, neon{}}},
+	{name: "GELUGrad", body: geluGrad, cutOn: []arch{avx512, avx2, neon{}}},
+	{name: "GELUTanh", body: geluTanh, cutOn: []arch{avx512, avx2, neon{}}},
+	{name: "GELUTanhGrad", body: geluTanhGrad, cutOn: []arch{avx512, avx2, neon{}}},
 }}
 
 // gaussTail returns a = |x|, bounded, and s, p and d such that
@@ -22,17 +22,25 @@ func gaussTail(f format, x *expr) (a, s, p, d *expr) {
 	return a, s, p, fma(a, num(math.Sqrt2*math.SqrtPi), fma(poly(t, f.millsPoly), t, num(2)))
 }
 
-// gelu is max(x, −0) − |x|·Φ(−|x|).
+// rectified returns max(x, −0) less a lifted tail. For GELU that is |x|·Φ(−|x|).
+func rectified(f format, x, tail *expr) *expr { return fnma(tail, pow2(-f.lift), x.atLeast(signBit())) }
+
 func gelu(f format, x, _ *expr) *expr {
+	if f.bits == 32 {
+		return rectified(f, x, geluTable.at(x.abs()))
+	}
 	a, s, p, d := gaussTail(f, x)
 	as := a.mul(s)
-	return fnma(fma(as, p, as).div(d), pow2(-f.lift), x.atLeast(signBit()))
+	return rectified(f, x, fma(as, p, as).div(d))
 }
 
 func geluGrad(f format, x, g *expr) *expr {
+	if f.bits == 32 {
+		return g.mul(reflected(f, x, geluGradTable.at(x.abs())))
+	}
 	a, s, p, d := gaussTail(f, x)
 	ws := fnma(a, num(1/(math.Sqrt2*math.SqrtPi)), num(1).div(d)).mul(s)
-	return g.mul(mirror(f, x, fma(ws, p, ws)))
+	return g.mul(reflected(f, x, fma(ws, p, ws)))
 }
 
 // GELUTanh is x·sigmoid(z), with z = c1·x + c3·x³.
@@ -41,11 +49,10 @@ const (
 	geluC3 = "0.071354816272600248776338752279863541" // 0.044715·c1
 )
 
-// geluCubic returns sign·z(x) for |x| < 28, to about twice the format's precision.
-func geluCubic(f format, x *expr, sign float64) exponent {
+// geluCubic returns z(x) for |x| < 28, to about twice the format's precision.
+func geluCubic(f format, x *expr) exponent {
 	c1, c1Lo := f.split(geluC1, 6) // short enough that c1 − w is exact
 	c3, c3Lo := f.split(geluC3, 0)
-	c1, c1Lo, c3, c3Lo = sign*c1, sign*c1Lo, sign*c3, sign*c3Lo
 	x2 := f.square(x, 1)
 	w := fma(x2.hi, num(c3), num(c1))
 	wLo := fma(x2.hi, num(c3), num(c1).sub(w))
@@ -66,13 +73,18 @@ func geluInverse(z float64) *expr {
 }
 
 func geluTanh(f format, x, _ *expr) *expr {
-	x = x.atLeast(geluInverse(-f.ceiling()))
-	return f.logistic(x, geluCubic(f, x.atMost(geluInverse(saturated)), -1))
+	if f.bits == 32 {
+		return rectified(f, x, geluTanhTable.at(x.abs()))
+	}
+	return gated(f, x, geluInverse(f.floor()), geluInverse(saturated), func(x *expr) exponent { return geluCubic(f, x) })
 }
 
 func geluTanhGrad(f format, x, g *expr) *expr {
+	if f.bits == 32 {
+		return g.mul(reflected(f, x, geluTanhGradTable.at(x.abs())))
+	}
 	left := x.negAbs().atLeast(geluInverse(f.floor()))
-	z := geluCubic(f, left, 1)
+	z := geluCubic(f, left)
 	c1, c1Lo := f.split(geluC1, 0)
 	// x·z′ = 3z − 2·c1·x, in an order that cancels before it rounds.
 	u := fma(z.hi.sub(left), num(3), fnma(z.excess, num(3), left.mul(num(3-2*c1-2*c1Lo))))

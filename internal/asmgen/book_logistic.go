@@ -35,49 +35,46 @@ func softplusBeta(f format, x, _ *expr) *expr {
 func softplusBetaGrad(f format, x, g *expr) *expr {
 	w, top := x.neg(), param(1).mul(num(f.ceiling()))
 	z := product(w.atLeast(param(1).mul(num(-saturated))).atMost(top), param(0))
-	return f.logistic(g.mul(drop(top.less(w), num(1))), z)
-}
-
-// logisticRange bounds z to the arguments of logistic.
-func (f format) logisticRange(z *expr) *expr {
-	return z.atLeast(num(-saturated)).atMost(num(f.ceiling()))
+	return f.overOnePlusExp(g.mul(drop(top.less(w), num(1))), z)
 }
 
 // timesSigmoid returns g·sigmoid(−z). However large a finite g is, that reaches 0.
 // The 0 is a factor, so that an infinite or NaN g still shows.
 func timesSigmoid(f format, g, z *expr) *expr {
-	return f.logistic(g.mul(drop(num(f.ceiling()).less(z), num(1))), exactly(f.logisticRange(z)))
+	return f.overOnePlusExp(g.mul(drop(num(f.ceiling()).less(z), num(1))), exactly(z.atLeast(num(-saturated)).atMost(num(f.ceiling()))))
 }
 
-// sigmoid is s/(1 + e), where e is e^−|x|, and s is e for x < 0 and 1 elsewhere.
 func sigmoid(f format, x, _ *expr) *expr {
-	e := f.lifted(f.decay(x))
-	return f.lower(choose(negative(x), e, pow2(f.lift)).div(fma(e, pow2(-f.lift), num(1))))
+	above, below := f.liftedSigmoid(exactly(x.atLeast(num(f.floor())).atMost(num(saturated))))
+	return f.lower(above.div(below))
 }
 
 // onePlusSquared returns (1 + e)².
 func onePlusSquared(e *expr) *expr { return fma(e, e.add(num(2)), num(1)) }
 
-// sigmoidSlope returns 2^n times the sigmoid's derivative e/(1 + e)², with e = e^−|x|.
+// sigmoidSlope returns 2^n times the sigmoid's derivative q − q², with q = sigmoid(−|x|).
 func sigmoidSlope(f format, x *expr, n int) *expr {
-	e := f.lifted(f.decay(x))
-	return shrink(e.div(onePlusSquared(f.addend(e))), pow2(n-f.lift))
+	above, below := f.liftedSigmoid(f.decay(x))
+	q := above.div(below)
+	return shrink(fnma(f.addend(q), q, q), pow2(n-f.lift))
 }
 
-// tanh is ±m/(2 − m), with m = 1 − e^−2|x|. It reduces −|x| by half of ln 2, which
-// saves doubling it: then e^−2|x| is s·(1/2 + p).
+// tanh writes e^−2|x| as s·(1 − 2r/n), with n = r·coth(r) + r as in liftedSigmoid. The result is then
+// ±m/(n − m), with m = n·(1 − s)/2 + s·r, in which nothing cancels at s = 1.
+//
+// It reduces |x| by half of ln 2, which saves doubling it. s damps the error of that constant.
 func tanh(f format, x, _ *expr) *expr {
-	z, rounder := x.negAbs().atLeast(num(-saturated/2)), f.rounder(1)
-	sum := fma(z, num(2*math.Log2E), rounder)
-	hi, lo := f.split(ln2, 0)
-	k, s := sum.sub(rounder), f.exponentField(sum)
-	r := fnma(k, num(lo/2), fnma(k, num(hi/2), z))
-	doubled := make([]float64, len(f.expPoly))
-	for i, c := range f.expPoly {
-		doubled[i] = math.Ldexp(c, i+1)
+	a, rounder := x.abs().atMost(num(saturated/2)), f.rounder(0)
+	sum := fma(a, num(-2*math.Log2E), rounder)
+	r, s := fma(sum.sub(rounder), num(math.Ln2/2), a), f.exponentField(sum)
+	doubled := make([]float64, len(f.cothPoly))
+	for i, c := range f.cothPoly {
+		doubled[i] = math.Ldexp(c, 2*i+1)
 	}
-	m := fnma(fma(poly(r, doubled).mul(r), r, r), s, fnma(s, num(0.5), num(1)))
-	return node(opOr, m.div(num(2).sub(m)), node(opAnd, signBit(), x))
+	r2 := f.square(r, 1).hi
+	n := fma(poly(r2, doubled), r2, r).add(num(1))
+	m := fma(fnma(s, num(0.5), num(0.5)), n, s.mul(r))
+	return node(opOr, m.div(n.sub(m)), node(opAnd, signBit(), x))
 }
 
 func softsign(_ format, x, _ *expr) *expr {

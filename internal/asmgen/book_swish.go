@@ -5,30 +5,40 @@ import "math"
 // swishBook holds x times a function that is built on the sigmoid.
 var swishBook = book{name: "swish", recipes: []recipe{
 	{name: "SiLU", body: silu},
-	{name: "SiLUGrad", body: siluGrad, cutOn: []arch{avx2}},
+	{name: "SiLUGrad", body: siluGrad},
 	{name: "Swish", body: swish},
-	{name: "SwishGrad", body: swishGrad, cutOn: []arch{avx2}},
+	{name: "SwishGrad", body: swishGrad},
 	{name: "Mish", body: mish, cutOn: []arch{avx2}},
 	{name: "MishGrad", body: mishGrad, cutOn: []arch{avx2}},
 	{name: "MishFactor", body: mishFactor},
 }}
 
+// gated returns x·sigmoid(z(x)), given the x at which z reaches its floor and at which it is saturated.
+func gated(f format, x, lowest, highest *expr, z func(x *expr) exponent) *expr {
+	bounded := x.atLeast(lowest).atMost(highest)
+	above, below := f.liftedSigmoid(z(bounded))
+	return choose(highest.less(x), x, f.lower(bounded.mul(above).div(below)))
+}
+
+// silu is quicker than gated, since it saturates at a power of 2. The last factor is then exactly what x has beyond that.
 func silu(f format, x, _ *expr) *expr {
-	x = x.atLeast(num(-f.ceiling()))
-	return f.logistic(x, exactly(x.neg().atLeast(num(-saturated))))
+	highest := float64(f.bits)
+	bounded := x.atLeast(num(f.floor())).atMost(num(highest))
+	above, below := f.liftedSigmoid(exactly(bounded))
+	return shrink(bounded.mul(above).div(below), x.atLeast(num(highest)).mul(num(math.Ldexp(1/highest, -f.lift))))
 }
 
-// swishSlope returns the derivative of x·sigmoid(z(x)) for an odd z, given −|z|
-// and u = −|x|·z′. At −|x| it is e·(1 + u + e)/(1 + e)², with e = e^−|z|.
+// swishSlope returns the derivative of x·sigmoid(z(x)) for an odd z, given −|z| and
+// u = −|x|·z′. At −|x| it is q·(1 + u − u·q), with q = sigmoid(−|z|).
 func swishSlope(f format, x *expr, z exponent, u *expr) *expr {
-	lifted := cut(f.lifted(z))
-	e := f.addend(lifted)
-	return mirror(f, x, lifted.mul(u.add(num(1)).add(e)).div(onePlusSquared(e)))
+	above, below := f.liftedSigmoid(z)
+	q := above.div(below)
+	return reflected(f, x, q.mul(fnma(u, f.addend(q), u.add(num(1)))))
 }
 
-// mirror returns the derivative at x of a function with y(x) − y(−x) = x, given
+// reflected returns the derivative at x of a function with y(x) − y(−x) = x, given
 // the lifted derivative at −|x|.
-func mirror(f format, x, left *expr) *expr {
+func reflected(f format, x, left *expr) *expr {
 	right := positive(x)
 	return fma(left, choose(right, num(-math.Ldexp(1, -f.lift)), pow2(-f.lift)), choose(right, num(1), signBit()))
 }
@@ -40,9 +50,8 @@ func siluGrad(f format, x, g *expr) *expr {
 
 // swish takes the parameters beta and 1/beta, as does its gradient.
 func swish(f format, x, _ *expr) *expr {
-	top := param(1).mul(num(f.ceiling()))
-	x = x.atLeast(top.neg())
-	return f.logistic(x, product(x.neg().atLeast(param(1).mul(num(-saturated))), param(0)))
+	z := func(x *expr) exponent { return product(x, param(0)) }
+	return gated(f, x, param(1).mul(num(f.floor())), param(1).mul(num(saturated)), z)
 }
 
 func swishGrad(f format, x, g *expr) *expr {

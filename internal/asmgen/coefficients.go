@@ -4,6 +4,14 @@ package asmgen
 
 const millsPivot = 4
 
+var geluTable = &table{symbol: "geluRows", steps: 128, limit: 14.75}
+
+var geluGradTable = &table{symbol: "geluGradRows", steps: 128, limit: 14.75}
+
+var geluTanhTable = &table{symbol: "geluTanhRows", steps: 256, limit: 11}
+
+var geluTanhGradTable = &table{symbol: "geluTanhGradRows", steps: 256, limit: 11}
+
 // expPoly32 is P in e^r - 1 = r + r²·P(r),
 // fitted on [-0.3467, 0.3467] to a relative error of 2^-26.1.
 var expPoly32 = []float64{
@@ -12,6 +20,13 @@ var expPoly32 = []float64{
 	0.041667524725198746,
 	0.008366679772734642,
 	0.001386243267916143,
+}
+
+// cothPoly32 is P in r·coth(r/2) = 2 + r²·P(r²),
+// fitted on [0, 0.1202] to a relative error of 2^-28.7.
+var cothPoly32 = []float64{
+	0.16666625440120697,
+	-0.0027667228132486343,
 }
 
 // logPoly32 is P in log(1 + f) = f + f²·P(f),
@@ -26,21 +41,6 @@ var logPoly32 = []float64{
 	-0.13099078834056854,
 	0.10173159837722778,
 	-0.04252501577138901,
-}
-
-// millsPoly32 is P in e^(-a²/2)/Φ(-a) = √(2π)·a + 2 + t·P(t) with t = a/(a + millsPivot),
-// fitted on [0, 0.7838] to a relative error of 2^-26.6.
-var millsPoly32 = []float64{
-	-3.643433094024658,
-	0.7281531095504761,
-	2.037152051925659,
-	0.08698230236768723,
-	-1.4294513463974,
-	-2.162419557571411,
-	2.740351438522339,
-	2.2248542308807373,
-	-4.108782768249512,
-	1.5303714275360107,
 }
 
 // sinPoly32 is P in sin r = r + r³·P(r²),
@@ -67,6 +67,16 @@ var expPoly64 = []float64{
 	2.755736188966298e-07,
 	2.5109141152171734e-08,
 	2.0886619015909205e-09,
+}
+
+// cothPoly64 is P in r·coth(r/2) = 2 + r²·P(r²),
+// fitted on [0, 0.1202] to a relative error of 2^-59.9.
+var cothPoly64 = []float64{
+	0.166666666666666,
+	-0.002777777777699506,
+	6.61375631679717e-05,
+	-1.6533897903121223e-06,
+	4.137996011319778e-08,
 }
 
 // logPoly64 is P in log(1 + f) = f + f²·P(f),

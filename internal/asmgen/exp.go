@@ -49,16 +49,19 @@ func (f format) exp(z exponent, rounder *expr) (s, p *expr) {
 // exponentField turns a sum with a rounder into its power of 2.
 func (f format) exponentField(sum *expr) *expr { return sum.shl(f.mantissa) }
 
-// reduced returns e^(z − k·ln 2) − 1, for the integer k that is nearest to z/ln 2.
-func (f format) reduced(z exponent, k *expr) *expr {
+// remainder returns z − k·ln 2, for the integer k that is nearest to z/ln 2.
+func (f format) remainder(z exponent, k *expr) *expr {
 	hi, lo := f.split(ln2, 0)
 	r := fnma(k, num(hi), z.hi) // exact
 	if z.excess == nil {
-		r = fnma(k, num(lo), r)
-	} else {
-		r = r.sub(fma(k, num(lo), z.excess))
+		return fnma(k, num(lo), r)
 	}
-	r = cut(r)
+	return r.sub(fma(k, num(lo), z.excess))
+}
+
+// reduced returns e^r − 1 for that remainder.
+func (f format) reduced(z exponent, k *expr) *expr {
+	r := cut(f.remainder(z, k))
 	return fma(poly(r, f.expPoly).mul(r), r, r)
 }
 
@@ -146,20 +149,35 @@ func (f format) log1pExp(z exponent) *expr {
 	return fma(k, num(hi), u.add(rest))
 }
 
-// logisticShift is the power of 2 that logistic takes out of a large e^z. It is
+// liftedSigmoid returns 2^lift·e^z/(1 + e^z) as a fraction, for floor ≤ z ≤ saturated.
+//
+// It writes e^z as s·(c + r)/(c − r), with c = r·coth(r/2). That is even, and so needs half the
+// terms of a polynomial for e^r. Its division is the one that the sigmoid has anyway.
+func (f format) liftedSigmoid(z exponent) (above, below *expr) {
+	rounder := f.rounder(f.lift)
+	sum := fma(z.hi, num(math.Log2E), rounder)
+	r := f.remainder(z, sum.sub(rounder))
+	r2 := f.square(r, 1).hi
+	c := fma(poly(r2, f.cothPoly), r2, num(2))
+	above = f.exponentField(sum).mul(c.add(r))
+	return above, c.sub(fnma(above, pow2(-f.lift), r))
+}
+
+// logisticShift is the power of 2 that overOnePlusExp takes out of a large e^z. It is
 // enough to keep the quotient from underflowing, up to the ceiling.
 func (f format) logisticShift() int { return (f.bias + 1) * 3 / 4 }
 
-// ceiling is the largest argument of logistic: e^ceiling is about the largest
+// ceiling is the largest argument of overOnePlusExp: e^ceiling is about the largest
 // number to the power 1.5.
 func (f format) ceiling() float64 { return float64(f.bias+(f.bias+1)/2) * math.Ln2 }
 
-// logistic returns n/(1 + e^z) for −saturated ≤ z ≤ ceiling.
+// overOnePlusExp returns n/(1 + e^z) for −saturated ≤ z ≤ ceiling. It is slower than liftedSigmoid,
+// but more exact, and never rounds the sigmoid itself.
 //
 // Where e^z nears overflow, the denominator is scaled down, and then the quotient.
 // The smaller of 1 and s joins s·p first, so that the denominator has only one
 // rounding that matters.
-func (f format) logistic(n *expr, z exponent) *expr {
+func (f format) overOnePlusExp(n *expr, z exponent) *expr {
 	large := num(float64(f.bias-8) * math.Ln2).less(z.hi)
 	rounder := choose(large, f.rounder(-f.logisticShift()), f.rounder(0))
 	one := f.exponentField(rounder)

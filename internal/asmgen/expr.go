@@ -36,6 +36,12 @@ const (
 	opDrop   // 0 where the mask a holds, else b
 	opStore  // writes a to one of the routine's slices
 	opCut    // a; see cut
+	opLookup // column index of the row of a table that is a bytes from its start
+
+	// A routine does an opLookup with these. Each works on groups of four lanes.
+	opRow     // the row for lane index of the group
+	opZipLow  // the first halves of a and b, interleaved in units of index bytes
+	opZipHigh // the second halves
 )
 
 // An expr is a node of a recipe. A recipe that uses a node twice computes it
@@ -45,7 +51,8 @@ type expr struct {
 	args   []*expr
 	slice  slice   // for opInput and opStore, and for an opParam from a row's state
 	offset int     // in bytes, from that slice's pointer
-	index  int     // for opParam, the shifts and opSwap
+	index  int     // for opParam, and the operations that mention it
+	table  *table  // for opLookup and opRow
 	num    float64 // for opConst; rounded to the routine's format
 }
 

@@ -16,17 +16,17 @@ type format struct {
 	// and, on Intel, take 30 to 45 times as long.
 	lift int
 
-	expPoly, logPoly, millsPoly, sinPoly, cosPoly []float64
+	expPoly, cothPoly, logPoly, millsPoly, sinPoly, cosPoly []float64
 }
 
 var (
 	single = format{
 		bits: 32, mantissa: 23, bias: 127, lift: 60,
-		expPoly: expPoly32, logPoly: logPoly32, millsPoly: millsPoly32, sinPoly: sinPoly32,
+		expPoly: expPoly32, cothPoly: cothPoly32, logPoly: logPoly32, sinPoly: sinPoly32,
 	}
 	double = format{
 		bits: 64, mantissa: 52, bias: 1023, lift: 480,
-		expPoly: expPoly64, logPoly: logPoly64, millsPoly: millsPoly64, sinPoly: sinPoly64, cosPoly: cosPoly64,
+		expPoly: expPoly64, cothPoly: cothPoly64, logPoly: logPoly64, millsPoly: millsPoly64, sinPoly: sinPoly64, cosPoly: cosPoly64,
 	}
 )
 

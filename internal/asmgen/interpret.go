@@ -11,6 +11,7 @@ import (
 type Lane struct {
 	Dst, X, G, A float64
 	Params       []float64
+	Tables       map[string][][4]float32 // by the names of their variables
 }
 
 // A State is the numbers of one row.
@@ -116,6 +117,8 @@ func (f format) run(nodes []*expr, l *Lane, state *State) map[*expr]uint64 {
 			values[e] = f.encode(e.num)
 		case opStore:
 			*place(e) = f.decode(args[0])
+		case opLookup:
+			values[e] = f.encode(float64(l.Tables[e.table.symbol][uint16(args[0])>>rowShift][e.index]))
 		case opCut:
 			values[e] = args[0]
 		default:

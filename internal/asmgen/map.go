@@ -31,6 +31,9 @@ func (r *routine) mapLoops(result *expr, cuts bool) {
 	r.blockLoop(p, copies, "rest", func() {
 		last := p.inLast(result)
 		l := r.inLockstep([]*expr{last}, every(0, 1, copies)...)
+		if r.table() != nil { // a transpose takes many registers, and has little latency to hide
+			l.nodes = order(l.all(last)...)
+		}
 		a.storeBlock(r, newBody(r, l.nodes).emit(l.all(last)))
 	})
 	r.restLoop(whole)

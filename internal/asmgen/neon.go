@@ -5,8 +5,8 @@ import "fmt"
 // neon is the back end for arm64.
 //
 // R0 to R3 point into the slices, R4 counts the elements left, R5 points to the
-// parameters, R6 to the constants and R7 to the stack. R13 is the roving pointer. NEON has no
-// masked loads, so the tail goes one element at a time through lane 0.
+// parameters, R6 to the constants and R7 to the stack. R13 is the roving pointer, and R14 points to
+// a table. NEON has no masked loads, so the tail goes one element at a time through lane 0.
 type neon struct{}
 
 func (neon) name() string         { return "NEON" }
@@ -46,6 +46,9 @@ func (neon) enter(r *routine) {
 	}
 	if len(r.pool.words) > 0 {
 		r.emit("MOVD", "$"+r.constants()+"<>(SB)", "R6")
+	}
+	if t := r.table(); t != nil {
+		r.emit("MOVD", "$·"+t.symbol+"(SB)", "R14")
 	}
 	if r.frame > 0 {
 		r.emit("ADD", "$16", "RSP", "R7") // past the saved link register
@@ -148,6 +151,11 @@ func (neon) storeFirst(r *routine, from reg, place *expr) {
 	r.emit(neonMoves[r.format.bytes()], neonScalar(from), mem(place.offset, neonPointer(place.slice)))
 }
 
+func (neon) loadRow(r *routine, to reg, s slice, at int) {
+	r.emit("MOVHU", mem(at, neonPointer(s)), "R8")
+	r.emit(fmt.Sprintf("WORD $0x%08x // LDR Q%d, [R14, R8]", 0x3ce869c0|to.n, to.n))
+}
+
 // prefetch does nothing, since no measurement says that it would help.
 func (neon) prefetch(*routine, counter, int) {}
 
@@ -228,6 +236,9 @@ func (neon) compute(r *routine, e *expr, out reg, args []reg) {
 		} else {
 			r.emit("VREV64", neonLanes(r, args[0]), neonLanes(r, out))
 		}
+	case opZipLow, opZipHigh:
+		units := func(v reg) string { return fmt.Sprintf("V%d.%s", v.n, pick(e.index == 4, "S4", "D2")) }
+		r.emit(pick(op == opZipLow, "VZIP1", "VZIP2"), units(args[1]), units(args[0]), units(out))
 	case opSqrt:
 		word := pick(r.format.bits == 32, "0x6ea1", "0x6ee1") + fmt.Sprintf("%04x", 0xf800|args[0].n<<5|out.n)
 		r.emit(fmt.Sprintf("WORD $%s // FSQRT V%d, V%d", word, args[0].n, out.n))
@@ -255,5 +266,5 @@ func (neon) compute(r *routine, e *expr, out reg, args []reg) {
 	}
 }
 
-func (neon) pool(r *routine) string { return table(r.constants(), r.pool.words, 2) }
+func (neon) pool(r *routine) string { return dataSymbol(r.constants(), r.pool.words, 2) }
 func (neon) shared() string         { return "" }

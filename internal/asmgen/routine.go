@@ -38,6 +38,7 @@ type arch interface {
 	store(r *routine, from reg, place *expr)
 	storeFirst(r *routine, from reg, place *expr)  // the first lane alone
 	prefetch(r *routine, ahead counter, bytes int) // from so far past the pointer to x
+	loadRow(r *routine, to reg, s slice, at int)   // whose first offset is so far into s
 	storeBlock(r *routine, from []reg)             // as suits the reach
 
 	// These three handle less than a vector, and touch no memory past it.
@@ -218,8 +219,8 @@ func (p *pool) index(f format, v float64) int {
 
 func (r *routine) constants() string { return r.symbol + "Constants" }
 
-// table defines the symbol name as the words, each repeated the given number of times.
-func table(name string, words []uint64, repeat int) string {
+// dataSymbol defines the symbol name as the words, each repeated the given number of times.
+func dataSymbol(name string, words []uint64, repeat int) string {
 	if len(words) == 0 {
 		return ""
 	}

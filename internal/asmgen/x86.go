@@ -9,8 +9,8 @@ import (
 //
 // DI, SI, DX and BX point into the slices, CX counts the elements left, R8
 // points to the parameters, R9 to the constants and R10 to the spilled vectors.
-// R12 holds the reach, and R13 is the roving pointer. A fold has no parameters
-// or flag, and counts in their registers.
+// R12 holds the reach, and R13 is the roving pointer. R14 points to a table,
+// and R15 is the offset of a row. A fold has none of those, and counts in their registers.
 type x86 struct{ wide bool }
 
 var (
@@ -68,6 +68,9 @@ func (a x86) enter(r *routine) {
 	}
 	if len(r.pool.words) > 0 {
 		r.emit("LEAQ", r.constants()+"<>(SB)", "R9")
+	}
+	if t := r.table(); t != nil {
+		r.emit("LEAQ", "·"+t.symbol+"(SB)", "R14")
 	}
 	if r.frame > 0 {
 		r.emit("LEAQ", mem(a.vectorBytes()-1, "SP"), "R10")
@@ -157,6 +160,18 @@ func (a x86) store(r *routine, from reg, place *expr) {
 
 func (x86) storeFirst(r *routine, from reg, place *expr) {
 	r.emit(pick(r.format.bits == 32, "VMOVSS", "VMOVSD"), fmt.Sprint("X", from.n), x86Address(place))
+}
+
+func (a x86) loadRow(r *routine, to reg, s slice, at int) {
+	const row = "(R14)(R15*1)"
+	for group := 0; group < a.vectorBytes()/16; group++ {
+		r.emit("MOVWLZX", mem(at+16*group, x86Pointers[s]), "R15")
+		if group == 0 {
+			r.emit(pick(a.wide, "VBROADCASTF32X4", "VBROADCASTF128"), row, a.reg(to))
+		} else {
+			r.emit(pick(a.wide, "VINSERTF32X4", "VINSERTF128"), imm(group), row, a.reg(to), a.reg(to))
+		}
+	}
 }
 
 func (x86) prefetch(r *routine, ahead counter, bytes int) {
@@ -302,6 +317,8 @@ func (a x86) compute(r *routine, e *expr, out reg, args []reg) {
 		r.emit(pick(op == opShl, "VPSLL", "VPSRL")+pick(r.format.bits == 32, "D", "Q"), imm(e.index), in[0], d)
 	case opSwap:
 		a.swap(r, e.index, in[0], d)
+	case opZipLow, opZipHigh:
+		r.emit(pick(op == opZipLow, "VUNPCKL", "VUNPCKH")+pick(e.index == 4, "PS", "PD"), in[1], in[0], d)
 	case opLess, opLessEq:
 		r.emit(packed(r, "CMP"), pick(op == opLess, "$0x11", "$0x12"), in[1], in[0], d)
 	case opChoose:
@@ -341,8 +358,8 @@ func (a x86) swap(r *routine, bytes int, from, to string) {
 	}
 }
 
-func (x86) pool(r *routine) string { return table(r.constants(), r.pool.words, 1) }
+func (x86) pool(r *routine) string { return dataSymbol(r.constants(), r.pool.words, 1) }
 
 func (a x86) shared() string {
-	return pick(a.wide, "", table("tailMask", []uint64{math.MaxUint64, 0}, 4))
+	return pick(a.wide, "", dataSymbol("tailMask", []uint64{math.MaxUint64, 0}, 4))
 }

@@ -5,25 +5,55 @@ import "math"
 // The loops of GELU and its approximation. A Grad is g times the slope.
 var (
 	// GELU is x·Φ(x), where Φ is the normal distribution function.
-	GELU = valueLoop(gelu32, nil, func(x float64, _ scalarParams) scaled {
+	GELU = valueLoop(geluTable.value, nil, func(x float64, _ scalarParams) scaled {
 		_, tail, k := gauss(math.Abs(bounded(x)))
-		return mirror(x, tail, k).times(max(x, -expLimit))
+		return reflected(x, tail, k).times(max(x, -expLimit))
 	})
-	GELUGrad = gradLoop(geluGrad32, nil, func(x float64, _ scalarParams) scaled {
+	GELUGrad = gradLoop(geluGradTable.slope, nil, func(x float64, _ scalarParams) scaled {
 		a := math.Abs(bounded(x))
 		density, tail, k := gauss(a)
-		return mirror(x, tail.add(density.mul(exact(-a))), k)
+		return reflected(x, tail.add(density.mul(exact(-a))), k)
 	})
 
 	// GELUTanh is x·sigmoid(z), with z = GELULinear·x + GELUCubic·x³.
-	GELUTanh = valueLoop(geluTanh32, nil, func(x float64, _ scalarParams) scaled {
+	GELUTanh = valueLoop(geluTanhTable.value, nil, func(x float64, _ scalarParams) scaled {
 		return sigmoid(geluCubic(bounded(x), 1)).times(max(x, -expLimit))
 	})
-	GELUTanhGrad = gradLoop(geluTanhGrad32, nil, func(x float64, _ scalarParams) scaled {
+	GELUTanhGrad = gradLoop(geluTanhGradTable.slope, nil, func(x float64, _ scalarParams) scaled {
 		left := -math.Abs(bounded(x))
 		return swishSlope(x, geluCubic(left, 1), geluCubic(left, 3))
 	})
 )
+
+// A table has a function of a = |x| as a cubic around each multiple of 1/steps, for float32.
+type table struct {
+	steps, limit float64
+	rows         *tableRows
+}
+
+// tableRows has room for every row that the assembly can address.
+type tableRows = [1 << 12][4]float32
+
+// at returns 0 past the limit, with the last row's sign.
+func (t *table) at(a float64) float64 {
+	if a > t.limit {
+		return 0 * t.at(t.limit)
+	}
+	node := int(a*t.steps + 0.5)
+	c, d := &t.rows[node], a-float64(node)/t.steps
+	return (float64(c[0]) + d*(float64(c[1])+d*(float64(c[2])+d*float64(c[3])))) / lift32
+}
+
+// value and slope are the quick forms of a function with y(x) − y(−x) = x.
+func (t *table) value(x, _ float64, _ scalarParams) float64 {
+	tail := t.at(math.Abs(x))
+	return choose(x < 0, -tail, x-tail)
+}
+
+func (t *table) slope(x, g float64, _ scalarParams) float64 {
+	left := t.at(math.Abs(x))
+	return g * choose(x > 0, 1-left, left)
+}
 
 // The coefficients of GELUTanh's z.
 const (

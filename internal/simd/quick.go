@@ -141,15 +141,6 @@ func siluGrad64(x, g float64, _ scalarParams) float64 {
 	return g * choose(x > 0, 1-left, left)
 }
 
-func geluTanh32(x, _ float64, _ scalarParams) float64 {
-	return x / (1 + exp32(-x*(GELULinear+GELUCubic*x*x)))
-}
-
-func geluTanhGrad32(x, g float64, _ scalarParams) float64 {
-	cube := GELUCubic * x * x * x
-	return g * swishSlope32(GELULinear*x+cube, GELULinear*x+3*cube)
-}
-
 // quickMish has the two forms of the recipe, which damp the rounding errors.
 func quickMish[T Float](x, _ float64, _ scalarParams) float64 {
 	s, p := expParts[T](choose(x > mishLimit, mishLimit, x))
@@ -165,28 +156,6 @@ func mishGrad32(x, g float64, _ scalarParams) float64 {
 	e := exp32(x)
 	d := e*(e+2) + 2
 	return g * (e * (4*x*(e+1) + (e+2)*d) / (d * d))
-}
-
-// gauss32 returns e^(−a²/2) and Φ(−a) for a ≥ 0, by the recipe's fit. That ends
-// at 14.5, and stays within a percent beyond, where a float32 is 0.
-func gauss32(a float64) (e, tail float64) {
-	c, t := &millsPoly32, a/(a+millsPivot)
-	t2 := t * t
-	t4 := t2 * t2
-	poly := c[0] + t*c[1] + t2*(c[2]+t*c[3]) + t4*(c[4]+t*c[5]+t2*(c[6]+t*c[7])+t4*(c[8]+t*c[9]))
-	e = exp32(-0.5 * a * a)
-	return e, e / (a*float64(float32(math.Sqrt2*math.SqrtPi)) + 2 + t*poly)
-}
-
-func gelu32(x, _ float64, _ scalarParams) float64 {
-	_, tail := gauss32(math.Abs(x))
-	return x * choose(x > 0, 1-tail, tail)
-}
-
-func geluGrad32(x, g float64, _ scalarParams) float64 {
-	e, tail := gauss32(math.Abs(x))
-	left := tail - math.Abs(x)*e*(1/(math.Sqrt2*math.SqrtPi))
-	return g * choose(x > 0, 1-left, left)
 }
 
 func elu32(x, _ float64, p scalarParams) float64 {

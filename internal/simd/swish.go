@@ -46,12 +46,12 @@ func swishGrad(x, beta float64) scaled {
 // and u = −|x|·z′.
 func swishSlope(x float64, z, u dd) scaled {
 	m, k, onePlus := decay(z)
-	return mirror(x, m.mul(onePlus.add(u)).div(onePlus.mul(onePlus)), k)
+	return reflected(x, m.mul(onePlus.add(u)).div(onePlus.mul(onePlus)), k)
 }
 
-// mirror returns the derivative at x of a function with y(x) − y(−x) = x, given
+// reflected returns the derivative at x of a function with y(x) − y(−x) = x, given
 // the derivative m·2^k at −|x|.
-func mirror(x float64, m dd, k int) scaled {
+func reflected(x float64, m dd, k int) scaled {
 	if x > 0 {
 		return plain(m.ldexp(max(k, -200)).neg().plus(1).hi)
 	}
