@@ -5,6 +5,8 @@
 //
 //   - A recipe is what one loop computes, in the vector vocabulary of expr.go.
 //   - A fold is the like for a pass along rows, and a total is what it adds up.
+//   - A sequence is several folds of one short row, in one routine.
+//   - A table has a function as many short cubics, and a recipe may look one up for each lane.
 //   - A book is the recipes and folds that share their generated files.
 //   - A routine wraps one of them in loops, for one instruction set and one format.
 //   - A body is straight-line code, with its registers, and an arch spells it.
@@ -96,6 +98,9 @@ func (bk book) write(u *unit, a arch) {
 			r.acrossLoops(fd.body(r.format, input(inX), input(inG)).inOrder(), fd.slow)
 		})
 		u.add(fd.name+".along", a, alongSignature, alongArgBytes, func(r *routine) { r.alongLoops(fd) })
+	}
+	for _, s := range bk.sequences {
+		u.add(s.name, a, mapSignature, mapArgBytes, func(r *routine) { r.sequenceLoops(s) })
 	}
 	for _, up := range bk.updates {
 		u.add(up.name+".across", a, acrossSignature, acrossArgBytes, func(r *routine) { r.acrossLoops(up.body(r.format), false) })

@@ -191,7 +191,7 @@ func (b *body) store(e *expr) {
 	switch {
 	case pinned:
 		b.arch.move(b.routine, to, from)
-	case e.slice == inRow:
+	case e.slice == inRow || b.oneLane:
 		b.arch.storeFirst(b.routine, from, e)
 	default:
 		b.arch.store(b.routine, from, e)

@@ -2,10 +2,11 @@ package asmgen
 
 // A book is the routines that share their generated files.
 type book struct {
-	name    string
-	recipes []recipe
-	folds   []fold
-	updates []update
+	name      string
+	recipes   []recipe
+	folds     []fold
+	updates   []update
+	sequences []sequence
 }
 
 var books = []book{arithmetic, elementary, piecewise, logisticBook, eluBook, swishBook, geluBook, rows}

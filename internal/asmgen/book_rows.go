@@ -31,6 +31,14 @@ var rows = book{
 		{name: "UpdateShareOut", body: updateShareOut},
 		{name: "UpdateLog", body: updateLog},
 	},
+	sequences: []sequence{
+		{name: "ShortSoftmax", stages: []stage{
+			{update: startMax}, {fold: foldMax}, {update: updateBegin}, {fold: foldExp}, {update: updateInvert}, {fold: foldShare},
+		}},
+		{name: "ShortLogSoftmax", stages: []stage{
+			{update: startMax}, {fold: foldMax}, {update: updateBeginRest}, {fold: foldRest}, {update: updateLog}, {fold: foldLogShare},
+		}},
+	},
 }
 
 // The totals.

@@ -83,6 +83,7 @@ type routine struct {
 
 	partial     bool // inputs may be short of a vector, so they load only once
 	gHoldsBytes bool
+	oneLane     bool // a load or a store takes one element
 
 	// The stack has frame vectors. The first are reserved, and the rest are for spills.
 	frame, reserved int
@@ -108,7 +109,7 @@ func mem(offset int, base string) string { return fmt.Sprintf("%d(%s)", offset, 
 
 func (r *routine) label(name string) { r.text.WriteString("\n" + name + ":\n") }
 
-func (r *routine) lanes() int { return r.arch.vectorBytes() / r.format.bytes() }
+func (r *routine) lanes() int { return pick(r.oneLane, 1, r.arch.vectorBytes()/r.format.bytes()) }
 
 // widens reports whether s holds float32 values for a float64 computation.
 func (r *routine) widens(s slice) bool { return s != dst && r.in.bits < r.format.bits }

@@ -144,6 +144,9 @@ func (x86) jumpIfMultiple(r *routine, elements int, label string) {
 func x86Address(place *expr) string { return mem(place.offset, x86Pointers[place.slice]) }
 
 func x86Load(r *routine, s slice) string {
+	if r.oneLane {
+		return x86Broadcast(r)
+	}
 	if r.holdsBytes(s) {
 		return pick(r.format.bits == 32, "VPMOVZXBD", "VPMOVZXBQ")
 	}

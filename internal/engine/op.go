@@ -39,6 +39,7 @@ type Op struct {
 
 	// program is all of the kernel, for an elementwise op whose inputs are all like x.
 	program *kernel.Map
+	rows    *kernel.RowOp // what the kernel runs, if x is the only input and has rows; else nil
 
 	// inPlace says that a result of the form asGiven may take the memory of the first input.
 	inPlace bool

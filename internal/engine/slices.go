@@ -84,6 +84,9 @@ func runOnSlices[T kernel.Float](o *Op, serial bool, dst []T, inputs [][]T) erro
 	if err := o.errFor(simd.IsDouble[T]()); err != nil {
 		return o.named(err)
 	}
+	if x := inputs[0]; o.rows != nil && len(x) == len(dst) && kernel.SameOrApart(x, dst) && kernel.RunShortRows(o.rows, dst, x, len(x)) {
+		return nil
+	}
 	args, width := kernel.Args[T]{Size: len(dst), Serial: serial}, len(dst)
 	for i := range o.inputs {
 		switch in, n := &o.inputs[i], len(inputs[i]); {

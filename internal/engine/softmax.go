@@ -37,7 +37,10 @@ func (s Softmax) ops(prefix string, settings []string, f32, f64 func(*kernel.Row
 
 func (s Softmax) plain() (value, grad *Op) {
 	value, grad = s.ops("", nil, runRows[float32], runRows[float64])
-	value.names, value.rule = s.names(), s.firstOrder(grad)
+	value.names, value.rule, value.rows = s.names(), s.firstOrder(grad), kernel.Softmax
+	if s.Log {
+		value.rows = kernel.LogSoftmax
+	}
 	grad.rule = rule2(func(seed, g, x *Value) (dg, dx *Value) { return s.secondOrder(axisOps{axis: s.Axis}, seed, g, x) })
 	return value, grad
 }

@@ -6,7 +6,8 @@ import "github.com/activation/activation/internal/simd"
 type RowOp struct {
 	f32      func(*tile[float32])
 	f64      func(*tile[float64])
-	reduces  bool // the result has one element for each row
+	short    *simd.Loop // the same for one short row; it may be nil
+	reduces  bool       // the result has one element for each row
 	ignoresX bool
 }
 
@@ -36,11 +37,26 @@ func runRows[T Float](op *RowOp, mask *Mask, dst []T, args *RowArgs[T]) {
 	switch threads := rowThreads[T](args.Axis); {
 	case args.Axis.Size() == 0:
 		clear(dst)
+	case mask == nil && args.Axis.Inner == 1 && RunShortRows(op, dst, args.X, args.Axis.Length):
 	case threads > 1 && !args.Serial:
 		rowsInParallel(op, mask, dst, *args, threads)
 	default:
 		runTiles(op, mask, dst, args, 0, args.Axis.Rows())
 	}
+}
+
+// RunShortRows is RunRows for a few short rows, which would leave most of a tile's lanes idle.
+// It reports false, and does nothing, for any others.
+func RunShortRows[T Float](op *RowOp, dst, x []T, length int) bool {
+	const mostRows = 4
+	if op.short == nil || length*simd.SizeOf[T]() >= longRowBytes || len(x) > mostRows*length {
+		return false
+	}
+	run := simd.RoutinesOf[T](op.short)[simd.Active()]
+	for at := 0; run != nil && at < len(x); at += length {
+		run(&dst[at], &x[at], nil, nil, nil, length, simd.Near)
+	}
+	return run != nil
 }
 
 func rowThreads[T Float](a Axis) int { return threads(a.Size()*simd.SizeOf[T](), true) }

@@ -7,13 +7,13 @@ import (
 // The softmax, and what its derivatives are made of. p is the softmax of X.
 var (
 	// Softmax is p.
-	Softmax = &RowOp{f32: softmax[float32], f64: softmax[float64]}
+	Softmax = &RowOp{f32: softmax[float32], f64: softmax[float64], short: simd.ShortSoftmax}
 
 	// SoftmaxGrad is p·(G − Σ p·G), with a G of 0 where X is −Inf.
 	SoftmaxGrad = &RowOp{f32: softmaxGrad[float32], f64: softmaxGrad[float64]}
 
 	// LogSoftmax is log p.
-	LogSoftmax = &RowOp{f32: logSoftmax[float32], f64: logSoftmax[float64]}
+	LogSoftmax = &RowOp{f32: logSoftmax[float32], f64: logSoftmax[float64], short: simd.ShortLogSoftmax}
 
 	// LogSoftmaxGrad is G − p·Σ G.
 	LogSoftmaxGrad = &RowOp{f32: logSoftmaxGrad[float32], f64: logSoftmaxGrad[float64]}

@@ -52,6 +52,9 @@ var (
 	UpdateLog       = newUpdate(logLane[float32], logLane[float64])             // Log = log Σ e^(x − Max), after FoldRest
 )
 
+// These loops do all the folds of one short row, with the bits of [Across]. They have no portable routine.
+var ShortSoftmax, ShortLogSoftmax = new(Loop), new(Loop)
+
 // Lift is the factor that keeps a stored exponential from being subnormal.
 func Lift[T Float]() float64 { return choose[float64](IsDouble[T](), lift64, lift32) }
 

@@ -35,6 +35,8 @@ func init() {
 	FoldScaledLogShare.along.bind("FoldScaledLogShare.along", avx512, avx512FoldScaledLogShare_along32, avx512FoldScaledLogShare_along64)
 	FoldSpread.across.bind("FoldSpread.across", avx512, avx512FoldSpread_across32, avx512FoldSpread_across64)
 	FoldSpread.along.bind("FoldSpread.along", avx512, avx512FoldSpread_along32, avx512FoldSpread_along64)
+	ShortSoftmax.bind("ShortSoftmax", avx512, avx512ShortSoftmax32, avx512ShortSoftmax64)
+	ShortLogSoftmax.bind("ShortLogSoftmax", avx512, avx512ShortLogSoftmax32, avx512ShortLogSoftmax64)
 	UpdateBegin.across.bind("UpdateBegin.across", avx512, avx512UpdateBegin_across32, avx512UpdateBegin_across64)
 	UpdateBeginRest.across.bind("UpdateBeginRest.across", avx512, avx512UpdateBeginRest_across32, avx512UpdateBeginRest_across64)
 	UpdateInvert.across.bind("UpdateInvert.across", avx512, avx512UpdateInvert_across32, avx512UpdateInvert_across64)
@@ -71,6 +73,8 @@ func init() {
 	FoldScaledLogShare.along.bind("FoldScaledLogShare.along", avx2, avx2FoldScaledLogShare_along32, avx2FoldScaledLogShare_along64)
 	FoldSpread.across.bind("FoldSpread.across", avx2, avx2FoldSpread_across32, avx2FoldSpread_across64)
 	FoldSpread.along.bind("FoldSpread.along", avx2, avx2FoldSpread_along32, avx2FoldSpread_along64)
+	ShortSoftmax.bind("ShortSoftmax", avx2, avx2ShortSoftmax32, avx2ShortSoftmax64)
+	ShortLogSoftmax.bind("ShortLogSoftmax", avx2, avx2ShortLogSoftmax32, avx2ShortLogSoftmax64)
 	UpdateBegin.across.bind("UpdateBegin.across", avx2, avx2UpdateBegin_across32, avx2UpdateBegin_across64)
 	UpdateBeginRest.across.bind("UpdateBeginRest.across", avx2, avx2UpdateBeginRest_across32, avx2UpdateBeginRest_across64)
 	UpdateInvert.across.bind("UpdateInvert.across", avx2, avx2UpdateInvert_across32, avx2UpdateInvert_across64)
@@ -258,6 +262,18 @@ func avx512FoldSpread_along32(dst, x, grad, a, fresh *float32, rows, length int,
 
 //go:noescape
 func avx512FoldSpread_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx512ShortSoftmax32(dst, x, grad, a, params *float32, n int, reach Reach)
+
+//go:noescape
+func avx512ShortSoftmax64(dst, x, grad, a, params *float64, n int, reach Reach)
+
+//go:noescape
+func avx512ShortLogSoftmax32(dst, x, grad, a, params *float32, n int, reach Reach)
+
+//go:noescape
+func avx512ShortLogSoftmax64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
 func avx512UpdateBegin_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -474,6 +490,18 @@ func avx2FoldSpread_along32(dst, x, grad, a, fresh *float32, rows, length int, a
 
 //go:noescape
 func avx2FoldSpread_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
+func avx2ShortSoftmax32(dst, x, grad, a, params *float32, n int, reach Reach)
+
+//go:noescape
+func avx2ShortSoftmax64(dst, x, grad, a, params *float64, n int, reach Reach)
+
+//go:noescape
+func avx2ShortLogSoftmax32(dst, x, grad, a, params *float32, n int, reach Reach)
+
+//go:noescape
+func avx2ShortLogSoftmax64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
 func avx2UpdateBegin_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)

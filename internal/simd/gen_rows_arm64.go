@@ -35,6 +35,8 @@ func init() {
 	FoldScaledLogShare.along.bind("FoldScaledLogShare.along", neon, neonFoldScaledLogShare_along32, neonFoldScaledLogShare_along64)
 	FoldSpread.across.bind("FoldSpread.across", neon, neonFoldSpread_across32, neonFoldSpread_across64)
 	FoldSpread.along.bind("FoldSpread.along", neon, neonFoldSpread_along32, neonFoldSpread_along64)
+	ShortSoftmax.bind("ShortSoftmax", neon, neonShortSoftmax32, neonShortSoftmax64)
+	ShortLogSoftmax.bind("ShortLogSoftmax", neon, neonShortLogSoftmax32, neonShortLogSoftmax64)
 	UpdateBegin.across.bind("UpdateBegin.across", neon, neonUpdateBegin_across32, neonUpdateBegin_across64)
 	UpdateBeginRest.across.bind("UpdateBeginRest.across", neon, neonUpdateBeginRest_across32, neonUpdateBeginRest_across64)
 	UpdateInvert.across.bind("UpdateInvert.across", neon, neonUpdateInvert_across32, neonUpdateInvert_across64)
@@ -222,6 +224,18 @@ func neonFoldSpread_along32(dst, x, grad, a, fresh *float32, rows, length int, a
 
 //go:noescape
 func neonFoldSpread_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+
+//go:noescape
+func neonShortSoftmax32(dst, x, grad, a, params *float32, n int, reach Reach)
+
+//go:noescape
+func neonShortSoftmax64(dst, x, grad, a, params *float64, n int, reach Reach)
+
+//go:noescape
+func neonShortLogSoftmax32(dst, x, grad, a, params *float32, n int, reach Reach)
+
+//go:noescape
+func neonShortLogSoftmax64(dst, x, grad, a, params *float64, n int, reach Reach)
 
 //go:noescape
 func neonUpdateBegin_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)

@@ -25180,6 +25180,924 @@ merge:
 	BGT row
 	RET
 
+TEXT ·neonShortSoftmax32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD $neonShortSoftmax32Constants<>(SB), R6
+	FMOVQ 0(R6), F8
+	VMOV V8.B16, V0.B16
+	MOVD n+40(FP), R4
+
+stage2:
+	FMOVS 0(R1), F8
+	WORD $0x4e28f408 // FMAX V8, V0, V8
+	VMOV V8.B16, V0.B16
+	ADD $4, R0
+	ADD $4, R1
+	SUBS $1, R4
+	BGT stage2
+	MOVD n+40(FP), R4
+	SUB R4<<2, R0
+	SUB R4<<2, R1
+	FMOVQ 16(R6), F8
+	WORD $0x4e681c08 // BIC V8, V0, V8
+	FMOVQ 32(R6), F9
+	WORD $0x6e29e508 // FCMGE V9, V8, V8
+	VAND V0.B16, V8.B16, V9.B16
+	WORD $0x4e681c08 // BIC V8, V0, V8
+	FMOVQ 48(R6), F10
+	FMOVQ 64(R6), F11
+	VFMLA V10.S4, V8.S4, V11.S4
+	FMOVQ 64(R6), F8
+	WORD $0x4ea8d568 // FSUB V8, V11, V8
+	FMOVQ 80(R6), F10
+	WORD $0x4ea8d54a // FSUB V8, V10, V10
+	FMOVQ 96(R6), F11
+	FMOVQ 112(R6), F12
+	VFMLA V11.S4, V8.S4, V12.S4
+	VMOV V9.B16, V1.B16
+	VMOV V10.B16, V2.B16
+	VMOV V12.B16, V3.B16
+	FMOVQ 128(R6), F8
+	VMOV V8.B16, V4.B16
+	FMOVQ 144(R6), F8
+	VMOV V8.B16, V5.B16
+	MOVD n+40(FP), R4
+
+stage4:
+	FMOVS 0(R1), F8
+	WORD $0x4ea1d508 // FSUB V1, V8, V8
+	WORD $0x4e28f468 // FMAX V8, V3, V8
+	FMOVQ 48(R6), F9
+	VMOV V2.B16, V10.B16
+	VFMLA V9.S4, V8.S4, V10.S4
+	WORD $0x4ea2d549 // FSUB V2, V10, V9
+	FMOVQ 96(R6), F11
+	VFMLS V11.S4, V9.S4, V8.S4
+	FMOVQ 160(R6), F11
+	VFMLS V11.S4, V9.S4, V8.S4
+	FMOVQ 176(R6), F9
+	FMOVQ 192(R6), F11
+	VFMLA V8.S4, V9.S4, V11.S4
+	FMOVQ 208(R6), F9
+	VFMLA V8.S4, V11.S4, V9.S4
+	FMOVQ 224(R6), F11
+	VFMLA V8.S4, V9.S4, V11.S4
+	FMOVQ 240(R6), F9
+	VFMLA V8.S4, V11.S4, V9.S4
+	WORD $0x6e28dd29 // FMUL V8, V9, V9
+	VFMLA V8.S4, V9.S4, V8.S4
+	VSHL $23, V10.S4, V9.S4
+	VFMLA V9.S4, V8.S4, V9.S4
+	WORD $0x4e29d488 // FADD V9, V4, V8
+	WORD $0x4ea4d50a // FSUB V4, V8, V10
+	WORD $0x4eaad52a // FSUB V10, V9, V10
+	WORD $0x4e2ad4aa // FADD V10, V5, V10
+	VMOV V8.B16, V4.B16
+	VMOV V10.B16, V5.B16
+	FMOVS F9, 0(R0)
+	ADD $4, R0
+	ADD $4, R1
+	SUBS $1, R4
+	BGT stage4
+	MOVD n+40(FP), R4
+	SUB R4<<2, R0
+	SUB R4<<2, R1
+	FMOVQ 256(R6), F8
+	FMOVQ 16(R6), F9
+	VFMLA V8.S4, V4.S4, V9.S4
+	FMOVQ 272(R6), F10
+	WORD $0x4e2ad52b // FADD V10, V9, V11
+	WORD $0x4ea9d56c // FSUB V9, V11, V12
+	WORD $0x4eacd56d // FSUB V12, V11, V13
+	WORD $0x4eadd529 // FSUB V13, V9, V9
+	WORD $0x4eacd54a // FSUB V12, V10, V10
+	WORD $0x4e2ad529 // FADD V10, V9, V9
+	VFMLA V8.S4, V5.S4, V9.S4
+	WORD $0x4e29d568 // FADD V9, V11, V8
+	FMOVQ 288(R6), F10
+	WORD $0x6e28fd4c // FDIV V8, V10, V12
+	WORD $0x4eabd50b // FSUB V11, V8, V11
+	WORD $0x4eabd529 // FSUB V11, V9, V9
+	VFMLS V8.S4, V12.S4, V10.S4
+	VFMLS V9.S4, V12.S4, V10.S4
+	WORD $0x6e2add88 // FMUL V10, V12, V8
+	VMOV V12.B16, V6.B16
+	VMOV V8.B16, V7.B16
+	MOVD n+40(FP), R4
+
+stage6:
+	FMOVS 0(R0), F8
+	FMOVQ 256(R6), F9
+	FMOVQ 16(R6), F10
+	VFMLA V9.S4, V8.S4, V10.S4
+	WORD $0x6e27dd48 // FMUL V7, V10, V8
+	VFMLA V6.S4, V10.S4, V8.S4
+	FMOVS F8, 0(R0)
+	ADD $4, R0
+	ADD $4, R1
+	SUBS $1, R4
+	BGT stage6
+	MOVD n+40(FP), R4
+	SUB R4<<2, R0
+	SUB R4<<2, R1
+	RET
+
+DATA neonShortSoftmax32Constants<>+0(SB)/8, $0xff800000ff800000
+DATA neonShortSoftmax32Constants<>+8(SB)/8, $0xff800000ff800000
+DATA neonShortSoftmax32Constants<>+16(SB)/8, $0x8000000080000000
+DATA neonShortSoftmax32Constants<>+24(SB)/8, $0x8000000080000000
+DATA neonShortSoftmax32Constants<>+32(SB)/8, $0x4380000043800000
+DATA neonShortSoftmax32Constants<>+40(SB)/8, $0x4380000043800000
+DATA neonShortSoftmax32Constants<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA neonShortSoftmax32Constants<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA neonShortSoftmax32Constants<>+64(SB)/8, $0x4b40007f4b40007f
+DATA neonShortSoftmax32Constants<>+72(SB)/8, $0x4b40007f4b40007f
+DATA neonShortSoftmax32Constants<>+80(SB)/8, $0x4b4000bb4b4000bb
+DATA neonShortSoftmax32Constants<>+88(SB)/8, $0x4b4000bb4b4000bb
+DATA neonShortSoftmax32Constants<>+96(SB)/8, $0x3f3172183f317218
+DATA neonShortSoftmax32Constants<>+104(SB)/8, $0x3f3172183f317218
+DATA neonShortSoftmax32Constants<>+112(SB)/8, $0xc3019e58c3019e58
+DATA neonShortSoftmax32Constants<>+120(SB)/8, $0xc3019e58c3019e58
+DATA neonShortSoftmax32Constants<>+128(SB)/8, $0x5d8000005d800000
+DATA neonShortSoftmax32Constants<>+136(SB)/8, $0x5d8000005d800000
+DATA neonShortSoftmax32Constants<>+144(SB)/8, $0x0000000000000000
+DATA neonShortSoftmax32Constants<>+152(SB)/8, $0x0000000000000000
+DATA neonShortSoftmax32Constants<>+160(SB)/8, $0xb102e308b102e308
+DATA neonShortSoftmax32Constants<>+168(SB)/8, $0xb102e308b102e308
+DATA neonShortSoftmax32Constants<>+176(SB)/8, $0x3ab5b29b3ab5b29b
+DATA neonShortSoftmax32Constants<>+184(SB)/8, $0x3ab5b29b3ab5b29b
+DATA neonShortSoftmax32Constants<>+192(SB)/8, $0x3c0914663c091466
+DATA neonShortSoftmax32Constants<>+200(SB)/8, $0x3c0914663c091466
+DATA neonShortSoftmax32Constants<>+208(SB)/8, $0x3d2aab913d2aab91
+DATA neonShortSoftmax32Constants<>+216(SB)/8, $0x3d2aab913d2aab91
+DATA neonShortSoftmax32Constants<>+224(SB)/8, $0x3e2aaa573e2aaa57
+DATA neonShortSoftmax32Constants<>+232(SB)/8, $0x3e2aaa573e2aaa57
+DATA neonShortSoftmax32Constants<>+240(SB)/8, $0x3effffff3effffff
+DATA neonShortSoftmax32Constants<>+248(SB)/8, $0x3effffff3effffff
+DATA neonShortSoftmax32Constants<>+256(SB)/8, $0x2180000021800000
+DATA neonShortSoftmax32Constants<>+264(SB)/8, $0x2180000021800000
+DATA neonShortSoftmax32Constants<>+272(SB)/8, $0xbf800000bf800000
+DATA neonShortSoftmax32Constants<>+280(SB)/8, $0xbf800000bf800000
+DATA neonShortSoftmax32Constants<>+288(SB)/8, $0x3f8000003f800000
+DATA neonShortSoftmax32Constants<>+296(SB)/8, $0x3f8000003f800000
+GLOBL neonShortSoftmax32Constants<>(SB), RODATA|NOPTR, $304
+
+TEXT ·neonShortSoftmax64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD $neonShortSoftmax64Constants<>(SB), R6
+	FMOVQ 0(R6), F8
+	VMOV V8.B16, V0.B16
+	MOVD n+40(FP), R4
+
+stage2:
+	FMOVD 0(R1), F8
+	WORD $0x4e68f408 // FMAX V8, V0, V8
+	VMOV V8.B16, V0.B16
+	ADD $8, R0
+	ADD $8, R1
+	SUBS $1, R4
+	BGT stage2
+	MOVD n+40(FP), R4
+	SUB R4<<3, R0
+	SUB R4<<3, R1
+	FMOVQ 16(R6), F8
+	WORD $0x4e681c08 // BIC V8, V0, V8
+	FMOVQ 32(R6), F9
+	WORD $0x6e69e508 // FCMGE V9, V8, V8
+	VAND V0.B16, V8.B16, V9.B16
+	WORD $0x4e681c08 // BIC V8, V0, V8
+	FMOVQ 48(R6), F10
+	FMOVQ 64(R6), F11
+	VFMLA V10.D2, V8.D2, V11.D2
+	FMOVQ 64(R6), F8
+	WORD $0x4ee8d568 // FSUB V8, V11, V8
+	FMOVQ 80(R6), F10
+	WORD $0x4ee8d54a // FSUB V8, V10, V10
+	FMOVQ 96(R6), F11
+	FMOVQ 112(R6), F12
+	VFMLA V11.D2, V8.D2, V12.D2
+	VMOV V9.B16, V1.B16
+	VMOV V10.B16, V2.B16
+	VMOV V12.B16, V3.B16
+	FMOVQ 128(R6), F8
+	VMOV V8.B16, V4.B16
+	FMOVQ 144(R6), F8
+	VMOV V8.B16, V5.B16
+	MOVD n+40(FP), R4
+
+stage4:
+	FMOVD 0(R1), F8
+	WORD $0x4ee1d508 // FSUB V1, V8, V8
+	WORD $0x4e68f468 // FMAX V8, V3, V8
+	FMOVQ 48(R6), F9
+	VMOV V2.B16, V10.B16
+	VFMLA V9.D2, V8.D2, V10.D2
+	WORD $0x4ee2d549 // FSUB V2, V10, V9
+	FMOVQ 96(R6), F11
+	VFMLS V11.D2, V9.D2, V8.D2
+	FMOVQ 160(R6), F11
+	VFMLS V11.D2, V9.D2, V8.D2
+	FMOVQ 176(R6), F9
+	FMOVQ 192(R6), F11
+	VFMLA V8.D2, V9.D2, V11.D2
+	FMOVQ 208(R6), F9
+	VFMLA V8.D2, V11.D2, V9.D2
+	FMOVQ 224(R6), F11
+	VFMLA V8.D2, V9.D2, V11.D2
+	FMOVQ 240(R6), F9
+	VFMLA V8.D2, V11.D2, V9.D2
+	FMOVQ 256(R6), F11
+	VFMLA V8.D2, V9.D2, V11.D2
+	FMOVQ 272(R6), F9
+	VFMLA V8.D2, V11.D2, V9.D2
+	FMOVQ 288(R6), F11
+	VFMLA V8.D2, V9.D2, V11.D2
+	FMOVQ 304(R6), F9
+	VFMLA V8.D2, V11.D2, V9.D2
+	FMOVQ 320(R6), F11
+	VFMLA V8.D2, V9.D2, V11.D2
+	FMOVQ 336(R6), F9
+	VFMLA V8.D2, V11.D2, V9.D2
+	WORD $0x6e68dd29 // FMUL V8, V9, V9
+	VFMLA V8.D2, V9.D2, V8.D2
+	VSHL $52, V10.D2, V9.D2
+	VFMLA V9.D2, V8.D2, V9.D2
+	WORD $0x4e69d488 // FADD V9, V4, V8
+	WORD $0x4ee4d50a // FSUB V4, V8, V10
+	WORD $0x4eead52a // FSUB V10, V9, V10
+	WORD $0x4e6ad4aa // FADD V10, V5, V10
+	VMOV V8.B16, V4.B16
+	VMOV V10.B16, V5.B16
+	FMOVD F9, 0(R0)
+	ADD $8, R0
+	ADD $8, R1
+	SUBS $1, R4
+	BGT stage4
+	MOVD n+40(FP), R4
+	SUB R4<<3, R0
+	SUB R4<<3, R1
+	FMOVQ 352(R6), F8
+	FMOVQ 16(R6), F9
+	VFMLA V8.D2, V4.D2, V9.D2
+	FMOVQ 368(R6), F10
+	WORD $0x4e6ad52b // FADD V10, V9, V11
+	WORD $0x4ee9d56c // FSUB V9, V11, V12
+	WORD $0x4eecd56d // FSUB V12, V11, V13
+	WORD $0x4eedd529 // FSUB V13, V9, V9
+	WORD $0x4eecd54a // FSUB V12, V10, V10
+	WORD $0x4e6ad529 // FADD V10, V9, V9
+	VFMLA V8.D2, V5.D2, V9.D2
+	WORD $0x4e69d568 // FADD V9, V11, V8
+	FMOVQ 384(R6), F10
+	WORD $0x6e68fd4c // FDIV V8, V10, V12
+	WORD $0x4eebd50b // FSUB V11, V8, V11
+	WORD $0x4eebd529 // FSUB V11, V9, V9
+	VFMLS V8.D2, V12.D2, V10.D2
+	VFMLS V9.D2, V12.D2, V10.D2
+	WORD $0x6e6add88 // FMUL V10, V12, V8
+	VMOV V12.B16, V6.B16
+	VMOV V8.B16, V7.B16
+	MOVD n+40(FP), R4
+
+stage6:
+	FMOVD 0(R0), F8
+	FMOVQ 352(R6), F9
+	FMOVQ 16(R6), F10
+	VFMLA V9.D2, V8.D2, V10.D2
+	WORD $0x6e67dd48 // FMUL V7, V10, V8
+	VFMLA V6.D2, V10.D2, V8.D2
+	FMOVD F8, 0(R0)
+	ADD $8, R0
+	ADD $8, R1
+	SUBS $1, R4
+	BGT stage6
+	MOVD n+40(FP), R4
+	SUB R4<<3, R0
+	SUB R4<<3, R1
+	RET
+
+DATA neonShortSoftmax64Constants<>+0(SB)/8, $0xfff0000000000000
+DATA neonShortSoftmax64Constants<>+8(SB)/8, $0xfff0000000000000
+DATA neonShortSoftmax64Constants<>+16(SB)/8, $0x8000000000000000
+DATA neonShortSoftmax64Constants<>+24(SB)/8, $0x8000000000000000
+DATA neonShortSoftmax64Constants<>+32(SB)/8, $0x40a0000000000000
+DATA neonShortSoftmax64Constants<>+40(SB)/8, $0x40a0000000000000
+DATA neonShortSoftmax64Constants<>+48(SB)/8, $0x3ff71547652b82fe
+DATA neonShortSoftmax64Constants<>+56(SB)/8, $0x3ff71547652b82fe
+DATA neonShortSoftmax64Constants<>+64(SB)/8, $0x43380000000003ff
+DATA neonShortSoftmax64Constants<>+72(SB)/8, $0x43380000000003ff
+DATA neonShortSoftmax64Constants<>+80(SB)/8, $0x43380000000005df
+DATA neonShortSoftmax64Constants<>+88(SB)/8, $0x43380000000005df
+DATA neonShortSoftmax64Constants<>+96(SB)/8, $0x3fe62e42fefa39ef
+DATA neonShortSoftmax64Constants<>+104(SB)/8, $0x3fe62e42fefa39ef
+DATA neonShortSoftmax64Constants<>+112(SB)/8, $0xc09047336adfe344
+DATA neonShortSoftmax64Constants<>+120(SB)/8, $0xc09047336adfe344
+DATA neonShortSoftmax64Constants<>+128(SB)/8, $0x5df0000000000000
+DATA neonShortSoftmax64Constants<>+136(SB)/8, $0x5df0000000000000
+DATA neonShortSoftmax64Constants<>+144(SB)/8, $0x0000000000000000
+DATA neonShortSoftmax64Constants<>+152(SB)/8, $0x0000000000000000
+DATA neonShortSoftmax64Constants<>+160(SB)/8, $0x3c7abc9e3b39803f
+DATA neonShortSoftmax64Constants<>+168(SB)/8, $0x3c7abc9e3b39803f
+DATA neonShortSoftmax64Constants<>+176(SB)/8, $0x3e21f1041ec64f7b
+DATA neonShortSoftmax64Constants<>+184(SB)/8, $0x3e21f1041ec64f7b
+DATA neonShortSoftmax64Constants<>+192(SB)/8, $0x3e5af5f2baf230ad
+DATA neonShortSoftmax64Constants<>+200(SB)/8, $0x3e5af5f2baf230ad
+DATA neonShortSoftmax64Constants<>+208(SB)/8, $0x3e927e5197d81067
+DATA neonShortSoftmax64Constants<>+216(SB)/8, $0x3e927e5197d81067
+DATA neonShortSoftmax64Constants<>+224(SB)/8, $0x3ec71ddf80fc3466
+DATA neonShortSoftmax64Constants<>+232(SB)/8, $0x3ec71ddf80fc3466
+DATA neonShortSoftmax64Constants<>+240(SB)/8, $0x3efa01a018b459a1
+DATA neonShortSoftmax64Constants<>+248(SB)/8, $0x3efa01a018b459a1
+DATA neonShortSoftmax64Constants<>+256(SB)/8, $0x3f2a01a01b00361c
+DATA neonShortSoftmax64Constants<>+264(SB)/8, $0x3f2a01a01b00361c
+DATA neonShortSoftmax64Constants<>+272(SB)/8, $0x3f56c16c16c1b324
+DATA neonShortSoftmax64Constants<>+280(SB)/8, $0x3f56c16c16c1b324
+DATA neonShortSoftmax64Constants<>+288(SB)/8, $0x3f8111111110f655
+DATA neonShortSoftmax64Constants<>+296(SB)/8, $0x3f8111111110f655
+DATA neonShortSoftmax64Constants<>+304(SB)/8, $0x3fa555555555554c
+DATA neonShortSoftmax64Constants<>+312(SB)/8, $0x3fa555555555554c
+DATA neonShortSoftmax64Constants<>+320(SB)/8, $0x3fc5555555555559
+DATA neonShortSoftmax64Constants<>+328(SB)/8, $0x3fc5555555555559
+DATA neonShortSoftmax64Constants<>+336(SB)/8, $0x3fe0000000000000
+DATA neonShortSoftmax64Constants<>+344(SB)/8, $0x3fe0000000000000
+DATA neonShortSoftmax64Constants<>+352(SB)/8, $0x21f0000000000000
+DATA neonShortSoftmax64Constants<>+360(SB)/8, $0x21f0000000000000
+DATA neonShortSoftmax64Constants<>+368(SB)/8, $0xbff0000000000000
+DATA neonShortSoftmax64Constants<>+376(SB)/8, $0xbff0000000000000
+DATA neonShortSoftmax64Constants<>+384(SB)/8, $0x3ff0000000000000
+DATA neonShortSoftmax64Constants<>+392(SB)/8, $0x3ff0000000000000
+GLOBL neonShortSoftmax64Constants<>(SB), RODATA|NOPTR, $400
+
+TEXT ·neonShortLogSoftmax32(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD $neonShortLogSoftmax32Constants<>(SB), R6
+	FMOVQ 0(R6), F8
+	VMOV V8.B16, V0.B16
+	MOVD n+40(FP), R4
+
+stage2:
+	FMOVS 0(R1), F8
+	WORD $0x4e28f408 // FMAX V8, V0, V8
+	VMOV V8.B16, V0.B16
+	ADD $4, R0
+	ADD $4, R1
+	SUBS $1, R4
+	BGT stage2
+	MOVD n+40(FP), R4
+	SUB R4<<2, R0
+	SUB R4<<2, R1
+	FMOVQ 16(R6), F8
+	WORD $0x4e681c08 // BIC V8, V0, V8
+	FMOVQ 32(R6), F9
+	WORD $0x6e29e508 // FCMGE V9, V8, V8
+	VAND V0.B16, V8.B16, V9.B16
+	WORD $0x4e681c08 // BIC V8, V0, V8
+	FMOVQ 48(R6), F10
+	FMOVQ 64(R6), F11
+	VFMLA V10.S4, V8.S4, V11.S4
+	FMOVQ 64(R6), F8
+	WORD $0x4ea8d568 // FSUB V8, V11, V8
+	FMOVQ 80(R6), F10
+	WORD $0x4ea8d54a // FSUB V8, V10, V10
+	FMOVQ 96(R6), F11
+	FMOVQ 112(R6), F12
+	VFMLA V11.S4, V8.S4, V12.S4
+	VMOV V9.B16, V1.B16
+	VMOV V10.B16, V2.B16
+	VMOV V12.B16, V3.B16
+	FMOVQ 128(R6), F8
+	VMOV V8.B16, V4.B16
+	VMOV V8.B16, V5.B16
+	VMOV V8.B16, V6.B16
+	MOVD n+40(FP), R4
+
+stage4:
+	FMOVS 0(R1), F8
+	WORD $0x4ea1d509 // FSUB V1, V8, V9
+	WORD $0x4e29f469 // FMAX V9, V3, V9
+	FMOVQ 48(R6), F10
+	VMOV V2.B16, V11.B16
+	VFMLA V10.S4, V9.S4, V11.S4
+	WORD $0x4ea2d56a // FSUB V2, V11, V10
+	FMOVQ 96(R6), F12
+	VFMLS V12.S4, V10.S4, V9.S4
+	FMOVQ 144(R6), F12
+	VFMLS V12.S4, V10.S4, V9.S4
+	FMOVQ 160(R6), F10
+	FMOVQ 176(R6), F12
+	VFMLA V9.S4, V10.S4, V12.S4
+	FMOVQ 192(R6), F10
+	VFMLA V9.S4, V12.S4, V10.S4
+	FMOVQ 208(R6), F12
+	VFMLA V9.S4, V10.S4, V12.S4
+	FMOVQ 224(R6), F10
+	VFMLA V9.S4, V12.S4, V10.S4
+	WORD $0x6e29dd4a // FMUL V9, V10, V10
+	VFMLA V9.S4, V10.S4, V9.S4
+	VSHL $23, V11.S4, V10.S4
+	VFMLA V10.S4, V9.S4, V10.S4
+	WORD $0x6e20e508 // FCMGE V0, V8, V8
+	WORD $0x4e681d49 // BIC V8, V10, V9
+	WORD $0x4e29f48a // FMAX V9, V4, V10
+	WORD $0x4ea9f489 // FMIN V9, V4, V9
+	WORD $0x4e29d54b // FADD V9, V10, V11
+	WORD $0x4eaad56a // FSUB V10, V11, V10
+	WORD $0x4eaad529 // FSUB V10, V9, V9
+	WORD $0x4e29d4a9 // FADD V9, V5, V9
+	FMOVQ 240(R6), F10
+	VAND V10.B16, V8.B16, V8.B16
+	WORD $0x4e26d508 // FADD V6, V8, V8
+	VMOV V11.B16, V4.B16
+	VMOV V9.B16, V5.B16
+	VMOV V8.B16, V6.B16
+	ADD $4, R0
+	ADD $4, R1
+	SUBS $1, R4
+	BGT stage4
+	MOVD n+40(FP), R4
+	SUB R4<<2, R0
+	SUB R4<<2, R1
+	FMOVQ 80(R6), F8
+	WORD $0x4ea8d448 // FSUB V8, V2, V8
+	WORD $0x4ea0d429 // FSUB V0, V1, V9
+	FMOVQ 96(R6), F10
+	VFMLS V10.S4, V8.S4, V9.S4
+	FMOVQ 144(R6), F11
+	VFMLS V11.S4, V8.S4, V9.S4
+	FMOVQ 160(R6), F8
+	FMOVQ 176(R6), F12
+	VFMLA V9.S4, V8.S4, V12.S4
+	FMOVQ 192(R6), F8
+	VFMLA V9.S4, V12.S4, V8.S4
+	FMOVQ 208(R6), F12
+	VFMLA V9.S4, V8.S4, V12.S4
+	FMOVQ 224(R6), F8
+	VFMLA V9.S4, V12.S4, V8.S4
+	WORD $0x6e29dd08 // FMUL V9, V8, V8
+	VFMLA V9.S4, V8.S4, V9.S4
+	VMOV V5.B16, V8.B16
+	VFMLA V9.S4, V5.S4, V8.S4
+	VFMLA V9.S4, V4.S4, V8.S4
+	FMOVQ 256(R6), F9
+	FMOVQ 16(R6), F12
+	VFMLA V9.S4, V4.S4, V12.S4
+	WORD $0x4e26d58d // FADD V6, V12, V13
+	WORD $0x4eacd5ae // FSUB V12, V13, V14
+	WORD $0x4eaed5af // FSUB V14, V13, V15
+	WORD $0x4eafd58c // FSUB V15, V12, V12
+	WORD $0x4eaed4ce // FSUB V14, V6, V14
+	WORD $0x4e2ed58c // FADD V14, V12, V12
+	VFMLA V9.S4, V8.S4, V12.S4
+	WORD $0x4e2cd5a8 // FADD V12, V13, V8
+	FMOVQ 0(R6), F9
+	WORD $0x4e691d09 // BIC V9, V8, V9
+	FMOVQ 240(R6), F14
+	VORR V14.B16, V9.B16, V9.B16
+	FMOVQ 272(R6), F15
+	WORD $0x6e2fe52f // FCMGE V15, V9, V15
+	FMOVQ 288(R6), F16
+	VBIF V15.B16, V14.B16, V16.B16
+	FMOVQ 304(R6), F17
+	VFMLA V16.S4, V9.S4, V17.S4
+	FMOVQ 320(R6), F9
+	FMOVQ 336(R6), F16
+	VFMLA V17.S4, V9.S4, V16.S4
+	FMOVQ 352(R6), F9
+	VFMLA V17.S4, V16.S4, V9.S4
+	FMOVQ 368(R6), F16
+	VFMLA V17.S4, V9.S4, V16.S4
+	FMOVQ 384(R6), F9
+	VFMLA V17.S4, V16.S4, V9.S4
+	FMOVQ 400(R6), F16
+	VFMLA V17.S4, V9.S4, V16.S4
+	FMOVQ 416(R6), F9
+	VFMLA V17.S4, V16.S4, V9.S4
+	FMOVQ 432(R6), F16
+	VFMLA V17.S4, V9.S4, V16.S4
+	FMOVQ 448(R6), F9
+	VFMLA V17.S4, V16.S4, V9.S4
+	WORD $0x6e31dd29 // FMUL V17, V9, V9
+	VAND V14.B16, V15.B16, V14.B16
+	VUSHR $23, V8.S4, V15.S4
+	FMOVQ 464(R6), F16
+	VORR V16.B16, V15.B16, V15.B16
+	FMOVQ 480(R6), F16
+	WORD $0x4eb0d5ef // FSUB V16, V15, V15
+	WORD $0x4e2ed5ee // FADD V14, V15, V14
+	WORD $0x4eadd50d // FSUB V13, V8, V13
+	WORD $0x4eadd58c // FSUB V13, V12, V12
+	WORD $0x6e28fd88 // FDIV V8, V12, V8
+	VFMLA V11.S4, V14.S4, V8.S4
+	VFMLA V9.S4, V17.S4, V8.S4
+	WORD $0x4e28d628 // FADD V8, V17, V8
+	VFMLA V10.S4, V14.S4, V8.S4
+	VMOV V8.B16, V7.B16
+	MOVD n+40(FP), R4
+
+stage6:
+	FMOVS 0(R1), F8
+	WORD $0x4ea0d508 // FSUB V0, V8, V8
+	WORD $0x4ea7d508 // FSUB V7, V8, V8
+	FMOVS F8, 0(R0)
+	ADD $4, R0
+	ADD $4, R1
+	SUBS $1, R4
+	BGT stage6
+	MOVD n+40(FP), R4
+	SUB R4<<2, R0
+	SUB R4<<2, R1
+	RET
+
+DATA neonShortLogSoftmax32Constants<>+0(SB)/8, $0xff800000ff800000
+DATA neonShortLogSoftmax32Constants<>+8(SB)/8, $0xff800000ff800000
+DATA neonShortLogSoftmax32Constants<>+16(SB)/8, $0x8000000080000000
+DATA neonShortLogSoftmax32Constants<>+24(SB)/8, $0x8000000080000000
+DATA neonShortLogSoftmax32Constants<>+32(SB)/8, $0x4380000043800000
+DATA neonShortLogSoftmax32Constants<>+40(SB)/8, $0x4380000043800000
+DATA neonShortLogSoftmax32Constants<>+48(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA neonShortLogSoftmax32Constants<>+56(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA neonShortLogSoftmax32Constants<>+64(SB)/8, $0x4b40007f4b40007f
+DATA neonShortLogSoftmax32Constants<>+72(SB)/8, $0x4b40007f4b40007f
+DATA neonShortLogSoftmax32Constants<>+80(SB)/8, $0x4b4000bb4b4000bb
+DATA neonShortLogSoftmax32Constants<>+88(SB)/8, $0x4b4000bb4b4000bb
+DATA neonShortLogSoftmax32Constants<>+96(SB)/8, $0x3f3172183f317218
+DATA neonShortLogSoftmax32Constants<>+104(SB)/8, $0x3f3172183f317218
+DATA neonShortLogSoftmax32Constants<>+112(SB)/8, $0xc3019e58c3019e58
+DATA neonShortLogSoftmax32Constants<>+120(SB)/8, $0xc3019e58c3019e58
+DATA neonShortLogSoftmax32Constants<>+128(SB)/8, $0x0000000000000000
+DATA neonShortLogSoftmax32Constants<>+136(SB)/8, $0x0000000000000000
+DATA neonShortLogSoftmax32Constants<>+144(SB)/8, $0xb102e308b102e308
+DATA neonShortLogSoftmax32Constants<>+152(SB)/8, $0xb102e308b102e308
+DATA neonShortLogSoftmax32Constants<>+160(SB)/8, $0x3ab5b29b3ab5b29b
+DATA neonShortLogSoftmax32Constants<>+168(SB)/8, $0x3ab5b29b3ab5b29b
+DATA neonShortLogSoftmax32Constants<>+176(SB)/8, $0x3c0914663c091466
+DATA neonShortLogSoftmax32Constants<>+184(SB)/8, $0x3c0914663c091466
+DATA neonShortLogSoftmax32Constants<>+192(SB)/8, $0x3d2aab913d2aab91
+DATA neonShortLogSoftmax32Constants<>+200(SB)/8, $0x3d2aab913d2aab91
+DATA neonShortLogSoftmax32Constants<>+208(SB)/8, $0x3e2aaa573e2aaa57
+DATA neonShortLogSoftmax32Constants<>+216(SB)/8, $0x3e2aaa573e2aaa57
+DATA neonShortLogSoftmax32Constants<>+224(SB)/8, $0x3effffff3effffff
+DATA neonShortLogSoftmax32Constants<>+232(SB)/8, $0x3effffff3effffff
+DATA neonShortLogSoftmax32Constants<>+240(SB)/8, $0x3f8000003f800000
+DATA neonShortLogSoftmax32Constants<>+248(SB)/8, $0x3f8000003f800000
+DATA neonShortLogSoftmax32Constants<>+256(SB)/8, $0x2180000021800000
+DATA neonShortLogSoftmax32Constants<>+264(SB)/8, $0x2180000021800000
+DATA neonShortLogSoftmax32Constants<>+272(SB)/8, $0x3fc000003fc00000
+DATA neonShortLogSoftmax32Constants<>+280(SB)/8, $0x3fc000003fc00000
+DATA neonShortLogSoftmax32Constants<>+288(SB)/8, $0x3f0000003f000000
+DATA neonShortLogSoftmax32Constants<>+296(SB)/8, $0x3f0000003f000000
+DATA neonShortLogSoftmax32Constants<>+304(SB)/8, $0xbf800000bf800000
+DATA neonShortLogSoftmax32Constants<>+312(SB)/8, $0xbf800000bf800000
+DATA neonShortLogSoftmax32Constants<>+320(SB)/8, $0xbd2e2eb6bd2e2eb6
+DATA neonShortLogSoftmax32Constants<>+328(SB)/8, $0xbd2e2eb6bd2e2eb6
+DATA neonShortLogSoftmax32Constants<>+336(SB)/8, $0x3dd058a83dd058a8
+DATA neonShortLogSoftmax32Constants<>+344(SB)/8, $0x3dd058a83dd058a8
+DATA neonShortLogSoftmax32Constants<>+352(SB)/8, $0xbe062273be062273
+DATA neonShortLogSoftmax32Constants<>+360(SB)/8, $0xbe062273be062273
+DATA neonShortLogSoftmax32Constants<>+368(SB)/8, $0x3e1496223e149622
+DATA neonShortLogSoftmax32Constants<>+376(SB)/8, $0x3e1496223e149622
+DATA neonShortLogSoftmax32Constants<>+384(SB)/8, $0xbe2a9505be2a9505
+DATA neonShortLogSoftmax32Constants<>+392(SB)/8, $0xbe2a9505be2a9505
+DATA neonShortLogSoftmax32Constants<>+400(SB)/8, $0x3e4cb21f3e4cb21f
+DATA neonShortLogSoftmax32Constants<>+408(SB)/8, $0x3e4cb21f3e4cb21f
+DATA neonShortLogSoftmax32Constants<>+416(SB)/8, $0xbe7ffef8be7ffef8
+DATA neonShortLogSoftmax32Constants<>+424(SB)/8, $0xbe7ffef8be7ffef8
+DATA neonShortLogSoftmax32Constants<>+432(SB)/8, $0x3eaaaad53eaaaad5
+DATA neonShortLogSoftmax32Constants<>+440(SB)/8, $0x3eaaaad53eaaaad5
+DATA neonShortLogSoftmax32Constants<>+448(SB)/8, $0xbf000001bf000001
+DATA neonShortLogSoftmax32Constants<>+456(SB)/8, $0xbf000001bf000001
+DATA neonShortLogSoftmax32Constants<>+464(SB)/8, $0x4b0000004b000000
+DATA neonShortLogSoftmax32Constants<>+472(SB)/8, $0x4b0000004b000000
+DATA neonShortLogSoftmax32Constants<>+480(SB)/8, $0x4b00007f4b00007f
+DATA neonShortLogSoftmax32Constants<>+488(SB)/8, $0x4b00007f4b00007f
+GLOBL neonShortLogSoftmax32Constants<>(SB), RODATA|NOPTR, $496
+
+TEXT ·neonShortLogSoftmax64(SB), 0, $0-49
+	MOVD dst+0(FP), R0
+	MOVD x+8(FP), R1
+	MOVD $neonShortLogSoftmax64Constants<>(SB), R6
+	FMOVQ 0(R6), F8
+	VMOV V8.B16, V0.B16
+	MOVD n+40(FP), R4
+
+stage2:
+	FMOVD 0(R1), F8
+	WORD $0x4e68f408 // FMAX V8, V0, V8
+	VMOV V8.B16, V0.B16
+	ADD $8, R0
+	ADD $8, R1
+	SUBS $1, R4
+	BGT stage2
+	MOVD n+40(FP), R4
+	SUB R4<<3, R0
+	SUB R4<<3, R1
+	FMOVQ 16(R6), F8
+	WORD $0x4e681c08 // BIC V8, V0, V8
+	FMOVQ 32(R6), F9
+	WORD $0x6e69e508 // FCMGE V9, V8, V8
+	VAND V0.B16, V8.B16, V9.B16
+	WORD $0x4e681c08 // BIC V8, V0, V8
+	FMOVQ 48(R6), F10
+	FMOVQ 64(R6), F11
+	VFMLA V10.D2, V8.D2, V11.D2
+	FMOVQ 64(R6), F8
+	WORD $0x4ee8d568 // FSUB V8, V11, V8
+	FMOVQ 80(R6), F10
+	WORD $0x4ee8d54a // FSUB V8, V10, V10
+	FMOVQ 96(R6), F11
+	FMOVQ 112(R6), F12
+	VFMLA V11.D2, V8.D2, V12.D2
+	VMOV V9.B16, V1.B16
+	VMOV V10.B16, V2.B16
+	VMOV V12.B16, V3.B16
+	FMOVQ 128(R6), F8
+	VMOV V8.B16, V4.B16
+	VMOV V8.B16, V5.B16
+	VMOV V8.B16, V6.B16
+	MOVD n+40(FP), R4
+
+stage4:
+	FMOVD 0(R1), F8
+	WORD $0x4ee1d509 // FSUB V1, V8, V9
+	WORD $0x4e69f469 // FMAX V9, V3, V9
+	FMOVQ 48(R6), F10
+	VMOV V2.B16, V11.B16
+	VFMLA V10.D2, V9.D2, V11.D2
+	WORD $0x4ee2d56a // FSUB V2, V11, V10
+	FMOVQ 96(R6), F12
+	VFMLS V12.D2, V10.D2, V9.D2
+	FMOVQ 144(R6), F12
+	VFMLS V12.D2, V10.D2, V9.D2
+	FMOVQ 160(R6), F10
+	FMOVQ 176(R6), F12
+	VFMLA V9.D2, V10.D2, V12.D2
+	FMOVQ 192(R6), F10
+	VFMLA V9.D2, V12.D2, V10.D2
+	FMOVQ 208(R6), F12
+	VFMLA V9.D2, V10.D2, V12.D2
+	FMOVQ 224(R6), F10
+	VFMLA V9.D2, V12.D2, V10.D2
+	FMOVQ 240(R6), F12
+	VFMLA V9.D2, V10.D2, V12.D2
+	FMOVQ 256(R6), F10
+	VFMLA V9.D2, V12.D2, V10.D2
+	FMOVQ 272(R6), F12
+	VFMLA V9.D2, V10.D2, V12.D2
+	FMOVQ 288(R6), F10
+	VFMLA V9.D2, V12.D2, V10.D2
+	FMOVQ 304(R6), F12
+	VFMLA V9.D2, V10.D2, V12.D2
+	FMOVQ 320(R6), F10
+	VFMLA V9.D2, V12.D2, V10.D2
+	WORD $0x6e69dd4a // FMUL V9, V10, V10
+	VFMLA V9.D2, V10.D2, V9.D2
+	VSHL $52, V11.D2, V10.D2
+	VFMLA V10.D2, V9.D2, V10.D2
+	WORD $0x6e60e508 // FCMGE V0, V8, V8
+	WORD $0x4e681d49 // BIC V8, V10, V9
+	WORD $0x4e69f48a // FMAX V9, V4, V10
+	WORD $0x4ee9f489 // FMIN V9, V4, V9
+	WORD $0x4e69d54b // FADD V9, V10, V11
+	WORD $0x4eead56a // FSUB V10, V11, V10
+	WORD $0x4eead529 // FSUB V10, V9, V9
+	WORD $0x4e69d4a9 // FADD V9, V5, V9
+	FMOVQ 336(R6), F10
+	VAND V10.B16, V8.B16, V8.B16
+	WORD $0x4e66d508 // FADD V6, V8, V8
+	VMOV V11.B16, V4.B16
+	VMOV V9.B16, V5.B16
+	VMOV V8.B16, V6.B16
+	ADD $8, R0
+	ADD $8, R1
+	SUBS $1, R4
+	BGT stage4
+	MOVD n+40(FP), R4
+	SUB R4<<3, R0
+	SUB R4<<3, R1
+	FMOVQ 80(R6), F8
+	WORD $0x4ee8d448 // FSUB V8, V2, V8
+	WORD $0x4ee0d429 // FSUB V0, V1, V9
+	FMOVQ 96(R6), F10
+	VFMLS V10.D2, V8.D2, V9.D2
+	FMOVQ 144(R6), F11
+	VFMLS V11.D2, V8.D2, V9.D2
+	FMOVQ 160(R6), F8
+	FMOVQ 176(R6), F12
+	VFMLA V9.D2, V8.D2, V12.D2
+	FMOVQ 192(R6), F8
+	VFMLA V9.D2, V12.D2, V8.D2
+	FMOVQ 208(R6), F12
+	VFMLA V9.D2, V8.D2, V12.D2
+	FMOVQ 224(R6), F8
+	VFMLA V9.D2, V12.D2, V8.D2
+	FMOVQ 240(R6), F12
+	VFMLA V9.D2, V8.D2, V12.D2
+	FMOVQ 256(R6), F8
+	VFMLA V9.D2, V12.D2, V8.D2
+	FMOVQ 272(R6), F12
+	VFMLA V9.D2, V8.D2, V12.D2
+	FMOVQ 288(R6), F8
+	VFMLA V9.D2, V12.D2, V8.D2
+	FMOVQ 304(R6), F12
+	VFMLA V9.D2, V8.D2, V12.D2
+	FMOVQ 320(R6), F8
+	VFMLA V9.D2, V12.D2, V8.D2
+	WORD $0x6e69dd08 // FMUL V9, V8, V8
+	VFMLA V9.D2, V8.D2, V9.D2
+	VMOV V5.B16, V8.B16
+	VFMLA V9.D2, V5.D2, V8.D2
+	VFMLA V9.D2, V4.D2, V8.D2
+	FMOVQ 352(R6), F9
+	FMOVQ 16(R6), F12
+	VFMLA V9.D2, V4.D2, V12.D2
+	WORD $0x4e66d58d // FADD V6, V12, V13
+	WORD $0x4eecd5ae // FSUB V12, V13, V14
+	WORD $0x4eeed5af // FSUB V14, V13, V15
+	WORD $0x4eefd58c // FSUB V15, V12, V12
+	WORD $0x4eeed4ce // FSUB V14, V6, V14
+	WORD $0x4e6ed58c // FADD V14, V12, V12
+	VFMLA V9.D2, V8.D2, V12.D2
+	WORD $0x4e6cd5a8 // FADD V12, V13, V8
+	FMOVQ 0(R6), F9
+	WORD $0x4e691d09 // BIC V9, V8, V9
+	FMOVQ 336(R6), F14
+	VORR V14.B16, V9.B16, V9.B16
+	FMOVQ 368(R6), F15
+	WORD $0x6e6fe52f // FCMGE V15, V9, V15
+	FMOVQ 320(R6), F16
+	VBIF V15.B16, V14.B16, V16.B16
+	FMOVQ 384(R6), F17
+	VFMLA V16.D2, V9.D2, V17.D2
+	FMOVQ 400(R6), F9
+	FMOVQ 416(R6), F16
+	VFMLA V17.D2, V9.D2, V16.D2
+	FMOVQ 432(R6), F9
+	VFMLA V17.D2, V16.D2, V9.D2
+	FMOVQ 448(R6), F16
+	VFMLA V17.D2, V9.D2, V16.D2
+	FMOVQ 464(R6), F9
+	VFMLA V17.D2, V16.D2, V9.D2
+	FMOVQ 480(R6), F16
+	VFMLA V17.D2, V9.D2, V16.D2
+	FMOVQ 496(R6), F9
+	VFMLA V17.D2, V16.D2, V9.D2
+	FMOVQ 512(R6), F16
+	VFMLA V17.D2, V9.D2, V16.D2
+	FMOVQ 528(R6), F9
+	VFMLA V17.D2, V16.D2, V9.D2
+	FMOVQ 544(R6), F16
+	VFMLA V17.D2, V9.D2, V16.D2
+	FMOVQ 560(R6), F9
+	VFMLA V17.D2, V16.D2, V9.D2
+	FMOVQ 576(R6), F16
+	VFMLA V17.D2, V9.D2, V16.D2
+	FMOVQ 592(R6), F9
+	VFMLA V17.D2, V16.D2, V9.D2
+	FMOVQ 608(R6), F16
+	VFMLA V17.D2, V9.D2, V16.D2
+	FMOVQ 624(R6), F9
+	VFMLA V17.D2, V16.D2, V9.D2
+	FMOVQ 640(R6), F16
+	VFMLA V17.D2, V9.D2, V16.D2
+	FMOVQ 656(R6), F9
+	VFMLA V17.D2, V16.D2, V9.D2
+	FMOVQ 672(R6), F16
+	VFMLA V17.D2, V9.D2, V16.D2
+	FMOVQ 688(R6), F9
+	VFMLA V17.D2, V16.D2, V9.D2
+	FMOVQ 704(R6), F16
+	VFMLA V17.D2, V9.D2, V16.D2
+	WORD $0x6e71de09 // FMUL V17, V16, V9
+	VAND V14.B16, V15.B16, V14.B16
+	VUSHR $52, V8.D2, V15.D2
+	FMOVQ 720(R6), F16
+	VORR V16.B16, V15.B16, V15.B16
+	FMOVQ 736(R6), F16
+	WORD $0x4ef0d5ef // FSUB V16, V15, V15
+	WORD $0x4e6ed5ee // FADD V14, V15, V14
+	WORD $0x4eedd50d // FSUB V13, V8, V13
+	WORD $0x4eedd58c // FSUB V13, V12, V12
+	WORD $0x6e68fd88 // FDIV V8, V12, V8
+	VFMLA V11.D2, V14.D2, V8.D2
+	VFMLA V9.D2, V17.D2, V8.D2
+	WORD $0x4e68d628 // FADD V8, V17, V8
+	VFMLA V10.D2, V14.D2, V8.D2
+	VMOV V8.B16, V7.B16
+	MOVD n+40(FP), R4
+
+stage6:
+	FMOVD 0(R1), F8
+	WORD $0x4ee0d508 // FSUB V0, V8, V8
+	WORD $0x4ee7d508 // FSUB V7, V8, V8
+	FMOVD F8, 0(R0)
+	ADD $8, R0
+	ADD $8, R1
+	SUBS $1, R4
+	BGT stage6
+	MOVD n+40(FP), R4
+	SUB R4<<3, R0
+	SUB R4<<3, R1
+	RET
+
+DATA neonShortLogSoftmax64Constants<>+0(SB)/8, $0xfff0000000000000
+DATA neonShortLogSoftmax64Constants<>+8(SB)/8, $0xfff0000000000000
+DATA neonShortLogSoftmax64Constants<>+16(SB)/8, $0x8000000000000000
+DATA neonShortLogSoftmax64Constants<>+24(SB)/8, $0x8000000000000000
+DATA neonShortLogSoftmax64Constants<>+32(SB)/8, $0x40a0000000000000
+DATA neonShortLogSoftmax64Constants<>+40(SB)/8, $0x40a0000000000000
+DATA neonShortLogSoftmax64Constants<>+48(SB)/8, $0x3ff71547652b82fe
+DATA neonShortLogSoftmax64Constants<>+56(SB)/8, $0x3ff71547652b82fe
+DATA neonShortLogSoftmax64Constants<>+64(SB)/8, $0x43380000000003ff
+DATA neonShortLogSoftmax64Constants<>+72(SB)/8, $0x43380000000003ff
+DATA neonShortLogSoftmax64Constants<>+80(SB)/8, $0x43380000000005df
+DATA neonShortLogSoftmax64Constants<>+88(SB)/8, $0x43380000000005df
+DATA neonShortLogSoftmax64Constants<>+96(SB)/8, $0x3fe62e42fefa39ef
+DATA neonShortLogSoftmax64Constants<>+104(SB)/8, $0x3fe62e42fefa39ef
+DATA neonShortLogSoftmax64Constants<>+112(SB)/8, $0xc09047336adfe344
+DATA neonShortLogSoftmax64Constants<>+120(SB)/8, $0xc09047336adfe344
+DATA neonShortLogSoftmax64Constants<>+128(SB)/8, $0x0000000000000000
+DATA neonShortLogSoftmax64Constants<>+136(SB)/8, $0x0000000000000000
+DATA neonShortLogSoftmax64Constants<>+144(SB)/8, $0x3c7abc9e3b39803f
+DATA neonShortLogSoftmax64Constants<>+152(SB)/8, $0x3c7abc9e3b39803f
+DATA neonShortLogSoftmax64Constants<>+160(SB)/8, $0x3e21f1041ec64f7b
+DATA neonShortLogSoftmax64Constants<>+168(SB)/8, $0x3e21f1041ec64f7b
+DATA neonShortLogSoftmax64Constants<>+176(SB)/8, $0x3e5af5f2baf230ad
+DATA neonShortLogSoftmax64Constants<>+184(SB)/8, $0x3e5af5f2baf230ad
+DATA neonShortLogSoftmax64Constants<>+192(SB)/8, $0x3e927e5197d81067
+DATA neonShortLogSoftmax64Constants<>+200(SB)/8, $0x3e927e5197d81067
+DATA neonShortLogSoftmax64Constants<>+208(SB)/8, $0x3ec71ddf80fc3466
+DATA neonShortLogSoftmax64Constants<>+216(SB)/8, $0x3ec71ddf80fc3466
+DATA neonShortLogSoftmax64Constants<>+224(SB)/8, $0x3efa01a018b459a1
+DATA neonShortLogSoftmax64Constants<>+232(SB)/8, $0x3efa01a018b459a1
+DATA neonShortLogSoftmax64Constants<>+240(SB)/8, $0x3f2a01a01b00361c
+DATA neonShortLogSoftmax64Constants<>+248(SB)/8, $0x3f2a01a01b00361c
+DATA neonShortLogSoftmax64Constants<>+256(SB)/8, $0x3f56c16c16c1b324
+DATA neonShortLogSoftmax64Constants<>+264(SB)/8, $0x3f56c16c16c1b324
+DATA neonShortLogSoftmax64Constants<>+272(SB)/8, $0x3f8111111110f655
+DATA neonShortLogSoftmax64Constants<>+280(SB)/8, $0x3f8111111110f655
+DATA neonShortLogSoftmax64Constants<>+288(SB)/8, $0x3fa555555555554c
+DATA neonShortLogSoftmax64Constants<>+296(SB)/8, $0x3fa555555555554c
+DATA neonShortLogSoftmax64Constants<>+304(SB)/8, $0x3fc5555555555559
+DATA neonShortLogSoftmax64Constants<>+312(SB)/8, $0x3fc5555555555559
+DATA neonShortLogSoftmax64Constants<>+320(SB)/8, $0x3fe0000000000000
+DATA neonShortLogSoftmax64Constants<>+328(SB)/8, $0x3fe0000000000000
+DATA neonShortLogSoftmax64Constants<>+336(SB)/8, $0x3ff0000000000000
+DATA neonShortLogSoftmax64Constants<>+344(SB)/8, $0x3ff0000000000000
+DATA neonShortLogSoftmax64Constants<>+352(SB)/8, $0x21f0000000000000
+DATA neonShortLogSoftmax64Constants<>+360(SB)/8, $0x21f0000000000000
+DATA neonShortLogSoftmax64Constants<>+368(SB)/8, $0x3ff8000000000000
+DATA neonShortLogSoftmax64Constants<>+376(SB)/8, $0x3ff8000000000000
+DATA neonShortLogSoftmax64Constants<>+384(SB)/8, $0xbff0000000000000
+DATA neonShortLogSoftmax64Constants<>+392(SB)/8, $0xbff0000000000000
+DATA neonShortLogSoftmax64Constants<>+400(SB)/8, $0x3f802c50bbf86842
+DATA neonShortLogSoftmax64Constants<>+408(SB)/8, $0x3f802c50bbf86842
+DATA neonShortLogSoftmax64Constants<>+416(SB)/8, $0xbf9da85470b69799
+DATA neonShortLogSoftmax64Constants<>+424(SB)/8, $0xbf9da85470b69799
+DATA neonShortLogSoftmax64Constants<>+432(SB)/8, $0x3fa9ce0d2602b03b
+DATA neonShortLogSoftmax64Constants<>+440(SB)/8, $0x3fa9ce0d2602b03b
+DATA neonShortLogSoftmax64Constants<>+448(SB)/8, $0xbfae8ed265cc618d
+DATA neonShortLogSoftmax64Constants<>+456(SB)/8, $0xbfae8ed265cc618d
+DATA neonShortLogSoftmax64Constants<>+464(SB)/8, $0x3faf30e2993c518d
+DATA neonShortLogSoftmax64Constants<>+472(SB)/8, $0x3faf30e2993c518d
+DATA neonShortLogSoftmax64Constants<>+480(SB)/8, $0xbfb001a11533d1dd
+DATA neonShortLogSoftmax64Constants<>+488(SB)/8, $0xbfb001a11533d1dd
+DATA neonShortLogSoftmax64Constants<>+496(SB)/8, $0x3fb101328dece3cb
+DATA neonShortLogSoftmax64Constants<>+504(SB)/8, $0x3fb101328dece3cb
+DATA neonShortLogSoftmax64Constants<>+512(SB)/8, $0xbfb246040e5957f6
+DATA neonShortLogSoftmax64Constants<>+520(SB)/8, $0xbfb246040e5957f6
+DATA neonShortLogSoftmax64Constants<>+528(SB)/8, $0x3fb3b1f529effac1
+DATA neonShortLogSoftmax64Constants<>+536(SB)/8, $0x3fb3b1f529effac1
+DATA neonShortLogSoftmax64Constants<>+544(SB)/8, $0xbfb5559ada9e5e7d
+DATA neonShortLogSoftmax64Constants<>+552(SB)/8, $0xbfb5559ada9e5e7d
+DATA neonShortLogSoftmax64Constants<>+560(SB)/8, $0x3fb745cef84f2932
+DATA neonShortLogSoftmax64Constants<>+568(SB)/8, $0x3fb745cef84f2932
+DATA neonShortLogSoftmax64Constants<>+576(SB)/8, $0xbfb99996d01253c3
+DATA neonShortLogSoftmax64Constants<>+584(SB)/8, $0xbfb99996d01253c3
+DATA neonShortLogSoftmax64Constants<>+592(SB)/8, $0x3fbc71c70819a721
+DATA neonShortLogSoftmax64Constants<>+600(SB)/8, $0x3fbc71c70819a721
+DATA neonShortLogSoftmax64Constants<>+608(SB)/8, $0xbfc00000079f661a
+DATA neonShortLogSoftmax64Constants<>+616(SB)/8, $0xbfc00000079f661a
+DATA neonShortLogSoftmax64Constants<>+624(SB)/8, $0x3fc2492492af37ba
+DATA neonShortLogSoftmax64Constants<>+632(SB)/8, $0x3fc2492492af37ba
+DATA neonShortLogSoftmax64Constants<>+640(SB)/8, $0xbfc55555553f6984
+DATA neonShortLogSoftmax64Constants<>+648(SB)/8, $0xbfc55555553f6984
+DATA neonShortLogSoftmax64Constants<>+656(SB)/8, $0x3fc9999999987311
+DATA neonShortLogSoftmax64Constants<>+664(SB)/8, $0x3fc9999999987311
+DATA neonShortLogSoftmax64Constants<>+672(SB)/8, $0xbfd0000000000e8f
+DATA neonShortLogSoftmax64Constants<>+680(SB)/8, $0xbfd0000000000e8f
+DATA neonShortLogSoftmax64Constants<>+688(SB)/8, $0x3fd55555555555d2
+DATA neonShortLogSoftmax64Constants<>+696(SB)/8, $0x3fd55555555555d2
+DATA neonShortLogSoftmax64Constants<>+704(SB)/8, $0xbfdffffffffffffa
+DATA neonShortLogSoftmax64Constants<>+712(SB)/8, $0xbfdffffffffffffa
+DATA neonShortLogSoftmax64Constants<>+720(SB)/8, $0x4330000000000000
+DATA neonShortLogSoftmax64Constants<>+728(SB)/8, $0x4330000000000000
+DATA neonShortLogSoftmax64Constants<>+736(SB)/8, $0x43300000000003ff
+DATA neonShortLogSoftmax64Constants<>+744(SB)/8, $0x43300000000003ff
+GLOBL neonShortLogSoftmax64Constants<>(SB), RODATA|NOPTR, $752
+
 TEXT ·neonUpdateBegin_across32(SB), 0, $0-72
 	MOVD a+24(FP), R3
 	MOVD $neonUpdateBegin_across32Constants<>(SB), R6
