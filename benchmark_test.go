@@ -58,7 +58,7 @@ func benchKernels[T kernel.Float](b *testing.B) {
 		}
 	}
 	for _, shape := range [][]int{{16384, 2}, {3276, 10}, {512, 64}, {256, 128}, {128, 256}, {109, 300}, {32, 1024}, {1, 50000}, {2, 16, 32, 32}, {10, 64, 7, 7}, {32, 256, 2, 2}} {
-		x := optest.Dense(optest.Normals[T](optest.Seeded(), optest.Product(shape)), shape...)
+		x := optest.Dense(optest.Normals[T](optest.Seeded(), kernel.Size(shape)), shape...)
 		for _, o := range []activation.Op{activation.NewSoftmaxOp(1), activation.NewLogSoftmaxOp(1)} {
 			benchOp(b, fmt.Sprint(optest.Name(o), shape), o, x)
 			benchOp(b, fmt.Sprint(optest.Name(o.Grad()), shape), o.Grad(), x, x)

@@ -48,7 +48,7 @@ func testKnownValues[T kernel.Float](t *testing.T) {
 		{op: activation.NewSoftplusOp(1), x: []float64{17, 1e10, -1e10}, want: []float64{17.000000041399375, 1e10, 0}, only64: true},
 		{op: second, grad: 1, x: []float64{0, optest.NaN}, want: []float64{0.25, optest.NaN}},
 	} {
-		if c.only64 && !optest.IsDouble[T]() {
+		if c.only64 && !simd.IsDouble[T]() {
 			continue
 		}
 		const n = 151 // the main loop, single vectors and a tail, on every path
@@ -80,7 +80,7 @@ func testPathsAgree[T kernel.Float](t *testing.T) {
 		for _, p := range paths {
 			previous := simd.Use(p)
 			whole := optest.Do(t, o, data...)
-			optest.WantClose(t, fmt.Sprint(o, " on ", p), whole, portable, optest.When(optest.IsDouble[T](), 4e-15, 2e-6))
+			optest.WantClose(t, fmt.Sprint(o, " on ", p), whole, portable, optest.When(simd.IsDouble[T](), 4e-15, 2e-6))
 			for i := 0; i <= 2*longest+1; i += optest.Either(testing.Short(), 13, 1) {
 				n, atEnd := i/2, i%2 == 1
 				inputs := make([]G.Value, len(data))
@@ -178,7 +178,7 @@ func testFormulaBits[T kernel.Float](t *testing.T) {
 		"ELU": {activation.NewSELUOp(3, 0.5), []float64{0.5, 1.5}}, "CELU": {activation.NewCELUOp(4), []float64{4, 0.25}},
 	} {
 		for suffix, got := range map[string][]float64{"": optest.Do(t, c.op, optest.Dense(xs)), "Grad": optest.Do(t, c.op.Grad(), optest.Dense(gs), optest.Dense(xs))} {
-			interpret, want := asmgen.Interpret(formula+suffix, int(optest.When(optest.IsDouble[T](), 64, 32))), make([]float64, len(xs))
+			interpret, want := asmgen.Interpret(formula+suffix, int(optest.When(simd.IsDouble[T](), 64, 32))), make([]float64, len(xs))
 			for i := range want {
 				lane := asmgen.Lane{X: float64(xs[i]), G: float64(gs[i]), Params: c.params}
 				interpret(&lane)

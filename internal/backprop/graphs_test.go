@@ -12,6 +12,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/activation/activation"
+	"github.com/activation/activation/internal/kernel"
 	"github.com/activation/activation/internal/optest"
 )
 
@@ -32,12 +33,12 @@ func (g *grower) some() *G.Node {
 
 // shaped returns some node with the given shape, by way of reshapes, concatenations and slices.
 func (g *grower) shaped(shape ...int) *G.Node {
-	n, size := g.some(), optest.Product(shape)
+	n, size := g.some(), kernel.Size(shape)
 	if slices.Equal(n.Shape(), shape) && g.Intn(2) == 0 {
 		return n
 	}
-	if optest.Product(n.Shape()) != size {
-		n = G.Must(G.Reshape(n, tensor.Shape{optest.Product(n.Shape())}))
+	if kernel.Size(n.Shape()) != size {
+		n = G.Must(G.Reshape(n, tensor.Shape{kernel.Size(n.Shape())}))
 		for n.Shape()[0] <= size {
 			n = G.Must(G.Concat(0, n, G.Must(activation.Softsign(n))))
 		}
@@ -50,7 +51,7 @@ func (g *grower) shaped(shape ...int) *G.Node {
 // distinct is shaped, with an offset for each element that keeps any two from a tie.
 func (g *grower) distinct(shape ...int) *G.Node {
 	x := G.Must(activation.Tanh(g.shaped(shape...)))
-	offsets := optest.Input(x.Graph(), fmt.Sprint("offsets", shape), optest.Dense(optest.Normals[float64](optest.Seeded(), optest.Product(shape)), shape...))
+	offsets := optest.Input(x.Graph(), fmt.Sprint("offsets", shape), optest.Dense(optest.Normals[float64](optest.Seeded(), kernel.Size(shape)), shape...))
 	return G.Must(G.Add(x, offsets))
 }
 

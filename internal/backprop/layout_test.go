@@ -9,6 +9,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/activation/activation"
+	"github.com/activation/activation/internal/kernel"
 	"github.com/activation/activation/internal/optest"
 )
 
@@ -100,7 +101,7 @@ func (u stockUse) checkLayout(t *testing.T, name string, layout func(optest.Arra
 func TestStockOpsAreRightOnEveryLayout(t *testing.T) {
 	for op, list := range stockUses {
 		uses := list()
-		slices.SortStableFunc(uses, func(a, b stockUse) int { return optest.Product(b.shapes[0]) - optest.Product(a.shapes[0]) })
+		slices.SortStableFunc(uses, func(a, b stockUse) int { return kernel.Size(b.shapes[0]) - kernel.Size(a.shapes[0]) })
 		step := 1 + len(uses)/optest.Effort(600)
 		for name, layout := range layouts {
 			checked := 0

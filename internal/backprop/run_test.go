@@ -17,6 +17,7 @@ import (
 
 	"github.com/activation/activation"
 	"github.com/activation/activation/internal/engine"
+	"github.com/activation/activation/internal/kernel"
 	"github.com/activation/activation/internal/optest"
 )
 
@@ -176,7 +177,7 @@ func runHazards(t *testing.T, seed int) func() {
 			option, which := options[run/4], run%4/2
 			name := fmt.Sprint("graph ", seed, ", run ", run, " with ", option.Name)
 			for _, n := range in {
-				optest.Check(t, G.Let(n, optest.Dense(optest.Normals[float64](h.Rand, optest.Product(n.Shape())), n.Shape()...)))
+				optest.Check(t, G.Let(n, optest.Dense(optest.Normals[float64](h.Rand, kernel.Size(n.Shape())), n.Shape()...)))
 				h.keeper.kept.keep(n.Value())
 			}
 			*h.keeper.failing = run%5 == 2

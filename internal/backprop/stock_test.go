@@ -14,6 +14,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/activation/activation"
+	"github.com/activation/activation/internal/kernel"
 	"github.com/activation/activation/internal/optest"
 )
 
@@ -23,7 +24,7 @@ var deepUses = flag.Int("deep", 40, "uses of each stock op whose second derivati
 func (u stockUse) arguments(seed int64) (in []optest.Array) {
 	var count int
 	for _, shape := range u.shapes {
-		count += optest.Product(shape)
+		count += kernel.Size(shape)
 	}
 	ranks := rand.New(rand.NewSource(int64(count) + seed)).Perm(count)
 	for _, shape := range u.shapes {
@@ -70,7 +71,7 @@ func (u stockUse) cost(in G.Nodes) (*G.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	weights := optest.Tabulate([]int{optest.Product(y.Shape())}, func(i []int) float64 { return weightAt(i[0]) })
+	weights := optest.Tabulate([]int{kernel.Size(y.Shape())}, func(i []int) float64 { return weightAt(i[0]) })
 	w := optest.Input(y.Graph(), "weights", optest.InDtype(y.Dtype(), weights.Reshape(y.Shape()...)))
 	terms = append(terms, optest.Sum(activation.NewIdentityOp().ApplyGate(w, G.Must(sine.Apply(G.Must(G.Neg(y)))))))
 	for _, x := range copies {
@@ -114,7 +115,7 @@ func (u stockUse) hostFault(dtype tensor.Dtype, in []optest.Array) error {
 		}
 		got, want := optest.Elements(v), u.want(in).Data // which panics for options that mean nothing
 		agree := func(a, b float64) bool { return math.Abs(a-b) <= 1e-4*max(1, math.Abs(b)) }
-		if optest.Product(y.Shape()) != len(want) || !slices.EqualFunc(got, want, agree) {
+		if kernel.Size(y.Shape()) != len(want) || !slices.EqualFunc(got, want, agree) {
 			return fmt.Errorf("the node has shape %v and the value %.3g, want %.3g", y.Shape(), got, want)
 		}
 		return nil
@@ -231,7 +232,7 @@ func (u stockUse) endsTheLispMachine(op string) bool {
 	case "Arithmetic":
 		return (len(u.shapes[0]) == 0) != (len(u.shapes[1]) == 0)
 	case "Functions":
-		return len(u.shapes[0]) > 0 && optest.Product(u.shapes[0]) == 1
+		return len(u.shapes[0]) > 0 && kernel.Size(u.shapes[0]) == 1
 	default:
 		return slices.Contains([]string{"Concat", "Broadcast", "Norms"}, op)
 	}

@@ -8,6 +8,7 @@ import (
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
+	"github.com/activation/activation/internal/kernel"
 	"github.com/activation/activation/internal/optest"
 )
 
@@ -168,7 +169,7 @@ func reshapes() (uses []stockUse) {
 		uses = append(uses, unaryUse("Dropout", from, func(x *G.Node) (*G.Node, error) { return G.Dropout(x, 0) }, same))
 		for _, to := range smallShapes(0, 3) {
 			to := to
-			if optest.Product(from) == optest.Product(to) {
+			if kernel.Size(from) == kernel.Size(to) {
 				uses = append(uses, unaryUse(fmt.Sprint(to), from, func(x *G.Node) (*G.Node, error) { return G.Reshape(x, slices.Clone(to)) }, same))
 			}
 		}
@@ -220,7 +221,7 @@ func arithmetic() (uses []stockUse) {
 		c := c
 		for _, a := range thinShapes {
 			for _, b := range thinShapes {
-				if optest.Product(a) != optest.Product(b) && optest.Product(a) > 1 && optest.Product(b) > 1 || optest.Product(a) == 6 && optest.Product(b) == 6 && len(a) != len(b) {
+				if kernel.Size(a) != kernel.Size(b) && kernel.Size(a) > 1 && kernel.Size(b) > 1 || kernel.Size(a) == 6 && kernel.Size(b) == 6 && len(a) != len(b) {
 					continue
 				}
 				uses = append(uses, binaryUse(name, a, b, c.op, func(a, b optest.Array) optest.Array {
@@ -289,7 +290,7 @@ func batchedProducts() (uses []stockUse) {
 				}
 				matrices := func(x optest.Array, flag int) optest.Array {
 					last := x.Shape[len(x.Shape)-2:]
-					return x.Reshape(len(x.Data)/optest.Product(last), last[0], last[1]).Transpose([]int{0, 1 + flag, 2 - flag})
+					return x.Reshape(len(x.Data)/kernel.Size(last), last[0], last[1]).Transpose([]int{0, 1 + flag, 2 - flag})
 				}
 				uses = append(uses, binaryUse(fmt.Sprint(flags), stored(flags[0], lengths[0], lengths[1]), stored(flags[1], lengths[1], lengths[2]),
 					func(a, b *G.Node) (*G.Node, error) { return G.BatchedMatMul(a, b, flags[0] == 1, flags[1] == 1) },
@@ -349,7 +350,7 @@ func sparsemaxes() (uses []stockUse) {
 
 // constantLike adds an input with the type of x, filled with v.
 func constantLike(x *G.Node, name string, v float64) *G.Node {
-	return optest.Input(x.Graph(), name, optest.InDtype(x.Dtype(), optest.Array{Shape: x.Shape(), Data: optest.Repeat(v, optest.Product(x.Shape()))}))
+	return optest.Input(x.Graph(), name, optest.InDtype(x.Dtype(), optest.Array{Shape: x.Shape(), Data: optest.Repeat(v, kernel.Size(x.Shape()))}))
 }
 
 func normalizations() (uses []stockUse) {

@@ -9,6 +9,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/activation/activation"
+	"github.com/activation/activation/internal/kernel"
 	"github.com/activation/activation/internal/optest"
 )
 
@@ -229,7 +230,7 @@ func TestOpsOnASingleElementAreRightOrRefused(t *testing.T) {
 func TestBroadcastsOfIntegersAreRightOrRefused(t *testing.T) {
 	for _, shape := range [][]int{{1}, {1, 1}, {1, 3}, {2, 1}} {
 		g := G.NewGraph()
-		small := optest.Input(g, "small", optest.Ints([]int{7, 7, 7}[:optest.Product(shape)], shape...))
+		small := optest.Input(g, "small", optest.Ints([]int{7, 7, 7}[:kernel.Size(shape)], shape...))
 		large := optest.Input(g, "large", optest.Ints(make([]int, 6), [][]int{{6}, {2, 3}}[len(shape)-1]...))
 		var pattern []byte
 		for axis, n := range shape {
@@ -238,7 +239,7 @@ func TestBroadcastsOfIntegersAreRightOrRefused(t *testing.T) {
 			}
 		}
 		sum := G.Must(G.BroadcastAdd(large, small, nil, pattern))
-		if _, err := activation.Subgraph(sum); optest.Product(shape) == 1 {
+		if _, err := activation.Subgraph(sum); kernel.Size(shape) == 1 {
 			optest.WantError(t, err, "no right value of a broadcast", "use a scalar node")
 			continue
 		}

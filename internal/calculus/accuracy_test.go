@@ -13,6 +13,7 @@ import (
 	"github.com/activation/activation/internal/kernel"
 	"github.com/activation/activation/internal/optest"
 	"github.com/activation/activation/internal/precise"
+	"github.com/activation/activation/internal/simd"
 )
 
 var (
@@ -62,7 +63,7 @@ func judge[T kernel.Float](t *testing.T, r optest.Row, rep report) {
 		line += fmt.Sprintf(", near its zero %.3f ULP of 1 at %v", rep.nearRoot.ULPs, T(rep.nearRoot.X))
 	}
 	if rep.value.ULPs > r.Bounds.Value || rep.grad.ULPs > r.Bounds.Grad || rep.nearRoot.ULPs > optest.RootBound {
-		if !optest.IsDouble[T]() {
+		if !simd.IsDouble[T]() {
 			trustModel(t, r, rep.value.X)
 			trustModel(t, r, rep.grad.X)
 		}
@@ -197,7 +198,7 @@ func TestMeasuredErrorsAreUnchanged(t *testing.T) {
 // seams returns the inputs at and beside every change of method, in any kernel.
 func seams[T kernel.Float](r optest.Row) (xs []T) {
 	bias, lift, mantissa, smallest, largest := 127.0, 60.0, 23.0, float64(math.SmallestNonzeroFloat32), float64(math.MaxFloat32)
-	if optest.IsDouble[T]() {
+	if simd.IsDouble[T]() {
 		bias, lift, mantissa, smallest, largest = 1023, 480, 52, math.SmallestNonzeroFloat64, math.MaxFloat64
 	}
 	points := append([]float64{0, smallest, largest, 0x1p-60, 0x1p60, 0.5, 1.19, 20, 22, 40, 4000, r.Root - optest.RootWindow*r.Width(), r.Root + optest.RootWindow*r.Width()}, r.Kinks...)

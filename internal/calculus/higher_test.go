@@ -68,7 +68,7 @@ func testLowOrders[T kernel.Float](t *testing.T) {
 		}
 		xs := optest.SpreadOver[T](r, optest.Seeded(), optest.Effort(*optest.Samples/5))
 		if !testing.Short() { // where the tails go subnormal
-			for _, z := range []float64{optest.When(optest.IsDouble[T](), 709, 88), optest.When(optest.IsDouble[T](), 740, 103), optest.When(optest.IsDouble[T](), 752, 110)} {
+			for _, z := range []float64{optest.When(simd.IsDouble[T](), 709, 88), optest.When(simd.IsDouble[T](), 740, 103), optest.When(simd.IsDouble[T](), 752, 110)} {
 				for _, x := range []float64{z * r.Width(), z / 2, math.Sqrt(2 * z), geluTanhInverse(z)} {
 					xs = append(xs, T(x), T(-x))
 				}

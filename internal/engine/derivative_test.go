@@ -11,6 +11,7 @@ import (
 	"gorgonia.org/tensor"
 
 	"github.com/activation/activation"
+	"github.com/activation/activation/internal/kernel"
 	"github.com/activation/activation/internal/optest"
 )
 
@@ -161,7 +162,7 @@ func TestNewSlope(t *testing.T) {
 		if !slices.Equal(slope.Shape(), c.want) || slope.Dtype() != tensor.Float32 || !slope.IsVar() {
 			t.Errorf("%s: got %v of shape %v, want %v", name, slope, slope.Shape(), c.want)
 		}
-		optest.WantSame(t, name, optest.Elements(slope.Value()), optest.Repeat(0.25, optest.Product(c.want)))
+		optest.WantSame(t, name, optest.Elements(slope.Value()), optest.Repeat(0.25, kernel.Size(c.want)))
 		_, err = activation.PReLU(x, slope, c.axes...)
 		optest.Check(t, err)
 	}

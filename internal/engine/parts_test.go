@@ -10,13 +10,14 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/activation/activation"
+	"github.com/activation/activation/internal/kernel"
 	"github.com/activation/activation/internal/optest"
 )
 
 func TestSplitMatchesItsIndexes(t *testing.T) {
 	optest.OnEachPath(t, rapid.MakeCheck(func(t *rapid.T) {
 		one := rapid.SliceOfN(rapid.SampledFrom([]int{1, 2, 3, 7, 128}), 1, 3).
-			Filter(func(s []int) bool { return optest.Product(s) < 1000 }).Draw(t, "part")
+			Filter(func(s []int) bool { return kernel.Size(s) < 1000 }).Draw(t, "part")
 		axis, parts := rapid.IntRange(0, len(one)-1).Draw(t, "axis"), rapid.IntRange(1, 5).Draw(t, "parts")
 		shape := optest.With(one, axis, parts*one[axis])
 		x := optest.Array{Shape: shape, Data: optest.Elements(optest.Counting(shape...))}

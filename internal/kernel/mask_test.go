@@ -45,7 +45,7 @@ func TestMaskedSoftmaxHasTheBitsOfSoftmax(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		defer simd.Use(simd.Use(rapid.SampledFrom(simd.Paths()).Draw(t, "path")))
 		lengths := rapid.SampledFrom([]int{1, 2, 3, 5, 17, 64, 70, 200, 333})
-		shape := rapid.SliceOfN(lengths, 1, 4).Filter(func(s []int) bool { return optest.Product(s) <= optest.Effort(40_000) }).Draw(t, "shape")
+		shape := rapid.SliceOfN(lengths, 1, 4).Filter(func(s []int) bool { return kernel.Size(s) <= optest.Effort(40_000) }).Draw(t, "shape")
 		axis, double := rapid.IntRange(0, len(shape)-1).Draw(t, "axis"), rapid.Bool().Draw(t, "float64")
 		skipped, lined := rapid.IntRange(0, len(shape)-1).Draw(t, "skipped"), slices.Clone(shape)
 		for i := range lined {
@@ -54,7 +54,7 @@ func TestMaskedSoftmaxHasTheBitsOfSoftmax(t *testing.T) {
 			}
 		}
 		rng, share := optest.Seeded(), rapid.SampledFrom([]float64{0.02, 0.5, 0.9}).Draw(t, "share")
-		mask, keep := optest.Array{Shape: lined}, make([]bool, optest.Product(lined))
+		mask, keep := optest.Array{Shape: lined}, make([]bool, kernel.Size(lined))
 		for i := range keep {
 			keep[i] = rng.Float64() < share
 			mask.Data = append(mask.Data, optest.When(keep[i], 1, 0))
@@ -84,7 +84,7 @@ func TestMaskedSoftmaxHasTheBitsOfSoftmax(t *testing.T) {
 
 // junkWhere adds a constant to x, which is junk at the given places and 0 elsewhere.
 func junkWhere(x *G.Node, junk float64, places ...int) *G.Node {
-	values := make([]float64, optest.Product(x.Shape()))
+	values := make([]float64, kernel.Size(x.Shape()))
 	for _, place := range places {
 		values[place] = junk
 	}
@@ -174,7 +174,7 @@ func TestMaskIsNeverExpanded(t *testing.T) {
 // A mask is written out a few thousand elements at a time.
 func TestMasksOfLongRowsAndLargeTensors(t *testing.T) {
 	for _, shape := range [][]int{{2, 9001}, {9001, 2}, {130, 101}} {
-		rng, keep := optest.Seeded(), make([]bool, optest.Product(shape))
+		rng, keep := optest.Seeded(), make([]bool, kernel.Size(shape))
 		kept := optest.Tabulate(shape, func([]int) float64 { return float64(rng.Intn(2)) })
 		for i, v := range kept.Data {
 			keep[i] = v == 1

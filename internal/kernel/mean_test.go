@@ -306,7 +306,7 @@ func TestLossesOfHugeLogits(t *testing.T) {
 }
 
 func testHugeLogits[T kernel.Float](t *testing.T) {
-	huge := T(optest.When(optest.IsDouble[T](), 1.5e308, 3e38))
+	huge := T(optest.When(simd.IsDouble[T](), 1.5e308, 3e38))
 	loss, _, targetGrad := lossOps(-1, false)
 	optest.OnEachPath(t, func(t *testing.T) {
 		for _, n := range []int{2, 300} {

@@ -54,7 +54,7 @@ func testThreads[T kernel.Float](t *testing.T) {
 			dalpha[j] += optest.When(xs[i] > 0, 0, gs[i]*xs[i])
 		}
 		optest.WantSame(t, fmt.Sprint("y of ", l), want[0], y)
-		optest.WantClose(t, fmt.Sprint("dalpha of ", l), want[1], dalpha, optest.When(optest.IsDouble[T](), 1e-11, 1e-7))
+		optest.WantClose(t, fmt.Sprint("dalpha of ", l), want[1], dalpha, optest.When(simd.IsDouble[T](), 1e-11, 1e-7))
 
 		for i, p := range append(simd.Paths(), simd.Active()) {
 			runtime.GOMAXPROCS(2 + 3*i)
@@ -89,7 +89,7 @@ func testStreaming[T kernel.Float](t *testing.T) {
 	optest.OnEachPath(t, func(t *testing.T) {
 		for _, shape := range [][]int{{401, 3, 1}, {5, 3, 49}, {2, 3, 1025}, {3, 1025, 1}} {
 			grad, x, shared := optest.SlopeInputs[T](shape, []int{2})
-			size := optest.Product(shape)
+			size := kernel.Size(shape)
 			for o, inputs := range map[optest.Runner][]G.Value{
 				activation.NewSoftplusOp(1): {x}, optest.Snake: {x}, activation.NewPReLUOp(2): {x, shared}, withBias: {grad, x, shared},
 			} {

@@ -29,7 +29,7 @@ type rowCase[T kernel.Float] struct {
 func newRowCase[T kernel.Float](rng *rand.Rand, n int) (c rowCase[T]) {
 	kinds := min(n, 40)
 	centre := []float64{0, 0, 3, -200, 250, -1000, 2040, -2100, 1e4}[rng.Intn(9)]
-	width := []float64{1e-3, 1, 3, 10, 40, optest.When(optest.IsDouble[T](), 300, 40)}[rng.Intn(6)]
+	width := []float64{1e-3, 1, 3, 10, 40, optest.When(simd.IsDouble[T](), 300, 40)}[rng.Intn(6)]
 	x, g, target, counts := make([]T, kinds), optest.Normals[T](rng, kinds), make([]T, kinds), make([]float64, kinds)
 	for k := range x {
 		x[k], target[k] = T(centre+width*rng.NormFloat64()), T(rng.Float64()*float64(rng.Intn(2)))
@@ -79,7 +79,7 @@ func off[T kernel.Float](got float64, terms ...precise.Real) float64 {
 	if math.IsNaN(got) || math.IsInf(got, 0) {
 		return optest.Inf
 	}
-	return sum.Plus(-got).Abs().Over(optest.ULP[T](max(size, math.Abs(sum.Float())))).Float()
+	return sum.Plus(-got).Abs().Over(optest.ULP[T](size)).Float()
 }
 
 func TestRowsAreWithinTheirBounds(t *testing.T) {

@@ -77,11 +77,11 @@ func TestRowsDependOnNothingElse(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))
 	rapid.Check(t, func(t *rapid.T) {
 		lengths := rapid.SampledFrom([]int{1, 2, 3, 1, 4, 5, 9, 17, 49, 64, 70, 130, 200, 256, 333})
-		shape := rapid.SliceOfN(lengths, 1, 4).Filter(func(s []int) bool { return optest.Product(s) <= optest.Effort(30_000) }).Draw(t, "shape")
+		shape := rapid.SliceOfN(lengths, 1, 4).Filter(func(s []int) bool { return kernel.Size(s) <= optest.Effort(30_000) }).Draw(t, "shape")
 		axis := rapid.IntRange(0, len(shape)-1).Draw(t, "axis")
 		double := rapid.Bool().Draw(t, "float64")
-		n, inner, rowShape := shape[axis], optest.Product(shape[axis+1:]), slices.Delete(slices.Clone(shape), axis, axis+1)
-		x, g, rowGrad := optest.DrawValues(t, optest.Product(shape)), optest.DrawValues(t, optest.Product(shape)), optest.DrawValues(t, optest.Product(rowShape))
+		n, inner, rowShape := shape[axis], kernel.Size(shape[axis+1:]), slices.Delete(slices.Clone(shape), axis, axis+1)
+		x, g, rowGrad := optest.DrawValues(t, kernel.Size(shape)), optest.DrawValues(t, kernel.Size(shape)), optest.DrawValues(t, kernel.Size(rowShape))
 		classes := make([]int, len(rowGrad))
 		for i := range classes {
 			classes[i] = i*7%(n+1) - 1
@@ -161,7 +161,7 @@ func TestRowGradients(t *testing.T) {
 		loss := func(in G.Nodes) (*G.Node, error) { return activation.SoftmaxCrossEntropy(in[0], in[1], axis) }
 		optest.CheckOrders(t, "the loss", loss, x, x)
 		optest.CheckGradientOps(t, loss, x, x)
-		labels := optest.Ints([]int{1, -1, 0, 1, 0, 0}[:optest.Product(rows)], rows...)
+		labels := optest.Ints([]int{1, -1, 0, 1, 0, 0}[:kernel.Size(rows)], rows...)
 		optest.CheckOrders(t, "the loss of classes", func(in G.Nodes) (*G.Node, error) {
 			return activation.SoftmaxCrossEntropy(in[0], optest.Input(in[0].Graph(), "classes", labels), axis)
 		}, x)
@@ -181,7 +181,7 @@ func TestGLUMatchesNaiveModel(t *testing.T) {
 		axis := rapid.IntRange(0, len(half)-1).Draw(t, "axis")
 		shape := slices.Clone(half)
 		shape[axis] *= 2
-		x, g, width := optest.DrawValues(t, optest.Product(shape)), optest.Normals[float64](optest.Seeded(), optest.Product(half)), optest.Product(half[axis:])
+		x, g, width := optest.DrawValues(t, kernel.Size(shape)), optest.Normals[float64](optest.Seeded(), kernel.Size(half)), kernel.Size(half[axis:])
 		y, dx := make([]float64, len(g)), make([]float64, len(x))
 		for i := range y {
 			first := i/width*2*width + i%width
@@ -233,7 +233,7 @@ func TestBadRows(t *testing.T) {
 func TestLossesMakeNoLargeTemporary(t *testing.T) {
 	optest.SkipUnderRace(t)
 	for _, shape := range [][]int{{1 << 20, 2}, {2048, 1024}, {1, 1 << 21}, {8, 256, 1024}} {
-		rows := optest.Product(shape) / shape[1]
+		rows := kernel.Size(shape) / shape[1]
 		x, out, classes := optest.Zeros(shape...), optest.Zeros(append([]int{shape[0]}, shape[2:]...)...), optest.Ints(make([]int32, rows), append([]int{shape[0]}, shape[2:]...)...)
 		for i, target := range []G.Value{x, classes} {
 			loss, _, _ := lossOps(1, i == 1)

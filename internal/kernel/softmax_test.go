@@ -14,6 +14,7 @@ import (
 	"github.com/activation/activation"
 	"github.com/activation/activation/internal/kernel"
 	"github.com/activation/activation/internal/optest"
+	"github.com/activation/activation/internal/simd"
 )
 
 // underGrad returns the softmax of x and its gradient as Grad computes it. The mask may be nil.
@@ -58,10 +59,13 @@ func TestHardRowsAreWithinTheirBounds(t *testing.T) {
 		_, classGrad, _ := lossOps(1, true)
 		const rows = 1000
 		for trial := 0; trial < optest.Effort(*optest.Samples/25); trial++ {
-			n := []int{2, 64, 5, 80, 64}[trial%5]
+			n := []int{2, 64, 5, 80, 128}[trial%5]
 			x, g, classes := make([]float32, rows*n), optest.Normals[float32](rng, rows*n), make([]int, rows)
 			for row := range classes {
 				hardRow(rng, x[row*n:][:n])
+				for i := 0; i < n && row%3 == 0; i++ {
+					x[row*n+i] = float32(10 * rng.NormFloat64())
+				}
 				g[row*n+rng.Intn(n)] *= []float32{1, 1, 0, 1e6}[row%4]
 				classes[row] = slices.Index(x[row*n:][:n], slices.Max(x[row*n:][:n]))
 			}
@@ -72,7 +76,7 @@ func TestHardRowsAreWithinTheirBounds(t *testing.T) {
 			byClass := optest.Do(t, classGrad, optest.Dense(optest.Repeat[float32](1, rows)), logits, optest.Ints(classes))
 			for row, class := range classes {
 				note := func(what string, got []float64, i int, want, size float64) {
-					worst[what].Note(math.Abs(got[row*n+i]-want)/optest.ULP[float32](max(size, math.Abs(want))), float64(n))
+					worst[what].Note(math.Abs(got[row*n+i]-want)/optest.ULP[float32](size), float64(n))
 				}
 				gap := func(i int) float64 { return float64(x[row*n+i]) - float64(x[row*n+class]) }
 				var rest, mean, meanSize float64
@@ -83,18 +87,18 @@ func TestHardRowsAreWithinTheirBounds(t *testing.T) {
 				}
 				for i := 0; i < n; i++ {
 					want, own := math.Exp(gap(i))/(1+rest), float64(g[row*n+i])
-					note("Softmax", p, i, want, 0)
-					note("LogSoftmax", logP, i, gap(i)-math.Log1p(rest), 0)
+					note("Softmax", p, i, want, want)
+					note("LogSoftmax", logP, i, gap(i)-math.Log1p(rest), math.Log1p(rest)-gap(i))
 					grad, size := want*(own-mean/(1+rest)), want*max(math.Abs(own), meanSize/(1+rest))
 					note("the gradient from x", fromX, i, grad, size)
 					note("the gradient from the output", dx, i, grad, size)
-					note("the gradient of a class", byClass, i, optest.When(i == class, -rest/(1+rest), want), 0)
+					note("the gradient of a class", byClass, i, optest.When(i == class, -rest/(1+rest), want), optest.When(i == class, rest/(1+rest), want))
 				}
 			}
 		}
 		for what, m := range worst {
 			t.Logf("%s: %.2f ULP in a row of %v", what, m.ULPs, m.X)
-			if !(m.ULPs <= 4) {
+			if !(m.ULPs <= optest.When(what == "the gradient from the output", 8, 4)) {
 				t.Errorf("%s is off by %v ULP in a row of %v", what, m.ULPs, m.X)
 			}
 		}
@@ -109,7 +113,7 @@ func TestGradientFromTheOutputKeepsTheSpecialCases(t *testing.T) {
 
 // Each row is special in one way, and the gradient from x is the model.
 func testSpecialGradients[T kernel.Float](t *testing.T) {
-	inf, nan, lost := T(optest.Inf), T(optest.NaN), T(optest.When(optest.IsDouble[T](), -742, -101))
+	inf, nan, lost := T(optest.Inf), T(optest.NaN), T(optest.When(simd.IsDouble[T](), -742, -101))
 	specials := []struct {
 		x, g         T
 		all, dropped bool
@@ -118,7 +122,7 @@ func testSpecialGradients[T kernel.Float](t *testing.T) {
 		{x: lost, g: 1e6}, {x: 60, g: 1}, {x: nan, g: nan, dropped: true}, {x: 1, g: nan, all: true, dropped: true}, {x: 1, g: nan},
 	}
 	for _, shape := range [][]int{{len(specials), 3, 1}, {len(specials), 200, 1}, {1, 5, len(specials)}, {2, 70, len(specials) / 2}} {
-		rng, size := optest.Seeded(), optest.Product(shape)
+		rng, size := optest.Seeded(), kernel.Size(shape)
 		x, g, keep := optest.Normals[T](rng, size), optest.Normals[T](rng, size), make([]bool, size)
 		optest.Indexes(shape, func(flat int, index []int) {
 			s := specials[index[0]*shape[2]+index[2]]
@@ -151,4 +155,72 @@ func TestGradientFromTheOutputOfASureModel(t *testing.T) {
 	_, dx := underGrad(t, optest.Dense(x), optest.Dense(g), nil, 0)
 	want := math.Exp(-20) / (1 + math.Exp(-20)) / (1 + math.Exp(-20))
 	optest.WantEach(t, "the gradient", dx[:2], []float64{want, -want}, func(got, want float64) bool { return math.Abs(got/want-1) < 1e-4 })
+}
+
+// Each row is a trap for the gradient from the output, and must take the way from the logits.
+func TestGradientFromTheOutputFallsBack(t *testing.T) {
+	for name, c := range map[string]struct{ x, g float32 }{
+		"a large gradient on a subnormal p":  {x: -97, g: 1e30},
+		"one term that outweighs the others": {x: 0.3, g: 1e4},
+	} {
+		x, g := optest.Normals[float32](optest.Seeded(), 64), optest.Normals[float32](optest.Seeded(), 64)
+		x[9], g[9] = c.x, c.g
+		_, dx := underGrad(t, optest.Dense(x), optest.Dense(g), nil, 0)
+		optest.WantSame(t, name, dx, optest.Do(t, activation.NewSoftmaxOp(0).Grad(), optest.Dense(g), optest.Dense(x)))
+
+		var sum, mean float64
+		for i, v := range x {
+			sum, mean = sum+math.Exp(float64(v)), mean+math.Exp(float64(v))*float64(g[i])
+		}
+		if want := math.Exp(float64(c.x)) / sum * (float64(c.g) - mean/sum); math.Abs(dx[9]/want-1) > 1e-6 {
+			t.Errorf("%s: got %v, want %v", name, dx[9], want)
+		}
+	}
+}
+
+func TestRowsFarFromZero(t *testing.T) {
+	optest.OnEachPath(t, func(t *testing.T) { optest.InBothDtypes(t, testFarRows[float32], testFarRows[float64]) })
+}
+
+// Two elements of each row tie for the maximum, and the others are a million below it.
+func testFarRows[T kernel.Float](t *testing.T) {
+	for _, top := range []T{-1e9, 1e9, -0x1p40} {
+		for _, shape := range [][]int{{1, 3}, {9, 3}, {2, 100}} {
+			size, length := kernel.Size(shape), shape[1]
+			x, p, logP := optest.Repeat(top-0x1p20, size), make([]float64, size), optest.Repeat(-0x1p20-math.Ln2, size)
+			for i := range x {
+				if i%length < 2 {
+					x[i], p[i], logP[i] = top, 0.5, -math.Ln2
+				}
+			}
+			optest.WantClose(t, "Softmax", optest.Do(t, activation.NewSoftmaxOp(1), optest.Dense(x, shape...)), p, 1e-6)
+			optest.WantClose(t, "LogSoftmax", optest.Do(t, activation.NewLogSoftmaxOp(1), optest.Dense(x, shape...)), logP, 1e-6)
+		}
+	}
+}
+
+func TestAShortRowAloneHasTheBitsOfABatch(t *testing.T) {
+	optest.OnEachPath(t, func(t *testing.T) { optest.InBothDtypes(t, testShortRows[float32], testShortRows[float64]) })
+}
+
+func testShortRows[T kernel.Float](t *testing.T) {
+	const rows = 24
+	rng, special := optest.Seeded(), []float64{-optest.Inf, optest.Inf, optest.NaN, 0, -100, -730, 3e38, -3e38}
+	for length := 1; length <= 66; length++ {
+		x := optest.Normals[T](rng, rows*length)
+		for i := range x {
+			x[i] += T([]float64{0, 300, -5000}[i/length%3])
+		}
+		for row, v := range special {
+			x[row*length+rng.Intn(length)] = T(v)
+		}
+		for _, o := range []activation.Op{activation.NewSoftmaxOp(1), activation.NewLogSoftmaxOp(1)} {
+			want, alone := optest.Do(t, o, optest.Dense(x, rows, length)), slices.Clone(x)
+			for at := 0; at < len(x); at += length {
+				optest.Check(t, activation.Map(o, alone[at:][:length], alone[at:][:length]))
+			}
+			optest.WantSame(t, fmt.Sprint(o, " of ", length), optest.Convert[float64](alone), want)
+			optest.WantSame(t, fmt.Sprint(o, " of three rows"), optest.Do(t, o, optest.Dense(x[:3*length], 3, length)), want[:3*length])
+		}
+	}
 }

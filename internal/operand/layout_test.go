@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/activation/activation"
+	"github.com/activation/activation/internal/kernel"
 	"github.com/activation/activation/internal/optest"
 )
 
@@ -44,7 +45,7 @@ func drawSlope(t *rapid.T, shape []int) (o activation.PReLUOp, slope []int, vari
 	if onnx {
 		return activation.NewBroadcastPReLUOp(), slope, varies
 	}
-	return activation.NewPReLUOp(shared...), rapid.SampledFrom([][]int{slope, squeezed, {optest.Product(slope)}}).Draw(t, "slope"), varies
+	return activation.NewPReLUOp(shared...), rapid.SampledFrom([][]int{slope, squeezed, {kernel.Size(slope)}}).Draw(t, "slope"), varies
 }
 
 // checkRun runs o in one of the three ways, and checks every buffer. The result is like one of the views.
@@ -103,7 +104,7 @@ func TestActivationsMatchNaiveModel(t *testing.T) {
 	}
 	optest.OnEachPath(t, rapid.MakeCheck(func(t *rapid.T) {
 		r, shape := rows[rapid.IntRange(0, len(rows)-1).Draw(t, "op")], drawShape(t)
-		x, g := optest.DrawValues(t, optest.Product(shape)), optest.DrawValues(t, optest.Product(shape))
+		x, g := optest.DrawValues(t, kernel.Size(shape)), optest.DrawValues(t, kernel.Size(shape))
 		value, grad, shifted := optest.Runner(r.Op), optest.Runner(r.Op.Grad()), x
 		var bias []optest.View
 
@@ -147,7 +148,7 @@ func TestActivationsMatchNaiveModel(t *testing.T) {
 // mislead in the ways that the names say.
 func hostLayouts(t *testing.T, seed int64) map[string]*tensor.Dense {
 	matrix := func(shape ...int) *tensor.Dense {
-		return optest.Dense(optest.Normals[float64](rand.New(rand.NewSource(seed)), optest.Product(shape)), shape...)
+		return optest.Dense(optest.Normals[float64](rand.New(rand.NewSource(seed)), kernel.Size(shape)), shape...)
 	}
 	transposed := func(d *tensor.Dense) *tensor.Dense { optest.Check(t, d.T()); return d }
 	sliced := func(d *tensor.Dense, by ...tensor.Slice) *tensor.Dense {

@@ -1,6 +1,10 @@
 package optest
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/activation/activation/internal/kernel"
+)
 
 // An Array is a row-major tensor.
 type Array struct {
@@ -10,7 +14,7 @@ type Array struct {
 
 // EachIndex visits every index of a shape, in row-major order.
 func EachIndex(shape []int, visit func(index []int)) {
-	for flat := 0; flat < Product(shape); flat++ {
+	for flat := 0; flat < kernel.Size(shape); flat++ {
 		index := make([]int, len(shape))
 		for axis, rest := len(shape)-1, flat; axis >= 0; axis-- {
 			index[axis], rest = rest%shape[axis], rest/shape[axis]

@@ -6,6 +6,7 @@ import (
 	"math/rand"
 
 	"github.com/activation/activation/internal/kernel"
+	"github.com/activation/activation/internal/simd"
 )
 
 // Samples is the number of random inputs for each op whose bounds are sampled.
@@ -40,7 +41,7 @@ func (m *Miss) Note(ulps, x float64) {
 // ULP returns the unit in the last place of a T near v.
 func ULP[T kernel.Float](v float64) float64 {
 	_, e := math.Frexp(v)
-	if IsDouble[T]() {
+	if simd.IsDouble[T]() {
 		return When(v == 0, 0x1p-1074, math.Ldexp(1, max(e-53, -1074)))
 	}
 	return When(v == 0, 0x1p-149, math.Ldexp(1, max(e-24, -149)))
@@ -48,7 +49,7 @@ func ULP[T kernel.Float](v float64) float64 {
 
 // Next returns the neighbour of x on the side of towards.
 func Next[T kernel.Float](x T, towards float64) T {
-	if IsDouble[T]() {
+	if simd.IsDouble[T]() {
 		return T(math.Nextafter(float64(x), towards))
 	}
 	return T(math.Nextafter32(float32(x), float32(towards)))
@@ -58,7 +59,7 @@ func Next[T kernel.Float](x T, towards float64) T {
 func SpreadOver[T kernel.Float](r Row, rng *rand.Rand, n int) []T {
 	xs := make([]T, n)
 	for i := range xs {
-		widths := [...]float64{0.1, 1, 1, 4, 4, 16, 40, When(IsDouble[T](), 800, 120), math.Exp2(-60 * rng.Float64())}
+		widths := [...]float64{0.1, 1, 1, 4, 4, 16, 40, When(simd.IsDouble[T](), 800, 120), math.Exp2(-60 * rng.Float64())}
 		xs[i] = T((2*rng.Float64() - 1) * widths[rng.Intn(len(widths))] * r.Width())
 		if x := T(math.Float64frombits(rng.Uint64())); i%10 == 0 && math.Abs(float64(x)) < Inf {
 			xs[i] = x

@@ -5,7 +5,6 @@ import (
 	"math/rand"
 	"runtime"
 	"slices"
-	"unsafe"
 
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -18,18 +17,6 @@ var (
 	Inf = math.Inf(1)
 	NaN = math.NaN()
 )
-
-// IsDouble reports whether T is float64.
-func IsDouble[T kernel.Float]() bool { return unsafe.Sizeof(T(0)) == 8 }
-
-// Product returns the number of elements in a shape.
-func Product(shape []int) int {
-	size := 1
-	for _, n := range shape {
-		size *= n
-	}
-	return size
-}
 
 // Dense wraps data, as a vector if no shape is given.
 func Dense[T kernel.Float](data []T, shape ...int) *tensor.Dense {
@@ -54,7 +41,7 @@ func Zeros(shape ...int) *tensor.Dense { return tensor.NewDense(tensor.Float64, 
 
 // Counting returns a float64 tensor of 0, 1, 2 and so on.
 func Counting(shape ...int) *tensor.Dense {
-	values := make([]float64, Product(shape))
+	values := make([]float64, kernel.Size(shape))
 	for i := range values {
 		values[i] = float64(i)
 	}
@@ -132,7 +119,7 @@ func Vectors[T kernel.Float](count, n int) []G.Value {
 func RandomValues(shapes ...[]int) (values []G.Value) {
 	rng := Seeded()
 	for _, shape := range shapes {
-		data := Normals[float64](rng, Product(shape))
+		data := Normals[float64](rng, kernel.Size(shape))
 		for i := range data {
 			data[i] *= 2
 		}
@@ -147,7 +134,7 @@ func RandomValues(shapes ...[]int) (values []G.Value) {
 
 // SlopeInputs returns the inputs of PReLU's gradient ops, for a shape and its shared axes.
 func SlopeInputs[T kernel.Float](shape, shared []int) (grad, x, alpha G.Value) {
-	rng, size, count := Seeded(), Product(shape), 1
+	rng, size, count := Seeded(), kernel.Size(shape), 1
 	for axis, n := range shape {
 		if axis > 0 && !slices.Contains(shared, axis) {
 			count *= n

@@ -98,7 +98,7 @@ func DrawValues(t *rapid.T, n int) []float64 {
 // Indexes calls visit for each index of shape, in row-major order.
 func Indexes(shape []int, visit func(flat int, index []int)) {
 	index := make([]int, len(shape))
-	for flat := 0; flat < Product(shape); flat++ {
+	for flat := 0; flat < kernel.Size(shape); flat++ {
 		for axis, rest := len(shape)-1, flat; axis >= 0; axis-- {
 			index[axis], rest = rest%shape[axis], rest/shape[axis]
 		}
@@ -114,7 +114,7 @@ func SideIndexes(shape []int, varies []bool) (at []int, count int) {
 			count *= n
 		}
 	}
-	at = make([]int, Product(shape))
+	at = make([]int, kernel.Size(shape))
 	Indexes(shape, func(flat int, index []int) {
 		for axis, i := range index {
 			if varies[axis] {
