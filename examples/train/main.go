@@ -1,15 +1,18 @@
 // Command train fits a dense network to handwritten digits.
 //
-//	go run ./examples/train [-activation NAME] [-data DIR] [-plot FILE.png]
+//	go run ./examples/train [-activation NAME] [-bits 4] [-data DIR] [-plot FILE.png]
 //
 // With -activation prelu or snake it learns a parameter for each column, and prints their range.
+// With -bits it trains a network whose weights and activations are integers of so many bits.
 //
 // The embedded digits are by E. Alpaydin and C. Kaynak, under CC BY 4.0.
 package main
 
 import (
+	"flag"
 	"fmt"
 	"io"
+	"math"
 
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
@@ -20,7 +23,7 @@ import (
 )
 
 // network returns a perceptron with two hidden layers, each of which ends in activate.
-func network(activate fit.Layer) fit.Network {
+func network(activate fit.Layer, multiply product) fit.Network {
 	return func(p *fit.Params, images *G.Node, classes int) (*G.Node, error) {
 		batch := images.Shape()[0]
 		inputs := images.Shape().TotalSize() / batch
@@ -30,12 +33,34 @@ func network(activate fit.Layer) fit.Network {
 		}
 		for i, outputs := range []int{256, 128} {
 			name := fmt.Sprint("hidden", i)
-			if h, err = activate(p, name, G.Must(G.Mul(h, p.Weights(name, inputs, inputs, outputs)))); err != nil {
+			if h, err = activate(p, name, multiply(p, h, p.Weights(name, inputs, inputs, outputs))); err != nil {
 				return nil, err
 			}
 			inputs = outputs
 		}
-		return G.Mul(h, p.Weights("output", inputs, inputs, classes))
+		return multiply(p, h, p.Weights("output", inputs, inputs, classes)), nil
+	}
+}
+
+// A product multiplies some activations by a matrix of weights.
+type product func(p *fit.Params, x, weights *G.Node) *G.Node
+
+func inFloats(_ *fit.Params, x, weights *G.Node) *G.Node { return G.Must(G.Mul(x, weights)) }
+
+// inBits rounds each factor to signed integers, times a step that it learns. The method is from Esser et al.,
+// "Learned Step Size Quantization" (2020). Their scale on a step's gradient is left out, since Adam would cancel it.
+func inBits(bits int) product {
+	top := float64(int(1)<<(bits-1) - 1)
+	quantizer := activation.DefineLearnable("Quantize", 1, func(x activation.Expr, p []activation.Expr) activation.Expr {
+		step := p[0].Exp()
+		levels := x.Div(step).Apply(activation.NewHardTanhOp(-top-1, top))
+		return levels.Round().StraightThrough(levels).Mul(step)
+	})
+	return func(p *fit.Params, x, weights *G.Node) *G.Node {
+		quantize := func(v *G.Node, name string, usualSize float64) *G.Node {
+			return G.Must(quantizer.Apply(v, p.Number(weights.Name()+name, math.Log(2*usualSize/math.Sqrt(top)))))
+		}
+		return inFloats(p, quantize(x, ".logInputStep", 0.5), quantize(weights, ".logStep", 1/math.Sqrt(float64(x.Shape()[1]))))
 	}
 }
 
@@ -52,26 +77,36 @@ func prelu(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
 	return activation.PReLU(x, slope)
 }
 
-// snake is z + sin²(alpha·z)/alpha for z = x + bias, in one node. It learns an alpha and a bias for each column.
+// snake is z + sin²(alpha·z)/alpha for z = x + bias, in one node. It learns a bias and log alpha for
+// each column, so that alpha never reaches 0.
 func snake(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
 	op := activation.DefineLearnable("Snake", 2, func(x activation.Expr, p []activation.Expr) activation.Expr {
-		alpha, z := p[0], x.Add(p[1])
+		alpha, z := p[0].Exp(), x.Add(p[1])
 		return z.Add(alpha.Mul(z).Sin().Square().Div(alpha))
 	})
-	alpha, err := p.Slope(name+".alpha", x, 1)
+	logAlpha, err := p.Slope(name+".logAlpha", x, 0)
 	if err != nil {
 		return nil, err
 	}
-	return op.Along(1).Apply(x, alpha, p.Bias(name+".bias", x.Shape()[1]))
+	return op.Along(1).Apply(x, logAlpha, p.Bias(name+".bias", x.Shape()[1]))
 }
 
 func run(args []string, out io.Writer) error {
-	options := fit.ParseFlags("train", args, map[string]fit.Layer{"PReLU": prelu, "Snake": snake})
+	var bits int
+	options := fit.ParseFlags("train", args, map[string]fit.Layer{"PReLU": prelu, "Snake": snake}, func(flags *flag.FlagSet) {
+		flags.IntVar(&bits, "bits", 0, "quantize the weights and the activations to so many bits, from 2 to 16 (default: floats)")
+	})
 	layer, err := options.Layer()
-	if err != nil {
+	switch {
+	case err != nil:
 		return err
+	case bits == 0:
+		return fit.Run(network(layer, inFloats), options, out)
+	case bits < 2 || bits > 16:
+		return fmt.Errorf("-bits is %d, want a number from 2 to 16", bits)
+	default:
+		return fit.Run(network(layer, inBits(bits)), options, out)
 	}
-	return fit.Run(network(layer), options, out)
 }
 
 func main() { cli.Main(run) }

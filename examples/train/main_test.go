@@ -5,8 +5,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+
+	G "gorgonia.org/gorgonia"
+	"gorgonia.org/tensor"
 
 	"github.com/activation/activation"
 	"github.com/activation/activation/examples/internal/fit"
@@ -39,14 +43,36 @@ func TestEveryActivationLearns(t *testing.T) {
 }
 
 func TestSnakeLearnsAnAlphaForEachColumn(t *testing.T) {
-	_, report, _ := strings.Cut(train.Output(t, "-activation", " SNAKE", "-epochs", "3"), "hidden0.alpha: ")
+	_, report, _ := strings.Cut(train.Output(t, "-activation", " SNAKE", "-epochs", "3"), "hidden0.logAlpha: ")
 	var columns int
 	var least, greatest float64
 	if _, err := fmt.Sscanf(report, "%d values from %g to %g", &columns, &least, &greatest); err != nil {
 		t.Fatalf("%q: %v", report, err)
 	}
-	if columns != 256 || least > 0.99 || greatest < 1.01 {
-		t.Errorf("got %d alphas from %v to %v, want 256 that have spread from 1", columns, least, greatest)
+	if columns != 256 || least > -0.01 || greatest < 0.01 {
+		t.Errorf("got %d log alphas from %v to %v, want 256 that have spread from 0", columns, least, greatest)
+	}
+}
+
+func TestFourBitsLoseLittle(t *testing.T) {
+	if floats, quantized := train.Accuracy(t), train.Accuracy(t, "-bits", "4"); quantized < floats-1.5 {
+		t.Errorf("4 bits reach %v%%, want at most 1.5 points below the %v%% of floats", quantized, floats)
+	}
+}
+
+// With the identity for weights, the product is the quantized x times one number.
+func TestFourBitsHaveSixteenLevels(t *testing.T) {
+	g, ramp := G.NewGraph(), make([]float32, 1000)
+	for i := range ramp {
+		ramp[i] = float32(i-500) / 50
+	}
+	x := G.NodeFromAny(g, tensor.New(tensor.WithShape(500, 2), tensor.WithBacking(ramp)), G.WithName("x"))
+	y := inBits(4)(fit.NewParams(g, nil), x, G.NodeFromAny(g, tensor.I(tensor.Float32, 2, 2, 0), G.WithName("w")))
+	if err := G.NewTapeMachine(g).RunAll(); err != nil {
+		t.Fatal(err)
+	}
+	if levels := slices.Compact(y.Value().Data().([]float32)); len(levels) != 16 {
+		t.Errorf("got %d levels, want 16", len(levels))
 	}
 }
 
@@ -75,6 +101,7 @@ func TestBadFlags(t *testing.T) {
 		"-activation rleu":        `unknown activation "rleu"`,
 		"-activation elu(beta=1)": "(alpha=1)",
 		"-plot " + taken:          "is a directory",
+		"-bits 1":                 "-bits is 1",
 		"-epochs -1":              "-epochs is -1",
 		"-rate NaN":               "-rate is NaN",
 		"-rate 1e30":              "try a lower -rate",
@@ -89,5 +116,5 @@ func TestBadFlags(t *testing.T) {
 }
 
 func BenchmarkStep(b *testing.B) {
-	fittest.Steps(b, network, fit.Fused(activation.NewLeakyReLUOp(activation.DefaultAlpha)))
+	fittest.Steps(b, func(activate fit.Layer) fit.Network { return network(activate, inFloats) }, fit.Fused(activation.NewLeakyReLUOp(activation.DefaultAlpha)))
 }

@@ -45,6 +45,11 @@ func (p *Params) Slope(name string, x *G.Node, initial float64, sharedAxes ...in
 	return slope, err
 }
 
+// Number returns a single parameter.
+func (p *Params) Number(name string, initial float64) *G.Node {
+	return p.add(name, tensor.New(tensor.WithShape(1), tensor.WithBacking([]float32{float32(initial)})))
+}
+
 func (p *Params) add(name string, value *tensor.Dense) *G.Node {
 	n := G.NodeFromAny(p.graph, value, G.WithName(name))
 	p.Nodes = append(p.Nodes, n)

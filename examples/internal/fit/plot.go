@@ -15,9 +15,9 @@ func drawHistory(path, name string, history []epoch) error {
 		accuracy = append(accuracy, plotter.XY{X: float64(i + 1), Y: e.accuracy})
 	}
 	panels := []*plot.Plot{plot.New(), plot.New()}
+	panels[0].Title.Text, panels[1].Title.Text = name+": training loss", name+": held-out accuracy, %"
 	for i, points := range []plotter.XYs{loss, accuracy} {
 		p := panels[i]
-		p.Title.Text = name + ": " + [...]string{"training loss", "held-out accuracy, %"}[i]
 		p.X.Label.Text = "epoch"
 		p.Add(plotter.NewGrid())
 		if err := plotutil.AddLinePoints(p, points); err != nil {

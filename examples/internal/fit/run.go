@@ -3,6 +3,7 @@ package fit
 import (
 	"cmp"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"math"
@@ -33,8 +34,8 @@ type Options struct {
 }
 
 // ParseFlags reads a command line, and exits if it cannot. The activations that have weights
-// depend on the network, so the caller gives them, by name.
-func ParseFlags(command string, args []string, learning map[string]Layer) Options {
+// depend on the network, so the caller gives them, by name. It may also add flags of its own.
+func ParseFlags(command string, args []string, learning map[string]Layer, own ...func(*flag.FlagSet)) Options {
 	o := Options{learning: learning}
 	names := activation.Known()
 	for name := range learning {
@@ -49,6 +50,9 @@ func ParseFlags(command string, args []string, learning map[string]Layer) Option
 	flags.IntVar(&o.epochs, "epochs", 0, "passes over the data (default: 30 for the digits, 3 with -data)")
 	flags.Float64Var(&o.rate, "rate", 0.005, "Adam's first learning rate, which falls to a tenth")
 	flags.Uint64Var(&o.seed, "seed", 1, "seeds the weights and the order of the images")
+	for _, add := range own {
+		add(flags)
+	}
 	cli.Parse(flags, args, 0)
 	return o
 }

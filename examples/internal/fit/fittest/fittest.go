@@ -38,17 +38,24 @@ func (c Command) Output(t *testing.T, args ...string) string {
 	return out.String()
 }
 
-// Reaches runs c, and checks the accuracy on its last line.
+// Reaches runs c, and checks its accuracy.
 func (c Command) Reaches(t *testing.T, percent float64, args ...string) {
+	t.Helper()
+	if got := c.Accuracy(t, args...); got < percent {
+		t.Errorf("%v: accuracy is %v%%, want at least %v%%", args, got, percent)
+	}
+}
+
+// Accuracy runs c, and returns the percentage on its last line.
+func (c Command) Accuracy(t *testing.T, args ...string) float64 {
 	t.Helper()
 	out := c.Output(t, args...)
 	last := regexp.MustCompile(`\ntest accuracy: (\d+\.\d)%\n$`).FindStringSubmatch(out)
 	if last == nil {
 		t.Fatalf("%v: the last line is not the accuracy:\n%s", args, out)
 	}
-	if got, err := strconv.ParseFloat(last[1], 64); err != nil || got < percent {
-		t.Errorf("%v: accuracy is %s%%, want at least %v%%", args, last[1], percent)
-	}
+	percent, _ := strconv.ParseFloat(last[1], 64) // the pattern is a number
+	return percent
 }
 
 // CheckPicture checks that path is a PNG file with curves in it. Axes and text are grey.
