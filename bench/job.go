@@ -35,8 +35,8 @@ func (j job) size() int { return tensor.Shape(j.Shape).TotalSize() }
 
 // contenders are the Go ones for a job. loop is nil where there is none.
 type contenders struct {
-	x, grad, out *tensor.Dense
-	ours, loop   func() error
+	x, out     *tensor.Dense
+	ours, loop func() error
 }
 
 func (j job) prepare() (contenders, error) {
@@ -102,8 +102,8 @@ func prepare[T kernel.Float](j job, data func(*tensor.Dense) []T) (contenders, e
 	}
 
 	passes := map[string]func() error{value: forward, gradient: backward, bothPasses: inTurn(forward, backward)}
-	c := contenders{x: x, grad: g, out: out, ours: passes[j.Passes]}
-	if loop := plainLoop(j, data(slope), data(dslope)); loop != nil {
+	c := contenders{x: x, out: out, ours: passes[j.Passes]}
+	if loop := plainLoop[T](j); loop != nil {
 		dst, xs, gs := data(out), data(x), data(g)
 		c.loop = func() error { loop(dst, xs, gs); return nil }
 	}

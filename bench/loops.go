@@ -6,66 +6,8 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// plainLoop returns what a user would write by hand, or nil.
-// PReLU's slope is along the last axis.
-func plainLoop[T kernel.Float](j job, slope, dslope []T) func(dst, x, g []T) {
-	switch j.Op + " " + j.Passes {
-	case "LeakyReLU value":
-		return func(dst, x, _ []T) { leaky(dst, x, x) }
-	case "LeakyReLU gradient":
-		return leaky[T]
-	case "ReLU6 value":
-		return func(dst, x, _ []T) {
-			for i, v := range x {
-				dst[i] = min(max(v, 0), 6)
-			}
-		}
-	case "ReLU6 gradient":
-		return func(dst, x, g []T) {
-			for i, v := range x {
-				dst[i] = 0
-				if 0 < v && v < 6 {
-					dst[i] = g[i]
-				}
-			}
-		}
-	case "PReLU value":
-		return func(dst, x, _ []T) {
-			for row := 0; row < len(x); row += len(slope) {
-				for k, a := range slope {
-					dst[row+k] = x[row+k]
-					if x[row+k] <= 0 {
-						dst[row+k] *= a
-					}
-				}
-			}
-		}
-	case "PReLU gradient":
-		return func(dst, x, g []T) {
-			clear(dslope)
-			for row := 0; row < len(x); row += len(slope) {
-				for k, a := range slope {
-					dst[row+k] = g[row+k]
-					if x[row+k] <= 0 {
-						dst[row+k] *= a
-						dslope[k] += g[row+k] * x[row+k]
-					}
-				}
-			}
-		}
-	case "Softplus value":
-		return func(dst, x, _ []T) {
-			for i, v := range x {
-				dst[i] = T(math.Log1p(math.Exp(float64(v))))
-			}
-		}
-	case "Softplus gradient":
-		return func(dst, x, g []T) {
-			for i, v := range x {
-				dst[i] = g[i] / T(1+math.Exp(float64(-v)))
-			}
-		}
-	}
+// plainLoop returns what a user would write by hand for a smooth op, or nil.
+func plainLoop[T kernel.Float](j job) func(dst, x, g []T) {
 	if f := textbook[j.Op+" "+j.Passes]; f != nil && j.Passes == value {
 		return func(dst, x, _ []T) {
 			for i, v := range x {
@@ -88,6 +30,8 @@ func geluArgument(x float64) float64 { return math.Sqrt2 / math.SqrtPi * (x + 0.
 
 // textbook has the smooth activations as they are usually written.
 var textbook = map[string]func(x float64) float64{
+	"Softplus value":      func(x float64) float64 { return math.Log1p(math.Exp(x)) },
+	"Softplus gradient":   sigmoid,
 	"Sigmoid value":       sigmoid,
 	"Sigmoid gradient":    func(x float64) float64 { s := sigmoid(x); return s * (1 - s) },
 	"LogSigmoid value":    func(x float64) float64 { return -math.Log1p(math.Exp(-x)) },
@@ -129,13 +73,4 @@ var textbook = map[string]func(x float64) float64{
 		t := math.Tanh(geluArgument(x))
 		return (1+t)/2 + x*(1-t*t)*(1+3*0.044715*x*x)/(math.Sqrt2*math.SqrtPi)
 	},
-}
-
-func leaky[T kernel.Float](dst, x, g []T) {
-	for i, v := range x {
-		dst[i] = g[i]
-		if v <= 0 {
-			dst[i] *= 0.01
-		}
-	}
 }

@@ -49,7 +49,7 @@ func TestPlainLoopsComputeTheSame(t *testing.T) {
 			if err := ours(); err != nil {
 				t.Fatal(err)
 			}
-			loop := plainLoop(job{Op: name, Passes: passes}, []float64{0.01, 0.01}, make([]float64, 2))
+			loop := plainLoop[float64](job{Op: name, Passes: passes})
 			if loop == nil {
 				continue
 			}

@@ -18,9 +18,6 @@ func elementwise() []string {
 
 var defined = map[string]activation.Op{
 	"Snake": activation.Define("Snake", func(x activation.Expr) activation.Expr { return x.Add(x.Sin().Square()) }),
-	"defined SiLU": activation.Define("SiLU", func(x activation.Expr) activation.Expr {
-		return x.Mul(x.Apply(activation.NewSigmoidOp()))
-	}),
 	"spike": activation.Define("Spike", func(x activation.Expr) activation.Expr {
 		return x.IfPositive(activation.Const(1), activation.Const(0)).StraightThrough(x.Scale(4).Apply(activation.NewSigmoidOp()))
 	}),
@@ -122,17 +119,4 @@ func nodeKernels(name string, data *tensor.Dense) (forward, backward func() erro
 		backward = inTurn(backward, part)
 	}
 	return forward, backward, err
-}
-
-// derivative returns the op (a, b, x) → a·b·y⁽ⁿ⁾(x), or nil if that is 0 throughout.
-func derivative(o activation.Op, order int) (G.UsePreallocDoer, error) {
-	x := G.NewScalar(G.NewGraph(), tensor.Float32, G.WithName("x"))
-	d, err := o.Apply(x)
-	for ; order > 0 && err == nil; order-- {
-		d, err = activation.InputGrad(d, x)
-	}
-	if err != nil || d.Op().Arity() != 3 {
-		return nil, err
-	}
-	return d.Op().(G.UsePreallocDoer), nil
 }

@@ -1,13 +1,14 @@
 package main
 
 import (
-	"fmt"
 	"runtime"
 	"slices"
+	"strconv"
+
+	"github.com/activation/activation/internal/simd"
 )
 
 var (
-	firstFour = []string{"LeakyReLU", "ReLU6", "PReLU", "Softplus"}
 	// PyTorch's gradients of these read what the forward pass saved, so the two
 	// passes are also timed together.
 	savesOutput = []string{"Sigmoid", "LogSigmoid", "Tanh", "Exponential", "QuickGELU", "TanhShrink"}
@@ -66,21 +67,6 @@ func (b *bench) ourTimes(jobs ...job) ([]float64, error) {
 	return t, err
 }
 
-func (b *bench) small() error {
-	b.table("A call on 64 elements, in ns", "Op", "Pass", "Dtype", "Ours", "Go loop", "Difference")
-	return b.eachKernel(firstFour, func(op, passes, dtype string) error {
-		c, err := newJob(op, passes, dtype, 64, 1).prepare()
-		if err != nil {
-			return err
-		}
-		t, err := b.race(timed(c.ours), timed(c.loop))
-		if err == nil {
-			b.row(op, passes, dtype, fmt.Sprintf("%.0f", t[0]), fmt.Sprintf("%.0f", t[1]), fmt.Sprintf("%+.0f", t[0]-t[1]))
-		}
-		return err
-	})
-}
-
 func (b *bench) saturated() error {
 	b.table("Saturated inputs: time over that for normal ones", "Op", "Pass", "Dtype", "Ratio")
 	return b.eachKernel(elementwise(), func(op, passes, dtype string) error {
@@ -92,5 +78,46 @@ func (b *bench) saturated() error {
 			b.row(op, passes, dtype, ratio(t[1], t[0]))
 		}
 		return err
+	})
+}
+
+func (b *bench) portable() error {
+	paths := simd.Paths()
+	defer simd.Use(simd.Use(paths[len(paths)-1]))
+	b.table("Portable Go: a plain loop's time over ours", "Op", "Pass", "Dtype", "Ours, ns an element", "Plain loop")
+	return b.eachKernel(elementwise(), func(op, passes, dtype string) error {
+		c, err := newJob(op, passes, dtype, inCache, 1).prepare()
+		if err != nil || c.loop == nil {
+			return err
+		}
+		t, err := b.race(timed(c.ours), timed(c.loop))
+		if err == nil {
+			b.row(op, passes, dtype, figure(t[0]/inCache), ratio(t[1], t[0]))
+		}
+		return err
+	})
+}
+
+func (b *bench) views() error {
+	widths := []int{16, 64, 128, 512}
+	heads := []string{"Op", "Pass", "Dtype"}
+	for _, width := range widths {
+		heads = append(heads, strconv.Itoa(width)+" columns")
+	}
+	b.table("A view of a quarter of the columns: time over a plain tensor's", heads...)
+	return b.eachKernel([]string{"ReLU", "Sigmoid", "Tanh"}, func(op, passes, dtype string) error {
+		cells := []string{op, passes, dtype}
+		for _, width := range widths {
+			plain := job{Op: op, Passes: passes, Dtype: dtype, Shape: []int{inCache / width, width}, Slope: []int{1}, Threads: 1}
+			view := plain
+			view.columns = true
+			t, err := b.ourTimes(plain, view)
+			if err != nil {
+				return err
+			}
+			cells = append(cells, ratio(t[1], t[0]))
+		}
+		b.row(cells...)
+		return nil
 	})
 }
