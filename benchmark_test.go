@@ -3,6 +3,7 @@ package activation_test
 import (
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 
 	G "gorgonia.org/gorgonia"
@@ -51,7 +52,7 @@ func benchKernels[T kernel.Float](b *testing.B) {
 	for _, r := range optest.Defaults[T]() {
 		benchOp(b, optest.Name(r.Op), r.Op, in[0])
 		benchOp(b, optest.Name(r.Op.Grad()), r.Op.Grad(), in...)
-		for order := 2; order <= 3; order++ {
+		for order := 2; order <= 4; order++ {
 			if o := optest.DerivativeOp(r.Op, order); o != nil {
 				benchOp(b, optest.Name(o), o, in[0], in[0], in[1])
 			}
@@ -93,4 +94,24 @@ func BenchmarkSmallCall(b *testing.B) {
 	benchOp(b, "LeakyReLUGrad", activation.NewLeakyReLUOp(activation.DefaultAlpha).Grad(), grad, x)
 	benchOp(b, "PReLU", activation.NewPReLUOp(), x, alpha)
 	benchOp(b, "PReLUSlopeGrad", activation.NewPReLUOp().SlopeGrad(), grad, x, alpha)
+
+	in, out := optest.Normals[float32](optest.Seeded(), 64), make([]float32, 64)
+	leaky, softmax := activation.NewLeakyReLUOp(activation.DefaultAlpha), activation.NewSoftmaxOp(-1)
+	timePerElement(b, "Map", len(in), func() { _ = activation.Map(leaky, out, in) })
+	timePerElement(b, "MapBias", len(in), func() { _ = activation.MapBias(leaky, out, in, in) })
+	for _, n := range []int{4, 10, 24, 64} {
+		timePerElement(b, fmt.Sprint("Softmax of ", n), n, func() { _ = activation.Map(softmax, out[:n], in[:n]) })
+		timePerElement(b, fmt.Sprint("plain softmax of ", n), n, func() { plainSoftmax(out[:n], in[:n]) })
+	}
+}
+
+func plainSoftmax(dst, x []float32) {
+	top, sum := slices.Max(x), 0.0
+	for i, v := range x {
+		e := math.Exp(float64(v - top))
+		dst[i], sum = float32(e), sum+e
+	}
+	for i := range dst {
+		dst[i] /= float32(sum)
+	}
 }

@@ -20,6 +20,11 @@ const features, hidden, classes = 2, 16, 2
 // state is all that the model has learnt: its weights, and BatchNorm's running statistics.
 type state map[string]*tensor.Dense
 
+// node gives the graph a header of its own on the shared data, since machines write to a tensor's header.
+func (s state) node(g *G.ExprGraph, name string) *G.Node {
+	return G.NodeFromAny(g, s[name].ShallowClone(), G.WithName(name))
+}
+
 // A model is one graph, for one batch size and one mode.
 type model struct {
 	x, scores *G.Node
@@ -28,17 +33,17 @@ type model struct {
 	machine   G.VM
 }
 
-// build makes a new graph on the state's own tensors, which all such graphs share.
+// build makes a new graph on the state's own data, which all such graphs share.
 func build(s state, batch int) *model {
 	g := G.NewGraph()
 	m := &model{x: G.NewMatrix(g, tensor.Float64, G.WithShape(batch, features), G.WithName("x"))}
 	weight := func(name string) *G.Node {
-		m.weights = append(m.weights, G.NodeFromAny(g, s[name], G.WithName(name)))
+		m.weights = append(m.weights, s.node(g, name))
 		return m.weights[len(m.weights)-1]
 	}
 	h, _, _, norm, err := G.BatchNorm(G.Must(G.Mul(m.x, weight("w1"))), weight("scale"), weight("shift"), 0.1, 1e-5)
 	check(err)
-	h = G.Must(G.Dropout(G.Must(activation.PReLU(h, weight("slope"))), 0.1))
+	h = G.Must(activation.Dropout(G.Must(activation.PReLU(h, weight("slope"))), 0.1, 1))
 	m.scores, m.norm = G.Must(G.Mul(h, weight("w2"))), norm
 	return m
 }

@@ -85,23 +85,69 @@ func ExampleDefine() {
 	// Output: [0 1.708]
 }
 
-// Snake, with an alpha for each column. The output is what PyTorch gives.
+// Snake, with an alpha for each column. It learns log alpha, so that alpha never reaches 0.
+// The output is what PyTorch gives.
 func ExampleDefineLearnable() {
 	g := G.NewGraph()
-	x, alpha := node(g, "x", []float64{0, 1, 2, -1}, 2, 2), node(g, "alpha", []float64{1, 2}, 2)
+	x, logAlpha := node(g, "x", []float64{0, 1, 2, -1}, 2, 2), node(g, "logAlpha", []float64{0, math.Ln2}, 2)
 
 	snake := activation.DefineLearnable("Snake", 1, func(x activation.Expr, p []activation.Expr) activation.Expr {
-		return x.Add(p[0].Mul(x).Sin().Square().Div(p[0])) // x + sin²(alpha·x)/alpha
+		alpha := p[0].Exp()                                  // never 0, wherever the solver takes p[0]
+		return x.Add(alpha.Mul(x).Sin().Square().Div(alpha)) // x + sin²(alpha·x)/alpha
 	})
-	y, err := snake.Along(1).Apply(x, alpha) // an alpha for each channel, to train like any weight
+	y, err := snake.Along(1).Apply(x, logAlpha) // one for each channel, to train like any weight
 	check(err)
 
-	grads, err := activation.Grad(G.Must(G.Sum(y)), alpha)
+	grads, err := activation.Grad(G.Must(G.Sum(y)), logAlpha)
 	check(err)
 	evaluate(y, grads[0])
 	// Output:
 	// [0 1.413 2.827 -0.5866]
-	// [-2.34 -1.17]
+	// [-2.34 -2.34]
+}
+
+// A quantizer that learns its step. The output is what PyTorch gives.
+func ExampleExpr_StraightThrough() {
+	g := G.NewGraph()
+	x, step := node(g, "x", []float64{0.3, -1.2, 9}, 3), node(g, "step", []float64{0.5}, 1)
+
+	quantizer := activation.DefineLearnable("Quantize", 1, func(x activation.Expr, p []activation.Expr) activation.Expr {
+		levels := x.Div(p[0]).Apply(activation.NewHardTanhOp(-8, 7))
+		return levels.Round().StraightThrough(levels).Mul(p[0])
+	})
+	y := G.Must(quantizer.Apply(x, step))
+
+	grads, err := activation.Grad(G.Must(G.Sum(y)), x, step)
+	check(err)
+	evaluate(y, grads[0], grads[1])
+	// Output:
+	// [0.5 -1 3.5]
+	// [1 1 0]
+	// [7.8]
+}
+
+// The target passes no gradient on, so that of (x − 3·x)² is 2·(x − 3·x).
+func ExampleStopGradient() {
+	x := node(G.NewGraph(), "x", []float64{1, -2}, 2)
+	target := G.Must(activation.StopGradient(G.Must(G.Mul(x, G.NewConstant(3.0)))))
+	grads, err := activation.Grad(G.Must(G.Sum(G.Must(G.Square(G.Must(G.Sub(x, target)))))), x)
+	check(err)
+	evaluate(grads[0])
+	// Output: [-4 8]
+}
+
+// Tensors that wrap a loop's slices serve the ops that Map does not take.
+func ExamplePReLUOp_slices() {
+	h, slope := []float32{-4, 2, 6, -8}, []float32{0.5, 0.25}
+
+	prelu := activation.NewPReLUOp() // these three once, outside the loop
+	rows := tensor.New(tensor.WithShape(2, 2), tensor.WithBacking(h))
+	inputs := []G.Value{rows, tensor.New(tensor.WithBacking(slope))}
+
+	_, err := prelu.UsePreallocDo(rows, inputs...) // reads and writes h
+
+	fmt.Println(h, err)
+	// Output: [-2 2 6 -2] <nil>
 }
 
 // One layer of a loop that has no tensors.

@@ -19,7 +19,7 @@ func gradOpFor(d *engine.Op) GradOp { return GradOp{op: opFor(d)} }
 
 func (o GradOp) apply(inputs ...*G.Node) (*G.Node, error) {
 	o.op = o.on(inputs...)
-	return o.definition().ApplyAs(o, inputs...)
+	return o.inner().ApplyAs(o, inputs...)
 }
 
 // LeakyReLUGrad returns grad where x > 0, and alpha·grad elsewhere. For

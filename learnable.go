@@ -72,5 +72,5 @@ func (o LearnableOp) Along(axis int) LearnableOp { return o.with(engine.ParamAxi
 func (o LearnableOp) Apply(x *G.Node, params ...*G.Node) (*G.Node, error) {
 	inputs := append(G.Nodes{x}, params...)
 	o.op = o.on(inputs...)
-	return o.definition().ApplyAs(o, inputs...)
+	return o.inner().ApplyAs(o, inputs...)
 }

@@ -39,7 +39,7 @@ func describe(d engine.Description) Op { return newOp(engine.NewElementwise(d)) 
 // Apply adds the node op(x). As a method value, it is the function that layers hold.
 func (o Op) Apply(x *G.Node) (*G.Node, error) {
 	o.op = o.on(x)
-	return o.definition().ApplyAs(o, x)
+	return o.inner().ApplyAs(o, x)
 }
 
 // Grad returns the op (grad, x) → dx.
@@ -72,7 +72,7 @@ type Names struct {
 	ND4J, ONNX, TensorFlow string
 }
 
-// op gives the exported types their methods, from a definition. It lives here
+// op gives the exported types their methods, from an engine.Op. It lives here
 // because go doc shows promoted methods only from the same package.
 type op struct{ handle }
 
@@ -88,12 +88,12 @@ var _ interface {
 } = op{}
 
 // on returns the op for a node with the given inputs.
-func (o op) on(inputs ...*G.Node) op { return opFor(o.definition().On(inputs...)) }
+func (o op) on(inputs ...*G.Node) op { return opFor(o.inner().On(inputs...)) }
 
 // undefined stands behind a zero value.
 var undefined = engine.Invalid("zero op", errors.New("ops come from a constructor, such as NewLeakyReLUOp"))
 
-func (o op) definition() *engine.Op {
+func (o op) inner() *engine.Op {
 	if d := engine.OpIn(o.handle); d != nil {
 		return d
 	}
@@ -101,13 +101,13 @@ func (o op) definition() *engine.Op {
 }
 
 // Names returns the op's names in other frameworks.
-func (o op) Names() Names { return Names(o.definition().Names()) }
+func (o op) Names() Names { return Names(o.inner().Names()) }
 
 // String returns the op's name and parameters.
-func (o op) String() string { return o.definition().String() }
+func (o op) String() string { return o.inner().String() }
 
 // Do returns the result as a new value.
-func (o op) Do(inputs ...G.Value) (G.Value, error) { return o.definition().Do(inputs...) }
+func (o op) Do(inputs ...G.Value) (G.Value, error) { return o.inner().Do(inputs...) }
 
 // UsePreallocDo writes the result to out, and returns out. It must have the
 // result's dtype and shape, axes of length 1 aside, and may be a view or overlap
@@ -117,22 +117,22 @@ func (o op) Do(inputs ...G.Value) (G.Value, error) { return o.definition().Do(in
 // partly overlaps an input. An elementwise op also allocates nothing for a view that is a
 // range of a matrix's columns.
 func (o op) UsePreallocDo(out G.Value, inputs ...G.Value) (G.Value, error) {
-	return o.definition().UsePreallocDo(out, inputs...)
+	return o.inner().UsePreallocDo(out, inputs...)
 }
 
 // UnsafeDo writes the result over the first input, and returns that. It is an
 // error if the result has another shape or dtype.
-func (o op) UnsafeDo(inputs ...G.Value) (G.Value, error) { return o.definition().UnsafeDo(inputs...) }
+func (o op) UnsafeDo(inputs ...G.Value) (G.Value, error) { return o.inner().UnsafeDo(inputs...) }
 
 // Arity returns the number of inputs.
-func (o op) Arity() int { return o.definition().Arity() }
+func (o op) Arity() int { return o.inner().Arity() }
 
 // Type returns the op's type, in which inputs may mix float32 and float64.
-func (o op) Type() hm.Type { return o.definition().Type() }
+func (o op) Type() hm.Type { return o.inner().Type() }
 
 // InferShape checks the shapes of the inputs, and returns that of the result.
 func (o op) InferShape(inputs ...G.DimSizer) (tensor.Shape, error) {
-	return o.definition().InferShape(inputs...)
+	return o.inner().InferShape(inputs...)
 }
 
 // ReturnsPtr returns false: in a graph, the result is always a new value.
@@ -146,20 +146,20 @@ func (op) CallsExtern() bool { return false }
 func (op) OverwritesInput() int { return -1 }
 
 // WriteHash writes the op's name and every parameter, or the formula of an op from [Define].
-func (o op) WriteHash(h hash.Hash) { o.definition().WriteHash(h) }
+func (o op) WriteHash(h hash.Hash) { o.inner().WriteHash(h) }
 
 // Hashcode returns the hash of what WriteHash writes.
-func (o op) Hashcode() uint32 { return o.definition().Hashcode() }
+func (o op) Hashcode() uint32 { return o.inner().Hashcode() }
 
 // DiffWRT reports that the op is differentiable in all its inputs but classes and masks.
-func (o op) DiffWRT(inputs int) []bool { return o.definition().DiffWRT(inputs) }
+func (o op) DiffWRT(inputs int) []bool { return o.inner().DiffWRT(inputs) }
 
 // SymDiff returns a node for the gradient of each input, given that of the output.
 func (o op) SymDiff(inputs G.Nodes, output, grad *G.Node) (G.Nodes, error) {
-	return o.definition().SymDiff(inputs, output, grad)
+	return o.inner().SymDiff(inputs, output, grad)
 }
 
 // DoDiff adds to the gradient of each input, from that of the output.
 func (o op) DoDiff(ctx G.ExecutionContext, inputs G.Nodes, output *G.Node) error {
-	return o.definition().DoDiff(ctx, inputs, output)
+	return o.inner().DoDiff(ctx, inputs, output)
 }

@@ -54,7 +54,7 @@ func newPReLUOp(sharing engine.Sharing) PReLUOp {
 // Apply adds the node op(x, alpha).
 func (o PReLUOp) Apply(x, alpha *G.Node) (*G.Node, error) {
 	o.op = o.on(x, alpha)
-	return o.definition().ApplyAs(o, x, alpha)
+	return o.inner().ApplyAs(o, x, alpha)
 }
 
 // Grad returns the op (grad, x, alpha) → dx.

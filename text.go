@@ -23,7 +23,7 @@ func (o Op) MarshalText() ([]byte, error) {
 	if e, ok := o.activation.(*engine.Elementwise); ok && e.Key != "" {
 		return nil, errors.Errorf("activation: %v: an op from Define has no text; store a name of your own for it", o)
 	}
-	if err := o.definition().Err(); err != nil {
+	if err := o.inner().Err(); err != nil {
 		return nil, err
 	}
 	return []byte(o.String()), nil

@@ -47,7 +47,10 @@ func (r recurrent) schema(own attributes) *schema {
 		"activations": noTexts, "activation_alpha": noNumbers, "activation_beta": noNumbers, // which none of ours has
 	}
 	maps.Copy(defaults, own)
-	names := []string{"X", "W", "R", "B", "sequence_lens", "initial_h", "initial_c", "P"}[:inputLengths+2*r.states]
+	names := []string{"X", "W", "R", "B", "sequence_lens", "initial_h", "initial_c", "P"}
+	if r.states == 1 {
+		names = names[:inputH+1]
+	}
 	return &schema{
 		names: names, optional: len(names) - inputB, typing: onFloats, results: 1 + r.states, defaults: defaults, check: r.check,
 		several: byDtype(
@@ -113,9 +116,13 @@ func recur[T kernel.Float](r recurrent, c call) ([]tensor.Tensor, error) {
 	y := tensor.NewDense(x.Dtype(), tensor.Shape{times, 1, batch, hidden})
 	outputs := []tensor.Tensor{y}
 	s := cell[T]{features: features, hidden: hidden, w: elements[T](c.inputs[inputW]), r: elements[T](c.inputs[inputR]), bias: elements[T](c.inputs[inputB])}
-	for i, state := range []*[]T{&s.h, &s.c}[:r.states] {
-		last := tensorOf(x.Dtype(), elements[T](c.inputs[inputH+i]), 1, batch, hidden)
-		*state, outputs = operand.Memory[T](last), append(outputs, last)
+	newState := func(input int) []T {
+		last := tensorOf(x.Dtype(), elements[T](c.inputs[input]), 1, batch, hidden)
+		outputs = append(outputs, last)
+		return operand.Memory[T](last)
+	}
+	if s.h = newState(inputH); r.states == 2 {
+		s.c = newState(inputH + 1)
 	}
 	for _, name := range r.activationsOf(c.attributes) {
 		s.activations = append(s.activations, cellActivations[name])

@@ -37,7 +37,7 @@ var stockUses = map[string]func() []stockUse{
 // smallShapes returns all the shapes of some ranks whose lengths are 1 to 3.
 func smallShapes(lowest, highest int) (shapes [][]int) {
 	for rank := lowest; rank <= highest; rank++ {
-		optest.EachIndex([]int{3, 3, 3, 3, 3}[:rank], func(index []int) {
+		optest.Indexes([]int{3, 3, 3, 3, 3}[:rank], func(_ int, index []int) {
 			for axis := range index {
 				index[axis]++
 			}
@@ -284,7 +284,7 @@ func products() (uses []stockUse) {
 func batchedProducts() (uses []stockUse) {
 	for _, batch := range [][]int{nil, {1}, {2}, {1, 1}, {1, 2}, {2, 1}, {2, 3}} {
 		for _, lengths := range smallShapes(3, 3) {
-			optest.EachIndex([]int{2, 2}, func(flags []int) {
+			optest.Indexes([]int{2, 2}, func(_ int, flags []int) {
 				stored := func(flag, rows, columns int) []int {
 					return append(slices.Clone(batch), optest.Either(flag == 1, columns, rows), optest.Either(flag == 1, rows, columns))
 				}
@@ -316,7 +316,7 @@ func tensordots() (uses []stockUse) {
 		return x.Transpose(append(order, axes...)).Reshape(1, len(x.Data)/columns, columns)
 	}
 	shapes := [][]int{{1}, {3}, {1, 3}, {3, 1}, {2, 3}, {3, 2}, {3, 3}, {2, 1, 3}, {3, 2, 2}}
-	optest.EachIndex([]int{len(shapes), len(shapes), 3}, func(choice []int) {
+	optest.Indexes([]int{len(shapes), len(shapes), 3}, func(_ int, choice []int) {
 		a, b := shapes[choice[0]], shapes[choice[1]]
 		for _, aAxes := range axisLists(len(a), choice[2]) {
 			for _, bAxes := range axisLists(len(b), choice[2]) {
@@ -401,7 +401,7 @@ func ctcLosses() (uses []stockUse) {
 			inRows = append(append(inRows, target...), make([]int, longest-len(target))...)
 		}
 		c := c
-		optest.EachIndex([]int{2, 2}, func(choice []int) {
+		optest.Indexes([]int{2, 2}, func(_ int, choice []int) {
 			reduction := []G.Reduction{G.ReductionMean, G.ReductionSum}[choice[0]]
 			targets := []G.Value{optest.Ints(inRows, len(lengths), longest), optest.Ints(inLine)}[choice[1]]
 			use := unaryUse(fmt.Sprint(c, choice), []int{slices.Max(c.frames), len(c.frames), 3},
@@ -425,7 +425,7 @@ func ctcLosses() (uses []stockUse) {
 
 // someWindows visits each choice for one axis of an image, beside a few for the other.
 func someWindows(visit func(image []int, w window)) {
-	optest.EachIndex([]int{3, 3, 3, 2, 2, 2, 2}, func(c []int) {
+	optest.Indexes([]int{3, 3, 3, 2, 2, 2, 2}, func(_ int, c []int) {
 		axis, plain := c[5], c[6] == 0
 		image, w := []int{optest.Either(plain, 1, 2), optest.Either(plain, 1, 2), 0, 0}, window{}
 		image[2+axis], image[3-axis] = []int{1, 2, 5}[c[0]], optest.Either(plain, 1, 3)

@@ -203,7 +203,7 @@ func TestOpsOnASingleElementAreRightOrRefused(t *testing.T) {
 		func(x *G.Node) (*G.Node, error) { return G.Mul(x, G.NewConstant(1.0)) },
 	}
 	right := 0
-	optest.EachIndex([]int{3, len(steps), len(steps), optest.Either(testing.Short(), 1, len(steps))}, func(choice []int) {
+	optest.Indexes([]int{3, len(steps), len(steps), optest.Either(testing.Short(), 1, len(steps))}, func(_ int, choice []int) {
 		y := optest.Input(G.NewGraph(), "x", optest.Dense([]float64{3}, []int{1, 1, 1}[:1+choice[0]]...))
 		for _, step := range choice[1:] {
 			if caught(func() (err error) { y, err = steps[step](y); return err }) != nil {

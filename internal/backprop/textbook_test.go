@@ -42,7 +42,7 @@ func (w window) places(image []int, axis int) int {
 
 // visit calls f for each element of the image in the window at a place.
 func (w window) visit(image optest.Array, sample, channel int, place []int, f func(v float64, tap []int)) {
-	optest.EachIndex(w.size[:], func(tap []int) {
+	optest.Indexes(w.size[:], func(_ int, tap []int) {
 		y := place[0]*w.stride[0] + tap[0]*w.dilation[0] - w.before[0]
 		x := place[1]*w.stride[1] + tap[1]*w.dilation[1] - w.before[1]
 		if 0 <= y && y < image.Shape[2] && 0 <= x && x < image.Shape[3] {
@@ -82,7 +82,7 @@ func ctcLoss(scores optest.Array, sample, frames int, target []int) float64 {
 	for i := range sequences {
 		sequences[i] = scores.Shape[2]
 	}
-	optest.EachIndex(sequences, func(classes []int) {
+	optest.Indexes(sequences, func(_ int, classes []int) {
 		var score float64
 		for frame, class := range classes {
 			score += scores.At(frame, sample, class)

@@ -34,7 +34,7 @@ func TestGradWithEverySolver(t *testing.T) {
 		{Shape: []int{4}, Data: []float64{0, 1, 2, 3}},
 	}
 	for name, newSolver := range solvers {
-		optest.EachIndex([]int{2, 2}, func(choice []int) {
+		optest.Indexes([]int{2, 2}, func(_ int, choice []int) {
 			dtype, bound := []tensor.Dtype{tensor.Float32, tensor.Float64}[choice[0]], choice[1] == 1
 			if name == "BarzilaiBorwein" && dtype == tensor.Float32 {
 				return // the solver itself fails

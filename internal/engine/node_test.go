@@ -199,7 +199,7 @@ func TestValuesAreTakenInTheShapesOfTheirNodes(t *testing.T) {
 		"a mask":     {mask, func(x, m *G.Node) (*G.Node, error) { return activation.MaskedSoftmax(x, m, 1) }},
 		"a slope":    {floats, activation.NewBroadcastPReLUOp().Apply},
 	} {
-		optest.EachIndex([]int{3, 3, 2}, func(choice []int) {
+		optest.Indexes([]int{3, 3, 2}, func(_ int, choice []int) {
 			results := func(given []int) []float64 {
 				square := optest.Input(G.NewGraph(), "square", optest.Dense([]float64{-1, -2, -3, -5}, 2, 2))
 				n := optest.Input(square.Graph(), "n", c.value(shapes[choice[0]]...))

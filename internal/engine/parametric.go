@@ -115,8 +115,11 @@ func (f *Parametric) newProgram(d derivative) *kernel.Map {
 	params := f.function.Params
 	operands := func(in terms) (factor *term, of calculus.Derivative) {
 		factor, of.Order = in.X.Const(1), d.order
-		for _, t := range []*term{in.Grad, in.Factor}[:d.factors] {
-			factor = factor.Mul(t)
+		if d.factors >= 1 {
+			factor = factor.Mul(in.Grad)
+		}
+		if d.factors == 2 {
+			factor = factor.Mul(in.Factor)
 		}
 		for i := 1; i <= d.directions; i++ {
 			of.Directions = append(of.Directions, in.Shared[i*params:][:params])
@@ -155,8 +158,12 @@ func (f *Parametric) label(d derivative, sharing Sharing) label {
 		suffix = fmt.Sprint("Derivative", d.order)
 	case d.order == 2:
 		suffix = "GradGrad"
+	case d.order == 1 && d.factors == 2:
+		suffix = "GateGrad"
+	case d.order == 1 && d.factors == 1:
+		suffix = "Grad"
 	case d.order == 1:
-		suffix = []string{"Slope", "Grad", "GateGrad"}[d.factors]
+		suffix = "Slope"
 	case d.factors > 0:
 		suffix = "Gate"
 	}

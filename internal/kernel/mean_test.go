@@ -72,7 +72,7 @@ func (c meanCase) exact() (loss precise.Real, grads [][]precise.Real) {
 	zero, count := precise.Of(0), c.shape[1]
 	loss, divisor := zero, zero
 	grads = make([][]precise.Real, len(c.x.Data))
-	optest.EachIndex(optest.With(c.shape, 1, 1), func(index []int) {
+	optest.Indexes(optest.With(c.shape, 1, 1), func(_ int, index []int) {
 		x, class := c.x.Row(index, 1), -1
 		target := make([]float64, count)
 		if c.classes == nil {

@@ -2,8 +2,6 @@ package optest
 
 import (
 	"slices"
-
-	"github.com/activation/activation/internal/kernel"
 )
 
 // An Array is a row-major tensor.
@@ -12,21 +10,10 @@ type Array struct {
 	Data  []float64
 }
 
-// EachIndex visits every index of a shape, in row-major order.
-func EachIndex(shape []int, visit func(index []int)) {
-	for flat := 0; flat < kernel.Size(shape); flat++ {
-		index := make([]int, len(shape))
-		for axis, rest := len(shape)-1, flat; axis >= 0; axis-- {
-			index[axis], rest = rest%shape[axis], rest/shape[axis]
-		}
-		visit(index)
-	}
-}
-
 // Tabulate returns the array with the given element at each index.
 func Tabulate(shape []int, element func(index []int) float64) Array {
 	a := Array{Shape: shape}
-	EachIndex(shape, func(index []int) { a.Data = append(a.Data, element(index)) })
+	Indexes(shape, func(_ int, index []int) { a.Data = append(a.Data, element(index)) })
 	return a
 }
 
