@@ -16,7 +16,8 @@
 // [MeanCrossEntropy], [MaskedSoftmax], [Split] and [Op.ApplyGate] complete a classifier, a
 // transformer or an LSTM. [Grad] gives the gradients to train it, and [Subgraph] a graph that is
 // safe to run. [Define] and [DefineLearnable] make an op of a formula, [InputGrad] gives
-// derivatives that a loss can be built on, and [Map] runs an op on a plain slice.
+// derivatives that a loss can be built on, and [Map] runs an op on a plain slice. [StopGradient]
+// and [StraightThrough] give a value no gradient, or another's.
 //
 // # Inputs
 //

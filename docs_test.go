@@ -33,7 +33,7 @@ func TestManualQuotesRealCode(t *testing.T) {
 	}
 	squeeze := func(s string) string { return strings.Join(strings.Fields(s), " ") }
 	var code string
-	for _, source := range readAll(t, "*.go", "onnxops/*.go", "internal/asmgen/book*.go", "internal/calculus/*.go", "internal/optest/*.go", "examples/internal/*/*.go") {
+	for _, source := range readAll(t, "*.go", "onnxops/*.go", "internal/asmgen/book*.go", "internal/engine/*.go", "internal/calculus/*.go", "internal/optest/*.go", "examples/internal/*/*.go") {
 		code += squeeze(source)
 	}
 	blocks := 0

@@ -6,7 +6,7 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-// Dropout, in training, makes each element 0 with probability p, and divides the others by 1 − p.
+// Dropout makes each element 0 with probability p in training, and divides the others by 1 − p.
 // In evaluation its result is a copy of x. p is from 0 to 1. The mode, the seed and the
 // layers of one graph behave as [RReLU]'s do.
 //

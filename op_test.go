@@ -180,7 +180,7 @@ func testFormulaBits[T kernel.Float](t *testing.T) {
 		for suffix, got := range map[string][]float64{"": optest.Do(t, c.op, optest.Dense(xs)), "Grad": optest.Do(t, c.op.Grad(), optest.Dense(gs), optest.Dense(xs))} {
 			interpret, want := asmgen.Interpret(formula+suffix, int(optest.When(simd.IsDouble[T](), 64, 32))), make([]float64, len(xs))
 			for i := range want {
-				lane := asmgen.Lane{X: float64(xs[i]), G: float64(gs[i]), Params: c.params}
+				lane := asmgen.Lane{X: float64(xs[i]), G: float64(gs[i]), Params: c.params, Tables: simd.Tables}
 				interpret(&lane)
 				want[i] = lane.Dst
 			}

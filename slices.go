@@ -4,7 +4,7 @@ import "github.com/activation/activation/internal/engine"
 
 // Map sets dst to op(x). It is for inference loops that have no tensors.
 //
-// Like [MapGrad], [MapBias] and [MapGate], it gives the bits that a graph gives, runs on the
+// Like [MapGrad], [MapBias] and [MapGate], it gives the bits of the op's Do, runs on the
 // calling goroutine alone, and allocates nothing after an op's first use. Making an op costs
 // microseconds, so that belongs outside the loop.
 //
@@ -14,7 +14,8 @@ func Map[T float32 | float64](op Op, dst, x []T) error {
 	return engine.OnSlices(op.forSlices().Value, dst, x)
 }
 
-// MapGrad is [Map] for the op's gradient, given the incoming one.
+// MapGrad is [Map] for the op's gradient, given the incoming one. For Softmax on a long row,
+// a graph from [Grad] computes that from the output, and its last bits differ.
 func MapGrad[T float32 | float64](op Op, dst, grad, x []T) error {
 	return engine.OnSlices(op.forSlices().Grad, dst, grad, x)
 }

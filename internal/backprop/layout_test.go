@@ -57,7 +57,9 @@ var layouts = map[string]func(a optest.Array) *tensor.Dense{
 }
 
 // state is all that a run might change in a caller's tensor.
-func state(t *tensor.Dense) string { return fmt.Sprint(t.Shape(), t.Strides(), t.DataOrder(), t.Raw) }
+func state(t *tensor.Dense) string {
+	return fmt.Sprint(t.Shape(), t.Strides(), t.DataOrder(), string(t.Raw))
+}
 
 // checkLayout gives each input the layout, by G.Let, and holds two runs to the textbook. It reports whether it could.
 func (u stockUse) checkLayout(t *testing.T, name string, layout func(optest.Array) *tensor.Dense) bool {

@@ -29,6 +29,7 @@ type Call struct {
 
 	// This memory is only kept for the next call.
 	spareShape tensor.Shape
+	spareMask  kernel.Mask
 	matrix     [2]int // the shape of some slices
 	shared32   kernel.Shared[float32]
 	shared64   kernel.Shared[float64]
@@ -51,6 +52,7 @@ func (c *Call) release() {
 		c.in[i].Reset()
 	}
 	c.out.Reset()
+	c.spareMask.Forget()
 	clear(c.Values)
 	c.Values = c.Values[:0]
 	calls.Put(c)

@@ -108,7 +108,7 @@ func copyLast[T kernel.Float](dst []T, inputs [][]T) {
 // Reshape returns v if it has the type, and else v's elements with that shape and dtype.
 func (v *Value) Reshape(to Type) *Value {
 	switch {
-	case v.Err != nil || v.Type.Equal(to):
+	case v.Err != nil || v.HasType(to):
 		return v
 	case v.Size() != to.Size():
 		return Failed(errors.Errorf("activation: a gradient has shape %v, want %v", v.Shape, to.Shape))

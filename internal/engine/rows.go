@@ -57,7 +57,8 @@ func (c *Call) mask() *kernel.Mask {
 	if i < 0 {
 		return nil
 	}
-	return kernel.NewMask(c.in[i].Bools(), c.shapes[i], c.shapes[c.x])
+	c.spareMask.Set(c.in[i].Bools(), c.shapes[i], c.shapes[c.x])
+	return &c.spareMask
 }
 
 // runRows computes each row from the same row of the inputs.

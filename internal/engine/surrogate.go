@@ -17,7 +17,7 @@ func init() {
 // ApplyStraightThrough adds a node that has one node's value and the other's gradient.
 func ApplyStraightThrough(value, surrogate *G.Node) (*G.Node, error) {
 	v, s := Given(value), Given(surrogate)
-	if straightThrough.Of(v, s).Err == nil && !v.Type.Equal(s.Type) {
+	if straightThrough.Of(v, s).Err == nil && !v.HasType(s.Type) {
 		return nil, straightThrough.errorf("surrogate has dtype %v and shape %v, want value's %v and %v", s.Dtype, s.Shape, v.Dtype, v.Shape)
 	}
 	return straightThrough.Apply(value, surrogate)

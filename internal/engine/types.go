@@ -61,8 +61,8 @@ func (t Type) Size() int { return kernel.Size(t.Shape) }
 // IsDouble reports whether the dtype is float64.
 func (t Type) IsDouble() bool { return t.Dtype == tensor.Float64 }
 
-// Equal reports whether t and u agree in everything.
-func (t Type) Equal(u Type) bool {
+// HasType reports whether t, or the value that embeds it, agrees with u in everything.
+func (t Type) HasType(u Type) bool {
 	return t.Dtype == u.Dtype && t.Dims == u.Dims && slices.Equal(t.Shape, u.Shape)
 }
 

@@ -77,7 +77,7 @@ func (v *Value) CanOverwrite(input int) bool {
 	if v.Op.result == asGiven {
 		return v.Op.inPlace && input == 0 && in.Dtype == v.Dtype
 	}
-	return v.Op.result == likeX && v.Op.inputs[input].form == likeX && in.Type.Equal(v.Type)
+	return v.Op.result == likeX && v.Op.inputs[input].form == likeX && in.HasType(v.Type)
 }
 
 // Pending returns all that the results are made of and that has no node yet, in the order in which it was written down.

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"math"
+	"slices"
 
 	"github.com/activation/activation/internal/simd"
 )
@@ -11,23 +12,29 @@ import (
 // The tensor is taken for blocks, in each of which some bytes of the mask repeat.
 type Mask struct {
 	keep          []byte // 0 or 1
-	blocks        Walk   // whose second offset is in keep
+	blocks        Walk   // whose offsets are in keep
 	block, period int
+	strides       []int // in keep, along each axis of the tensor
 }
 
-// NewMask returns the mask of a tensor, given its own row-major bytes and shape. That
-// lines up with the tensor's last axes, and has their length or 1.
-func NewMask(keep []byte, own, tensor []int) *Mask {
-	m := &Mask{keep: keep, block: 1, period: 1}
-	m.blocks = NewWalk(tensor, RowMajor(tensor), RowMajor(own).Broadcast(len(tensor)))
+// Set makes m the mask of a tensor, given its own row-major bytes and shape. That lines up with the
+// tensor's last axes, and has their length or 1. It uses m's memory again, to spare a call its allocations.
+func (m *Mask) Set(keep []byte, own, tensor []int) {
+	m.keep, m.block, m.period = keep, 1, 1
+	m.strides = slices.Grow(m.strides[:0], len(tensor))[:len(tensor)]
+	clear(m.strides)
+	setRowMajor(m.strides[len(tensor)-len(own):], own)
+	m.blocks.set(tensor, Layout{Strides: m.strides}, Layout{Strides: m.strides})
 	if outer, last := m.blocks.Split(); last.StrideB != 0 {
 		m.blocks, m.block, m.period = outer, last.Length, last.Length
 	}
 	if outer, last := m.blocks.Split(); last.StrideB == 0 {
 		m.blocks, m.block = outer, m.block*last.Length
 	}
-	return m
 }
+
+// Forget lets go of the mask's bytes.
+func (m *Mask) Forget() { m.keep = nil }
 
 // write fills dst with a byte for each of the tensor's elements from first on.
 func (m *Mask) write(dst []byte, first int) {

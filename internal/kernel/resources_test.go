@@ -126,6 +126,12 @@ func TestUsePreallocDoDoesNotAllocate(t *testing.T) {
 		inputs, out := optest.Vectors[float32](o.Arity(), 1000), optest.Dense(make([]float32, 1000))
 		wantNone(o.String(), func() (G.Value, error) { return o.UsePreallocDo(out, inputs...) })
 	}
+	rows, keep := optest.Zeros(4, 12), optest.Ints(make([]bool, 12))
+	masked, _ := maskedOps(-1)
+	withMask := []G.Value{rows, keep}
+	wantNone("a mask", func() (G.Value, error) { return masked.UsePreallocDo(rows, withMask...) })
+	alphas, learnt := optest.Zeros(12), optest.LearntSnake.Along(1)
+	wantNone("a learnt formula", func() (G.Value, error) { return learnt.UsePreallocDo(rows, rows, alphas) })
 	deep := optest.Zeros(2, 2, 2, 2, 2, 2, 2, 2)
 	deepOp, deepOut, deepSlope := activation.NewPReLUOp(), optest.Zeros(deep.Shape()...), optest.Zeros(deep.Shape()[1:]...)
 	wantNone("rank 8", func() (G.Value, error) { return deepOp.UsePreallocDo(deepOut, deep, deepSlope) })

@@ -16,13 +16,17 @@ type Layout struct {
 // RowMajor returns the layout of a shape without gaps.
 func RowMajor(shape []int) Layout {
 	l := Layout{Strides: make([]int, len(shape))}
+	setRowMajor(l.Strides, shape)
+	return l
+}
+
+func setRowMajor(strides, shape []int) {
 	for axis, stride := len(shape)-1, 1; axis >= 0; axis-- {
 		if shape[axis] > 1 {
-			l.Strides[axis] = stride
+			strides[axis] = stride
 		}
 		stride *= shape[axis]
 	}
-	return l
 }
 
 // Broadcast returns the layout that repeats l along new axes in front, up to a rank.
@@ -57,8 +61,13 @@ type Walk struct {
 type WalkAxis struct{ Length, StrideA, StrideB int }
 
 // NewWalk returns the walk with the fewest axes.
-func NewWalk(shape []int, a, b Layout) Walk {
-	w := Walk{offsetA: a.Offset, offsetB: b.Offset}
+func NewWalk(shape []int, a, b Layout) (w Walk) {
+	w.set(shape, a, b)
+	return w
+}
+
+func (w *Walk) set(shape []int, a, b Layout) {
+	w.offsetA, w.offsetB, w.axes = a.Offset, b.Offset, w.axes[:0]
 	for axis, n := range shape {
 		next, last := WalkAxis{Length: n, StrideA: a.Strides[axis], StrideB: b.Strides[axis]}, len(w.axes)-1
 		switch {
@@ -70,7 +79,6 @@ func NewWalk(shape []int, a, b Layout) Walk {
 			w.axes = append(w.axes, next)
 		}
 	}
-	return w
 }
 
 // Len returns the number of places that w visits.

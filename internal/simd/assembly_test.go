@@ -74,10 +74,6 @@ func TestAssemblyHasTheRecipesBits(t *testing.T) {
 	})
 }
 
-var tables = map[string][][4]float32{
-	"geluRows": geluRows[:], "geluGradRows": geluGradRows[:], "geluTanhRows": geluTanhRows[:], "geluTanhGradRows": geluTanhGradRows[:],
-}
-
 func checkAssembly[D, T Float](t *testing.T, name string, run MapRoutine[D, T]) {
 	const size, everyLength = 2000, 330
 	if name == "" { // it has only portable Go
@@ -93,7 +89,7 @@ func checkAssembly[D, T Float](t *testing.T, name string, run MapRoutine[D, T]) 
 
 	interpret, want := asmgen.Interpret(name, 8*SizeOf[T]()), make([]D, size)
 	for i := range want {
-		l := asmgen.Lane{Dst: float64(before[i]), X: float64(x[i]), G: float64(g[i]), A: float64(a[i]), Tables: tables}
+		l := asmgen.Lane{Dst: float64(before[i]), X: float64(x[i]), G: float64(g[i]), A: float64(a[i]), Tables: Tables}
 		for _, p := range params {
 			l.Params = append(l.Params, float64(p))
 		}

@@ -53,7 +53,10 @@ var (
 )
 
 // These loops do all the folds of one short row, with the bits of [Across]. They have no portable routine.
-var ShortSoftmax, ShortLogSoftmax = new(Loop), new(Loop)
+var (
+	ShortSoftmax    = new(Loop)
+	ShortLogSoftmax = new(Loop)
+)
 
 // Lift is the factor that keeps a stored exponential from being subnormal.
 func Lift[T Float]() float64 { return choose[float64](IsDouble[T](), lift64, lift32) }

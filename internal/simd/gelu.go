@@ -34,6 +34,11 @@ type table struct {
 // tableRows has room for every row that the assembly can address.
 type tableRows = [1 << 12][4]float32
 
+// Tables has the rows of each by their name, for the tests that interpret a recipe.
+var Tables = map[string][][4]float32{
+	"geluRows": geluRows[:], "geluGradRows": geluGradRows[:], "geluTanhRows": geluTanhRows[:], "geluTanhGradRows": geluTanhGradRows[:],
+}
+
 // at returns 0 past the limit, with the last row's sign.
 func (t *table) at(a float64) float64 {
 	if a > t.limit {
