@@ -196,3 +196,23 @@ func TestAViewStaysBoundAfterAFailedRun(t *testing.T) {
 		t.Error("x holds another tensor")
 	}
 }
+
+// Mul takes a transposed matrix as it is, and Reshape does not, whichever comes first.
+func TestEveryReaderOfAViewCounts(t *testing.T) {
+	for _, mulFirst := range []bool{true, false} {
+		g := G.NewGraph()
+		w := optest.Input(g, "w", transposed(optest.Array{Shape: []int{2, 3}, Data: []float64{1, 2, 3, 4, 5, 6}}))
+		product, flat := G.Must(G.Mul(w, optest.Input(g, "x", optest.Dense([]float64{1, 1, 1}, 3, 1)))), G.Must(G.Ravel(w))
+		before := state(w.Value().(*tensor.Dense))
+		if mulFirst {
+			machineFor(t, G.Nodes{product, flat})()
+		} else {
+			machineFor(t, G.Nodes{flat, product})()
+		}
+		optest.WantSame(t, "the product", optest.Elements(product.Value()), []float64{6, 15})
+		optest.WantSame(t, "the elements", optest.Elements(flat.Value()), []float64{1, 2, 3, 4, 5, 6})
+		if state(w.Value().(*tensor.Dense)) != before {
+			t.Error("the run has changed w")
+		}
+	}
+}

@@ -146,12 +146,16 @@ func TestDropoutDrawsIndependently(t *testing.T) {
 			optest.WantSame(t, "the same seed", dropped(t, x, p, 1, 2)[3], all[3])
 		}
 	}
-	var count float64
-	for _, marks := range dropped(t, optest.Dense([]float64{1}), 0.5, 1, 500) {
-		count += marks[0]
+
+	// Elements take their bits in pairs, so the last of three is alone.
+	var count, likeFirst, likeSecond float64
+	for _, marks := range dropped(t, optest.Dense([]float64{1, 1, 1}), 0.5, 1, 500) {
+		count += marks[2]
+		likeFirst += optest.When(marks[2] == marks[0], 1, 0)
+		likeSecond += optest.When(marks[2] == marks[1], 1, 0)
 	}
-	if math.Abs(count-500) > 70 {
-		t.Error("an element without a neighbour has another rate")
+	if max(count, likeFirst, likeSecond) > 570 || min(count, likeFirst, likeSecond) < 430 {
+		t.Errorf("of 1,000 last elements, %v are dropped, and %v and %v agree with the others; want about 500", count, likeFirst, likeSecond)
 	}
 }
 

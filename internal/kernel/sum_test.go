@@ -16,9 +16,10 @@ var twoTotals = NewTotals(2, func(in Inputs) *Term { return in.X.MulAdd(in.Share
 
 // The shapes reach each layout of the shared operands. The numbers are small integers, so all is exact.
 func TestEachTotalHasItsOwnSums(t *testing.T) {
-	for _, shape := range [][]int{{2, 3, 1000}, {3, 5, 256}, {40, 3, 7}, {4, 6, 1}, {300, 6, 1}, {3, 3000, 1}, {1, 2, 300_000}} {
+	for _, shape := range [][]int{{2, 3, 1000}, {3, 5, 256}, {40, 3, 7}, {4, 6, 1}, {300, 6, 1}, {3, 3000, 1}, {1, 2, 300_000}, {2, 4, 3, 8}, {2, 3, 100, 9}} {
 		for _, bIsSingle := range []bool{false, true} {
-			count := shape[1]
+			columns := Size(shape[3:]) // the values vary along axes 1 and 3
+			count := shape[1] * columns
 			x, a, b := make([]float64, Size(shape)), make([]float64, count), make([]float64, count)
 			for i := range a {
 				a[i], b[i] = float64(i%7+2), float64(i%5-9)
@@ -28,14 +29,14 @@ func TestEachTotalHasItsOwnSums(t *testing.T) {
 			}
 			want, wantTotals := make([]float64, len(x)), make([]float64, 2*count)
 			for i := range x {
-				value := i / shape[2] % count
+				value := i/(shape[2]*columns)%shape[1]*columns + i%columns
 				x[i] = float64(i*i%11 - 4)
 				want[i] = a[value]*x[i] + b[value%len(b)]
 				wantTotals[value] += b[value%len(b)] * x[i]
 				wantTotals[count+value] += x[i] * x[i]
 			}
 			args := Args[float64]{X: View[float64]{Data: x}, Size: len(x), Shared: &Shared[float64]{Values: [][]float64{a, b}}}
-			args.Shared.Set(shape, func(axis int) bool { return axis == 1 })
+			args.Shared.Set(shape, func(axis int) bool { return axis%2 == 1 })
 			got, totals := make([]float64, len(x)), make([]float64, 2*count)
 			RunTotals(twoTotals, totals, got, &args)
 			if !slices.Equal(got, want) || !slices.Equal(totals, wantTotals) {

@@ -1,0 +1,69 @@
+package backprop_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	G "gorgonia.org/gorgonia"
+
+	"github.com/activation/activation"
+	"github.com/activation/activation/internal/engine"
+	"github.com/activation/activation/internal/optest"
+)
+
+// The gradient of a gate's value has the gate for its first input, and the seed for its second.
+func TestAnOpWritesOnlyOverTheInputThatItNames(t *testing.T) {
+	in := optest.Placeholders([]int{2}, []int{2})
+	_, err := activation.Grad(optest.Sum(activation.NewReLUOp().ApplyGate(in[0], in[1])), in[1])
+	optest.Check(t, err)
+	nodes := in[0].Graph().AllNodes()
+	at := slices.IndexFunc(nodes, func(n *G.Node) bool {
+		return n.Op() != nil && optest.Name(n.Op()) == "ReLUGate" && n.Op().OverwritesInput() == 1
+	})
+	if at < 0 {
+		t.Fatal("no node writes over its second input")
+	}
+	op := nodes[at].Op().(optest.Runner)
+	for name, run := range map[string]func(gate, seed G.Value) (G.Value, error){
+		"UnsafeDo":      func(gate, seed G.Value) (G.Value, error) { return op.UnsafeDo(gate, seed) },
+		"UsePreallocDo": func(gate, seed G.Value) (G.Value, error) { return op.UsePreallocDo(seed, gate, seed) },
+	} {
+		gate, seed := optest.Dense([]float64{-1, 2}), optest.Dense([]float64{3, 4})
+		result, err := run(gate, seed)
+		optest.Check(t, err)
+		optest.WantSame(t, name+", the gate", optest.Elements(gate), []float64{-1, 2})
+		optest.WantSame(t, name+", the seed's memory", optest.Elements(seed), []float64{0, 8})
+		if result == G.Value(seed) || result.Uintptr() != seed.Uintptr() {
+			t.Errorf("%s: want a header of its own on the seed's memory", name)
+		}
+	}
+}
+
+func TestOnlyTheLastWeightWritesOverASharedGradient(t *testing.T) {
+	in := optest.Placeholders([]int{3}, []int{3})
+	grads, err := activation.Grad(optest.Sum(activation.Tanh(G.Must(G.Add(in[0], in[1])))), in...)
+	optest.Check(t, err)
+	if engine.Children(grads[0])[0] != engine.Children(grads[1])[0] {
+		t.Fatal("the two weights do not share a gradient")
+	}
+	if first, last := grads[0].Op().OverwritesInput(), grads[1].Op().OverwritesInput(); first != -1 || last != 0 {
+		t.Errorf("they write over the inputs %d and %d, want none and then 0", first, last)
+	}
+}
+
+func TestAPairIsFusedOnlyIfBothAreNeeded(t *testing.T) {
+	for _, wanted := range [][]int{{0}, {1}, {0, 1}} {
+		in := optest.Placeholders([]int{2, 3}, []int{3})
+		var weights G.Nodes
+		for _, i := range wanted {
+			weights = append(weights, in[i])
+		}
+		_, err := activation.Grad(optest.Sum(activation.PReLU(in[0], in[1])), weights...)
+		optest.Check(t, err)
+		fused := slices.ContainsFunc(in[0].Graph().AllNodes(), func(n *G.Node) bool { return strings.Contains(n.Name(), "WithTotals") })
+		if fused != (len(wanted) == 2) {
+			t.Errorf("for the inputs %v, fused is %v", wanted, fused)
+		}
+	}
+}
