@@ -146,7 +146,10 @@ func (c *Call) setInputs(inputs []G.Value) (err error) {
 // setOutput returns out, or a new value if that is nil.
 func (c *Call) setOutput(out G.Value) (G.Value, error) {
 	model := c.op.model()
-	double := c.op.typeFrom(Type{Dtype: operand.Dtype(c.in[model].Double)}).IsDouble()
+	double := c.in[model].Double || c.op.result.kind == kindTotals
+	if c.op.result == asGiven {
+		double = c.op.given.IsDouble()
+	}
 	shape := c.shapeOf(c.op.result, c.shapes[model])
 	switch {
 	case out != nil:

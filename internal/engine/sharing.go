@@ -119,12 +119,13 @@ func checkAxes(name string, x tensor.Shape, axes ...int) error {
 
 // pairAlong is for a shared input that has the lengths of the axes that vary, or comes flat.
 func pairAlong(p *kernel.Pairing, name string, x, shared tensor.Shape, varies func(axis int) bool) error {
+	if p.Set(x, varies); len(shared) == 1 && shared[0] == p.Count {
+		return nil
+	}
 	var buffer [16]int // which spares all but absurd ranks an allocation
-	want := appendVarying(buffer[:0], x, varies)
-	if !sameShape(shared, want) && !sameShape(shared, tensor.Shape{kernel.Size(want)}) {
+	if !sameShape(shared, appendVarying(buffer[:0], x, varies)) && !sameShape(shared, tensor.Shape{p.Count}) {
 		return errors.Errorf("%s has shape %v, want %v for x of shape %v", name, shared, appendVarying(nil, x, varies), x)
 	}
-	p.Set(x, varies)
 	return nil
 }
 

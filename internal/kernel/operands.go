@@ -73,11 +73,8 @@ func (r *pass[T]) loadStrip(start, n int) {
 // runPrelude returns the pass whose blocks hold its results, for count values from first on.
 func (r *pass[T]) runPrelude(first, count int) pass[T] {
 	own := len(r.shared)
-	p := pass[T]{
-		program: r.prelude, addresses: r.scratch.addresses[len(r.addresses):],
-		operands: r.scratch.operands[own:], strips: r.strips[own*stripRoom:],
-	}
-	p.setBlocks(p.strips[len(p.shared)*stripRoom:])
+	p := pass[T]{program: r.prelude, operands: r.scratch.operands[own:], strips: r.strips[own*stripRoom:]}
+	p.memory = p.strips[len(p.shared)*stripRoom:]
 	for i, o := range p.shared {
 		if values := r.inputs.Values[o.input]; r.inputs.isSingle(values) {
 			p.spread(i, values[0], count)

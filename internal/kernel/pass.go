@@ -9,13 +9,12 @@ import (
 // A pass is one goroutine's run of a program.
 type pass[T Float] struct {
 	*program[T]
-	views     [views]View[T]
-	width     int
-	reach     simd.Reach
-	scratch   *scratch[T] // nil for a program that needs none
-	memory    []T         // the blocks
-	addresses []*T        // of each location, for the block that is being run; nil without scratch
-	staging   []T         // a block for each view, where rows are too short to run in place
+	views   [views]View[T]
+	width   int
+	reach   simd.Reach
+	scratch *scratch[T] // nil for a program that needs none
+	memory  []T         // the blocks
+	staging []T         // a block for each view, where rows are too short to run in place
 
 	inputs   *Shared[T]
 	operands [][]T        // the shared ones, for the elements that are being run
@@ -37,15 +36,12 @@ func (r *pass[T]) begin(p *program[T], dst View[T], args *Args[T]) {
 	if !staged && p.blocks == 0 && r.inputs == nil {
 		return
 	}
-	blocks, stages, strips, locations := p.blocks*p.blockLen, int(views)*stageLen, len(p.shared), p.locations()
+	blocks, stages, strips := p.blocks*p.blockLen, int(views)*stageLen, len(p.shared)
 	if p.prelude != nil {
 		strips += len(p.prelude.shared) + p.prelude.blocks
-		locations += p.prelude.locations()
 	}
 	r.scratch = getScratch[T]()
-	r.scratch.addresses = slices.Grow(r.scratch.addresses, locations)[:locations]
-	r.addresses = r.scratch.addresses[:p.locations()]
-	r.setBlocks(r.scratch.reserve(blocks + stages + strips*stripRoom))
+	r.memory = r.scratch.reserve(blocks + stages + strips*stripRoom)
 	r.strips = r.memory[blocks+stages:]
 	if staged {
 		r.staging = r.memory[blocks:]
@@ -60,14 +56,6 @@ func (r *pass[T]) end() {
 	}
 	if r.scratch != nil {
 		r.scratch.release()
-	}
-}
-
-// setBlocks gives each block its place in memory.
-func (r *pass[T]) setBlocks(memory []T) {
-	r.memory = memory
-	for l := r.firstBlock(); int(l) < len(r.addresses); l++ {
-		r.addresses[l] = &r.block(l)[0]
 	}
 }
 
@@ -96,21 +84,24 @@ func (r *pass[T]) run(first, n, offset int) {
 }
 
 func (r *pass[T]) runBlock(at *[views]*T, n, offset int) {
-	addresses, firstBlock, isUniform, inOperands := at[:], r.firstBlock(), r.layout == uniform, offset
+	firstBlock, isUniform, inOperands := r.firstBlock(), r.layout == uniform, offset
 	if isUniform {
 		inOperands = 0
 	}
-	if r.addresses != nil {
-		addresses = r.addresses
-		*(*[views]*T)(addresses) = *at
-		for i := range r.shared {
-			addresses[int(views)+i] = &r.operands[i][inOperands]
+	address := func(o location) *T {
+		switch {
+		case o < views:
+			return at[o]
+		case o < firstBlock:
+			return &r.operands[o-views][inOperands]
+		default:
+			return &r.memory[int(o-firstBlock)*r.blockLen]
 		}
 	}
 	instructions, path := r.instructions, simd.Active()
 	for i := range instructions {
 		s := &instructions[i]
-		x, g, a := addresses[s.x], addresses[s.g], addresses[s.a]
+		x, g, a := address(s.x), address(s.g), address(s.a)
 		if s.sums != nil {
 			addSums(&r.sums, s.sums[path], int(s.dst), x, g, n, offset)
 			continue
@@ -121,11 +112,11 @@ func (r *pass[T]) runBlock(at *[views]*T, n, offset int) {
 		}
 		switch {
 		case r.reach == simd.Near || !s.fetches:
-			f(addresses[s.dst], x, g, a, params, n, simd.Near)
+			f(address(s.dst), x, g, a, params, n, simd.Near)
 		case r.reach == simd.Streaming && s.dst == outDst:
 			writeStream(f, at[outDst], x, g, a, params, n)
 		default:
-			f(addresses[s.dst], x, g, a, params, n, simd.Far)
+			f(address(s.dst), x, g, a, params, n, simd.Far)
 		}
 	}
 }

@@ -57,7 +57,6 @@ type sharedOperand struct {
 }
 
 func (p *program[T]) firstBlock() location { return views + location(len(p.shared)) }
-func (p *program[T]) locations() int       { return int(p.firstBlock()) + p.blocks }
 
 const (
 	// programBytes is how much of the L1 cache a program's blocks may fill.

@@ -9,10 +9,9 @@ import (
 
 // scratch is one goroutine's working memory.
 type scratch[T Float] struct {
-	memory    []T
-	sums      []float64
-	operands  [][]T // of a program and its prelude, beside the views
-	addresses []*T  // of the same
+	memory   []T
+	sums     []float64
+	operands [][]T // of a program and its prelude, beside the views
 
 	tile    tile[T]
 	keep    [maskLen]byte           // a mask, one byte for each element
@@ -31,8 +30,7 @@ func getScratch[T Float]() *scratch[T] {
 
 func (s *scratch[T]) release() {
 	clear(s.operands) // which may be the caller's
-	clear(s.addresses)
-	s.operands, s.addresses = s.operands[:0], s.addresses[:0]
+	s.operands = s.operands[:0]
 	scratchPools[simd.SizeOf[T]()/8].Put(s)
 }
 
