@@ -7,7 +7,7 @@ var swishBook = book{name: "swish", recipes: []recipe{
 	{name: "SiLU", body: silu},
 	{name: "SiLUGrad", body: siluGrad},
 	{name: "Swish", body: swish},
-	{name: "SwishGrad", body: swishGrad},
+	{name: "SwishGrad", body: swishGrad, cutOn: []arch{avx2}},
 	{name: "Mish", body: mish, cutOn: []arch{avx2}},
 	{name: "MishGrad", body: mishGrad, cutOn: []arch{avx2}},
 	{name: "MishFactor", body: mishFactor},

@@ -156,7 +156,7 @@ func (f format) log1pExp(z exponent) *expr {
 func (f format) liftedSigmoid(z exponent) (above, below *expr) {
 	rounder := f.rounder(f.lift)
 	sum := fma(z.hi, num(math.Log2E), rounder)
-	r := f.remainder(z, sum.sub(rounder))
+	r := cut(f.remainder(z, sum.sub(rounder)))
 	r2 := f.square(r, 1).hi
 	c := fma(poly(r2, f.cothPoly), r2, num(2))
 	above = f.exponentField(sum).mul(c.add(r))
