@@ -201,7 +201,7 @@ func seams[T kernel.Float](r optest.Row) (xs []T) {
 	if simd.IsDouble[T]() {
 		bias, lift, mantissa, smallest, largest = 1023, 480, 52, math.SmallestNonzeroFloat64, math.MaxFloat64
 	}
-	points := append([]float64{0, smallest, largest, 0x1p-60, 0x1p60, 0.5, 1.19, 20, 22, 40, 4000, r.Root - optest.RootWindow*r.Width(), r.Root + optest.RootWindow*r.Width()}, r.Kinks...)
+	points := append([]float64{0, smallest, largest, 0x1p-60, 0x1p60, 0.5, 1.19, 11, 14.75, 20, 22, 32, 40, 64, 4000, r.Root - optest.RootWindow*r.Width(), r.Root + optest.RootWindow*r.Width()}, r.Kinks...)
 	// Exponents where log1p halves its argument, where results go subnormal and
 	// then vanish, where scales change, and where the reduction by ln 2 steps.
 	for _, k := range []float64{1, bias - 8, bias - 1, bias + mantissa, bias + lift, bias + (bias+1)/2, 200, 0.5, 1.5, 2.5, mantissa + 0.5, mantissa + 1.5} {
