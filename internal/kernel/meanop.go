@@ -219,7 +219,7 @@ func (t *tile[T]) eachClass(byVector, byParams *simd.Loop, b *blend[T]) {
 		}
 		return
 	}
-	run, params := simd.RoutinesOf[T](byParams)[simd.Active()], t.slot(simd.SlotLog)
+	run, params := simd.RoutinesOf[T](byParams)[simd.Active()], t.slot(simd.SlotLog)[:2]
 	for class := range b.slope {
 		params[0], params[1] = b.slope[class], b.offset[class]
 		lanes := &t.body.g[class*t.lanes]

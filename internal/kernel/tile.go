@@ -114,6 +114,9 @@ func (t *tile[T]) release() {
 // moveTo makes the tile hold the rows from first on, and none from end on.
 func (t *tile[T]) moveTo(first, end int) {
 	group := groupLen[T]()
+	if simd.Active() == simd.Portable { // which takes a lane at a time, so idle ones would cost as much as rows
+		group = 1
+	}
 	t.first, t.count = first, min(t.capacity, end-first)
 	switch t.arrangement {
 	case transposedAcross:

@@ -72,7 +72,7 @@ type Rows[T Float] struct {
 type Ahead struct{ X, Dst, G uintptr }
 
 // Across runs f over rows that lie side by side: element i of row j is at i·count + j.
-// The count is whole groups of GroupBytes. Each row is summed in order.
+// On a vector path, the count is whole groups of GroupBytes. Each row is summed in order.
 func Across[T Float](f *Fold, in *Rows[T], count, length int) {
 	onPaths[T, acrossRoutine[T]](&f.across)[active](in.Dst, in.X, in.G, in.State, length, count*SizeOf[T](), in.Ahead)
 }
@@ -95,7 +95,7 @@ func freshLanes[T Float]() []T {
 	return lanes
 }
 
-// RunUpdate runs u on the states of some rows, whose count is whole groups of GroupBytes.
+// RunUpdate runs u on the states of some rows, whose count is as for [Across].
 func RunUpdate[T Float](u *Update, state *T, count int) {
 	onPaths[T, acrossRoutine[T]](&u.across)[active](state, state, state, state, 1, count*SizeOf[T](), Ahead{})
 }

@@ -16,10 +16,10 @@ var (
 	})
 
 	// GELUTanh is x·sigmoid(z), with z = GELULinear·x + GELUCubic·x³.
-	GELUTanh = valueLoop(geluTanhTable.value, nil, func(x float64, _ scalarParams) scaled {
+	GELUTanh = valueLoop(geluTanh32, nil, func(x float64, _ scalarParams) scaled {
 		return sigmoid(geluCubic(bounded(x), 1)).times(max(x, -expLimit))
 	})
-	GELUTanhGrad = gradLoop(geluTanhGradTable.slope, nil, func(x float64, _ scalarParams) scaled {
+	GELUTanhGrad = gradLoop(geluTanhGrad32, nil, func(x float64, _ scalarParams) scaled {
 		left := -math.Abs(bounded(x))
 		return swishSlope(x, geluCubic(left, 1), geluCubic(left, 3))
 	})

@@ -141,6 +141,15 @@ func siluGrad64(x, g float64, _ scalarParams) float64 {
 	return g * choose(x > 0, 1-left, left)
 }
 
+func geluTanh32(x, _ float64, _ scalarParams) float64 {
+	return x / (1 + exp32(-x*(GELULinear+GELUCubic*x*x)))
+}
+
+func geluTanhGrad32(x, g float64, _ scalarParams) float64 {
+	cube := GELUCubic * x * x * x
+	return g * swishSlope32(GELULinear*x+cube, GELULinear*x+3*cube)
+}
+
 // quickMish has the two forms of the recipe, which damp the rounding errors.
 func quickMish[T Float](x, _ float64, _ scalarParams) float64 {
 	s, p := expParts[T](choose(x > mishLimit, mishLimit, x))
