@@ -261,9 +261,10 @@ type chain struct {
 	grads G.Nodes
 }
 
-func newChain(t *testing.T, layer func(x, p *G.Node) (*G.Node, error), layers, rows int) (c chain) {
+func newChain(t *testing.T, dtype tensor.Dtype, layer func(x, p *G.Node) (*G.Node, error), layers, rows int) (c chain) {
 	g := G.NewGraph()
-	x, p := optest.Input(g, "x", optest.Zeros(rows, chainWidth)), optest.Input(g, "p", optest.Zeros(chainWidth))
+	x := optest.Input(g, "x", tensor.NewDense(dtype, tensor.Shape{rows, chainWidth}))
+	p := optest.Input(g, "p", tensor.NewDense(dtype, tensor.Shape{chainWidth}))
 	c.y = G.Must(activation.NewIdentityOp().ApplyBias(x, p, 1))
 	for i := 1; i < layers; i++ {
 		c.y = G.Must(layer(c.y, p))
@@ -277,10 +278,15 @@ func newChain(t *testing.T, layer func(x, p *G.Node) (*G.Node, error), layers, r
 
 func TestASteadyRunAllocatesOnlyItsRoots(t *testing.T) {
 	optest.SkipUnderRace(t)
+	checkSteadyRuns(t, tensor.Float32)
+	checkSteadyRuns(t, tensor.Float64)
+}
+
+func checkSteadyRuns(t *testing.T, dtype tensor.Dtype) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	const rows, runs = 128, 10
+	const rows, runs = 256, 10
 	for name, layer := range chainLayers {
-		c := newChain(t, layer, 16, rows)
+		c := newChain(t, dtype, layer, 16, rows)
 		for what, roots := range map[string]G.Nodes{"predicting": {c.y}, "training": c.grads} {
 			run := machineFor(t, roots)
 			run()
@@ -290,8 +296,8 @@ func TestASteadyRunAllocatesOnlyItsRoots(t *testing.T) {
 				}
 				return nil, nil
 			})
-			if tensors := float64(bytes) / (runs * rows * chainWidth * 8); tensors > 1.5 {
-				t.Errorf("%s, %s: a run of 16 layers allocates %.2f tensors", name, what, tensors)
+			if tensors := float64(bytes) / float64(runs*rows*chainWidth*dtype.Size()); tensors > 1.5 {
+				t.Errorf("%s, %s in %v: a run of 16 layers allocates %.2f tensors", name, what, dtype, tensors)
 			}
 		}
 	}

@@ -499,7 +499,7 @@ func TestGradWithAQueuingBLAS(t *testing.T) {
 func TestGradWritesOverItsOwnNodes(t *testing.T) {
 	optest.SkipUnderRace(t)
 	for name, layer := range chainLayers {
-		grads := newChain(t, layer, 6, 512).grads
+		grads := newChain(t, tensor.Float64, layer, 6, 512).grads
 		m := G.NewTapeMachine(grads[0].Graph().SubgraphRoots(grads...))
 		runtime.GC()
 		runtime.GC() // which leaves no spare memory

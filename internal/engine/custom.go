@@ -97,12 +97,18 @@ func Integers(v G.Value, name string) ([]int, error) {
 }
 
 // CopyFirst is the kernel whose result has the elements of the first input.
-var CopyFirst = OnFloats(1, copyLast[float32], copyLast[float64])
+var CopyFirst = byDtype(0, copyInput[float32], copyInput[float64])
 
-func copyLast[T kernel.Float](dst []T, inputs [][]T) {
-	if last := inputs[len(inputs)-1]; &dst[0] != &last[0] {
-		copy(dst, last)
+// copyInput reads no other input, and so converts none.
+func copyInput[T kernel.Float](input int, c *Call) error {
+	from, err := floatsOf[T](c, input)
+	if dst := destination[T](&c.out, nil); err == nil && len(dst) > 0 {
+		if &dst[0] != &from[0] {
+			copy(dst, from)
+		}
+		finish(&c.out, dst)
 	}
+	return err
 }
 
 // Reshape returns v if it has the type, and else v's elements with that shape and dtype.

@@ -37,7 +37,7 @@ func (p *Pair) Fuse() {
 	p.Each.Become(fused.Of(append(p.Each.Inputs, buffer)...))
 
 	p.Totals.Become(Custom{
-		Name: "SecondResult", Result: buffer.Type, Kernel: OnFloats(2, copyLast[float32], copyLast[float64]),
+		Name: "SecondResult", Result: buffer.Type, Kernel: byDtype(1, copyInput[float32], copyInput[float64]),
 		Rule:           rule2(func(seed, _, _ *Value) (_, dbuffer *Value) { return nil, seed }),
 		Differentiable: func(input int) bool { return input == 1 },
 	}.Of(p.Each, buffer))
