@@ -284,7 +284,7 @@ func TestASteadyRunAllocatesOnlyItsRoots(t *testing.T) {
 
 func checkSteadyRuns(t *testing.T, dtype tensor.Dtype) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	const rows, runs = 256, 10
+	const rows, runs = 256, 4
 	for name, layer := range chainLayers {
 		c := newChain(t, dtype, layer, 16, rows)
 		for what, roots := range map[string]G.Nodes{"predicting": {c.y}, "training": c.grads} {

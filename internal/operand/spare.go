@@ -54,8 +54,11 @@ func Recycle(memory []byte) {
 }
 
 func poisoned(memory []byte) []byte {
-	for i := 0; Poison && i < len(memory); i++ {
-		memory[i] = 0xff
+	if Poison && len(memory) > 0 {
+		memory[0] = 0xff
+		for done := 1; done < len(memory); {
+			done += copy(memory[done:], memory[:done])
+		}
 	}
 	return memory
 }
