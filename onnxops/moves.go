@@ -57,7 +57,7 @@ func checkConcat(a attributes, _ *onnx.NodeProto) error {
 
 func concat(c call) (*tensor.Dense, error) {
 	shape := c.inputs[0].Shape().Clone()
-	axis, err := kernel.ResolveAxis(c.integer("axis"), "an input", tensor.Shape(shape))
+	axis, err := kernel.ResolveAxis(c.integer("axis"), "an input", shape)
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +85,7 @@ func concat(c call) (*tensor.Dense, error) {
 
 func gather(c call) (*tensor.Dense, error) {
 	x, own := rowMajor(c.inputs[0]), c.inputs[0].Shape()
-	axis, err := kernel.ResolveAxis(c.integer("axis"), "an input", tensor.Shape(own))
+	axis, err := kernel.ResolveAxis(c.integer("axis"), "an input", own)
 	if err != nil {
 		return nil, err
 	}

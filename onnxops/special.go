@@ -154,7 +154,7 @@ func sign(x float64) float64 {
 // hardmax marks the first maximum of each row. A NaN counts as the largest, as in NumPy.
 func hardmax(c call) (*tensor.Dense, error) {
 	shape := c.inputs[0].Shape()
-	axis, err := kernel.ResolveAxis(c.integer("axis"), "an input", tensor.Shape(shape))
+	axis, err := kernel.ResolveAxis(c.integer("axis"), "an input", shape)
 	if err != nil {
 		return nil, err
 	}
