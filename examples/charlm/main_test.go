@@ -81,7 +81,7 @@ func TestTextFiles(t *testing.T) {
 
 // stock is the same network without this package.
 var stock = parts{
-	grad: G.Grad,
+	machines: fittest.StockMachines,
 	causalSoftmax: func(scores *G.Node) (*G.Node, error) {
 		mask := tensor.New(tensor.Of(tensor.Float32), tensor.WithShape(batch, context, context))
 		for i := range mask.Size() {
@@ -106,7 +106,7 @@ func BenchmarkStep(b *testing.B) {
 	}
 	steps := map[string]func() error{}
 	underHostGrad := fused
-	underHostGrad.grad = G.Grad
+	underHostGrad.machines = fittest.StockMachines
 	for name, with := range map[string]parts{"ours": fused, "G.Grad": underHostGrad, "stock": stock} {
 		rng := rand.New(rand.NewPCG(1, 0))
 		m, err := newModel(with, len(c.alphabet), rng)

@@ -47,7 +47,7 @@ func newModel(with parts, classes int, rng *rand.Rand) (*model, error) {
 	}
 	m.mean, m.weights = G.Must(with.loss(m.logits, targets, oneHot)), p.Nodes
 	var err error
-	m.learn, m.predict, err = fit.Machines(with.grad, m.mean, m.weights, m.mean, m.logits)
+	m.learn, m.predict, err = with.machines(m.mean, m.weights, m.mean, m.logits)
 	return m, err
 }
 

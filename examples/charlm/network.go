@@ -24,7 +24,7 @@ type parts struct {
 	causalSoftmax func(scores *G.Node) (*G.Node, error)
 	swiGLU        func(gate, value *G.Node) (*G.Node, error)
 	loss          func(logits, classes, oneHot *G.Node) (*G.Node, error)
-	grad          fit.GradFunc
+	machines      fit.MachinesFunc
 }
 
 var fused = parts{
@@ -35,7 +35,7 @@ var fused = parts{
 	loss: func(logits, classes, _ *G.Node) (*G.Node, error) {
 		return activation.MeanCrossEntropy(logits, classes, -1)
 	},
-	grad: activation.Grad,
+	machines: fit.Machines,
 }
 
 // causalMask lets a place attend to itself and to those before it. One mask serves

@@ -21,7 +21,7 @@ func TestImagesOfAnySize(t *testing.T) {
 	for height := 1; height <= 9; height++ {
 		for _, width := range []int{3, 4, 7} {
 			set := dataset.Set{Height: height, Width: width, Pixels: make([]float32, height*width), Labels: []uint8{1}}
-			c, err := fit.NewClassifier(network(prelu), dataset.Data{Train: set, Classes: 2}, rand.New(rand.NewPCG(1, 0)), activation.Grad)
+			c, err := fit.NewClassifier(network(prelu), dataset.Data{Train: set, Classes: 2}, rand.New(rand.NewPCG(1, 0)), fit.Machines)
 			if err == nil {
 				_, err = c.Step(set, []int{0})
 			}

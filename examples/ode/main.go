@@ -48,7 +48,7 @@ func solve(times []float64) (_ []float64, err error) {
 		return nil, err
 	}
 	residual := G.Must(G.Add(slope, G.Must(G.Mul(G.Must(G.HadamardProd(t, u)), G.NewConstant(2.0)))))
-	learn, predict, err := fit.Machines(activation.Grad, G.Must(G.Mean(G.Must(G.Square(residual)))), weights, u)
+	learn, predict, err := fit.Machines(G.Must(G.Mean(G.Must(G.Square(residual)))), weights, u)
 	if err != nil {
 		return nil, err
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/activation/activation"
 	"github.com/activation/activation/examples/internal/cli"
 	"github.com/activation/activation/examples/internal/figure"
+	"github.com/activation/activation/examples/internal/fit"
 )
 
 func exact(x, t float64) float64 { return math.Exp(-t)*math.Sin(x) + math.Exp(-4*t)*math.Sin(2*x)/2 }
@@ -37,7 +38,7 @@ func run(args []string, out io.Writer) (err error) {
 		return err
 	}
 
-	m, err := newModel(activation.Tanh, activation.Grad, 128, rand.New(rand.NewPCG(1, 0)))
+	m, err := newModel(activation.Tanh, fit.Machines, 128, rand.New(rand.NewPCG(1, 0)))
 	if err != nil {
 		return err
 	}

@@ -34,7 +34,7 @@ func TestABadPlotPathFailsBeforeTraining(t *testing.T) {
 func BenchmarkStep(b *testing.B) {
 	b.Run("heat", func(b *testing.B) {
 		race(b, func(with parts) (func() error, error) {
-			m, err := newModel(with.tanh, with.grad, 1024, rand.New(rand.NewPCG(1, 0)))
+			m, err := newModel(with.tanh, with.machines, 1024, rand.New(rand.NewPCG(1, 0)))
 			return func() error { _, err := m.step(1e-9); return err }, err
 		})
 	})
@@ -43,16 +43,16 @@ func BenchmarkStep(b *testing.B) {
 
 // parts are what the benchmark swaps.
 type parts struct {
-	tanh func(*G.Node) (*G.Node, error)
-	grad fit.GradFunc
+	tanh     func(*G.Node) (*G.Node, error)
+	machines fit.MachinesFunc
 }
 
 func race(b *testing.B, build func(with parts) (func() error, error)) {
 	steps := map[string]func() error{}
 	for name, with := range map[string]parts{
-		"ours":   {tanh: activation.Tanh, grad: activation.Grad},
-		"G.Grad": {tanh: activation.Tanh, grad: G.Grad},
-		"stock":  {tanh: G.Tanh, grad: G.Grad},
+		"ours":   {tanh: activation.Tanh, machines: fit.Machines},
+		"G.Grad": {tanh: activation.Tanh, machines: fittest.StockMachines},
+		"stock":  {tanh: G.Tanh, machines: fittest.StockMachines},
 	} {
 		step, err := build(with)
 		if err != nil {
@@ -72,7 +72,6 @@ func penaltyStep(with parts) (func() error, error) {
 	if err != nil {
 		return nil, err
 	}
-	grads, err := with.grad(G.Must(G.Mean(G.Must(G.Square(slope)))), p.Nodes...)
-	m := G.NewTapeMachine(g.SubgraphRoots(grads...))
+	m, _, err := with.machines(G.Must(G.Mean(G.Must(G.Square(slope)))), p.Nodes, slope)
 	return func() error { m.Reset(); return m.RunAll() }, err
 }

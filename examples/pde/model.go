@@ -44,7 +44,7 @@ var (
 	ends  = activation.Define("ends", activation.Expr.Sin)
 )
 
-func newModel(activate func(*G.Node) (*G.Node, error), grad fit.GradFunc, points int, rng *rand.Rand) (*model, error) {
+func newModel(activate func(*G.Node) (*G.Node, error), machines fit.MachinesFunc, points int, rng *rand.Rand) (*model, error) {
 	g := G.NewGraph()
 	column := func(name string) (*G.Node, []float32) {
 		v := tensor.New(tensor.WithShape(points, 1), tensor.Of(tensor.Float32))
@@ -65,7 +65,7 @@ func newModel(activate func(*G.Node) (*G.Node, error), grad fit.GradFunc, points
 	m.loss = G.Must(G.Mean(G.Must(G.Square(residual))))
 	m.weights = p.Nodes
 	var err error
-	m.learn, m.predict, err = fit.Machines(grad, m.loss, m.weights, m.u)
+	m.learn, m.predict, err = machines(m.loss, m.weights, m.u)
 	return m, err
 }
 

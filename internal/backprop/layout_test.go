@@ -182,7 +182,8 @@ func TestLayoutsThatCannotBeCopiedAreRefused(t *testing.T) {
 	sub, err = activation.Subgraph(optest.Sum(G.Mul(x, x)))
 	optest.Check(t, err)
 	optest.Check(t, G.Let(x, view))
-	optest.WantError(t, G.NewLispMachine(sub).RunAll(), "the value of x is not a plain row-major tensor")
+	// After an error, this machine would go on with its backward pass, and race with its caller.
+	optest.WantError(t, G.NewLispMachine(sub, G.ExecuteFwdOnly()).RunAll(), "the value of x is not a plain row-major tensor")
 }
 
 // The machine stops at an input without a value, and the others must still be the caller's.

@@ -43,7 +43,7 @@ type Classifier struct {
 }
 
 // NewClassifier builds network for the images of data, with weights from rng.
-func NewClassifier(network Network, data dataset.Data, rng *rand.Rand, grad GradFunc) (*Classifier, error) {
+func NewClassifier(network Network, data dataset.Data, rng *rand.Rand, machines MachinesFunc) (*Classifier, error) {
 	g := G.NewGraph()
 	pixels := tensor.New(tensor.Of(tensor.Float32), tensor.WithShape(BatchSize, 1, data.Train.Height, data.Train.Width))
 	classes := tensor.New(tensor.Of(tensor.Int32), tensor.WithShape(BatchSize))
@@ -57,7 +57,7 @@ func NewClassifier(network Network, data dataset.Data, rng *rand.Rand, grad Grad
 	}
 	c.loss = G.Must(activation.MeanCrossEntropy(c.scores, labels, 1))
 	c.learnables, c.reported = G.NodesToValueGrads(p.Nodes), p.reported
-	c.learn, c.predict, err = Machines(grad, c.loss, p.Nodes, c.scores)
+	c.learn, c.predict, err = machines(c.loss, p.Nodes, c.scores)
 	return c, err
 }
 

@@ -8,8 +8,8 @@ import (
 
 // Machines returns one machine that computes the loss and leaves its gradients in the
 // weights, and one that computes only the outputs.
-func Machines(grad GradFunc, loss *G.Node, weights G.Nodes, outputs ...*G.Node) (learn, predict G.VM, err error) {
-	grads, err := grad(loss, weights...)
+func Machines(loss *G.Node, weights G.Nodes, outputs ...*G.Node) (learn, predict G.VM, err error) {
+	grads, err := activation.Grad(loss, weights...)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -24,5 +24,5 @@ func Machines(grad GradFunc, loss *G.Node, weights G.Nodes, outputs ...*G.Node) 
 	return G.NewTapeMachine(learning, G.BindDualValues(weights...)), G.NewTapeMachine(predicting), nil
 }
 
-// A GradFunc is activation.Grad, or G.Grad for a benchmark to compare it with.
-type GradFunc func(cost *G.Node, weights ...*G.Node) (G.Nodes, error)
+// A MachinesFunc is [Machines], or a stand-in that a benchmark compares it with.
+type MachinesFunc func(loss *G.Node, weights G.Nodes, outputs ...*G.Node) (learn, predict G.VM, err error)

@@ -102,7 +102,7 @@ func Run(network Network, o Options, out io.Writer) (err error) {
 		return err
 	}
 	rng := rand.New(rand.NewPCG(o.seed, 0))
-	c, err := NewClassifier(network, data, rng, activation.Grad)
+	c, err := NewClassifier(network, data, rng, Machines)
 	if err != nil {
 		return err
 	}

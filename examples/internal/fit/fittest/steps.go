@@ -6,7 +6,6 @@ import (
 
 	G "gorgonia.org/gorgonia"
 
-	"github.com/activation/activation"
 	"github.com/activation/activation/examples/internal/dataset"
 	"github.com/activation/activation/examples/internal/fit"
 )
@@ -23,6 +22,17 @@ func stock(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
 
 func none(_ *fit.Params, _ string, x *G.Node) (*G.Node, error) { return x, nil }
 
+// StockMachines is fit.Machines from G.Grad and SubgraphRoots.
+func StockMachines(loss *G.Node, weights G.Nodes, outputs ...*G.Node) (learn, predict G.VM, err error) {
+	grads, err := G.Grad(loss, weights...)
+	if err != nil {
+		return nil, nil, err
+	}
+	g := loss.Graph()
+	learn = G.NewTapeMachine(g.SubgraphRoots(append(grads, loss)...), G.BindDualValues(weights...))
+	return learn, G.NewTapeMachine(g.SubgraphRoots(outputs...)), nil
+}
+
 // Steps times whole training steps on 28×28 images four ways: with stock ops, with
 // ours, with ours under G.Grad, and with no activation or bias.
 func Steps(b *testing.B, network func(fit.Layer) fit.Network, ours fit.Layer) {
@@ -38,15 +48,15 @@ func Steps(b *testing.B, network func(fit.Layer) fit.Network, ours fit.Layer) {
 
 	steps := map[string]func() error{}
 	for name, with := range map[string]struct {
-		layer fit.Layer
-		grad  fit.GradFunc
+		layer    fit.Layer
+		machines fit.MachinesFunc
 	}{
-		"stock":  {layer: stock, grad: G.Grad},
-		"ours":   {layer: ours, grad: activation.Grad},
-		"G.Grad": {layer: ours, grad: G.Grad},
-		"none":   {layer: none, grad: activation.Grad},
+		"stock":  {layer: stock, machines: StockMachines},
+		"ours":   {layer: ours, machines: fit.Machines},
+		"G.Grad": {layer: ours, machines: StockMachines},
+		"none":   {layer: none, machines: fit.Machines},
 	} {
-		c, err := fit.NewClassifier(network(with.layer), dataset.Data{Train: set, Classes: 10}, rng, with.grad)
+		c, err := fit.NewClassifier(network(with.layer), dataset.Data{Train: set, Classes: 10}, rng, with.machines)
 		if err != nil {
 			b.Fatal(err)
 		}
