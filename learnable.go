@@ -55,9 +55,9 @@ func parametric(name string, params int, formula func(x Expr, p []Expr) Expr) (f
 	return engine.DefineParametric(name, variables, formula(exprs[0], slices.Clip(exprs[1:])).step)
 }
 
-func (o LearnableOp) with(sharing engine.Sharing) LearnableOp {
+func (o LearnableOp) with(broadcast engine.Broadcast) LearnableOp {
 	if o.function != nil {
-		o.op = opFor(o.function.Value(sharing))
+		o.op = opFor(o.function.Value(broadcast))
 	}
 	return o
 }

@@ -44,10 +44,10 @@ func NewPReLUOp(sharedAxes ...int) PReLUOp { return newPReLUOp(engine.SharedAxes
 // NewBroadcastPReLUOp returns [PReLU] with ONNX's rule for the slope's shape. The
 // slope lines up with the last axes of x, and is shared where its length is 1.
 // So it can also vary along the batch.
-func NewBroadcastPReLUOp() PReLUOp { return newPReLUOp(engine.Broadcasting{}) }
+func NewBroadcastPReLUOp() PReLUOp { return newPReLUOp(engine.TrailingAxes{}) }
 
-func newPReLUOp(sharing engine.Sharing) PReLUOp {
-	value, grad, slopeGrad := engine.PReLU(sharing)
+func newPReLUOp(broadcast engine.Broadcast) PReLUOp {
+	value, grad, slopeGrad := engine.PReLU(broadcast)
 	return PReLUOp{op: opFor(value), grad: grad, slopeGrad: slopeGrad}
 }
 

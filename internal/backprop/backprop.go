@@ -63,7 +63,7 @@ func Grad(cost *G.Node, weights G.Nodes) (nodes G.Nodes, err error) {
 		return nil, err
 	}
 	e := newGradEmitter(w.forward, cost, weights)
-	grads, err := w.backpropagate(e.seed, e)
+	grads, err := w.backpropagate(e.start, e)
 	if err != nil {
 		return nil, err
 	}

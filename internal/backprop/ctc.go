@@ -85,7 +85,7 @@ func readTranscripts(shape []int, reduction G.Reduction, targets, inputLengths, 
 func ctcGrad[T kernel.Float](batch []transcript, classes int) engine.SliceFunc[T] {
 	return func(dst []T, in [][]T) {
 		clear(dst)
-		seed, scores := float64(in[0][0]), in[1]
+		upstream, scores := float64(in[0][0]), in[1]
 		for sample, t := range batch {
 			index := func(frame, state int) int { return (frame*len(batch)+sample)*classes + t.states[state] }
 			score := func(frame, state int) float64 { return float64(scores[index(frame, state)]) }
@@ -101,7 +101,7 @@ func ctcGrad[T kernel.Float](batch []transcript, classes int) engine.SliceFunc[T
 			total := logAdd(through(0, 0), through(0, 1))
 			for frame := range before {
 				for state := range t.states {
-					dst[index(frame, state)] -= T(seed * t.weight * math.Exp(through(frame, state)-total))
+					dst[index(frame, state)] -= T(upstream * t.weight * math.Exp(through(frame, state)-total))
 				}
 			}
 		}

@@ -18,12 +18,12 @@ type emitter interface {
 	emit(values ...*value) error
 
 	// adopt returns the value of a node that another package's SymDiff has made of a seed.
-	adopt(n *G.Node, seed *value) *value
+	adopt(n *G.Node, upstream *value) *value
 }
 
 // copyNamed returns a copy of v, which merges with no copy of another name.
 func copyNamed(name string, v *value, waitsFor ...*value) *value {
-	op := engine.Custom{Name: name, Result: v.Type, Kernel: engine.CopyFirst, Rule: engine.SeedRule, InPlace: true}
+	op := engine.Custom{Name: name, Result: v.Type, Kernel: engine.CopyFirst, Rule: engine.IdentityRule, InPlace: true}
 	return op.Of(append([]*value{v}, waitsFor...)...)
 }
 
@@ -36,7 +36,7 @@ func barrier(v *value, shared G.Nodes, others ...*value) *value {
 type gradEmitter struct {
 	*forward
 	weights G.Nodes
-	seed    *value
+	start   *value
 
 	// private has the values that are made of the seed. No user holds their nodes, and each has memory of its own.
 	private map[*value]bool
@@ -44,8 +44,8 @@ type gradEmitter struct {
 
 func newGradEmitter(f *forward, cost *G.Node, weights G.Nodes) *gradEmitter {
 	// A weight has one gradient, so this name keeps each call's nodes apart from another's.
-	seed := copyNamed(fmt.Sprint("Start for node ", weights[0].ID()), engine.Given(cost)).Fill(1)
-	return &gradEmitter{forward: f, weights: weights, seed: seed, private: map[*value]bool{seed: true}}
+	start := copyNamed(fmt.Sprint("Start for node ", weights[0].ID()), engine.Given(cost)).Fill(1)
+	return &gradEmitter{forward: f, weights: weights, start: start, private: map[*value]bool{start: true}}
 }
 
 func (e *gradEmitter) emit(values ...*value) error {
@@ -93,19 +93,19 @@ func (e *gradEmitter) overwritePrivate(v *value) G.Op {
 	return v.Op
 }
 
-func (e *gradEmitter) adopt(n *G.Node, seed *value) *value {
+func (e *gradEmitter) adopt(n *G.Node, upstream *value) *value {
 	shared, err := e.survey(n)
 	if err != nil {
 		return engine.Failed(err)
 	}
-	return barrier(engine.Given(n), shared, seed)
+	return barrier(engine.Given(n), shared, upstream)
 }
 
 // deliver gives each gradient a node whose memory is its own, since solvers write over it.
 func (e *gradEmitter) deliver(grads []*value, shared G.Nodes) (G.Nodes, error) {
-	end := e.seed
+	end := e.start
 	if len(shared) > 0 {
-		end = barrier(e.seed, shared, grads...)
+		end = barrier(e.start, shared, grads...)
 	}
 	if err := e.emit(append([]*value{end}, grads...)...); err != nil {
 		return nil, err

@@ -12,7 +12,7 @@ import (
 	"github.com/activation/activation/internal/optest"
 )
 
-// The gradient of a gate's value has the gate for its first input, and the seed for its second.
+// The gradient of a gate's value has the gate for its first input, and the upstream for its second.
 func TestAnOpWritesOnlyOverTheInputThatItNames(t *testing.T) {
 	in := optest.Placeholders([]int{2}, []int{2})
 	_, err := activation.Grad(optest.Sum(activation.NewReLUOp().ApplyGate(in[0], in[1])), in[1])
@@ -25,17 +25,17 @@ func TestAnOpWritesOnlyOverTheInputThatItNames(t *testing.T) {
 		t.Fatal("no node writes over its second input")
 	}
 	op := nodes[at].Op().(optest.Runner)
-	for name, run := range map[string]func(gate, seed G.Value) (G.Value, error){
-		"UnsafeDo":      func(gate, seed G.Value) (G.Value, error) { return op.UnsafeDo(gate, seed) },
-		"UsePreallocDo": func(gate, seed G.Value) (G.Value, error) { return op.UsePreallocDo(seed, gate, seed) },
+	for name, run := range map[string]func(gate, upstream G.Value) (G.Value, error){
+		"UnsafeDo":      func(gate, upstream G.Value) (G.Value, error) { return op.UnsafeDo(gate, upstream) },
+		"UsePreallocDo": func(gate, upstream G.Value) (G.Value, error) { return op.UsePreallocDo(upstream, gate, upstream) },
 	} {
-		gate, seed := optest.Dense([]float64{-1, 2}), optest.Dense([]float64{3, 4})
-		result, err := run(gate, seed)
+		gate, upstream := optest.Dense([]float64{-1, 2}), optest.Dense([]float64{3, 4})
+		result, err := run(gate, upstream)
 		optest.Check(t, err)
 		optest.WantSame(t, name+", the gate", optest.Elements(gate), []float64{-1, 2})
-		optest.WantSame(t, name+", the seed's memory", optest.Elements(seed), []float64{0, 8})
-		if result == G.Value(seed) || result.Uintptr() != seed.Uintptr() {
-			t.Errorf("%s: want a header of its own on the seed's memory", name)
+		optest.WantSame(t, name+", the upstream's memory", optest.Elements(upstream), []float64{0, 8})
+		if result == G.Value(upstream) || result.Uintptr() != upstream.Uintptr() {
+			t.Errorf("%s: want a header of its own on the upstream's memory", name)
 		}
 	}
 }

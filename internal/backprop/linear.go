@@ -37,14 +37,14 @@ func (m linear) of(result engine.Type, x *value, further ...*value) *value {
 		op.Name, op.Kernel = "Adjoint of "+m.name, m.back
 	}
 	op.Rule = func(s engine.Site) []*value {
-		return []*value{m.adjoint().of(s.Inputs[0].Type, s.Seed, s.Inputs[1:]...)}
+		return []*value{m.adjoint().of(s.Inputs[0].Type, s.Upstream, s.Inputs[1:]...)}
 	}
 	return op.Of(append([]*value{x}, further...)...)
 }
 
 // adjointOf is the gradient of an op that applies m to its first input.
 func (s site) adjointOf(m linear, further ...*value) *value {
-	return m.adjoint().of(s.Inputs[0].Type, s.Seed, further...)
+	return m.adjoint().of(s.Inputs[0].Type, s.Upstream, further...)
 }
 
 // broadcast returns the map that repeats a tensor to the shape, along the given axes.
@@ -135,14 +135,14 @@ func lastly(rank int, axes []int) (order []int) {
 }
 
 func transposeRule(s site, _ int) *value {
-	return unpermute(s.Seed, s.shape(), decode[transposeFields](s.op).Order, s.Inputs[0].Type)
+	return unpermute(s.Upstream, s.shape(), decode[transposeFields](s.op).Order, s.Inputs[0].Type)
 }
 
 // repeatRule is for the op of a broadcast, which repeats each index of an axis in turn.
 func repeatRule(s site, _ int) *value {
 	shape, times := s.shape(), s.Output.Size()/max(s.Inputs[0].Size(), 1)
 	if times == 1 {
-		return s.Seed
+		return s.Upstream
 	}
 	end := min(decode[repeatFields](s.op).Axis+1, len(shape))
 	return s.adjointOf(broadcast([]int{kernel.Size(shape[:end]), times, kernel.Size(shape[end:])}, 1))
@@ -158,6 +158,6 @@ func sumRule(s site, _ int) *value {
 }
 
 func globalAverageRule(s site, _ int) *value {
-	s.Seed = s.Seed.Div(s.Seed.Fill(float64(kernel.Size(s.shape()[2:]))))
+	s.Upstream = s.Upstream.Div(s.Upstream.Fill(float64(kernel.Size(s.shape()[2:]))))
 	return s.adjointOf(broadcast(s.shape(), 2, 3).adjoint())
 }

@@ -38,10 +38,10 @@ var unary = sync.OnceValue(func() map[string]*engine.Op {
 // symbol returns what an elementwise op prints itself as, such as "tanh" or "+".
 func symbol(op G.Op) string { return strings.Fields(op.String())[0] }
 
-func unaryRule(s site, _ int) *value { return unary()[symbol(s.op)].Of(s.Seed, s.Inputs[0]) }
+func unaryRule(s site, _ int) *value { return unary()[symbol(s.op)].Of(s.Upstream, s.Inputs[0]) }
 
 func binaryRule(s site, input int) *value {
-	x, y, g := expand(s.Inputs[0], s.Output.Shape), expand(s.Inputs[1], s.Output.Shape), s.Seed
+	x, y, g := expand(s.Inputs[0], s.Output.Shape), expand(s.Inputs[1], s.Output.Shape), s.Upstream
 	switch op := symbol(s.op); {
 	case op == "-" && input == 1:
 		g = g.Neg()
@@ -74,7 +74,7 @@ func (o powerOrder) next(input int) powerOrder {
 func power(order powerOrder, x, y *value) *value {
 	rule := func(s engine.Site) []*value {
 		x, y := s.Inputs[0], s.Inputs[1]
-		return []*value{s.Seed.Mul(power(order.next(0), x, y)), s.Seed.Mul(power(order.next(1), x, y))}
+		return []*value{s.Upstream.Mul(power(order.next(0), x, y)), s.Upstream.Mul(power(order.next(1), x, y))}
 	}
 	return engine.Custom{
 		Name: fmt.Sprint("PowDerivative", order), Result: x.Type, Rule: rule, Differentiable: both,
@@ -112,7 +112,7 @@ func powerDerivative[T kernel.Float](order powerOrder) engine.SliceFunc[T] {
 func betweenRule(s site, input int) *value {
 	first := input == 0
 	chosen := scaling(fmt.Sprint("Chosen", input), engine.OnFloats(3, choosing[float32](first), choosing[float64](first)))
-	return contract(chosen.of(s.Output.Type, s.Seed, expand(s.Inputs[0], s.Output.Shape), s.Output), s.Inputs[input])
+	return contract(chosen.of(s.Output.Type, s.Upstream, expand(s.Inputs[0], s.Output.Shape), s.Output), s.Inputs[input])
 }
 
 func choosing[T kernel.Float](first bool) engine.SliceFunc[T] {

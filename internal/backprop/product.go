@@ -14,7 +14,7 @@ import (
 func multiply(p kernel.Product, x, y *value, result engine.Type) *value {
 	rule := func(s engine.Site) []*value {
 		x, y := s.Inputs[0], s.Inputs[1]
-		return []*value{productGrad(p, 0, x, y, s.Seed), productGrad(p, 1, x, y, s.Seed)}
+		return []*value{productGrad(p, 0, x, y, s.Upstream), productGrad(p, 1, x, y, s.Upstream)}
 	}
 	return engine.Custom{
 		Name: fmt.Sprint("Product", p), Result: result, Rule: rule, Differentiable: both,
@@ -63,7 +63,7 @@ func productOf(op productFields, x, y tensor.Shape) kernel.Product {
 
 func productRule(s site, input int) *value {
 	x, y := s.Inputs[0], s.Inputs[1]
-	return productGrad(productOf(decode[productFields](s.op), x.Shape, y.Shape), input, x, y, s.Seed)
+	return productGrad(productOf(decode[productFields](s.op), x.Shape, y.Shape), input, x, y, s.Upstream)
 }
 
 // tensordotRule moves the contracted axes to the end, which leaves a matrix product.
@@ -81,6 +81,6 @@ func tensordotRule(s site, input int) *value {
 		matrices[i] = permute(in, in.Shape, orders[i], in.WithShape(rows[i], inner))
 	}
 	p := kernel.Product{Batch: 1, M: rows[0], K: inner, N: rows[1], TransB: true}
-	g := productGrad(p, input, matrices[0], matrices[1], s.Seed)
+	g := productGrad(p, input, matrices[0], matrices[1], s.Upstream)
 	return unpermute(g, s.Inputs[input].Shape, orders[input], s.Inputs[input].Type)
 }

@@ -32,7 +32,7 @@ func (s site) uniqueName(name string) string {
 // ruleOf returns the rule of one of our ops or Gorgonia's. It is nil if the derivative is 0.
 func ruleOf(op G.Op) engine.Rule {
 	if _, ok := op.(proxyOp); ok {
-		return engine.SeedRule
+		return engine.IdentityRule
 	}
 	if own := engine.OpOf(op); own != nil {
 		return own.Rule()
@@ -56,7 +56,7 @@ func ruleOf(op G.Op) engine.Rule {
 // that it adds may write over what they get.
 func foreignRule(op G.Op, wanted []bool, e emitter) engine.Rule {
 	return func(s engine.Site) []*value {
-		seed, output, inputs := copyNamed("Seed for a SymDiff", s.Seed), s.Output.Copy(), slices.Clone(s.Inputs)
+		upstream, output, inputs := copyNamed("Seed for a SymDiff", s.Upstream), s.Output.Copy(), slices.Clone(s.Inputs)
 		for i, in := range inputs {
 			if isFloat(in.Node) {
 				inputs[i] = in.Copy()
@@ -65,10 +65,10 @@ func foreignRule(op G.Op, wanted []bool, e emitter) engine.Rule {
 		var nodes G.Nodes
 		err := checkDifferentiable(op)
 		if err == nil {
-			err = e.emit(append([]*value{seed, output}, inputs...)...)
+			err = e.emit(append([]*value{upstream, output}, inputs...)...)
 		}
 		if err == nil {
-			nodes, err = op.(G.SDOp).SymDiff(nodesOf(inputs), output.Node, seed.Node)
+			nodes, err = op.(G.SDOp).SymDiff(nodesOf(inputs), output.Node, upstream.Node)
 			err = errors.WithMessagef(err, "differentiating %v", op)
 		}
 		grads := make([]*value, len(inputs))
@@ -80,7 +80,7 @@ func foreignRule(op G.Op, wanted []bool, e emitter) engine.Rule {
 			case i >= len(nodes) || nodes[i] == nil:
 				grads[i] = engine.Failed(errors.Errorf("the SymDiff of %v returned no gradient for input %d", op, i))
 			case !engine.IsZero(nodes[i].Op()):
-				grads[i] = e.adopt(nodes[i], s.Seed)
+				grads[i] = e.adopt(nodes[i], s.Upstream)
 			}
 		}
 		return grads
@@ -95,7 +95,7 @@ func nodesOf(values []*value) G.Nodes {
 	return nodes
 }
 
-func seedRule(s site, _ int) *value { return s.Seed }
+func seedRule(s site, _ int) *value { return s.Upstream }
 
 func both(int) bool { return true }
 
@@ -108,5 +108,5 @@ func (s site) firstOrderOnly(k engine.Kernel, instead string) *value {
 		Name: s.uniqueName("Gradient of " + known.name), Result: s.Inputs[0].Type, Kernel: k,
 		Rule:           func(engine.Site) []*value { return []*value{refusal, refusal} },
 		Differentiable: func(input int) bool { return input < 2 },
-	}.Of(append([]*value{s.Seed}, s.Inputs...)...)
+	}.Of(append([]*value{s.Upstream}, s.Inputs...)...)
 }

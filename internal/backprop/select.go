@@ -42,7 +42,7 @@ func sliceRule(s site, _ int) *value {
 		}
 		return now, nil
 	}
-	return s.Seed.Pad(engine.Selection{Name: s.uniqueName("Slice"), Current: current}, s.Inputs[0].Type)
+	return s.Upstream.Pad(engine.Selection{Name: s.uniqueName("Slice"), Current: current}, s.Inputs[0].Type)
 }
 
 func byIndicesRule(s site, _ int) *value {
@@ -54,16 +54,16 @@ func byIndicesRule(s site, _ int) *value {
 		}
 		return kernel.Selection{Axis: table, Starts: indexes, Run: 1}, err
 	}
-	return s.Seed.Pad(engine.Selection{Name: fmt.Sprint("ByIndices", table), Indexes: s.Inputs[1:], Current: current}, s.Inputs[0].Type)
+	return s.Upstream.Pad(engine.Selection{Name: fmt.Sprint("ByIndices", table), Indexes: s.Inputs[1:], Current: current}, s.Inputs[0].Type)
 }
 
 func concatRule(s site, input int) *value {
 	if len(s.Inputs) == 1 {
-		return s.Seed
+		return s.Upstream
 	}
 	axis, start := decode[axisFields](s.op).Axis, 0
 	for _, before := range s.Inputs[:input] {
 		start += before.Shape[axis]
 	}
-	return s.Seed.Take(engine.Span(kernel.AxisOf(s.Output.Shape, axis), start, s.Inputs[input].Shape[axis]), s.Inputs[input].Type)
+	return s.Upstream.Take(engine.Span(kernel.AxisOf(s.Output.Shape, axis), start, s.Inputs[input].Shape[axis]), s.Inputs[input].Type)
 }

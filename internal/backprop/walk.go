@@ -80,8 +80,8 @@ func (w *walk) trace(n *G.Node, isTarget map[*G.Node]bool) reach {
 
 // backpropagate returns the gradient of each target. The emitter is only for the ops of other
 // packages, whose derivatives take nodes.
-func (w *walk) backpropagate(seed *value, e emitter) ([]*value, error) {
-	parts := map[*G.Node][]*value{w.cost: {seed}}
+func (w *walk) backpropagate(upstream *value, e emitter) ([]*value, error) {
+	parts := map[*G.Node][]*value{w.cost: {upstream}}
 	for i := len(w.path) - 1; i >= 0; i-- {
 		n := w.path[i]
 		sum := engine.Sum(parts[n])
@@ -103,14 +103,14 @@ func (w *walk) backpropagate(seed *value, e emitter) ([]*value, error) {
 	for i, n := range w.targets {
 		grads[i] = engine.Sum(parts[n])
 		if grads[i] == nil {
-			grads[i] = expand(seed.Fill(0), n.Shape()).Reshape(engine.TypeOf(n))
+			grads[i] = expand(upstream.Fill(0), n.Shape()).Reshape(engine.TypeOf(n))
 		}
 	}
 	return grads, nil
 }
 
 // gradientsAt returns what n adds to the gradient of each child on the path.
-func (w *walk) gradientsAt(n *G.Node, seed *value, e emitter) []*value {
+func (w *walk) gradientsAt(n *G.Node, upstream *value, e emitter) []*value {
 	wanted := flows(n.Op(), len(w.children[n]))
 	for i, child := range w.children[n] {
 		wanted[i] = wanted[i] && w.reach[child] == active
@@ -119,5 +119,5 @@ func (w *walk) gradientsAt(n *G.Node, seed *value, e emitter) []*value {
 	if isForeign(n.Op()) {
 		rule = foreignRule(n.Op(), wanted, e)
 	}
-	return rule.Gradients(engine.Site{Inputs: engine.Givens(w.children[n]), Output: engine.Given(n), Seed: seed}, wanted)
+	return rule.Gradients(engine.Site{Inputs: engine.Givens(w.children[n]), Output: engine.Given(n), Upstream: upstream}, wanted)
 }

@@ -57,14 +57,14 @@ func maxRule(s site, _ int) *value {
 	axes, shape := sortedAxes(s.op), s.shape()
 	order, rows := lastly(len(shape), axes), s.Output.Size()
 	width := kernel.Size(shape) / rows
-	matrix := s.Seed.WithShape(rows, width)
+	matrix := s.Upstream.WithShape(rows, width)
 	eachRow := largest(kernel.Windows{
 		Images: rows, Channels: 1,
 		Down:   kernel.Slide{Length: 1, Places: 1, Taps: 1, Stride: 1, Dilation: 1},
 		Across: kernel.Slide{Length: width, Places: 1, Taps: width, Stride: 1, Dilation: 1},
 	})
 	x := permute(s.Inputs[0], shape, order, matrix)
-	return unpermute(eachRow.adjoint().of(matrix, s.Seed, x, s.Output), shape, order, s.Inputs[0].Type)
+	return unpermute(eachRow.adjoint().of(matrix, s.Upstream, x, s.Output), shape, order, s.Inputs[0].Type)
 }
 
 // largest returns the map that takes one element of each window. Its further inputs are the

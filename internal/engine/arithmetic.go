@@ -22,16 +22,16 @@ var (
 
 // The rules refer to one another, which initializers may not.
 func init() {
-	add.rule = rule2(func(seed, _, _ *Value) (dx, dy *Value) { return seed, seed })
-	subtract.rule = rule2(func(seed, _, _ *Value) (dx, dy *Value) { return seed, seed.Neg() })
-	multiply.rule = rule2(func(seed, x, y *Value) (dx, dy *Value) { return seed.Mul(y), seed.Mul(x) })
-	divide.rule = rule2(func(seed, x, y *Value) (dx, dy *Value) {
-		dx = seed.Div(y)
+	add.rule = rule2(func(upstream, _, _ *Value) (dx, dy *Value) { return upstream, upstream })
+	subtract.rule = rule2(func(upstream, _, _ *Value) (dx, dy *Value) { return upstream, upstream.Neg() })
+	multiply.rule = rule2(func(upstream, x, y *Value) (dx, dy *Value) { return upstream.Mul(y), upstream.Mul(x) })
+	divide.rule = rule2(func(upstream, x, y *Value) (dx, dy *Value) {
+		dx = upstream.Div(y)
 		return dx, dx.Mul(x.Div(y)).Neg()
 	})
-	negatedProduct.rule = rule2(func(seed, x, y *Value) (dx, dy *Value) { return seed.mulNeg(y), seed.mulNeg(x) })
-	negate.rule = rule1(func(seed, _ *Value) *Value { return seed.Neg() })
-	copyOp.rule = rule1(func(seed, _ *Value) *Value { return seed.Copy() })
+	negatedProduct.rule = rule2(func(upstream, x, y *Value) (dx, dy *Value) { return upstream.mulNeg(y), upstream.mulNeg(x) })
+	negate.rule = rule1(func(upstream, _ *Value) *Value { return upstream.Neg() })
+	copyOp.rule = rule1(func(upstream, _ *Value) *Value { return upstream.Copy() })
 	rehash.rule = copyOp.rule
 }
 

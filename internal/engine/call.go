@@ -31,8 +31,8 @@ type Call struct {
 	spareShape tensor.Shape
 	spareMask  kernel.Mask
 	matrix     [2]int // the shape of some slices
-	shared32   kernel.Shared[float32]
-	shared64   kernel.Shared[float64]
+	params32   kernel.Shared[float32]
+	params64   kernel.Shared[float64]
 }
 
 // calls spares each call an allocation, since what is handed to an interface cannot be on the stack.
@@ -153,7 +153,7 @@ func (c *Call) setOutput(out G.Value) (G.Value, error) {
 	shape := c.shapeOf(c.op.result, c.shapes[model])
 	switch {
 	case out != nil:
-	case c.in[model].IsTensor() && (c.op.result == likeX || c.op.result == likeShared):
+	case c.in[model].IsTensor() && (c.op.result == likeX || c.op.result == likeParam):
 		out = operand.NewTensor(double, shape)
 	default:
 		out = operand.New(double, shape)

@@ -119,6 +119,6 @@ func (v *Value) Reshape(to Type) *Value {
 	case v.Size() != to.Size():
 		return Failed(errors.Errorf("activation: a gradient has shape %v, want %v", v.Shape, to.Shape))
 	default:
-		return Custom{Name: "Reshape", Result: to, Kernel: CopyFirst, Rule: SeedRule, InPlace: true}.Of(v)
+		return Custom{Name: "Reshape", Result: to, Kernel: CopyFirst, Rule: IdentityRule, InPlace: true}.Of(v)
 	}
 }

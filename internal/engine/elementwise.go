@@ -94,6 +94,6 @@ var prelu = &Parametric{
 }
 
 // PReLU returns the ops (x, alpha) → y, (grad, x, alpha) → dx and (grad, x, alpha) → dalpha.
-func PReLU(s Sharing) (forward, grad, slopeGrad *Op) {
+func PReLU(s Broadcast) (forward, grad, slopeGrad *Op) {
 	return prelu.Value(s), prelu.op(derivative{order: 1, factors: 1}, s), prelu.op(derivative{results: totals, factors: 1}, s)
 }

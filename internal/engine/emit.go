@@ -50,7 +50,7 @@ func (o *Op) ApplyAs(as G.Op, inputs ...*G.Node) (*G.Node, error) {
 // A gradient of 0 is a real node, because G.Grad refuses a node that it can only
 // reach through an input that is marked as not differentiable.
 func (o *Op) SymDiff(inputs G.Nodes, output, grad *G.Node) (G.Nodes, error) {
-	s := Site{Inputs: Givens(inputs), Output: Given(output), Seed: Given(grad)}
+	s := Site{Inputs: Givens(inputs), Output: Given(output), Upstream: Given(grad)}
 	result := o.Of(s.Inputs...)
 	if result.Err != nil {
 		return nil, result.Err
@@ -58,8 +58,8 @@ func (o *Op) SymDiff(inputs G.Nodes, output, grad *G.Node) (G.Nodes, error) {
 	if _, err := CheckNode(grad); err != nil {
 		return nil, o.errorf("grad %v", err)
 	}
-	if !sameShape(s.Seed.Shape, result.Shape) && s.Seed.Size() == result.Size() { // as some stock SymDiffs leave it
-		s.Seed = s.Seed.Reshape(result.Type)
+	if !sameShape(s.Upstream.Shape, result.Shape) && s.Upstream.Size() == result.Size() { // as some stock SymDiffs leave it
+		s.Upstream = s.Upstream.Reshape(result.Type)
 	}
 	wrt, nodes := o.DiffWRT(len(inputs)), make(G.Nodes, len(inputs))
 	for i, v := range o.rule.Gradients(s, wrt) {

@@ -51,11 +51,11 @@ func (o *Op) DoDiff(_ G.ExecutionContext, inputs G.Nodes, output *G.Node) error 
 // AddGradients adds to the gradient that each wanted input holds, from the one that the output holds.
 // It adds nothing until every input is known to take its part.
 func AddGradients(rule Rule, wanted []bool, inputs G.Nodes, output *G.Node) error {
-	seed, err := output.Grad()
+	upstream, err := output.Grad()
 	if err != nil {
 		return err
 	}
-	s := Site{Output: holding(output, output.Value()), Seed: holding(output, seed)}
+	s := Site{Output: holding(output, output.Value()), Upstream: holding(output, upstream)}
 	for _, n := range inputs {
 		s.Inputs = append(s.Inputs, holding(n, n.Value()))
 	}

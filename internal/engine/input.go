@@ -18,7 +18,7 @@ type input struct {
 	// orClasses says that the same public function takes classes here too, for errors.
 	orClasses bool
 
-	sharing Sharing // for a shared input
+	broadcast Broadcast // for a shared input
 }
 
 // A role is what an input means to its op's kernel, which can then take its inputs in any order.
@@ -32,7 +32,7 @@ const (
 	roleTarget              // a loss's target of probabilities
 	roleOutput              // the result of the op that this one is a gradient of
 	roleBuffer              // room for a second result
-	roleShared              // a slope, a bias or a parameter, of which there may be several
+	roleParam               // a slope, a bias or a parameter, of which there may be several
 	roleClasses             // a loss's target of integers
 	roleMask                // the places that are kept
 	roleOther               // any value, which a custom kernel reads for itself

@@ -21,7 +21,7 @@ type entropyOps struct {
 	loss, targetGrad *Op
 
 	// secondOrder is the rule of the logits' gradient.
-	secondOrder func(seed, g, x, target *Value) (dg, dx, dtarget *Value)
+	secondOrder func(upstream, g, x, target *Value) (dg, dx, dtarget *Value)
 }
 
 func (a axisOps) entropy() entropyOps {
@@ -30,18 +30,20 @@ func (a axisOps) entropy() entropyOps {
 	targetGrad := a.define("SoftmaxCrossEntropyTargetGrad", kernel.EntropyTargetGrad, inputRowGrad, inputLogits)
 	mend := a.define("MendUnused", kernel.MendUnused, inputLogits, input{name: "target", role: roleTarget, fixed: true})
 
-	loss.rule = rule2(func(seed, x, target *Value) (dx, dtarget *Value) {
-		return logitsGrad.Of(seed, x, target), targetGrad.Of(seed, x)
+	loss.rule = rule2(func(upstream, x, target *Value) (dx, dtarget *Value) {
+		return logitsGrad.Of(upstream, x, target), targetGrad.Of(upstream, x)
 	})
-	secondOrder := func(seed, g, x, target *Value) (dg, dx, dtarget *Value) {
+	secondOrder := func(upstream, g, x, target *Value) (dg, dx, dtarget *Value) {
 		x = mend.Of(x, target) // a row without a target may hold anything
-		centred := a.centred(seed, x).Neg()
+		centred := a.centred(upstream, x).Neg()
 		scale := a.spread(g.Mul(a.total(target, x)), x)
-		return a.total(centred.Mul(target), x), a.jacobian(seed.Mul(scale), x), centred.Mul(a.spread(g, x))
+		return a.total(centred.Mul(target), x), a.jacobian(upstream.Mul(scale), x), centred.Mul(a.spread(g, x))
 	}
 	logitsGrad.rule = rule3(secondOrder)
-	targetGrad.rule = rule2(func(seed, g, x *Value) (dg, dx *Value) { return loss.Of(x, seed), logitsGrad.Of(g, x, seed) })
-	mend.rule = SeedRule // what reaches a mended row is a multiple of its target, and so is 0 already
+	targetGrad.rule = rule2(func(upstream, g, x *Value) (dg, dx *Value) {
+		return loss.Of(x, upstream), logitsGrad.Of(g, x, upstream)
+	})
+	mend.rule = IdentityRule // what reaches a mended row is a multiple of its target, and so is 0 already
 	return entropyOps{loss: loss, targetGrad: targetGrad, secondOrder: secondOrder}
 }
 
@@ -53,11 +55,11 @@ func ClassCrossEntropy(axis Parameter) *Op {
 	loss.key, grad.key = "ClassCrossEntropy", "ClassCrossEntropyGrad"
 	unpadded := selfAdjoint(a.define("DropPadding", kernel.DropPadding, inputX, inputClasses))
 
-	loss.rule = rule2(func(seed, x, classes *Value) (dx, _ *Value) { return grad.Of(seed, x, classes), nil })
-	grad.rule = rule3(func(seed, g, x, classes *Value) (dg, dx, _ *Value) {
+	loss.rule = rule2(func(upstream, x, classes *Value) (dx, _ *Value) { return grad.Of(upstream, x, classes), nil })
+	grad.rule = rule3(func(upstream, g, x, classes *Value) (dg, dx, _ *Value) {
 		// A padded row may hold anything, so it is cleared on the way in and on the way out.
-		dg = a.total(grad.Of(g.Fill(1), x, classes).Mul(seed), x)
-		dx = a.jacobian(seed.Mul(a.spread(g, x)), unpadded.Of(x, classes))
+		dg = a.total(grad.Of(g.Fill(1), x, classes).Mul(upstream), x)
+		dx = a.jacobian(upstream.Mul(a.spread(g, x)), unpadded.Of(x, classes))
 		return dg, unpadded.Of(dx, classes), nil
 	})
 	return loss
@@ -81,10 +83,10 @@ var sigmoidCrossEntropyGrad = elementwise("SigmoidCrossEntropyGrad", func(in ter
 func againstLogit(in terms) *term { return in.X.IfPositive(in.X.Const(1).Sub(in.Target), in.Target) }
 
 func init() {
-	SigmoidCrossEntropy.rule = rule2(func(seed, x, target *Value) (dx, dtarget *Value) {
-		return sigmoidCrossEntropyGrad.Of(seed, x, target), x.mulNeg(seed)
+	SigmoidCrossEntropy.rule = rule2(func(upstream, x, target *Value) (dx, dtarget *Value) {
+		return sigmoidCrossEntropyGrad.Of(upstream, x, target), x.mulNeg(upstream)
 	})
-	sigmoidCrossEntropyGrad.rule = rule3(func(seed, g, x, target *Value) (dg, dx, dtarget *Value) {
-		return sigmoidCrossEntropyGrad.Of(seed, x, target), sigmoid.derivative(1, seed, g, x), seed.mulNeg(g)
+	sigmoidCrossEntropyGrad.rule = rule3(func(upstream, g, x, target *Value) (dg, dx, dtarget *Value) {
+		return sigmoidCrossEntropyGrad.Of(upstream, x, target), sigmoid.derivative(1, upstream, g, x), upstream.mulNeg(g)
 	})
 }

@@ -18,7 +18,7 @@ func elementwise(name string, result func(terms) *term, inputs ...input) *Op {
 // mapping returns the op of a program that has no totals, without a label or a rule.
 func mapping(program *kernel.Map, inputs ...input) *Op {
 	o := &Op{inputs: inputs, kernel: byDtype(program, runMap[float32], runMap[float64])}
-	if o.find(roleShared) < 0 {
+	if o.find(roleParam) < 0 {
 		o.program = program
 	}
 	return o
@@ -90,14 +90,14 @@ func setArgs[T kernel.Float](args *kernel.Args[T], c *Call, dst *operand.Operand
 		in, o := &c.op.inputs[i], &c.in[i]
 		own, ok := operand.Plain[T](o)
 		switch {
-		case in.role == roleShared:
+		case in.role == roleParam:
 			inPlace := c.serial && o.Coincides(dst) // which is safe, since each value then serves one element
 			if !ok || o.Overlaps(dst) && !inPlace {
 				own = operand.Gather[T](o)
 			}
 			for rows := max(in.form.parts, 1); rows > 0; rows-- {
 				n := len(own) / rows
-				addShared(args, c, own[:n])
+				addParam(args, c, own[:n])
 				own = own[n:]
 			}
 		case in.form == likeX:
@@ -116,9 +116,9 @@ func setArgs[T kernel.Float](args *kernel.Args[T], c *Call, dst *operand.Operand
 	return spare
 }
 
-func addShared[T kernel.Float](args *kernel.Args[T], c *Call, values []T) {
+func addParam[T kernel.Float](args *kernel.Args[T], c *Call, values []T) {
 	if args.Shared == nil {
-		args.Shared = simd.ForDtype[*kernel.Shared[T]](&c.shared32, &c.shared64)
+		args.Shared = simd.ForDtype[*kernel.Shared[T]](&c.params32, &c.params64)
 		args.Shared.Pairing = c.pairing
 	}
 	args.Shared.Values = append(args.Shared.Values, values)

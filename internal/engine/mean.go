@@ -118,16 +118,16 @@ func (m meanOps) loss() *Op {
 	blended := m.define("Target", kernel.MeanTarget, inputLogits, m.target)
 	slope := m.define("TargetGrad", kernel.MeanTargetSlope, inputLogits, inputTarget)
 	rows := m.entropy()
-	forEachRow := func(number, x *Value) *Value { return broadcast(Broadcasting{}, number, m.total(x.Fill(0), x)) }
+	forEachRow := func(number, x *Value) *Value { return repeat(TrailingAxes{}, number, m.total(x.Fill(0), x)) }
 
-	loss.rule = rule2(func(seed, x, target *Value) (dx, dtarget *Value) {
-		return grad.Of(seed, x, target), slope.Of(x, rows.targetGrad.Of(forEachRow(seed, x), x))
+	loss.rule = rule2(func(upstream, x, target *Value) (dx, dtarget *Value) {
+		return grad.Of(upstream, x, target), slope.Of(x, rows.targetGrad.Of(forEachRow(upstream, x), x))
 	})
-	grad.rule = rule3(func(seed, g, x, target *Value) (dg, dx, dtarget *Value) {
-		dg, dx, dtarget = rows.secondOrder(seed, forEachRow(g, x), x, blended.Of(x, target))
-		return total(Broadcasting{}, dg, g), dx, slope.Of(x, dtarget)
+	grad.rule = rule3(func(upstream, g, x, target *Value) (dg, dx, dtarget *Value) {
+		dg, dx, dtarget = rows.secondOrder(upstream, forEachRow(g, x), x, blended.Of(x, target))
+		return total(TrailingAxes{}, dg, g), dx, slope.Of(x, dtarget)
 	})
-	blended.rule = rule2(func(seed, x, _ *Value) (dx, dtarget *Value) { return nil, slope.Of(x, seed) })
+	blended.rule = rule2(func(upstream, x, _ *Value) (dx, dtarget *Value) { return nil, slope.Of(x, upstream) })
 	slope.rule = blended.rule
 	return loss
 }

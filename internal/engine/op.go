@@ -88,8 +88,8 @@ func (o *Op) find(r role) int {
 
 // model returns the number of the input from which the result's shape and dtype follow.
 func (o *Op) model() int {
-	if o.result == likeShared {
-		return o.find(roleShared)
+	if o.result == likeParam {
+		return o.find(roleParam)
 	}
 	return o.find(roleX)
 }

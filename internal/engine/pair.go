@@ -38,7 +38,7 @@ func (p *Pair) Fuse() {
 
 	p.Totals.Become(Custom{
 		Name: "SecondResult", Result: buffer.Type, Kernel: byDtype(1, copyInput[float32], copyInput[float64]),
-		Rule:           rule2(func(seed, _, _ *Value) (_, dbuffer *Value) { return nil, seed }),
+		Rule:           rule2(func(upstream, _, _ *Value) (_, dbuffer *Value) { return nil, upstream }),
 		Differentiable: func(input int) bool { return input == 1 },
 	}.Of(p.Each, buffer))
 }

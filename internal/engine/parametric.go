@@ -59,9 +59,9 @@ func (d derivative) degree() int {
 }
 
 // Value returns the op (x, parameters...) → y.
-func (f *Parametric) Value(sharing Sharing) *Op { return f.op(derivative{}, sharing) }
+func (f *Parametric) Value(broadcast Broadcast) *Op { return f.op(derivative{}, broadcast) }
 
-func (f *Parametric) op(d derivative, sharing Sharing) *Op {
+func (f *Parametric) op(d derivative, broadcast Broadcast) *Op {
 	x := input{name: "x", role: roleX, fixed: slices.Contains(f.Stopped, 0)}
 	var inputs []input
 	switch {
@@ -76,12 +76,12 @@ func (f *Parametric) op(d derivative, sharing Sharing) *Op {
 		inputs = []input{x}
 	}
 
-	params, totalsForm := f.function.Params, likeShared
+	params, totalsForm := f.function.Params, likeParam
 	if params > 1 {
 		totalsForm = rowsOfTotals(params)
 	}
 	for i := 0; i < params+d.directions; i++ {
-		in := sharedInput(sharing, i)
+		in := paramInput(broadcast, i)
 		if i < params {
 			in.fixed = slices.Contains(f.Stopped, 1+i) || f.isBias && x.fixed
 		} else {
@@ -94,8 +94,8 @@ func (f *Parametric) op(d derivative, sharing Sharing) *Op {
 	if d.results == totals {
 		o = totalling(f.program(d), totalsForm, inputs...)
 	}
-	o.label = f.label(d, sharing)
-	o.rule = func(s Site) []*Value { return f.pointOf(o, d, sharing, s.Inputs).gradients(o, d, s.Seed) }
+	o.label = f.label(d, broadcast)
+	o.rule = func(s Site) []*Value { return f.pointOf(o, d, broadcast, s.Inputs).gradients(o, d, s.Upstream) }
 	return o
 }
 
@@ -149,7 +149,7 @@ func (f *Parametric) newProgram(d derivative) *kernel.Map {
 	}
 }
 
-func (f *Parametric) label(d derivative, sharing Sharing) label {
+func (f *Parametric) label(d derivative, broadcast Broadcast) label {
 	var suffix string
 	switch {
 	case d.results == totals:
@@ -167,7 +167,7 @@ func (f *Parametric) label(d derivative, sharing Sharing) label {
 	case d.factors > 0:
 		suffix = "Gate"
 	}
-	settings := sharing.settings()
+	settings := broadcast.settings()
 	if d.degree() > max(d.order, 1) || d.directions > 0 {
 		settings = append(settings, fmt.Sprint("order=", d.order), fmt.Sprint("directions=", d.directions))
 	}

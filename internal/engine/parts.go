@@ -76,7 +76,7 @@ func (p partOps) define(l label, result form, inputs []input, maps ...partMap) *
 func (p partOps) take(which part) *Op {
 	l := newLabel("Split", []Parameter{p.axis}, fmt.Sprintf("part %d of %d", which, p.parts))
 	o := p.define(l, onePart(p.parts), []input{inputX}, partMap{program: copyOp.program, dst: whole, x: which, factor: which})
-	o.rule = rule1(func(seed, x *Value) *Value { return p.pad(seed, x, which) })
+	o.rule = rule1(func(upstream, x *Value) *Value { return p.pad(upstream, x, which) })
 	return o
 }
 
@@ -118,14 +118,14 @@ func GLU(axis Parameter) *Op {
 	glu := p.define(newLabel("GLU", []Parameter{axis}), onePart(2), []input{inputX}, gated)
 	grad := p.define(newLabel("GLUGrad", []Parameter{axis}), likeX, []input{halfGrad, inputX}, linearGrad, gateGrad)
 
-	glu.rule = rule1(func(seed, x *Value) *Value { return grad.Of(seed, x) })
-	grad.rule = rule2(func(seed, g, x *Value) (dg, dx *Value) {
+	glu.rule = rule1(func(upstream, x *Value) *Value { return grad.Of(upstream, x) })
+	grad.rule = rule2(func(upstream, g, x *Value) (dg, dx *Value) {
 		halves := func(v *Value) (a, b *Value) { return p.take(first).Of(v), p.take(second).Of(v) }
 		linear, gate := halves(x)
-		linearSeed, gateSeed := halves(seed.Reshape(x.Type))
-		dLinear := sigmoid.derivative(1, gateSeed, g, gate)
-		dGate := sigmoid.derivative(1, linearSeed, g, gate).Add(sigmoid.derivative(2, gateSeed.Mul(linear), g, gate))
-		dg = sigmoid.Gate().Of(gate, linearSeed).Add(sigmoid.derivative(1, gateSeed, linear, gate))
+		linearUpstream, gateUpstream := halves(upstream.Reshape(x.Type))
+		dLinear := sigmoid.derivative(1, gateUpstream, g, gate)
+		dGate := sigmoid.derivative(1, linearUpstream, g, gate).Add(sigmoid.derivative(2, gateUpstream.Mul(linear), g, gate))
+		dg = sigmoid.Gate().Of(gate, linearUpstream).Add(sigmoid.derivative(1, gateUpstream, linear, gate))
 		return dg, Sum([]*Value{p.pad(dLinear, x, first), p.pad(dGate, x, second)})
 	})
 	return glu

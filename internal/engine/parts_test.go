@@ -82,7 +82,7 @@ func TestBadSplits(t *testing.T) {
 }
 
 // The gradients of parts that are added up have the same inputs, so only their ops tell them apart.
-func TestPartsWithOneSeed(t *testing.T) {
+func TestPartsWithOneUpstreamGradient(t *testing.T) {
 	for axis := 0; axis < 2; axis++ {
 		axis := axis
 		added := optest.Net(func(in G.Nodes) (*G.Node, error) {

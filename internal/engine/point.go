@@ -11,7 +11,7 @@ import (
 // A point is where a Parametric's derivatives are taken, and what they are multiplied by.
 type point struct {
 	*Parametric
-	sharing    Sharing
+	broadcast  Broadcast
 	order      int
 	factors    []*Value
 	x          *Value
@@ -19,10 +19,10 @@ type point struct {
 	directions []*Value
 }
 
-func (f *Parametric) pointOf(o *Op, d derivative, sharing Sharing, inputs []*Value) point {
+func (f *Parametric) pointOf(o *Op, d derivative, broadcast Broadcast, inputs []*Value) point {
 	shared := inputs[1+d.factors:]
 	p := point{
-		Parametric: f, sharing: sharing, order: d.order, x: inputs[o.find(roleX)],
+		Parametric: f, broadcast: broadcast, order: d.order, x: inputs[o.find(roleX)],
 		params: shared[:f.function.Params], directions: shared[f.function.Params:],
 	}
 	for _, r := range factorRoles[:d.factors] {
@@ -35,11 +35,11 @@ var factorRoles = []role{roleGrad, roleFactor}
 
 // gradients is the rule of a derivative's op. The seed becomes one more factor or direction. The op is
 // linear in each of those, so the gradient of one is the derivative that lacks it.
-func (p point) gradients(o *Op, d derivative, seed *Value) []*Value {
+func (p point) gradients(o *Op, d derivative, upstream *Value) []*Value {
 	if d.results == totals {
-		p.directions = append(slices.Clip(p.directions), seed)
+		p.directions = append(slices.Clip(p.directions), upstream)
 	} else {
-		p.factors = append(slices.Clip(p.factors), seed)
+		p.factors = append(slices.Clip(p.factors), upstream)
 	}
 	without := func(all []*Value, i int) []*Value { return slices.Delete(slices.Clone(all), i, i+1) }
 
@@ -69,7 +69,7 @@ func (p point) backward() (dx *Value, dparams []*Value) {
 	switch {
 	case len(p.params) == 0:
 	case p.isBias:
-		dparams[0] = total(p.sharing, dx, p.params[0])
+		dparams[0] = total(p.broadcast, dx, p.params[0])
 	default:
 		all := p.value(0, totals)
 		newPair(dx, all, p.program(p.derivative(0, totalsAndNextOrder)))
@@ -90,7 +90,7 @@ func (p point) derivative(further int, r results) derivative {
 // value returns a derivative that is some orders further in x, or nil if that is 0.
 func (p point) value(further int, r results) *Value {
 	d := p.derivative(further, r)
-	o, inParams := p.op(d, p.sharing), d.degree()-d.order
+	o, inParams := p.op(d, p.broadcast), d.degree()-d.order
 	switch {
 	case p.function.OnJets && inParams > 0 && (d.order+1)<<inParams > MaxOrder:
 		return Failed(o.named(errors.Errorf("a derivative of order %d in x and %d in the parameters is past the limit of 4 together", d.order, inParams)))

@@ -79,7 +79,7 @@ var addBias = newMap(1, func(in terms) *term { return in.X.Add(in.Shared[0]) })
 func runBiased[T kernel.Float](op *kernel.RowOp, c *Call) error {
 	rows, dst := rowArgs[T](c, false), destination[T](&c.out, nil)
 	sum := kernel.Args[T]{X: kernel.View[T]{Data: rows.X}, Size: len(dst), Serial: c.serial}
-	addShared(&sum, c, elements[T](c, roleShared, c.serial))
+	addParam(&sum, c, elements[T](c, roleParam, c.serial))
 	kernel.RunMap(addBias, kernel.View[T]{Data: dst}, &sum)
 	sum.Shared.Forget()
 	rows.X = dst

@@ -2,8 +2,8 @@ package engine
 
 // A Site is one use of an op, with the gradient of its result.
 type Site struct {
-	Inputs       []*Value
-	Output, Seed *Value
+	Inputs           []*Value
+	Output, Upstream *Value
 }
 
 // A Rule returns the gradient of each input, in any shape that has the right elements. A
@@ -26,32 +26,32 @@ func (r Rule) Gradients(s Site, wanted []bool) []*Value {
 
 // These let a rule name its op's inputs.
 
-func rule1(f func(seed, a *Value) (da *Value)) Rule {
-	return func(s Site) []*Value { return []*Value{f(s.Seed, s.Inputs[0])} }
+func rule1(f func(upstream, a *Value) (da *Value)) Rule {
+	return func(s Site) []*Value { return []*Value{f(s.Upstream, s.Inputs[0])} }
 }
 
-func rule2(f func(seed, a, b *Value) (da, db *Value)) Rule {
+func rule2(f func(upstream, a, b *Value) (da, db *Value)) Rule {
 	return func(s Site) []*Value {
-		da, db := f(s.Seed, s.Inputs[0], s.Inputs[1])
+		da, db := f(s.Upstream, s.Inputs[0], s.Inputs[1])
 		return []*Value{da, db}
 	}
 }
 
-func rule3(f func(seed, a, b, c *Value) (da, db, dc *Value)) Rule {
+func rule3(f func(upstream, a, b, c *Value) (da, db, dc *Value)) Rule {
 	return func(s Site) []*Value {
-		da, db, dc := f(s.Seed, s.Inputs[0], s.Inputs[1], s.Inputs[2])
+		da, db, dc := f(s.Upstream, s.Inputs[0], s.Inputs[1], s.Inputs[2])
 		return []*Value{da, db, dc}
 	}
 }
 
-// SeedRule is that of an op that keeps the elements of its first input, and their order.
-func SeedRule(s Site) []*Value { return []*Value{s.Seed} }
+// IdentityRule is that of an op that keeps the elements of its first input, and their order.
+func IdentityRule(s Site) []*Value { return []*Value{s.Upstream} }
 
 // selfAdjoint gives an op its rule, and returns it. The op multiplies each element of its
 // first input by a number that its other inputs choose, so its gradient is the same op.
 func selfAdjoint(o *Op) *Op {
 	o.rule = func(s Site) []*Value {
-		return []*Value{o.Of(append([]*Value{s.Seed.Reshape(s.Inputs[0].Type)}, s.Inputs[1:]...)...)}
+		return []*Value{o.Of(append([]*Value{s.Upstream.Reshape(s.Inputs[0].Type)}, s.Inputs[1:]...)...)}
 	}
 	return o
 }

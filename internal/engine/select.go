@@ -31,7 +31,7 @@ func Span(axis kernel.Axis, start, count int) Selection {
 // Take returns the selected elements of v.
 func (v *Value) Take(s Selection, result Type) *Value {
 	rule := func(at Site) []*Value {
-		return []*Value{at.Seed.Pad(s.reading(at.Inputs[1:]), at.Inputs[0].Type)}
+		return []*Value{at.Upstream.Pad(s.reading(at.Inputs[1:]), at.Inputs[0].Type)}
 	}
 	op := Custom{Name: s.Name, Result: result, Kernel: byDtype(s, take[float32], take[float64]), Rule: rule}
 	return op.Of(append([]*Value{v}, s.Indexes...)...)
@@ -87,7 +87,7 @@ func scatter(parts []*Value, selections []Selection, result Type) *Value {
 	rule := func(at Site) (grads []*Value) {
 		for _, s := range selections {
 			part, indexes := at.Inputs[len(grads)], at.Inputs[len(grads)+1:]
-			grads = append(grads, at.Seed.Take(s.reading(indexes), part.Type))
+			grads = append(grads, at.Upstream.Take(s.reading(indexes), part.Type))
 			grads = append(grads, make([]*Value, len(s.Indexes))...)
 		}
 		return grads

@@ -18,7 +18,7 @@ type formKind int
 
 const (
 	kindX formKind = iota
-	kindShared
+	kindParam
 	kindPerRow
 	kindPart
 	kindSingle
@@ -29,13 +29,13 @@ const (
 )
 
 var (
-	likeX      = form{kind: kindX}
-	likeShared = form{kind: kindShared}  // as the input's Sharing says
-	perRow     = form{kind: kindPerRow}  // x's shape without the op's axis
-	single     = form{kind: kindSingle}  // one number
-	linedUp    = form{kind: kindLinedUp} // the last axes of x's shape, with 1 for any of them
-	anyShape   = form{kind: kindAny}
-	asGiven    = form{kind: kindGiven} // as the op says, whatever its inputs
+	likeX     = form{kind: kindX}
+	likeParam = form{kind: kindParam}   // as the input's Broadcast says
+	perRow    = form{kind: kindPerRow}  // x's shape without the op's axis
+	single    = form{kind: kindSingle}  // one number
+	linedUp   = form{kind: kindLinedUp} // the last axes of x's shape, with 1 for any of them
+	anyShape  = form{kind: kindAny}
+	asGiven   = form{kind: kindGiven} // as the op says, whatever its inputs
 )
 
 // rowsOfTotals is a float64 matrix, with a column for each value of the shared inputs.
@@ -86,8 +86,8 @@ func (c *Call) checkShapes() error {
 func (c *Call) setPairing() error {
 	x, shares, paired := c.shapes[c.x], false, false
 	for i := range c.op.inputs {
-		if in := &c.op.inputs[i]; in.form == likeShared {
-			varies, err := in.sharing.pair(&c.pairing, in.name, x, c.shapes[i])
+		if in := &c.op.inputs[i]; in.form == likeParam {
+			varies, err := in.broadcast.pair(&c.pairing, in.name, x, c.shapes[i])
 			if err != nil {
 				return err
 			}
@@ -103,7 +103,7 @@ func (c *Call) setPairing() error {
 func (c *Call) checkForm(i int) error {
 	in, shape, x, xName := &c.op.inputs[i], c.shapes[i], c.shapes[c.x], c.op.inputs[c.x].name
 	switch {
-	case i == c.x || in.form == anyShape || in.form == likeShared:
+	case i == c.x || in.form == anyShape || in.form == likeParam:
 		return nil
 	case in.form == linedUp:
 		return checkLinedUp(in.name, shape, x)

@@ -90,13 +90,13 @@ func runOnSlices[T kernel.Float](o *Op, serial bool, dst []T, inputs [][]T) erro
 	args, width := kernel.Args[T]{Size: len(dst), Serial: serial}, len(dst)
 	for i := range o.inputs {
 		switch in, n := &o.inputs[i], len(inputs[i]); {
-		case in.role == roleShared && n != len(dst) && (n == 0 || len(dst)%n != 0):
+		case in.role == roleParam && n != len(dst) && (n == 0 || len(dst)%n != 0):
 			return o.errorf("x has %d elements, want a multiple of the %d of %s", len(dst), n, in.name)
-		case in.role != roleShared && n != len(dst):
+		case in.role != roleParam && n != len(dst):
 			return o.errorf("%s has %d elements, want the %d of dst", in.name, n, len(dst))
 		case !kernel.SameOrApart(inputs[i], dst):
 			return o.errorf("dst partly overlaps %s", in.name)
-		case in.role == roleShared:
+		case in.role == roleParam:
 			width = n
 		default:
 			viewOf(&args, in.role).Data = inputs[i]
@@ -121,7 +121,7 @@ func runOnRows[T kernel.Float](o *Op, dst []T, inputs [][]T, width int) error {
 	for i := range c.in {
 		operand.SetSlice(&c.in[i], inputs[i])
 		c.shapes[i] = c.matrix[:]
-		if o.inputs[i].role == roleShared {
+		if o.inputs[i].role == roleParam {
 			c.shapes[i] = c.matrix[1:]
 		}
 	}

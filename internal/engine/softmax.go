@@ -41,15 +41,17 @@ func (s Softmax) plain() (value, grad *Op) {
 	if s.Log {
 		value.rows = kernel.LogSoftmax
 	}
-	grad.rule = rule2(func(seed, g, x *Value) (dg, dx *Value) { return s.secondOrder(axisOps{axis: s.Axis}, seed, g, x) })
+	grad.rule = rule2(func(upstream, g, x *Value) (dg, dx *Value) {
+		return s.secondOrder(axisOps{axis: s.Axis}, upstream, g, x)
+	})
 	return value, grad
 }
 
 func (s Softmax) masked() (value, grad *Op) {
 	value, grad = s.ops("Masked", nil, runMasked[float32], runMasked[float64], inputMask)
 	value.rule = s.firstOrder(grad)
-	grad.rule = rule3(func(seed, g, x, mask *Value) (dg, dx, _ *Value) {
-		dg, dx = s.secondOrder(axisOps{axis: s.Axis, mask: mask}, seed, g, x)
+	grad.rule = rule3(func(upstream, g, x, mask *Value) (dg, dx, _ *Value) {
+		dg, dx = s.secondOrder(axisOps{axis: s.Axis, mask: mask}, upstream, g, x)
 		return dg, dx, nil
 	})
 	return value, grad
@@ -58,7 +60,7 @@ func (s Softmax) masked() (value, grad *Op) {
 // firstOrder returns the rule of the value's op, given that of the gradient.
 func (s Softmax) firstOrder(grad *Op) Rule {
 	return func(at Site) []*Value {
-		inputs := append([]*Value{at.Seed}, at.Inputs...)
+		inputs := append([]*Value{at.Upstream}, at.Inputs...)
 		dx := grad.Of(inputs...)
 		if !s.Log && dx.Err == nil {
 			fromOutput := grad.withInput("FromOutput", inputOutput, byDtype(grad.kernel, runFromOutput[float32], runFromOutput[float64]))
@@ -69,12 +71,12 @@ func (s Softmax) firstOrder(grad *Op) Rule {
 }
 
 // secondOrder is the rule of the gradient's op.
-func (s Softmax) secondOrder(a axisOps, seed, g, x *Value) (dg, dx *Value) {
+func (s Softmax) secondOrder(a axisOps, upstream, g, x *Value) (dg, dx *Value) {
 	if s.Log {
-		return a.centred(seed, x), a.jacobian(seed.Mul(a.spread(a.total(g, x), x)), x).Neg()
+		return a.centred(upstream, x), a.jacobian(upstream.Mul(a.spread(a.total(g, x), x)), x).Neg()
 	}
 	centred := func(v *Value) *Value { return a.centred(a.wherePossible(v, x), x) }
-	return a.jacobian(seed, x), a.jacobian(centred(seed).Mul(centred(g)), x)
+	return a.jacobian(upstream, x), a.jacobian(centred(upstream).Mul(centred(g)), x)
 }
 
 // Value implements [Activation].
@@ -91,13 +93,13 @@ func (s Softmax) Grad() *Op {
 
 // Biased implements [Activation].
 func (s Softmax) Biased(along BiasAxis) *Op {
-	value, grad := s.ops("", along.settings(), runBiased[float32], runBiased[float64], sharedInput(along, 0))
-	value.rule = rule2(func(seed, x, bias *Value) (dx, dbias *Value) {
-		dx = grad.Of(seed, x, bias)
+	value, grad := s.ops("", along.settings(), runBiased[float32], runBiased[float64], paramInput(along, 0))
+	value.rule = rule2(func(upstream, x, bias *Value) (dx, dbias *Value) {
+		dx = grad.Of(upstream, x, bias)
 		return dx, total(along, dx, bias)
 	})
-	grad.rule = rule3(func(seed, g, x, bias *Value) (dg, dx, dbias *Value) {
-		dg, dx = s.secondOrder(axisOps{axis: s.Axis}, seed, g, identity.Biased(along).Of(x, bias))
+	grad.rule = rule3(func(upstream, g, x, bias *Value) (dg, dx, dbias *Value) {
+		dg, dx = s.secondOrder(axisOps{axis: s.Axis}, upstream, g, identity.Biased(along).Of(x, bias))
 		return dg, dx, total(along, dx, bias)
 	})
 	return value
@@ -190,13 +192,13 @@ var (
 // of v may differ in axes of length 1.
 func (a axisOps) total(v, x *Value) *Value {
 	o := a.define("RowTotal", kernel.RowTotal, inputGrad, inputX)
-	o.rule = rule2(func(seed, _, x *Value) (dv, _ *Value) { return a.spread(seed, x), nil })
+	o.rule = rule2(func(upstream, _, x *Value) (dv, _ *Value) { return a.spread(upstream, x), nil })
 	return o.Of(v, x)
 }
 
 // spread repeats a value for each row to the shape of x.
 func (a axisOps) spread(v, x *Value) *Value {
 	o := a.define("RowSpread", kernel.RowSpread, inputRowGrad, inputX)
-	o.rule = rule2(func(seed, _, x *Value) (dv, _ *Value) { return a.total(seed, x), nil })
+	o.rule = rule2(func(upstream, _, x *Value) (dv, _ *Value) { return a.total(upstream, x), nil })
 	return o.Of(v, x)
 }

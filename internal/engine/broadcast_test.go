@@ -29,9 +29,9 @@ func FuzzSlopeShape(f *testing.F) {
 		if slices.ContainsFunc(append(slices.Clone(x), slope...), func(n int) bool { return n < 0 }) {
 			t.Skip()
 		}
-		rule, valid := Sharing(SharedAxes(axes)), sharedShapeFits(x, slope, axes)
+		rule, valid := Broadcast(SharedAxes(axes)), sharedShapeFits(x, slope, axes)
 		if onnx {
-			rule, valid = Broadcasting{}, len(slope) <= len(x)
+			rule, valid = TrailingAxes{}, len(slope) <= len(x)
 			for i := 1; valid && i <= len(slope); i++ {
 				valid = slope[len(slope)-i] == 1 || slope[len(slope)-i] == x[len(x)-i]
 			}
