@@ -29,31 +29,59 @@ func Load(model []byte) (*Model, error) {
 		return nil, errors.WithMessage(err, "onnxops: Load")
 	}
 	Install(m)
-	loaded := &Model{Model: m, weights: map[string]bool{}}
+	loaded := &Model{Model: m, inputs: m.InputNames(), shapes: m.InputShapes(), weights: map[string]bool{}}
 	for _, name := range m.ParamNames() {
 		loaded.weights[name] = true
 	}
 	return loaded, nil
 }
 
-// A Model is one of gonnx's, with a Run that checks what it is given.
+// A Model is a gonnx model whose Run checks its inputs. Use [Load] to get one.
 type Model struct {
 	*gonnx.Model
+	inputs  []string
+	shapes  onnx.Shapes // of those inputs that declare one
 	weights map[string]bool
 }
 
-// Run returns the model's outputs. It refuses a nil tensor, on which gonnx would panic, and a value
-// under a weight's name, which gonnx would ignore.
+// Run returns the model's outputs, by name. It does not change the inputs, and may be called from
+// several goroutines at once.
+//
+// It returns an error that names the input for a nil tensor, for a shape or a dtype other than the
+// model declares, and for a name that is not one of the model's inputs. A weight is not an input,
+// so a run cannot replace it.
 func (m *Model) Run(inputs gonnx.Tensors) (gonnx.Tensors, error) {
 	for name, t := range inputs {
-		if dense, isDense := t.(*tensor.Dense); t == nil || isDense && dense == nil {
-			return nil, errors.Errorf("onnxops: Run: input %q is nil", name)
-		}
-		if m.weights[name] {
+		dense, isDense := t.(*tensor.Dense)
+		switch shape := m.shapes[name]; {
+		case m.weights[name]:
 			return nil, errors.Errorf("onnxops: Run: %q is a weight, and a run cannot replace it; export the model with it as an input that has no default value", name)
+		case !slices.Contains(m.inputs, name):
+			return nil, errors.Errorf("onnxops: Run: %q is not an input of the model, want one of %q", name, m.inputs)
+		case t == nil || isDense && dense == nil:
+			return nil, errors.Errorf("onnxops: Run: input %q is nil", name)
+		case shape != nil && !slices.EqualFunc(shape, t.Shape(), lengthFits):
+			return nil, errors.Errorf("onnxops: Run: input %q has shape %v, want %s", name, t.Shape(), formatShape(shape))
 		}
 	}
 	return m.Model.Run(inputs)
+}
+
+// lengthFits reports whether an axis of length n matches what the model declares for that axis.
+func lengthFits(declared onnx.Dim, n int) bool {
+	return declared.IsDynamic || declared.Size == int64(n)
+}
+
+// formatShape prints a declared shape, such as "(any, 3)" for a batch of rows of 3.
+func formatShape(shape onnx.Shape) string {
+	lengths := make([]string, len(shape))
+	for i, dim := range shape {
+		lengths[i] = fmt.Sprint(dim.Size)
+		if dim.IsDynamic {
+			lengths[i] = "any"
+		}
+	}
+	return "(" + strings.Join(lengths, ", ") + ")"
 }
 
 func load(file []byte) (*gonnx.Model, error) {

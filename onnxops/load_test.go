@@ -162,6 +162,10 @@ func TestRunRefusesWhatGonnxWouldMishandle(t *testing.T) {
 		{gonnx.Tensors{"x": nil}, `onnxops: Run: input "x" is nil`},
 		{gonnx.Tensors{"x": (*tensor.Dense)(nil)}, `input "x" is nil`},
 		{gonnx.Tensors{"x": vector(1, 2), "shape": ints(1, 2)}, `"shape" is a weight`},
+		{gonnx.Tensors{"x": vector(1, 2), "mask": vector(1)}, `"mask" is not an input of the model, want one of ["x"]`},
+		{gonnx.Tensors{"X": vector(1, 2)}, `"X" is not an input`},
+		{gonnx.Tensors{"x": vector(1, 2), "y": vector(1, 2)}, `"y" is not an input`},
+		{gonnx.Tensors{"x": vector(1, 2), "": vector(1)}, `"" is not an input`},
 	} {
 		_, err := m.Run(c.inputs)
 		wantError(t, err, c.says)
@@ -174,6 +178,27 @@ func TestRunRefusesWhatGonnxWouldMishandle(t *testing.T) {
 	wantError(t, err, "want at most 1073741824 elements")
 	_, err = run(t, "Gather", nil, tensors{long, ints(maxElements + 5)})
 	wantError(t, err, "want at most 1073741824 elements")
+}
+
+func TestAWrongShapeNamesTheInput(t *testing.T) {
+	model := modelOf(13, nodeOf("Add", "", 0, "bias"))
+	model.Graph.Input = []*onnx.ValueInfoProto{
+		{Name: "x", Type: declared(onnx.TensorProto_DOUBLE, -1, 3)},
+		{Name: "bias", Type: declared(onnx.TensorProto_DOUBLE, 3)},
+	}
+	m, err := Load(marshal(t, model))
+	check(t, err)
+	for says, inputs := range map[string]gonnx.Tensors{
+		`onnxops: Run: input "x" has shape (2, 4), want (any, 3)`: {"x": zeros(2, 4), "bias": zeros(3)},
+		`input "x" has shape (3), want (any, 3)`:                  {"x": zeros(3), "bias": zeros(3)},
+		`input "bias" has shape (3, 1), want (3)`:                 {"x": zeros(3, 3), "bias": zeros(3, 1)},
+		`input "bias" has shape (), want (3)`:                     {"x": zeros(2, 3), "bias": scalar(1)},
+	} {
+		_, err := m.Run(inputs)
+		wantError(t, err, says)
+	}
+	_, err = m.Run(gonnx.Tensors{"x": zeros(5, 3), "bias": zeros(3)})
+	check(t, err)
 }
 
 func TestBinaryOperatorsOnViews(t *testing.T) {
