@@ -142,6 +142,7 @@ func TestAgainstONNXRuntime(t *testing.T) {
 		case err == nil && want == nil:
 			t.Errorf("%s: got no error", c.Name)
 		case err == nil:
+			checkInferredDtypes(t, c)
 			untested[strings.Fields(c.Name)[0]] = false
 		case want != nil:
 			t.Errorf("%s: %v", c.Name, err)
