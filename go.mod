@@ -1,6 +1,6 @@
 module github.com/activation/activation
 
-go 1.21
+go 1.22.0
 
 require (
 	github.com/chewxy/hm v1.0.0

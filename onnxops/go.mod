@@ -1,6 +1,6 @@
 module github.com/activation/activation/onnxops
 
-go 1.21
+go 1.22.0
 
 require (
 	github.com/advancedclimatesystems/gonnx v1.1.0

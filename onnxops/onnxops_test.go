@@ -110,7 +110,6 @@ func TestTheSpecificationsSpecialCases(t *testing.T) {
 		"Div by 0":                {nil, tensors{vector(-1, 0, 1), scalar(0)}, vector(-inf, nan, inf)},
 		"Relu":                    {nil, tensors{vector(-inf, nan)}, vector(0, nan)},
 	} {
-		c := c
 		t.Run(name, func(t *testing.T) {
 			got, err := run(t, strings.Fields(name)[0], c.attributes, c.inputs)
 			check(t, err)

@@ -48,7 +48,6 @@ type lockstep struct {
 // inLockstep copies what the roots need, once for each of the given vectors.
 func (r *routine) inLockstep(roots []*expr, vectors ...int) (l lockstep) {
 	for _, vector := range vectors {
-		vector := vector
 		var shift func(*expr) *expr
 		shift = rewriter(func(e *expr) *expr {
 			switch {

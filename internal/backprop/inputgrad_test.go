@@ -113,14 +113,12 @@ func stockCases() (cases []stockCase) {
 		"Inverse": G.Inverse, "InverseSqrt": G.InverseSqrt, "Cube": G.Cube, "Tanh": G.Tanh, "Sigmoid": G.Sigmoid, "Log1p": G.Log1p,
 		"Expm1": G.Expm1, "Softplus": G.Softplus, "Rectify": G.Rectify, "Mish": G.Mish, "Ravel": G.Ravel,
 	} {
-		f := f
 		add(name, func(in G.Nodes) (*G.Node, error) {
 			return f(G.Must(G.Add(G.Must(activation.Sigmoid(in[0])), G.NewConstant(0.3))))
 		}, s{2, 2})
 	}
 	for name, f := range map[string]func(a, b *G.Node) (*G.Node, error){"Add": G.Add, "Sub": G.Sub, "HadamardProd": G.HadamardProd, "Div": G.Div, "Pow": G.Pow} {
 		for _, shapes := range [][][]int{{{2, 2}, {2, 2}}, {nil, {3}}, {{3}, nil}, {nil, nil}} {
-			f := f
 			add(name, func(in G.Nodes) (*G.Node, error) {
 				return f(G.Must(activation.Sigmoid(in[0])), G.Must(G.Exp(G.Must(activation.Softsign(in[1])))))
 			}, shapes...)
@@ -148,7 +146,6 @@ func stockCases() (cases []stockCase) {
 	binary("a broadcast in 4-D", func(a, b *G.Node) (*G.Node, error) { return G.BroadcastAdd(a, b, nil, []byte{0, 2, 3}) }, s{2, 2, 3, 2}, s{1, 2, 1, 1})
 	binary("a broadcast to one row", func(a, b *G.Node) (*G.Node, error) { return G.BroadcastSub(a, b, nil, []byte{0}) }, s{1, 3}, s{3})
 	for _, c := range [][4]s{{{1, 1}, {0, 0}, {1, 1}, {1, 1}}, {{3, 2}, {1, 2}, {2, 1}, {1, 1}}, {{2, 2}, {0, 1}, {1, 2}, {2, 1}}} {
-		c := c
 		binary("Conv2d", func(a, b *G.Node) (*G.Node, error) { return G.Conv2d(a, b, c[0], c[1], c[2], c[3]) }, s{2, 2, 4, 3}, s{2, 2, c[0][0], c[0][1]})
 	}
 	for name, f := range map[string]func(*G.Node) (*G.Node, error){
@@ -164,7 +161,6 @@ func stockCases() (cases []stockCase) {
 		"Dropout of nothing":  func(x *G.Node) (*G.Node, error) { return G.Dropout(x, 0) },
 		"LeakyRelu":           func(x *G.Node) (*G.Node, error) { return G.LeakyRelu(x, 0.2) },
 	} {
-		f := f
 		add(name, func(in G.Nodes) (*G.Node, error) { return f(G.Must(activation.Softsign(in[0]))) }, s{2, 2, 4, 2})
 	}
 	add("ByIndices", func(in G.Nodes) (*G.Node, error) {

@@ -85,7 +85,6 @@ func reductions(op func(*G.Node, ...int) (*G.Node, error), f func([]float64) flo
 			lists = append(lists, axisLists(len(shape), count)...)
 		}
 		for _, axes := range lists {
-			axes := axes
 			uses = append(uses, unaryUse(fmt.Sprint(axes), shape,
 				func(x *G.Node) (*G.Node, error) { return op(x, slices.Clone(axes)...) },
 				func(x optest.Array) optest.Array { return x.Reduce(axes, f) }))
@@ -97,7 +96,6 @@ func reductions(op func(*G.Node, ...int) (*G.Node, error), f func([]float64) flo
 func transposes() (uses []stockUse) {
 	for _, shape := range append(smallShapes(2, 4), []int{9, 5}, []int{2, 7, 4}, []int{2, 1, 3, 2, 2}) {
 		for _, order := range axisLists(len(shape), len(shape)) {
-			order := order
 			uses = append(uses, unaryUse(fmt.Sprint(order), shape,
 				func(x *G.Node) (*G.Node, error) { return G.Transpose(x, slices.Clone(order)...) },
 				func(x optest.Array) optest.Array { return x.Transpose(order) }))
@@ -151,7 +149,6 @@ func indexings() (uses []stockUse) {
 	for _, shape := range smallShapes(1, 4) {
 		for axis, n := range shape {
 			for _, indexes := range [][]int{{n - 1}, {n - 1, 0}, {n - 1, 0, n - 1, n / 2}} {
-				axis, indexes := axis, indexes
 				uses = append(uses, unaryUse(fmt.Sprint(axis, indexes), shape,
 					func(x *G.Node) (*G.Node, error) {
 						return G.ByIndices(x, optest.Input(x.Graph(), "indexes", optest.Ints(indexes)), axis)
@@ -168,7 +165,6 @@ func reshapes() (uses []stockUse) {
 	for _, from := range smallShapes(0, 3) {
 		uses = append(uses, unaryUse("Dropout", from, func(x *G.Node) (*G.Node, error) { return G.Dropout(x, 0) }, same))
 		for _, to := range smallShapes(0, 3) {
-			to := to
 			if kernel.Size(from) == kernel.Size(to) {
 				uses = append(uses, unaryUse(fmt.Sprint(to), from, func(x *G.Node) (*G.Node, error) { return G.Reshape(x, slices.Clone(to)) }, same))
 			}
@@ -218,7 +214,6 @@ func arithmetic() (uses []stockUse) {
 		"HadamardDiv": {G.HadamardDiv, func(a, b float64) float64 { return a / b }},
 		"MinBetween":  {G.MinBetween, math.Min}, "MaxBetween": {G.MaxBetween, math.Max},
 	} {
-		c := c
 		for _, a := range thinShapes {
 			for _, b := range thinShapes {
 				if kernel.Size(a) != kernel.Size(b) && kernel.Size(a) > 1 && kernel.Size(b) > 1 || kernel.Size(a) == 6 && kernel.Size(b) == 6 && len(a) != len(b) {
@@ -320,7 +315,6 @@ func tensordots() (uses []stockUse) {
 		a, b := shapes[choice[0]], shapes[choice[1]]
 		for _, aAxes := range axisLists(len(a), choice[2]) {
 			for _, bAxes := range axisLists(len(b), choice[2]) {
-				aAxes, bAxes := aAxes, bAxes
 				if !slices.EqualFunc(aAxes, bAxes, func(i, j int) bool { return a[i] == b[j] }) {
 					continue
 				}
@@ -340,7 +334,6 @@ func tensordots() (uses []stockUse) {
 func sparsemaxes() (uses []stockUse) {
 	for _, shape := range smallShapes(1, 3) {
 		for axis := -len(shape); axis < len(shape); axis++ {
-			axis := axis
 			uses = append(uses, unaryUse(fmt.Sprint(axis), shape, func(x *G.Node) (*G.Node, error) { return G.Sparsemax(x, axis) },
 				func(x optest.Array) optest.Array { return x.AlongRows(axis, sparsemaxIn) }))
 		}
@@ -367,7 +360,6 @@ func normalizations() (uses []stockUse) {
 				return byChannel.AlongRows(1, standardIn).Reshape(channels, samples, rest).Transpose(order)
 			}))
 		for groups := 1; groups <= 2; groups++ {
-			groups := groups
 			uses = append(uses, unaryUse(fmt.Sprint("GroupNorm ", groups), shape,
 				func(x *G.Node) (*G.Node, error) {
 					return G.GroupNorm(x, constantLike(x, "scale", 1), constantLike(x, "bias", 0), groups, x.Shape()[1], normEpsilon)
@@ -400,7 +392,6 @@ func ctcLosses() (uses []stockUse) {
 			inLine, lengths = append(inLine, target...), append(lengths, len(target))
 			inRows = append(append(inRows, target...), make([]int, longest-len(target))...)
 		}
-		c := c
 		optest.Indexes([]int{2, 2}, func(_ int, choice []int) {
 			reduction := []G.Reduction{G.ReductionMean, G.ReductionSum}[choice[0]]
 			targets := []G.Value{optest.Ints(inRows, len(lengths), longest), optest.Ints(inLine)}[choice[1]]
@@ -468,7 +459,6 @@ func imageOps() (uses []stockUse) {
 			return x.Reduce([]int{-2, -1}, optest.Mean)
 		}))
 		for times := 1; times <= 3; times++ {
-			times := times
 			uses = append(uses, unaryUse(fmt.Sprint("Upsample2D ", times), shape,
 				func(x *G.Node) (*G.Node, error) { return G.Upsample2D(x, times) },
 				func(x optest.Array) optest.Array {

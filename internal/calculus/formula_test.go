@@ -153,7 +153,6 @@ func TestAConstantPartHasNoDerivatives(t *testing.T) {
 	}
 	for name, inner := range zeroOnTheLeft {
 		for i, outer := range []func(activation.Expr) activation.Expr{activation.Expr.Sqrt, activation.Expr.Log, activation.Const(1).Div, func(e activation.Expr) activation.Expr { return e.Sqrt().Sqrt().Square() }} {
-			inner, outer := inner, outer
 			o := activation.Define(name, func(x activation.Expr) activation.Expr { return outer(inner(x)).Add(x) })
 			for n := 1; n <= 4; n++ {
 				optest.WantClose(t, fmt.Sprint(name, ", case ", i, ", order ", n), derivativeAt(t, o, n, -1), []float64{optest.When(n == 1, 1, 0)}, 0)

@@ -359,7 +359,6 @@ func TestAParameterWithAFactorOf0HasNoGradient(t *testing.T) {
 		"a root":     func(px expr) expr { return px.Sin().Square().Sqrt() },
 		"a quotient": func(px expr) expr { return activation.Const(1).Div(px.Square()).Apply(sigmoid) },
 	} {
-		formula := formula
 		o := activation.DefineLearnable(name, 1, func(x expr, p []expr) expr { return formula(p[0].Mul(x)) })
 		n := optest.Net(func(in G.Nodes) (*G.Node, error) { return o.Apply(in[0], in[1]) })
 		optest.WantClose(t, name, n.Gradients(t, []G.Value{optest.Zeros(2), G.NewF64(3)}, optest.ByGrad)[1], []float64{0}, 0)

@@ -42,7 +42,6 @@ func TestSplitMatchesItsIndexes(t *testing.T) {
 
 func TestSplitGradients(t *testing.T) {
 	for axis := 0; axis < 2; axis++ {
-		axis := axis
 		gates := func(in G.Nodes) (*G.Node, error) {
 			parts, err := activation.Split(in[0], axis, 3)
 			if err != nil {
@@ -84,7 +83,6 @@ func TestBadSplits(t *testing.T) {
 // The gradients of parts that are added up have the same inputs, so only their ops tell them apart.
 func TestPartsWithOneUpstreamGradient(t *testing.T) {
 	for axis := 0; axis < 2; axis++ {
-		axis := axis
 		added := optest.Net(func(in G.Nodes) (*G.Node, error) {
 			parts, err := activation.Split(in[0], axis, 3)
 			if err != nil {

@@ -90,7 +90,8 @@ func (p *program[T]) runOneLoop(dst []T, args *Args[T]) {
 	if l.run > 1 {
 		f, a = s.uniform[simd.Active()], s.x
 	}
-	for c, lo := l.cursor(0), 0; lo < args.Size; c.next(l) {
+	c := l.cursor(0) // declared here, because a loop's own variable is copied for each iteration
+	for lo := 0; lo < args.Size; c.next(l) {
 		at := [...]*T{inX: &args.X.Data[lo], inSecond: &args.Second.Data[lo], inThird: &args.Third.Data[lo], views: &values[c.index]}
 		if l.run > 1 {
 			params = at[views]
@@ -119,7 +120,8 @@ func (p *program[T]) runRange(dst View[T], args *Args[T], lo, hi int) {
 		if l.run > 1 {
 			r.layout = uniform
 		}
-		for c := l.cursor(lo); lo < hi; c.next(&l.Pairing) {
+		c := l.cursor(lo)
+		for ; lo < hi; c.next(&l.Pairing) {
 			n := min(c.end, hi) - lo
 			for i, o := range p.shared {
 				r.readInPlace(i, l.Values[o.input][c.index:], n)

@@ -175,7 +175,6 @@ func TestMeanCrossEntropyOfALargeBatch(t *testing.T) {
 func TestMeanCrossEntropyGradients(t *testing.T) {
 	shape := []int{2, 3, 2}
 	for i, options := range [][]activation.LossOption{nil, {activation.WithClassWeights(0.5, 0, 3)}, {activation.WithSmoothing(0.2), activation.WithClassWeights(0.5, 2, 3)}} {
-		options := options
 		optest.CheckOrders(t, fmt.Sprint("probabilities, case ", i), func(in G.Nodes) (*G.Node, error) {
 			return activation.MeanCrossEntropy(in[0], in[1], 1, options...)
 		}, shape, shape)
@@ -290,7 +289,6 @@ func TestPaddedRowsAreZero(t *testing.T) {
 		}
 	})
 	for _, target := range []G.Value{optest.Ints([]int{2, -1}), optest.Dense([]float64{0, 0.25, 0.75, 0, 0, 0}, 2, 3)} {
-		target := target
 		loss := func(junk float64) optest.Net {
 			return func(in G.Nodes) (*G.Node, error) {
 				return activation.SoftmaxCrossEntropy(junkWhere(in[0], junk, 3, 4, 5), optest.Input(in[0].Graph(), "target", target), 1)

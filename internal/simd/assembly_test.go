@@ -175,7 +175,6 @@ func checkFold[T Float](t *testing.T, f *Fold) {
 	newFoldData[T](t, 3*count, true).check(t, f.across.name, count, 3,
 		func(row, i int) int { return i*count + row }, func(in *Rows[T]) { Across(f, in, count, 3) })
 	for i, length := range []int{group, group + 1, 2*group - 1, group + 2*line, 5*group + line + 3} {
-		length := length
 		newFoldData[T](t, 2*length, i%2 == 0).check(t, f.along.name, 2, length,
 			func(row, i int) int { return row*length + i }, func(in *Rows[T]) { Along(f, in, 2, length) })
 	}
