@@ -5,7 +5,7 @@ import (
 	"encoding/gob"
 	"fmt"
 	"math"
-	"math/rand"
+	"math/rand/v2"
 	"slices"
 	"sync"
 
@@ -33,8 +33,15 @@ type model struct {
 	machine   G.VM
 }
 
+// A checkpoint is what training needs to resume: the state, and the source of Dropout's draws.
+type checkpoint struct {
+	State  state
+	Source *rand.PCG
+}
+
 // build makes a new graph on the state's own data, which all such graphs share.
-func build(s state, batch int) *model {
+// A graph that only predicts draws nothing, so its source may be nil.
+func build(s state, batch int, src rand.Source) *model {
 	g := G.NewGraph()
 	m := &model{x: G.NewMatrix(g, tensor.Float64, G.WithShape(batch, features), G.WithName("x"))}
 	weight := func(name string) *G.Node {
@@ -43,7 +50,7 @@ func build(s state, batch int) *model {
 	}
 	h, _, _, norm, err := G.BatchNorm(G.Must(G.Mul(m.x, weight("w1"))), weight("scale"), weight("shift"), 0.1, 1e-5)
 	check(err)
-	h = G.Must(activation.Dropout(G.Must(activation.PReLU(h, weight("slope"))), 0.1, 1))
+	h = G.Must(activation.Dropout(G.Must(activation.PReLU(h, weight("slope"))), 0.1, src))
 	m.scores, m.norm = G.Must(G.Mul(h, weight("w2"))), norm
 	return m
 }
@@ -85,17 +92,17 @@ func (m *model) train(s state) func(x []float64, y []int) {
 	}
 }
 
-// A model learns whether two numbers have the same sign. It is validated, saved, loaded and served.
+// A model learns whether two numbers have the same sign. It is validated, saved, loaded, served and trained further.
 func Example_serving() {
 	const batch = 64
-	rng := rand.New(rand.NewSource(1))
+	rng, src := rand.New(rand.NewPCG(1, 0)), rand.NewPCG(2, 0) // for the data, and for Dropout
 	s := initialState(rng)
 	heldOut, answers := sample(rng, batch)
 
-	trainer, validator := build(s, batch), build(s, batch).evaluate(s)
+	trainer, validator := build(s, batch, src), build(s, batch, nil).evaluate(s)
 	step := trainer.train(s)
 	for epoch := 1; epoch <= 2; epoch++ {
-		for i := 0; i < 150; i++ {
+		for range 150 {
 			step(sample(rng, batch))
 		}
 		check(validator.norm.SetStats(s["mean"], s["variance"]))
@@ -103,13 +110,13 @@ func Example_serving() {
 	}
 
 	var file bytes.Buffer
-	var loaded state
-	check(gob.NewEncoder(&file).Encode(s))
+	var loaded checkpoint
+	check(gob.NewEncoder(&file).Encode(checkpoint{State: s, Source: src}))
 	check(gob.NewDecoder(&file).Decode(&loaded))
 
 	idle := make(chan *model, 4)
 	for len(idle) < cap(idle) {
-		idle <- build(loaded, 1).evaluate(loaded)
+		idle <- build(loaded.State, 1, nil).evaluate(loaded.State)
 	}
 	answer := func(x []float64) []float64 {
 		m := <-idle
@@ -119,20 +126,28 @@ func Example_serving() {
 
 	served := make([]float64, batch*classes)
 	var requests sync.WaitGroup
-	for i := 0; i < batch; i++ {
+	for i := range batch {
 		requests.Add(1)
-		go func(i int) {
+		go func() {
 			defer requests.Done()
 			copy(served[i*classes:], answer(heldOut[i*features:][:features]))
-		}(i)
+		}()
 	}
 	requests.Wait()
-	same := slices.EqualFunc(served, trainer.evaluate(s).run(heldOut), func(a, b float64) bool { return math.Abs(a-b) < 1e-12 })
-	fmt.Println("the answers are the training graph's:", same)
+	same := slices.EqualFunc(served, validator.run(heldOut), func(a, b float64) bool { return math.Abs(a-b) < 1e-12 })
+	fmt.Println("the answers are the validator's:", same)
+
+	// The scores of a training run depend on Dropout's draws, so they show whether the source was restored.
+	resumed := build(loaded.State, batch, loaded.Source)
+	resumedStep := resumed.train(loaded.State)
+	resumedStep(heldOut, answers)
+	step(heldOut, answers)
+	fmt.Println("a resumed step has the scores of an unbroken one:", G.ValueEq(resumed.scores.Value(), trainer.scores.Value()))
 	// Output:
 	// epoch 1 is over 90% right: true
 	// epoch 2 is over 90% right: true
-	// the answers are the training graph's: true
+	// the answers are the validator's: true
+	// a resumed step has the scores of an unbroken one: true
 }
 
 func initialState(rng *rand.Rand) state {
@@ -152,7 +167,7 @@ func initialState(rng *rand.Rand) state {
 // sample returns pairs of numbers that are not near 0, and 1 for each pair of one sign.
 func sample(rng *rand.Rand, count int) (x []float64, y []int) {
 	for len(y) < count {
-		a, b := rng.Intn(2), rng.Intn(2)
+		a, b := rng.IntN(2), rng.IntN(2)
 		x = append(x, float64(2*a-1)*(0.3+rng.Float64()), float64(2*b-1)*(0.3+rng.Float64()))
 		y = append(y, (a+b+1)%2)
 	}

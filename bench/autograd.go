@@ -34,7 +34,7 @@ var stacks = []stack{
 	fourOf(activation.NewGELUOp(), "GELU"),
 	fourOf(activation.NewSoftmaxOp(1), "Softmax"),
 	fourOf(activation.NewSoftplusOp(1), "Softplus"),
-	{name: "Dropout", depth: 4, layer: func(x *G.Node, _ G.Nodes) (*G.Node, error) { return activation.Dropout(x, 0.1, 1) }},
+	{name: "Dropout", depth: 4, layer: func(x *G.Node, _ G.Nodes) (*G.Node, error) { return activation.Dropout(x, 0.1, nil) }},
 	{name: "PReLU", depth: 4, params: []bool{true}, layer: func(x *G.Node, p G.Nodes) (*G.Node, error) { return activation.PReLU(x, p[0]) }},
 }
 

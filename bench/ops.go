@@ -60,7 +60,7 @@ var composed = map[string]layer{
 	"SwiGLU": func(x *G.Node, _ G.Nodes) (*G.Node, error) {
 		return activation.NewSiLUOp().ApplyGate(x, like(x, "value"))
 	},
-	"RReLU": func(x *G.Node, _ G.Nodes) (*G.Node, error) { return activation.RReLU(x, 1.0/8, 1.0/3, 1) },
+	"RReLU": func(x *G.Node, _ G.Nodes) (*G.Node, error) { return activation.RReLU(x, 1.0/8, 1.0/3, nil) },
 }
 
 func classesFor(x *G.Node) *G.Node {

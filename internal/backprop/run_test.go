@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"hash"
 	"math/rand"
+	randv2 "math/rand/v2"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -95,7 +96,7 @@ func (h *hazards) grow() (*G.Node, error) {
 	case 8:
 		return G.ApplyOp(h.keeper, G.Must(G.Ravel(G.Must(activation.Mish(x)))))
 	case 9:
-		return random(activation.Dropout(x, 0.5, 1))
+		return random(activation.Dropout(x, 0.5, randv2.NewPCG(1, 0)))
 	case 10:
 		n := G.Must(activation.GELU(x))
 		if h.reads[n] == nil {

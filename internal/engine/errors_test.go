@@ -127,7 +127,7 @@ func TestBadNodes(t *testing.T) {
 		optest.WantError(t, err, "activation: SigmoidCrossEntropy: target "+says)
 		_, err = activation.GLU(n, 0)
 		optest.WantError(t, err, "activation: GLU: x "+says)
-		_, err = activation.RReLU(n, 0, 1, 0)
+		_, err = activation.RReLU(n, 0, 1, nil)
 		optest.WantError(t, err, "activation: RReLU: x "+says)
 		_, err = activation.NewSlope(n, "slope", 0)
 		optest.WantError(t, err, "activation: NewSlope: x "+says)

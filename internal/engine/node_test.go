@@ -34,7 +34,6 @@ func everyUse() (uses []use) {
 		binary(r.Op.String()+" as a gate", r.Op.ApplyGate, floats(matrix))
 	}
 	for _, o := range ops {
-		o := o
 		add(o.String(), func(in G.Nodes) (*G.Node, error) { return o.Apply(in[0]) }, floats(matrix))
 		binary(o.String()+" with a bias", func(x, bias *G.Node) (*G.Node, error) { return o.ApplyBias(x, bias, 1) }, floats(vector))
 	}
@@ -50,8 +49,8 @@ func everyUse() (uses []use) {
 	binary("a learnt Snake", func(x, alpha *G.Node) (*G.Node, error) { return optest.LearntSnake.Along(1).Apply(x, alpha) }, floats(vector))
 	add("ACON", func(in G.Nodes) (*G.Node, error) { return optest.ACON.Along(1).Apply(in[0], in[1:]...) }, optest.RandomValues(matrix, vector, []int{1}, vector)...)
 	add("GLU", func(in G.Nodes) (*G.Node, error) { return activation.GLU(in[0], 0) }, floats(matrix))
-	add("RReLU", func(in G.Nodes) (*G.Node, error) { return activation.RReLU(in[0], 0.1, 0.3, 1) }, floats(matrix))
-	add("Dropout", func(in G.Nodes) (*G.Node, error) { return activation.Dropout(in[0], 0.3, 1) }, floats(matrix))
+	add("RReLU", func(in G.Nodes) (*G.Node, error) { return activation.RReLU(in[0], 0.1, 0.3, seeded(1)) }, floats(matrix))
+	add("Dropout", func(in G.Nodes) (*G.Node, error) { return activation.Dropout(in[0], 0.3, seeded(1)) }, floats(matrix))
 	add("Split", func(in G.Nodes) (*G.Node, error) {
 		parts, err := activation.Split(in[0], 1, 3)
 		return G.Must(parts[1], err), nil

@@ -2,7 +2,9 @@ package engine
 
 import (
 	"fmt"
-	"math"
+	"math/rand/v2"
+	"reflect"
+	"sync"
 	"sync/atomic"
 
 	"github.com/pkg/errors"
@@ -11,52 +13,52 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// This file has the random layers. Each is two nodes: one that draws a number for each element
-// of x, and one that applies those. The backward pass reads the same draws.
+// This file has the random layers, RReLU and Dropout. Each layer is two nodes. The first draws a
+// random number for each element of x, and the second combines x with those draws. The backward
+// pass reads the first node too, so it sees the same draws as the forward pass.
 
 var inputDraws = input{name: "the draws", role: roleFactor, fixed: true}
 
-// RReLU adds the layer whose draws are slopes.
-func RReLU(x *G.Node, lower, upper Parameter, seed uint64) (*G.Node, error) {
+// RReLU adds a leaky ReLU whose draws are its slopes for negative x.
+func RReLU(x *G.Node, lower, upper Parameter, src rand.Source) (*G.Node, error) {
 	layer := elementwise("RReLU", func(in terms) *term { return in.X.Leak(in.Factor) }, inputX, inputDraws)
 	layer.label = newLabel("RReLU", []Parameter{lower, upper})
 	if lower.Value > upper.Value {
 		layer.require([]Parameter{Fault(errors.Errorf("lower is %v, want it to be at most upper, %v", lower.Value, upper.Value))})
 	}
-	layer.rule = rule2(func(seed, x, slopes *Value) (dx, _ *Value) { return rreluGrad.Of(seed, x, slopes), nil })
-	return addRandomLayer(layer, x, seed, func(g *generator) Kernel {
+	layer.rule = rule2(func(upstream, x, slopes *Value) (dx, _ *Value) { return rreluGrad.Of(upstream, x, slopes), nil })
+	return addRandomLayer(layer, x, src, func(g *generator) Kernel {
 		return byDtype(uniform{generator: g, lower: lower.Value, upper: upper.Value}, drawSlopes[float32], drawSlopes[float64])
 	})
 }
 
 var rreluGrad = selfAdjoint(elementwise("RReLUGrad", func(in terms) *term { return in.X.LeakGrad(in.Grad, in.Factor) }, inputGrad, inputX, inputDraws))
 
-// Dropout adds the layer whose draws are 0 for an element that is dropped, and else its divisor.
-func Dropout(x *G.Node, p Parameter, seed uint64) (*G.Node, error) {
+// Dropout adds a dropout layer. Its draw is 0 for a dropped element, and the divisor 1 − p for a kept one.
+func Dropout(x *G.Node, p Parameter, src rand.Source) (*G.Node, error) {
 	layer := selfAdjoint(elementwise("Dropout", func(in terms) *term { return in.Factor.ZeroUpTo(0, in.X.Div(in.Factor)) }, inputX, inputDraws))
 	layer.label = newLabel("Dropout", []Parameter{p})
-	return addRandomLayer(layer, x, seed, func(g *generator) Kernel {
+	return addRandomLayer(layer, x, src, func(g *generator) Kernel {
 		return byDtype(bernoulli{generator: g, p: p.Value}, drawDivisors[float32], drawDivisors[float64])
 	})
 }
 
-func addRandomLayer(layer *Op, x *G.Node, seed uint64, draw func(*generator) Kernel) (*G.Node, error) {
+// addRandomLayer adds the two nodes of a layer, and returns the second, whose op is layer.
+// draw returns the kernel of the first node.
+func addRandomLayer(layer *Op, x *G.Node, src rand.Source, draw func(*generator) Kernel) (*G.Node, error) {
 	if err := layer.Of(Given(x), Given(x)).Err; err != nil {
 		return nil, err
 	}
+	if holdsNil(src) {
+		return nil, layer.errorf("src is a nil %T, want a source, or a plain nil for the global generator", src)
+	}
 	if x.Graph() == nil {
-		return layer.Apply(x, x) // which says so
+		return layer.Apply(x, x) // x is in no graph. Apply returns the usual error for that.
 	}
-	// Its place among the graph's layers gives each a sequence of its own.
-	var place uint64
-	for _, n := range x.Graph().AllNodes() {
-		if _, ok := n.Op().(drawing); ok {
-			place++
-		}
-	}
-	g := &generator{key: mix(mix(seed) + place)}
+	g := &generator{source: src, layer: countRandomLayers(x.Graph())}
+	// The layer's number is in the label, and so in the hash. Gorgonia would otherwise merge two layers on one x.
 	draws := &Op{
-		label:  newLabel(layer.name+"Draws", nil, layer.params, fmt.Sprint("seed=", seed), fmt.Sprint("layer=", place)),
+		label:  newLabel(layer.name+"Draws", nil, layer.params, fmt.Sprint("layer=", g.layer)),
 		inputs: []input{{name: "x", role: roleX, fixed: true}}, kernel: draw(g),
 	}
 	drawn, err := draws.ApplyAs(drawing{Op: draws, generator: g}, x)
@@ -66,7 +68,24 @@ func addRandomLayer(layer *Op, x *G.Node, seed uint64, draw func(*generator) Ker
 	return layer.ApplyAs(randomLayer{Op: layer.On(x, drawn), generator: g}, x, drawn)
 }
 
-// The ops of a layer's two nodes. A machine or a user can set the mode through either.
+// holdsNil reports whether src is a typed nil, such as a *rand.PCG that was never set.
+// Calling it would panic on the machine's goroutine, where no caller can recover.
+func holdsNil(src rand.Source) bool {
+	v := reflect.ValueOf(src)
+	return (v.Kind() == reflect.Pointer || v.Kind() == reflect.Func) && v.IsNil()
+}
+
+func countRandomLayers(g *G.ExprGraph) (count uint64) {
+	for _, n := range g.AllNodes() {
+		if _, ok := n.Op().(drawing); ok {
+			count++
+		}
+	}
+	return count
+}
+
+// These are the ops of a layer's first and second node. They have the same generator, so a
+// machine or a user can set the mode through either.
 type (
 	drawing struct {
 		*Op
@@ -75,11 +94,11 @@ type (
 	randomLayer drawing
 )
 
-// A generator is the state of a random layer, which is the one kind of op that has any.
-// It is the SplitMix64 of Steele, Lea and Flood, started afresh for each run.
+// A generator gives a random layer its mode, and a seed for each training run. It keeps no
+// count of runs: all progress is in the source, which outlives the graph and can be saved.
 type generator struct {
-	key        uint64
-	runs       atomic.Uint64
+	source     rand.Source // nil for the global generator of math/rand/v2
+	layer      uint64      // how many random layers the graph had before this one
 	evaluating atomic.Bool
 }
 
@@ -89,60 +108,52 @@ func (g *generator) SetTraining(training bool) error {
 	return nil
 }
 
-// start returns the state for a new run.
-func (g *generator) start() uint64 { return mix(g.key + g.runs.Add(1)) }
+// sourceLock guards every source, since graphs that run at the same time may share one. A lock for
+// each source would not do: two different sources, such as a *rand.Rand and the *rand.PCG inside
+// it, can have the same state. A layer holds the lock for just one call in each run.
+var sourceLock sync.Mutex
 
-const golden = 0x9e3779b97f4a7c15
-
-func mix(z uint64) uint64 {
-	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
-	z = (z ^ z>>27) * 0x94d049bb133111eb
-	return z ^ z>>31
+// nextSeed takes one number from the source, and returns the seed of a run's draws. The layer's
+// number goes into the seed, so that two layers differ even if their sources give equal numbers.
+func (g *generator) nextSeed() uint64 {
+	if g.source == nil {
+		return rand.Uint64()
+	}
+	sourceLock.Lock()
+	defer sourceLock.Unlock()
+	return kernel.StreamSeed(g.source.Uint64(), g.layer)
 }
 
+// uniform is the distribution of RReLU's slopes.
 type uniform struct {
 	*generator
 	lower, upper float64
 }
 
 func drawSlopes[T kernel.Float](u uniform, c *Call) error {
-	slopes, middle, half := destination[T](&c.out, nil), u.lower/2+u.upper/2, u.upper/2-u.lower/2
+	slopes := destination[T](&c.out, nil)
+	middle, radius := u.lower/2+u.upper/2, u.upper/2-u.lower/2 // halving first cannot overflow
 	if u.evaluating.Load() {
 		kernel.Fill(slopes, T(middle))
 	} else {
-		state := u.start()
-		for i := range slopes {
-			state += golden
-			offset := float64(int64(mix(state))>>12)*0x1p-51 + 0x1p-52 // between −1 and 1
-			slopes[i] = T(middle + float64(half*offset))
-		}
+		kernel.DrawUniform(slopes, u.nextSeed(), middle, radius)
 	}
 	finish(&c.out, slopes)
 	return nil
 }
 
+// bernoulli is the distribution of Dropout's divisors.
 type bernoulli struct {
 	*generator
-	p float64 // of a 0
+	p float64 // the probability that an element is dropped
 }
 
-// drawDivisors takes 32 bits for each element, so p counts to the nearest 2⁻³².
 func drawDivisors[T kernel.Float](b bernoulli, c *Call) error {
 	divisors := destination[T](&c.out, nil)
 	if b.evaluating.Load() {
 		kernel.Fill(divisors, 1)
 	} else {
-		// Bits below the limit leave a difference whose sign bit is set.
-		state, limit, bySign := b.start(), uint64(math.Round(b.p*0x1p32)), [2]T{T(1 - b.p), 0}
-		rest := divisors
-		for ; len(rest) >= 2; rest = rest[2:] {
-			state += golden
-			bits := mix(state)
-			rest[0], rest[1] = bySign[(bits>>32-limit)>>63], bySign[(bits&math.MaxUint32-limit)>>63]
-		}
-		if len(rest) > 0 {
-			rest[0] = bySign[(mix(state+golden)>>32-limit)>>63]
-		}
+		kernel.DrawBernoulli(divisors, b.nextSeed(), b.p, T(1-b.p))
 	}
 	finish(&c.out, divisors)
 	return nil

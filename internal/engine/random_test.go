@@ -3,6 +3,7 @@ package engine_test
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 
@@ -13,12 +14,14 @@ import (
 	"github.com/activation/activation/internal/optest"
 )
 
-// drawSlopes runs two layers of one seed on x = −1, and returns for each run the slopes
+func seeded(seed uint64) *rand.PCG { return rand.NewPCG(seed, 0) }
+
+// drawSlopes runs two layers, whose sources have equal seeds, on x = −1, and returns for each run the slopes
 // of both, and the gradient of the first.
 func drawSlopes(t *testing.T, seed uint64, lisp bool, opts ...G.VMOpt) (runs [2][3][]float64) {
 	g := G.NewGraph()
 	x, other := optest.Input(g, "x", optest.Dense(optest.Repeat(-1.0, 4000))), optest.Input(g, "other", optest.Dense(optest.Repeat(-1.0, 4000)))
-	first, second := G.Must(activation.RReLU(x, 0.125, 0.375, seed)), G.Must(activation.RReLU(other, 0.125, 0.375, seed))
+	first, second := G.Must(activation.RReLU(x, 0.125, 0.375, seeded(seed))), G.Must(activation.RReLU(other, 0.125, 0.375, seeded(seed)))
 	cost := G.Must(G.Add(G.Must(G.Sum(first)), G.Must(G.Sum(second))))
 	var values [2]G.Value
 	G.Read(first, &values[0])
@@ -48,7 +51,7 @@ func drawSlopes(t *testing.T, seed uint64, lisp bool, opts ...G.VMOpt) (runs [2]
 
 func TestRReLUInEachDtypeAndMode(t *testing.T) {
 	for _, ones := range []G.Value{optest.Dense(optest.Repeat[float32](-1, 2000)), optest.Dense(optest.Repeat(-1.0, 2000))} {
-		y := G.Must(activation.RReLU(optest.Input(G.NewGraph(), "x", ones), 0.125, 0.375, 1))
+		y := G.Must(activation.RReLU(optest.Input(G.NewGraph(), "x", ones), 0.125, 0.375, seeded(1)))
 		m := G.NewTapeMachine(y.Graph())
 		for _, training := range []bool{true, false, true} {
 			layer, ok := y.Op().(G.TrainModeOp)
@@ -89,19 +92,19 @@ func TestRReLU(t *testing.T) {
 			optest.WantSame(t, "evaluation", got, optest.Repeat(0.25, len(got)))
 		}
 	}
-	optest.CheckOrders(t, "RReLU", func(in G.Nodes) (*G.Node, error) { return activation.RReLU(in[0], 0.1, 0.9, 1) }, []int{2, 3})
+	optest.CheckOrders(t, "RReLU", func(in G.Nodes) (*G.Node, error) { return activation.RReLU(in[0], 0.1, 0.9, seeded(1)) }, []int{2, 3})
 
 	x := optest.Placeholders([]int{2})[0]
-	_, err := activation.RReLU(x, 0.5, 0.1, 0)
+	_, err := activation.RReLU(x, 0.5, 0.1, nil)
 	optest.WantError(t, err, "activation: RReLU: lower is 0.5, want it to be at most upper")
-	_, err = activation.RReLU(x, 0, optest.NaN, 0)
+	_, err = activation.RReLU(x, 0, optest.NaN, nil)
 	optest.WantError(t, err, "upper is NaN")
 }
 
-// dropped returns, for each of some runs and each of two layers of one seed, 1 where an element is dropped.
+// dropped returns, for each of some runs and each of two layers whose sources have equal seeds, 1 where an element is dropped.
 func dropped(t *testing.T, x G.Value, p float64, seed uint64, runs int) (all [][]float64) {
 	g := G.NewGraph()
-	layers := G.Nodes{G.Must(activation.Dropout(optest.Input(g, "x", x), p, seed)), G.Must(activation.Dropout(optest.Input(g, "x", x), p, seed))}
+	layers := G.Nodes{G.Must(activation.Dropout(optest.Input(g, "x", x), p, seeded(seed))), G.Must(activation.Dropout(optest.Input(g, "x", x), p, seeded(seed)))}
 	m := G.NewTapeMachine(g)
 	for run := 0; run < runs; run++ {
 		m.Reset()
@@ -169,9 +172,9 @@ func TestDropoutValuesAndGradients(t *testing.T) {
 		for name, by := range map[string]optest.Differentiator{"Grad": optest.ByGrad, "G.Grad": optest.ByHostGrad, "the Lisp machine": optest.ByLispMachine} {
 			in := optest.InputsOf([]G.Value{optest.Dense(xs)})
 			var y G.Value
-			layer := G.Must(activation.Dropout(in[0], p, 5))
+			layer := G.Must(activation.Dropout(in[0], p, seeded(5)))
 			G.Read(layer, &y)
-			optest.Check(t, by(optest.Sum(G.HadamardProd(optest.Input(layer.Graph(), "seed", optest.Dense(xs)), layer)), in))
+			optest.Check(t, by(optest.Sum(G.HadamardProd(optest.Input(layer.Graph(), "upstream", optest.Dense(xs)), layer)), in))
 			want := optest.Tabulate([]int{len(xs)}, func(i []int) float64 { return optest.When(marks[i[0]] == 1, 0, xs[i[0]]/(1-p)) })
 			optest.WantSame(t, fmt.Sprint("p = ", p), optest.Elements(y), want.Data)
 			optest.WantSame(t, fmt.Sprint("p = ", p, " by ", name), optest.HeldGradients(t, in)[0], want.Data)
@@ -180,7 +183,7 @@ func TestDropoutValuesAndGradients(t *testing.T) {
 			t.Errorf("p = %v drops a share of %v", p, share)
 		}
 		x := optest.Input(G.NewGraph(), "x", optest.Dense(slices.Clone(xs)))
-		y := G.Must(activation.Dropout(x, p, 5))
+		y := G.Must(activation.Dropout(x, p, seeded(5)))
 		optest.RunAll(t, G.NewTapeMachine(x.Graph(), G.EvalMode()))
 		optest.WantSame(t, "evaluation", optest.Elements(y.Value()), xs)
 		y.Value().(*tensor.Dense).Zero()
@@ -188,14 +191,14 @@ func TestDropoutValuesAndGradients(t *testing.T) {
 	}
 
 	x := optest.Input(G.NewGraph(), "x", optest.Zeros(100))
-	slopes := optest.GradientOf(t, optest.Sum(activation.Dropout(x, 0.5, 1)), x)
+	slopes := optest.GradientOf(t, optest.Sum(activation.Dropout(x, 0.5, seeded(1))), x)
 	optest.WantSame(t, "the slopes at 0", []float64{slices.Min(slopes), slices.Max(slopes)}, []float64{0, 2})
-	optest.CheckOrders(t, "Dropout", func(in G.Nodes) (*G.Node, error) { return activation.Dropout(in[0], 0.3, 1) }, []int{2, 3})
+	optest.CheckOrders(t, "Dropout", func(in G.Nodes) (*G.Node, error) { return activation.Dropout(in[0], 0.3, seeded(1)) }, []int{2, 3})
 
 	for _, p := range []float64{-0.1, 1.1, optest.NaN} {
-		_, err := activation.Dropout(x, p, 0)
+		_, err := activation.Dropout(x, p, nil)
 		optest.WantError(t, err, fmt.Sprint("activation: Dropout: p is ", p, ", want it to be from 0 to 1"))
 	}
-	_, err := activation.Dropout(G.NewConstant(1.0), 0.5, 0)
+	_, err := activation.Dropout(G.NewConstant(1.0), 0.5, nil)
 	optest.WantError(t, err, "activation: Dropout: no input is in a graph")
 }
