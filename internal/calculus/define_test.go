@@ -12,7 +12,7 @@ import (
 	"github.com/activation/activation/internal/precise"
 )
 
-// trigRef is sin(x + turn·π).
+// trigRef returns the reference for sin(x + turn·π). A turn of 1/2 gives the cosine.
 func trigRef(turn float64, model func(float64) (y, dy float64)) optest.Reference {
 	return optest.Reference{Model: model, Limits: [4]float64{optest.NaN, optest.NaN, optest.NaN, optest.NaN}, Scale: 100, Exact: func(x precise.Real) (y, dy precise.Real) {
 		x = x.Add(precise.Pi.Times(turn))
@@ -20,7 +20,8 @@ func trigRef(turn float64, model func(float64) (y, dy float64)) optest.Reference
 	}}
 }
 
-// elementaryRows are the kernels behind Expr, apart from Exp, which is Exponential.
+// elementaryRows are table rows for the elementary functions of Expr. Exp is left out, because the
+// main table has it as Exponential.
 var elementaryRows = []optest.Row{
 	{Op: activation.Define("Log", activation.Expr.Log), Bounds: optest.Bounds{Value: 2, Grad: 0.5}, Worst: []float32{1.4851662, 2.3326932e-38}, Measured: optest.Bounds{Value: 0.92, Grad: 0.5}, Reference: optest.Reference{
 		Model: func(x float64) (y, dy float64) { return math.Log(x), 1 / x }, Limits: [4]float64{optest.NaN, optest.Inf, 0, 0},
@@ -36,7 +37,8 @@ var elementaryRows = []optest.Row{
 		Reference: trigRef(0.5, func(x float64) (y, dy float64) { return math.Cos(x), -math.Sin(x) })},
 }
 
-// A formula such as √(1 − sin²x) is NaN if a peak is past 1, and 1 − cos x must be 0 at 0.
+// The peaks must be exactly 1. If one were higher, a formula such as √(1 − sin²x) would be NaN, and
+// if cos 0 were lower, 1 − cos x would not be 0 at 0.
 func TestSinAndCosPeakAtOne(t *testing.T) {
 	optest.OnEachPath(t, func(t *testing.T) {
 		x := make([]float32, 40_000)

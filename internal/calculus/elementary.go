@@ -2,7 +2,7 @@ package calculus
 
 import "github.com/activation/activation/internal/simd"
 
-// Exp is e^x.
+// Exp is e^x, and so is each of its derivatives.
 func Exp(_ int, x *Term) *Term { return x.Through(simd.Exp) }
 
 // Log is the natural logarithm.
@@ -17,7 +17,7 @@ func Log(n int, x *Term) *Term {
 	}
 }
 
-// Sin is the sine.
+// Sin is the sine. Its derivatives cycle through cos, −sin, −cos and sin.
 func Sin(n int, x *Term) *Term {
 	if n%2 == 0 {
 		return x.Sin().Scale(alternating(n / 2))

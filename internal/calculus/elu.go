@@ -18,7 +18,7 @@ func ELU(alpha, gamma float64) Function {
 		case 1:
 			return x.Slope(simd.ELUGrad, gamma, product, alpha).Within(math.Abs(product))
 		default:
-			return x.IfPositive(nil, decay(one.times(alpha, 1).times(gamma, 1), x.Const(1), x, 1))
+			return x.IfPositive(nil, timesExp(one.times(alpha, 1).times(gamma, 1), x.Const(1), x, 1))
 		}
 	}
 }
@@ -34,7 +34,11 @@ func CELU(alpha float64) Function {
 			return x.Slope(simd.CELUGrad, alpha, 1/alpha).Within(alpha)
 		}
 		c, argument := one.times(alpha, 1-n), x
-		if parts := one.times(alpha, 1); math.Abs(parts.k) > 60 { // 1/alpha has no room for a low part
+		// The derivative is alpha¹⁻ⁿ·e^(x/alpha). The exponential magnifies any rounding error in
+		// its argument, so 1/alpha is passed as the sum of two floats, rate + low. For an alpha
+		// beyond 2^±60, one of the two might leave the range of a float32. Then x is first divided
+		// by alpha's power of 2, and only alpha's mantissa remains.
+		if parts := one.times(alpha, 1); math.Abs(parts.k) > 60 {
 			argument, alpha = x.Div(x.Const(math.Exp2(parts.k))), parts.m
 		}
 		rate := x.Round(1 / alpha)

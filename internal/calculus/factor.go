@@ -7,37 +7,43 @@ import (
 	"github.com/activation/activation/internal/simd"
 )
 
-// A higher derivative is a constant, times a bounded factor, times an envelope
-// that decays exponentially. The envelope's loop multiplies the three and only then
-// lets the result underflow, so the tails keep their digits.
+// This file has the building blocks for the higher derivatives of the smooth activations.
+//
+// Such a derivative is written as a product of three parts: a constant, a factor of moderate size,
+// and an envelope that decays exponentially, such as e^x or sigmoid′(x). Far out in a tail, the
+// envelope alone may underflow although the product does not. So one loop computes the envelope
+// scaled up, multiplies it by the other two, and scales the product down last.
 
-// A coefficient is the number m·2^k, which may be outside the range of a float.
-type coefficient struct{ m, k float64 }
+// A scaledFloat is the number m·2^k. It holds a constant such as beta¹⁵, which may be outside the
+// range of a float.
+type scaledFloat struct{ m, k float64 }
 
-var one = coefficient{m: 1}
+var one = scaledFloat{m: 1}
 
-// times returns c·v^n.
-func (c coefficient) times(v float64, n int) coefficient {
+// times returns c·vⁿ, with |m| in [1, 2) unless it is 0.
+func (c scaledFloat) times(v float64, n int) scaledFloat {
 	m, k := math.Frexp(v)
 	m, more := math.Frexp(c.m * math.Pow(m, float64(n)))
-	return coefficient{m: 2 * m, k: c.k + float64(k*n+more-1)}
+	return scaledFloat{m: 2 * m, k: c.k + float64(k*n+more-1)}
 }
 
-// decay returns c·factor·e^(rate·x).
-func decay(c coefficient, factor, x *Term, rate float64) *Term {
+// timesExp returns c·factor·e^(rate·x).
+func timesExp(c scaledFloat, factor, x *Term, rate float64) *Term {
 	return x.ScaledExp(kernel.Envelope{Factor: factor.Scale(c.m), Power: c.k, Rate: rate})
 }
 
 // timesSigmoidSlope returns c·factor·sigmoid′(rate·x).
-func timesSigmoidSlope(c coefficient, factor, x *Term, rate float64) *Term {
+func timesSigmoidSlope(c scaledFloat, factor, x *Term, rate float64) *Term {
 	return x.ScaledSigmoidSlope(kernel.Envelope{Factor: factor.Scale(c.m), Power: c.k, Rate: rate})
 }
 
-// sigmoidFactor returns scale·sigmoid⁽ⁿ⁾(z)/sigmoid′(z) for n ≥ 1, given z/2.
+// sigmoidFactor returns scale·sigmoid⁽ⁿ⁾(z)/sigmoid′(z) for n ≥ 1. The argument half is z/2.
 //
-// With t = tanh(z/2) and s = 1 − t², it is a sum of cⱼ·sʲ·tⁿ⁻¹⁻²ʲ. A polynomial in
-// t alone would cancel in the tails, and one in s alone near 0.
+// With t = tanh(z/2) and s = 1 − t², that ratio is Σⱼ cⱼ·sʲ·tⁿ⁻¹⁻²ʲ. For example, it is 1 for
+// n = 1, −t for n = 2, and t² − s/2 for n = 3. It uses both t and s because a polynomial in t alone
+// would cancel in the tails, and one in s alone would cancel near 0.
 func sigmoidFactor(n int, half *Term, scale float64) *Term {
+	// Differentiate the coefficients n − 1 times, with t′ = s/2, s′ = −s·t and sigmoid′ = s/4.
 	c := []float64{scale}
 	for m := 1; m < n; m++ {
 		next := make([]float64, m/2+1)
@@ -62,13 +68,14 @@ func sigmoidFactor(n int, half *Term, scale float64) *Term {
 }
 
 // sigmoidDerivative returns c·sigmoid⁽ⁿ⁾(rate·x) for n ≥ 1.
-func sigmoidDerivative(n int, c coefficient, x *Term, rate float64) *Term {
-	sign := alternating(n - 1) // which makes the leading coefficient 1, and saves a loop
+func sigmoidDerivative(n int, c scaledFloat, x *Term, rate float64) *Term {
+	// Moving this sign into c makes the factor's leading coefficient 1, which saves a loop.
+	sign := alternating(n - 1)
 	factor := sigmoidFactor(n, x.Scale(rate/2), sign)
-	return timesSigmoidSlope(coefficient{m: sign * c.m, k: c.k}, factor, x, rate)
+	return timesSigmoidSlope(scaledFloat{m: sign * c.m, k: c.k}, factor, x, rate)
 }
 
-// byDtype returns the one of two values that is for x's dtype.
+// byDtype returns single if x's program computes in float32, and double if in float64.
 func byDtype(x *Term, single, double float64) float64 {
 	if x.IsDouble() {
 		return double
@@ -76,9 +83,9 @@ func byDtype(x *Term, single, double float64) float64 {
 	return single
 }
 
-// smooth returns the Function that has loops for its value and its gradient, and
-// gets the orders from 2 on from higher.
-func smooth(value, grad *simd.Loop, higher Function) Function {
+// fromLoops returns a Function whose value and first derivative are each one loop of package simd.
+// The derivatives of order 2 and above come from higher.
+func fromLoops(value, grad *simd.Loop, higher Function) Function {
 	return func(n int, x *Term) *Term {
 		switch n {
 		case 0:

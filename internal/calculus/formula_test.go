@@ -32,7 +32,8 @@ func derivativeAt(t *testing.T, o activation.Op, n int, xs ...float64) []float64
 	return make([]float64, len(xs))
 }
 
-// A twin is one value of a formula, both as Define has it and as a Taylor series at each of some points.
+// A twin is one value of a formula in two forms: as the Expr under test, and as the reference,
+// which is a high-precision Taylor series at each test point.
 type twin struct {
 	expr   activation.Expr
 	series []optest.Series
@@ -44,9 +45,10 @@ type (
 	series = optest.Series
 )
 
-func abovePoint(b series) series { return b.Mul(b).Plus(1) }
+// squarePlusOne returns b² + 1, which is safe to divide by and to take the root or the logarithm of.
+func squarePlusOne(b series) series { return b.Mul(b).Plus(1) }
 
-// twinSteps are each smooth, or have their kink where a is 0.
+// twinSteps are the operations that random formulas are made of, each in both of a twin's forms.
 var twinSteps = []struct {
 	name   string
 	expr   func(a, b, c expr) expr
@@ -56,9 +58,9 @@ var twinSteps = []struct {
 	{"sub", func(a, b, _ expr) expr { return a.Sub(b) }, func(a, b, _ series) series { return a.Add(b.Times(-1)) }},
 	{"mul", func(a, b, _ expr) expr { return a.Mul(b) }, func(a, b, _ series) series { return a.Mul(b) }},
 	{"scale", func(a, _, _ expr) expr { return a.Scale(-1.5).Shift(0.25) }, func(a, _, _ series) series { return a.Times(-1.5).Plus(0.25) }},
-	{"div", func(a, b, _ expr) expr { return a.Div(b.Square().Shift(1)) }, func(a, b, _ series) series { return a.Mul(abovePoint(b).Inverse()) }},
-	{"sqrt", func(a, _, _ expr) expr { return a.Square().Shift(1).Sqrt() }, func(a, _, _ series) series { return abovePoint(a).Sqrt() }},
-	{"log", func(a, _, _ expr) expr { return a.Square().Shift(1).Log() }, func(a, _, _ series) series { return abovePoint(a).Log() }},
+	{"div", func(a, b, _ expr) expr { return a.Div(b.Square().Shift(1)) }, func(a, b, _ series) series { return a.Mul(squarePlusOne(b).Inverse()) }},
+	{"sqrt", func(a, _, _ expr) expr { return a.Square().Shift(1).Sqrt() }, func(a, _, _ series) series { return squarePlusOne(a).Sqrt() }},
+	{"log", func(a, _, _ expr) expr { return a.Square().Shift(1).Log() }, func(a, _, _ series) series { return squarePlusOne(a).Log() }},
 	{"exp", func(a, _, _ expr) expr { return a.Exp() }, func(a, _, _ series) series { return a.Exp() }},
 	{"sin", func(a, _, _ expr) expr { return a.Sin() }, func(a, _, _ series) series { return a.Sin() }},
 	{"cos", func(a, _, _ expr) expr { return a.Cos() }, func(a, _, _ series) series { return a.Cos() }},
@@ -78,14 +80,15 @@ var twinSteps = []struct {
 	{"if", expr.IfPositive, func(a, b, c series) series { return []series{c, b}[int(max(optest.Sign(a), 0))] }},
 }
 
-// growFormula adds random steps to some variables. Each is far from its kink, and of a moderate size.
+// growFormula builds a random formula on the variables. It rejects a step whose value at some test
+// point is large or close to 0, where most steps have their kink.
 func growFormula(rng *rand.Rand, variables ...twin) twin {
 	all := variables
 	some := func() twin {
 		if rng.Intn(5) > 0 {
 			return all[max(rng.Intn(len(all)), rng.Intn(len(all)))]
 		}
-		v := float64(rng.Intn(9)-3) / 2 // constants take short cuts of their own
+		v := float64(rng.Intn(9)-3) / 2 // Constants such as 0 and 1 take special paths in the compiler.
 		c := twin{expr: activation.Const(v), text: fmt.Sprint(v)}
 		for _, s := range all[0].series {
 			c.series = append(c.series, s.Const(precise.Of(v)))
@@ -98,7 +101,8 @@ func growFormula(rng *rand.Rand, variables ...twin) twin {
 		for i := range a.series {
 			next.series = append(next.series, step.series(a.series[i], b.series[i], c.series[i]))
 		}
-		// A value of 0 that rounding could have moved would put a later step on its kink.
+		// A value is kept if it is exactly 0 with a slope of 0. If it is merely near 0, rounding
+		// could put a later step on the wrong side of its kink.
 		if !slices.ContainsFunc(next.series, func(s series) bool {
 			size := math.Abs(s[0].Float())
 			return size > 20 || size < 1e-3 && (size != 0 || s[1].Float() != 0)

@@ -14,9 +14,12 @@ import (
 	"github.com/activation/activation/internal/simd"
 )
 
-// higherErrors returns, for each path and order, the largest error in ULP of the
-// derivative's largest size within 1/4 of x. For a function that a parameter has
-// widened, the window is as much wider.
+// higherErrors returns the largest error over xs, for each kernel path and each order from 2 to
+// top.
+//
+// A derivative crosses zero, where a relative error means nothing. So the unit is one ULP of the
+// derivative's largest magnitude within 1/4 of x. If a parameter stretches the function, that
+// window is stretched with it.
 func higherErrors[T kernel.Float](t *testing.T, r optest.Row, top int, xs []T) map[simd.Path][]optest.Miss {
 	want, sizes := make([]optest.Series, len(xs)), make([][]float64, len(xs))
 	for i, x := range xs {
@@ -166,7 +169,7 @@ func TestOrderSixteenIsTheLimit(t *testing.T) {
 	_, err = G.Grad(d, x)
 	optest.WantError(t, err, says)
 
-	// A polynomial's derivatives end, so there is nothing to refuse.
+	// The higher derivatives of a piecewise polynomial are all 0, so no order is too high for it.
 	x, d, err = nthDerivative(activation.ReLU, 0.75, 20)
 	optest.Check(t, err)
 	optest.RunAll(t, G.NewTapeMachine(x.Graph()))

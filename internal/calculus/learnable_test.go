@@ -16,14 +16,18 @@ import (
 	"github.com/activation/activation/internal/precise"
 )
 
-// A learner is a random formula at random inputs, which are x and then the parameters.
+// A learner is a random learnable formula, with random values for its inputs: x and then the
+// parameters.
+//
+// The reference has only one variable. So all inputs move along a line, inputs + time·speeds, and
+// the tests compare derivatives in time.
 type learner struct {
 	op     activation.LearnableOp
 	text   string
 	dtype  tensor.Dtype
 	inputs []optest.Array
-	speeds []optest.Array // of each input, along one line through them all
-	result []series       // on that line, for each element of x
+	speeds []optest.Array // the direction of that line, shaped like the inputs
+	result []series       // the Taylor series in time, for each element of the result
 }
 
 func newLearner(seed int64) (l learner) {
@@ -85,7 +89,8 @@ func (l learner) cost(in G.Nodes) (*G.Node, series) {
 	return cost, want
 }
 
-// want allows float32 an error in proportion to the derivatives of the elements, whose sum may cancel.
+// want checks got against a derivative of the reference series. The cost is a sum that may cancel,
+// so the tolerance is relative to the largest derivative of any one element.
 func (l learner) want(t *testing.T, what string, got float64, want series, order int) {
 	t.Helper()
 	size := 1.0
@@ -117,7 +122,8 @@ func TestGradientsOfRandomLearners(t *testing.T) {
 	}
 }
 
-// Every input moves with one scalar, so a derivative in that has all the mixed ones of its order.
+// Every input is a function of one scalar, time. So the nth derivative in time involves every mixed
+// derivative of order n.
 func TestMixedDerivativesOfRandomLearners(t *testing.T) {
 	for seed := int64(0); seed < int64(optest.Effort(120)); seed++ {
 		l := newLearner(seed)
@@ -156,7 +162,9 @@ func TestLearnersInGraphs(t *testing.T) {
 	}, optest.RandomValues(x, channels), 1)
 }
 
-// Each layout takes another way through the kernel: by spans, by strips and by long runs, on one thread and on several.
+// Each of these layouts takes a different path through the kernel, depending on how many
+// consecutive elements use the same parameter value, and on whether the tensor is large enough for
+// several threads.
 var layouts = []struct {
 	shape []int
 	axis  int
@@ -183,8 +191,9 @@ func TestALearntSlopeHasTheBitsOfPReLU(t *testing.T) {
 	}
 }
 
-// For each channel, the model is Define with that channel's parameters as constants, and with a
-// parameter in the place of x for that one's gradient.
+// Each channel's value and gradient in x are compared with those of an op from Define that has the
+// channel's parameters as constants. The first parameter's gradient is compared with its closed
+// form.
 func TestFixedParametersAgreeWithDefine(t *testing.T) {
 	formula := func(x expr, p []expr) expr {
 		return x.Mul(p[0].Apply(activation.NewSoftplusOp(1))).Sin().Div(p[1].Square().Shift(1)).Add(p[0].Mul(p[1]).Exp())
@@ -198,7 +207,7 @@ func TestFixedParametersAgreeWithDefine(t *testing.T) {
 		}, values...)
 		optest.WantClose(t, "the gradient of a parameter that is not used", got[4], make([]float64, count), 0)
 
-		weights := optest.Normals[float64](optest.Seeded(), len(x)) // as a Net has them
+		weights := optest.Normals[float64](optest.Seeded(), len(x)) // the weights that Net.Build uses
 		for _, channel := range []int{0, count / 2, count - 1} {
 			fixed := activation.Define("fixed", func(x expr) expr {
 				return formula(x, []expr{activation.Const(varied[channel]), activation.Const(single)})
@@ -234,7 +243,8 @@ func TestBranchesOfALearnerLeakNoNaN(t *testing.T) {
 	}
 }
 
-// In each formula a constant part is infinite at x = −1, and x = 2 gives 2^p.
+// Each formula has a part that is constant and infinite around x = −1. At x = 2 each formula is
+// 2^p.
 func TestAnInfiniteConstantPartHasNoDerivatives(t *testing.T) {
 	relu, minusInf := func(x expr) expr { return x.Apply(activation.NewReLUOp()) }, activation.Const(-optest.Inf)
 	for name, formula := range map[string]func(x expr, p []expr) expr{
@@ -344,7 +354,9 @@ func TestTheLongestLearnerAtTheHighestOrder(t *testing.T) {
 
 func TestALearnerMakesNoLargeTemporary(t *testing.T) {
 	optest.SkipUnderRace(t)
-	const batch = 4096 // so that each thread's scratch memory, which the collector may have freed, is small beside x
+	// x must be much larger than the threads' scratch memory, which is allocated again if the
+	// collector has freed it.
+	const batch = 4096
 	values := optest.RandomValues([]int{batch, 64, 8}, []int{64}, []int{1}, []int{64})
 	out, o := optest.Zeros(batch, 64, 8), optest.ACON.Along(1)
 	if got := optest.AllocatedBy(t, func() (G.Value, error) { return o.UsePreallocDo(out, values...) }); got > uint64(out.Size()) {

@@ -10,7 +10,7 @@ func Softplus(beta float64) Function {
 		case n >= 2:
 			return sigmoidDerivative(n-1, one.times(beta, n-1), x, beta)
 		case beta == 1:
-			return smooth(simd.Softplus, simd.SoftplusGrad, nil)(n, x)
+			return fromLoops(simd.Softplus, simd.SoftplusGrad, nil)(n, x)
 		case n == 0:
 			return x.Through(simd.SoftplusBeta, beta, 1/beta).Within(beta)
 		default:
@@ -20,17 +20,17 @@ func Softplus(beta float64) Function {
 }
 
 // LogSigmoid is −log(1 + e^−x).
-var LogSigmoid = smooth(simd.LogSigmoid, simd.LogSigmoidGrad, func(n int, x *Term) *Term {
-	return sigmoidDerivative(n-1, coefficient{m: -1}, x, 1)
+var LogSigmoid = fromLoops(simd.LogSigmoid, simd.LogSigmoidGrad, func(n int, x *Term) *Term {
+	return sigmoidDerivative(n-1, scaledFloat{m: -1}, x, 1)
 })
 
 // Sigmoid is 1/(1 + e^−x).
-var Sigmoid = smooth(simd.Sigmoid, simd.SigmoidGrad, func(n int, x *Term) *Term {
+var Sigmoid = fromLoops(simd.Sigmoid, simd.SigmoidGrad, func(n int, x *Term) *Term {
 	return sigmoidDerivative(n, one, x, 1)
 })
 
 // Tanh is 2·Sigmoid(2x) − 1.
-var Tanh = smooth(simd.Tanh, simd.TanhGrad, func(n int, x *Term) *Term {
+var Tanh = fromLoops(simd.Tanh, simd.TanhGrad, func(n int, x *Term) *Term {
 	return sigmoidDerivative(n, one.times(2, n+1), x, 2)
 })
 
@@ -39,26 +39,33 @@ func TanhShrink(n int, x *Term) *Term {
 	t := Tanh(0, x)
 	switch n {
 	case 0:
-		const limit = 1.4 // from here on the difference is above 1/2, and loses nothing
+		// Near 0, x − tanh x cancels. From this limit on it is above 1/2, and the subtraction loses
+		// almost nothing.
+		const limit = 1.4
 		near := x.Clamp(-limit, limit)
 		return x.Abs().Shift(-limit).IfPositive(x.Sub(t), smallTanhShrink(near))
 	case 1:
 		return t.Mul(t)
 	default:
-		return sigmoidDerivative(n, coefficient{m: -1}.times(2, n+1), x, 2)
+		return sigmoidDerivative(n, scaledFloat{m: -1}.times(2, n+1), x, 2)
 	}
 }
 
-// smallTanhShrink is x³/(3 + x²·(1 + r)), with r = 1/(5 + x²/(7 + x²/(9 + …))) from
-// Lambert's continued fraction for tanh. All its terms are positive.
+// smallTanhShrink returns x − tanh x for |x| ≤ 1.4, without a subtraction. Lambert's continued
+// fraction for tanh gives
+//
+//	x − tanh x = x³/(3 + x²·(1 + r)),  r = 1/(5 + x²/(7 + x²/(9 + …)))
+//
+// in which every term is positive. The loop turns r into a quotient of two polynomials in x².
 func smallTanhShrink(x *Term) *Term {
+	// The fraction is cut off at this denominator, which is deep enough for the dtype's precision.
 	last := byDtype(x, 13, 23)
-	top, bottom := polynomial{1}, polynomial{last}
+	numerator, denominator := polynomial{1}, polynomial{last}
 	for b := last - 2; b >= 5; b -= 2 {
-		top, bottom = bottom, polynomial{}.plus(b, bottom, polynomial{1}).plus(1, top, polynomial{0, 1})
+		numerator, denominator = denominator, polynomial{}.plus(b, denominator, polynomial{1}).plus(1, numerator, polynomial{0, 1})
 	}
 	s := x.Mul(x)
-	r := s.Poly(top...).Div(s.Poly(bottom...))
+	r := s.Poly(numerator...).Div(s.Poly(denominator...))
 	return s.Div(r.MulAdd(s, s).Shift(3)).Mul(x)
 }
 

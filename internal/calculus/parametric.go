@@ -1,55 +1,68 @@
 package calculus
 
-// A Derivative says how a function of x and of some parameters is differentiated: so many
-// times in x, and once along each direction. A direction says how fast each parameter moves,
-// with nil for one that stands still.
+// A Derivative names one derivative of a function of x and of some parameters. The function is
+// differentiated Order times in x, and once along each of the Directions.
+//
+// A direction is a vector with one component for each parameter, where nil stands for 0. For two
+// parameters, the direction {1, nil} gives ∂/∂p₀, and {u, v} gives u·∂/∂p₀ + v·∂/∂p₁. Directions of
+// the second kind arise when the gradients of the parameters are differentiated again.
 type Derivative struct {
 	Order      int
 	Directions [][]*Term
 }
 
-// A Parametric is a function of x and of some parameters, p.
+// A Parametric is a function of x and of some parameters p, which are inputs of the op and can be
+// learnt.
 type Parametric struct {
-	Params int
-	OnJets bool // so that each direction doubles the cost
+	Params int // the number of parameters
+	// OnJets says that the derivatives are computed on jets. Each direction doubles the size of a
+	// jet, so the caller limits their number.
+	OnJets bool
 
-	// Times returns a derivative times a factor, and Total the total of that.
+	// Times returns factor times the derivative d, for each element. The factor is usually the
+	// upstream gradient. Total returns the sum of that product over the elements that each value of
+	// a parameter is broadcast to, which is how a parameter gets its gradient.
 	Times, Total func(factor *Term, d Derivative, x *Term, p []*Term) *Term
 }
 
-// Fixed is f, with no parameters.
+// Fixed returns f as a Parametric that has no parameters. Its Total is nil.
 func Fixed(f Function) Parametric {
 	return Parametric{Times: func(factor *Term, d Derivative, x *Term, _ []*Term) *Term { return f(d.Order, x).Mul(factor) }}
 }
 
-// Function returns f, which has no parameters.
+// Function returns f as a Function. f must have no parameters.
 func (f Parametric) Function() Function {
 	return func(n int, x *Term) *Term { return f.Times(x.Const(1), Derivative{Order: n}, x, nil) }
 }
 
-// Biased is f(x + p). It has derivatives in x alone, since those in p are the same.
+// Biased returns the function f(x + p). It gives derivatives in x only, and its Total is nil. A
+// derivative in the bias p equals the one in x, so the caller sums that one.
 func Biased(f Function) Parametric {
 	return Parametric{Params: 1, Times: func(factor *Term, d Derivative, x *Term, p []*Term) *Term {
 		return f(d.Order, x.Add(p[0])).Mul(factor)
 	}}
 }
 
-// speed returns a factor times all the directions of a lone parameter.
-func (d Derivative) speed(factor *Term) *Term {
+// timesDirections returns factor times each of d's directions. It is for a function of one
+// parameter, where a direction has a single component.
+func (d Derivative) timesDirections(factor *Term) *Term {
 	for _, direction := range d.Directions {
 		factor = factor.Mul(direction[0])
 	}
 	return factor
 }
 
-// PReLU is x for x > 0, and p·x elsewhere.
+// PReLU is x for x > 0, and p·x elsewhere. The usual gradient of p has a loop of its own, which
+// multiplies and sums in one pass.
 var PReLU = Parametric{Params: 1, Times: preluTimes, Total: func(factor *Term, d Derivative, x *Term, p []*Term) *Term {
 	if d.Order == 0 && len(d.Directions) == 1 {
-		return x.LeakedTotal(d.speed(factor))
+		return x.LeakedTotal(d.timesDirections(factor))
 	}
 	return preluTimes(factor, d, x, p).Total()
 }}
 
+// preluTimes is PReLU's Times. PReLU is piecewise linear in x and linear in p, so a derivative of
+// order 2 or more in either is 0.
 func preluTimes(factor *Term, d Derivative, x *Term, p []*Term) *Term {
 	switch [2]int{d.Order, len(d.Directions)} {
 	case [2]int{0, 0}:
@@ -57,9 +70,9 @@ func preluTimes(factor *Term, d Derivative, x *Term, p []*Term) *Term {
 	case [2]int{1, 0}:
 		return x.LeakGrad(factor, p[0])
 	case [2]int{0, 1}:
-		return x.IfPositive(nil, x.Mul(d.speed(factor)))
+		return x.IfPositive(nil, x.Mul(d.timesDirections(factor)))
 	case [2]int{1, 1}:
-		return x.IfPositive(nil, d.speed(factor))
+		return x.IfPositive(nil, d.timesDirections(factor))
 	default:
 		return nil
 	}

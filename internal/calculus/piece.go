@@ -5,41 +5,68 @@ import (
 	"slices"
 )
 
-// A Piece is a Jet that also knows where it is constant around x and the parameters. There all its
-// derivatives are 0, even if a later function has an infinite one, as the root of a ReLU has.
+// A Piece is a Jet that also records where its value is locally constant: where a small change of x
+// or of a parameter does not change it. There all its derivatives are 0, whatever the chain rule
+// gives. A user's formula is evaluated on pieces, because it may be defined piecewise.
 //
-// A derivative that happens to be 0 does not tell: √(x⁴) has a second derivative of 2 at 0.
+// For example, take √ReLU(x), which is 0 for every negative x. With jets written as (value, slope):
+//
+//	                      x = 4       x = −1
+//	ReLU(x)               (4, 1)      (0, 0)
+//	its root, as a Jet    (2, 0.25)   (0, NaN)    since √′(0)·0 = Inf·0
+//	varies                1           0
+//	its root, as a Piece  (2, 0.25)   (0, 0)
+//
+// The piece for the ReLU has a condition, varies, which is 0 where x is negative. The root inherits
+// that condition, and masks its derivatives with it: it selects 0 where the condition is 0.
+//
+// It would be wrong to mask wherever the inner derivatives happen to be 0. At x = 0 the jet of x⁴
+// is (0, 0, 0), but √(x⁴) is x², whose second derivative is 2. A Piece gives NaN there, rather than
+// a wrong 0. So the condition follows from how the formula is built, and only for a
+// piecewise-linear value is it read off the slopes.
+//
+// A mask costs a loop for each derivative, so much of this file is there to leave out the masks
+// that cannot change a result.
 type Piece struct {
 	jet Jet
 
-	// varies is positive where the value may change with what is differentiated by, and 0 elsewhere. It is nil
-	// for a constant. For most calculations it is the constant 1, and costs nothing.
+	// varies is a condition: it is positive where the value may depend on the variables that are
+	// being differentiated, and 0 where it is locally constant. It is nil if the value is constant
+	// everywhere. In most formulas it is the constant 1, which costs nothing.
 	varies *Term
 
-	// linear says that the value is piecewise linear, so that its slopes do tell.
+	// linear says that the value is piecewise linear, so it is locally constant exactly where its
+	// first derivatives are all 0.
 	linear bool
 
 	roughness
 }
 
-// A roughness is the worst that any step so far may do. The milder ones spare a program its masks.
+// A roughness classifies the worst behavior of any step that went into a piece. It is known when
+// the program is built, and the milder it is, the fewer masks the program needs.
 type roughness int
 
 const (
-	// regular has no branch, constant part or pole. Such a piece is constant only where a factor is 0, and its
-	// derivatives are 0 there by themselves.
+	// regular means that no step has a branch, a constant region or a pole. Such a piece is locally
+	// constant only where it has a factor of 0. The product rule already gives derivatives of 0
+	// there, so it needs no mask.
 	regular roughness = iota
+
+	// rough means that some step may have a branch, a constant region or an infinite derivative,
+	// as ReLU and √ have.
 	rough
 
-	// singular may be infinite where it is constant, as the logarithm of a ReLU is. So then are its sums and products.
+	// singular means that the value may also be infinite in a region where it is constant, as
+	// log(ReLU(x)) is for negative x. A sum or a product with it is then constant there too.
 	singular
 )
 
-// FromPieces returns the function that a calculation on pieces makes. That gets x, and then the parameters.
+// FromPieces returns the function that calculate computes. calculate gets the piece for x, followed
+// by one for each of the params parameters.
 func FromPieces(params int, calculate func(variables []Piece) Piece) Parametric {
 	derivative := func(d Derivative, x *Term, p []*Term) *Term {
 		first := variable(d, x)
-		first.sharesSlopes = params > 0
+		first.reusesSlopes = params > 0
 		variables := []Piece{linearPiece(first, regular)}
 		for i := range p {
 			variables = append(variables, linearPiece(first.parameter(d, i, p[i]), regular))
@@ -55,6 +82,8 @@ func FromPieces(params int, calculate func(variables []Piece) Piece) Parametric 
 	}
 }
 
+// linearPiece returns the piece for a jet whose value is piecewise linear. It varies wherever one
+// of its first derivatives is not 0.
 func linearPiece(j Jet, r roughness) Piece {
 	p := Piece{jet: j, linear: true, roughness: r}
 	for n, slope := range j.terms {
@@ -65,16 +94,17 @@ func linearPiece(j Jet, r roughness) Piece {
 	return p
 }
 
-// curvedPiece clears the derivatives where the value is constant, unless that is NaN.
-func curvedPiece(j Jet, varies *Term, r roughness) Piece {
+// maskedPiece returns the piece for a jet, with its derivatives set to 0 where varies is 0. Where
+// the value is NaN they become NaN instead, so that a mask never hides a NaN.
+func maskedPiece(j Jet, varies *Term, r roughness) Piece {
 	switch {
 	case varies == nil:
-		return linearPiece(j.holding(j.value()), r)
+		return linearPiece(j.withValue(j.value()), r)
 	case isAlways(varies) || r == regular:
 		return Piece{jet: j, varies: varies, roughness: r}
 	}
 	zeroUnlessNaN := j.value().ZeroWithin(math.Inf(1), j.value())
-	return Piece{varies: varies, roughness: r, jet: j.each(func(n int) *Term {
+	return Piece{varies: varies, roughness: r, jet: j.tabulate(func(n int) *Term {
 		if n == 0 || j.terms[n] == nil {
 			return j.terms[n]
 		}
@@ -82,8 +112,10 @@ func curvedPiece(j Jet, varies *Term, r roughness) Piece {
 	})}
 }
 
-// The conditions below are terms like Piece.varies.
+// The functions below work on conditions. A condition is a term that is positive where it holds and
+// 0 elsewhere, like Piece.varies. A nil condition never holds.
 
+// isAlways reports whether a condition is known to hold everywhere when the program is built.
 func isAlways(condition *Term) bool {
 	if condition == nil {
 		return false
@@ -92,6 +124,7 @@ func isAlways(condition *Term) bool {
 	return constant && v > 0
 }
 
+// nonzero returns the condition t ≠ 0, which also holds where t is NaN.
 func nonzero(t *Term) *Term {
 	if t == nil {
 		return nil
@@ -106,6 +139,7 @@ func nonzero(t *Term) *Term {
 	}
 }
 
+// either returns the condition "a or b".
 func either(a, b *Term) *Term {
 	switch {
 	case a == b || b == nil || isAlways(a):
@@ -117,6 +151,7 @@ func either(a, b *Term) *Term {
 	}
 }
 
+// both returns the condition "a and b".
 func both(a, b *Term) *Term {
 	if a == b {
 		return a
@@ -124,7 +159,8 @@ func both(a, b *Term) *Term {
 	return a.Mul(b)
 }
 
-// changesProductWith holds where a varies, and b is not 0 all around.
+// changesProductWith returns the condition that a change of a changes a·b. It holds where a varies,
+// unless b is locally the constant 0.
 func (a Piece) changesProductWith(b Piece) *Term {
 	if a.varies == nil || a.varies == b.varies {
 		return a.varies
@@ -132,7 +168,7 @@ func (a Piece) changesProductWith(b Piece) *Term {
 	return both(a.varies, either(b.varies, nonzero(b.jet.value())))
 }
 
-// Const returns the constant v, as a piece like a.
+// Const returns the constant v, as a piece whose jet has a's layout.
 func (a Piece) Const(v float64) Piece {
 	if math.IsInf(a.jet.value().Round(v), 0) {
 		return linearPiece(a.jet.Const(v), singular)
@@ -140,7 +176,9 @@ func (a Piece) Const(v float64) Piece {
 	return linearPiece(a.jet.Const(v), regular)
 }
 
-// notAbsorbing holds unless a is constant and infinite, which makes any sum or product of it constant.
+// notAbsorbing returns a condition that holds except where a is both locally constant and not
+// finite. Such a value absorbs the other operand of a sum or a product: −Inf + x is −Inf for every
+// finite x, so the result is locally constant too.
 func (a Piece) notAbsorbing() *Term {
 	v := a.jet.value()
 	if a.roughness != singular {
@@ -150,23 +188,27 @@ func (a Piece) notAbsorbing() *Term {
 	return either(a.varies, v.Const(1).Sub(infinite))
 }
 
-// constantUnless returns a, which is constant wherever the condition does not hold.
+// constantUnless returns a, marked as locally constant and masked wherever the condition does not
+// hold.
 func (a Piece) constantUnless(condition *Term) Piece {
 	if a.varies == nil || isAlways(condition) {
 		return a
 	}
-	result := curvedPiece(a.jet, both(a.varies, condition), singular)
+	result := maskedPiece(a.jet, both(a.varies, condition), singular)
 	result.linear = result.linear || a.linear
 	return result
 }
 
-// sum keeps the derivatives of one term beside another that is infinite, though the value is constant there.
+// sum returns the piece for j, which is the jet of a + b or of a − b.
+//
+// Where one operand absorbs the other, the result is marked as constant, for the sake of later
+// steps. Its own derivatives are not masked: at x = −1, x + log(ReLU(x)) is −Inf with a slope of 1.
 func (a Piece) sum(b Piece, j Jet) Piece {
-	r, free := max(a.roughness, b.roughness), both(a.notAbsorbing(), b.notAbsorbing())
-	if a.linear && b.linear && isAlways(free) {
+	r, notAbsorbed := max(a.roughness, b.roughness), both(a.notAbsorbing(), b.notAbsorbing())
+	if a.linear && b.linear && isAlways(notAbsorbed) {
 		return linearPiece(j, r)
 	}
-	return Piece{jet: j, varies: both(either(a.varies, b.varies), free), roughness: r}
+	return Piece{jet: j, varies: both(either(a.varies, b.varies), notAbsorbed), roughness: r}
 }
 
 // Add returns a + b.
@@ -178,19 +220,21 @@ func (a Piece) Sub(b Piece) Piece { return a.sum(b, a.jet.Sub(b.jet)) }
 // Mul returns a·b.
 func (a Piece) Mul(b Piece) Piece {
 	j, r := a.jet.Mul(b.jet), max(a.roughness, b.roughness)
-	free := both(a.notAbsorbing(), b.notAbsorbing())
+	notAbsorbed := both(a.notAbsorbing(), b.notAbsorbing())
+	// A piecewise-linear value times a constant is still piecewise linear.
 	if a.linear && b.linear && (a.varies == nil || b.varies == nil) {
-		return linearPiece(j, r).constantUnless(free)
+		return linearPiece(j, r).constantUnless(notAbsorbed)
 	}
 	varies := either(a.changesProductWith(b), b.changesProductWith(a))
 	if r != singular && (a.isCoefficient() || b.isCoefficient()) {
 		return Piece{jet: j, varies: varies, roughness: r}
 	}
-	return curvedPiece(j, varies, r).constantUnless(free)
+	return maskedPiece(j, varies, r).constantUnless(notAbsorbed)
 }
 
-// isCoefficient reports whether a is linear in the parameters alone. It then has no infinite
-// derivative, so its product with a constant part has nothing to clear.
+// isCoefficient reports whether a depends on the parameters alone, and linearly, like p in
+// p·ReLU(x). It then has no infinite derivative, so the product rule already gives 0 where the
+// other factor is locally 0, and the product needs no mask.
 func (a Piece) isCoefficient() bool {
 	return a.linear && a.roughness == regular && a.jet.value().IsShared()
 }
@@ -198,65 +242,75 @@ func (a Piece) isCoefficient() bool {
 // Div returns a/b.
 func (a Piece) Div(b Piece) Piece {
 	j, r := a.jet.Div(b.jet), max(a.roughness, b.roughness)
-	free := both(a.notAbsorbing(), b.notAbsorbing())
+	notAbsorbed := both(a.notAbsorbing(), b.notAbsorbing())
 	q := linearPiece(j, r)
 	if !a.linear || b.varies != nil {
-		q = curvedPiece(j, either(a.varies, b.changesProductWith(a)), r)
+		q = maskedPiece(j, either(a.varies, b.changesProductWith(a)), r)
 	}
+	// The quotient has a pole where b is 0. If b has constant regions, as a ReLU has, it may be 0
+	// throughout one of them. The quotient is then singular, and is constant in that region.
 	if b.roughness == regular || isAlways(b.varies) {
-		return q.Rough().constantUnless(free)
+		return q.Rough().constantUnless(notAbsorbed)
 	}
-	return q.Singular().constantUnless(both(free, either(b.varies, nonzero(b.jet.value()))))
+	return q.Singular().constantUnless(both(notAbsorbed, either(b.varies, nonzero(b.jet.value()))))
 }
 
-// Rough returns a, for a function that may have an infinite derivative.
+// Rough returns a, marked as at least rough. Call it before applying a function that may have an
+// infinite derivative, such as √, so that the result is masked.
 func (a Piece) Rough() Piece {
 	a.roughness = max(a.roughness, rough)
 	return a
 }
 
-// Singular returns a, for a function that may have an infinite value.
+// Singular returns a, marked as singular. Call it before applying a function that may have an
+// infinite value, such as the logarithm.
 func (a Piece) Singular() Piece {
 	a.roughness = singular
 	return a
 }
 
-// IfPositive returns then where a > 0, and otherwise elsewhere. Each derivative is
-// selected, so nothing leaks from the branch that is not taken.
+// IfPositive returns then where a > 0, and otherwise elsewhere. It selects each derivative, and
+// does not multiply by 0 or 1, so a NaN in the branch that is not taken has no effect.
 func (a Piece) IfPositive(then, otherwise Piece) Piece {
 	test, r := a.jet.value(), max(rough, then.roughness, otherwise.roughness)
-	j := a.jet.each(func(n int) *Term { return test.IfPositive(then.jet.terms[n], otherwise.jet.terms[n]) })
+	j := a.jet.tabulate(func(n int) *Term { return test.IfPositive(then.jet.terms[n], otherwise.jet.terms[n]) })
 	if then.linear && otherwise.linear {
 		return linearPiece(j, r)
 	}
 	return Piece{jet: j, varies: test.IfPositive(then.varies, otherwise.varies), roughness: r}
 }
 
-// Apply returns f(a). A function whose third derivative is nil is taken for constant
-// where its first two are 0. level says that of another, whose first alone then tells.
-func (a Piece) Apply(f Function, level bool) Piece {
+// Apply returns f(a). The result is locally constant where a is, and also where f is.
+//
+// For a piecewise-linear or piecewise-quadratic f, whose second or third derivative is nil, Apply
+// finds the constant regions itself: they are where the lower derivatives are 0. Any other f is
+// taken to have none, unless flatAtZeroSlope says that f is constant wherever its slope is 0, as
+// max(0, tanh x) is.
+func (a Piece) Apply(f Function, flatAtZeroSlope bool) Piece {
 	j, x, r := a.jet.Apply(f), a.jet.value(), max(a.roughness, rough)
 	switch {
 	case a.linear && f(2, x) == nil:
 		return linearPiece(j, r)
-	case f(2, x) == nil && r != singular: // a's derivatives are 0 already where it is constant
+	case f(2, x) == nil && r != singular:
+		// f's slope is finite, and a's derivatives are already 0 where a is constant. So only
+		// f's own constant regions need a mask.
 		sloped := nonzero(f(1, x).Settled())
-		result := curvedPiece(j, sloped, r)
+		result := maskedPiece(j, sloped, r)
 		result.varies = both(a.varies, result.varies)
 		return result
-	case level:
-		return curvedPiece(j, both(a.varies, nonzero(f(1, x))), r)
+	case flatAtZeroSlope:
+		return maskedPiece(j, both(a.varies, nonzero(f(1, x))), r)
 	case f(3, x) == nil:
-		return curvedPiece(j, both(a.varies, either(nonzero(f(1, x)), nonzero(f(2, x)))), r)
+		return maskedPiece(j, both(a.varies, either(nonzero(f(1, x)), nonzero(f(2, x)))), r)
 	default:
-		return curvedPiece(j, a.varies, a.roughness)
+		return maskedPiece(j, a.varies, a.roughness)
 	}
 }
 
 // Log returns the natural logarithm of a.
 func (a Piece) Log() Piece { return a.Singular().Apply(Log, false) }
 
-// Sin returns the sine of a. Its derivatives are finite, so there is nothing to clear.
+// Sin returns the sine of a. The sine's derivatives are finite, so the result needs no mask.
 func (a Piece) Sin() Piece {
 	a.jet, _ = a.jet.sinCos()
 	a.linear = a.varies == nil
@@ -270,7 +324,9 @@ func (a Piece) Cos() Piece {
 	return a
 }
 
-// StraightThrough returns a's value, with the surrogate's derivatives.
+// StraightThrough returns a piece that has a's value and the surrogate's derivatives. It varies
+// where the surrogate does. It takes the worse roughness of the two, because a's value may be
+// infinite where the surrogate is constant.
 func (a Piece) StraightThrough(surrogate Piece) Piece {
 	surrogate.jet.terms = slices.Clone(surrogate.jet.terms)
 	surrogate.jet.terms[0] = a.jet.value()

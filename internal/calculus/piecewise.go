@@ -2,7 +2,8 @@ package calculus
 
 import "github.com/activation/activation/internal/simd"
 
-// linear returns the piecewise-linear Function of a value and a slope.
+// linear returns a piecewise-linear Function, given its value and its slope. Its higher derivatives
+// are 0.
 func linear(value, slope func(x *Term) *Term) Function {
 	return func(n int, x *Term) *Term {
 		switch n {
@@ -63,20 +64,20 @@ func HardShrink(lambda float64) Function {
 		func(x *Term) *Term { return x.Slope(simd.Outside, lambda) })
 }
 
-// SoftShrink is x, moved lambda towards 0 and no further.
+// SoftShrink is x − lambda above lambda, x + lambda below −lambda, and 0 in between.
 func SoftShrink(lambda float64) Function {
 	return linear(
 		func(x *Term) *Term { return x.Through(simd.SoftShrink, lambda) },
 		func(x *Term) *Term { return x.Slope(simd.Outside, lambda) })
 }
 
-// HardSigmoid is min(max(slope·x + offset, 0), 1). Its kinks are the numbers
-// nearest to where the line meets 0 and 1.
+// HardSigmoid is min(max(slope·x + offset, 0), 1). Its derivative is slope strictly between its two
+// kinks, which are the floats nearest to where the line meets 0 and 1.
 func HardSigmoid(slope, offset float64) Function {
 	return func(n int, x *Term) *Term {
 		slope, offset := x.Round(slope), x.Round(offset)
 		switch {
-		case slope == 0: // 0·Inf would be NaN, and not the limit
+		case slope == 0: // The function is constant, but slope·x would be NaN at ±Inf.
 			level := min(max(offset, 0), 1)
 			return Clamp(level, level)(n, x)
 		case n == 0:
@@ -91,7 +92,7 @@ func HardSigmoid(slope, offset float64) Function {
 }
 
 // HardSwish is x·min(max(x + 3, 0), 6)/6.
-var HardSwish = smooth(simd.HardSwish, simd.HardSwishGrad, func(n int, x *Term) *Term {
+var HardSwish = fromLoops(simd.HardSwish, simd.HardSwishGrad, func(n int, x *Term) *Term {
 	if n > 2 {
 		return nil
 	}
@@ -107,7 +108,7 @@ func SquaredReLU(n int, x *Term) *Term {
 	return power(x.Through(simd.Threshold, 0), 2)
 }
 
-// SparsePlus is 0 up to −1, then (x + 1)²/4 up to 1, and then x.
+// SparsePlus is 0 for x ≤ −1, (x + 1)²/4 for −1 < x ≤ 1, and x above that.
 func SparsePlus(n int, x *Term) *Term {
 	slope := HardSigmoid(0.5, 0.5)
 	if n > 0 {

@@ -2,7 +2,8 @@ package calculus
 
 import "slices"
 
-// A polynomial lists its coefficients, the constant first.
+// A polynomial lists its coefficients, starting with the constant term: {1, 0, 3} is 1 + 3x². The
+// coefficients are computed while a program is built, and not for each element.
 type polynomial []float64
 
 // plus returns p + c·q·r.
@@ -24,8 +25,9 @@ func (p polynomial) derivative() (d polynomial) {
 	return d
 }
 
-// withParity evaluates a polynomial that has only even or only odd powers.
-func (p polynomial) withParity(x *Term) *Term {
+// evalEvenOrOdd returns p(x) for a p that has only even or only odd powers. It evaluates a
+// polynomial in x², which has half as many coefficients.
+func (p polynomial) evalEvenOrOdd(x *Term) *Term {
 	odd := (len(p) - 1) % 2
 	var c []float64
 	for i := odd; i < len(p); i += 2 {
@@ -37,7 +39,7 @@ func (p polynomial) withParity(x *Term) *Term {
 	return x.Mul(x).Poly(c...)
 }
 
-// power returns x^n for n ≥ 1.
+// power returns xⁿ for n ≥ 1, by repeated squaring.
 func power(x *Term, n int) *Term {
 	switch {
 	case n == 1:
@@ -49,8 +51,11 @@ func power(x *Term, n int) *Term {
 	}
 }
 
-// reversedWhere returns p(x), with the coefficients in reverse order where test > 0.
-func (p polynomial) reversedWhere(test, x *Term) *Term {
+// evalReversedWhere returns p(x), but uses the coefficients in reverse order where test > 0.
+//
+// It serves to avoid overflow. For p of degree d, the reversed polynomial at 1/a is p(a)/aᵈ. So
+// where a is large, the caller passes 1/a as x, and accounts for the power of a itself.
+func (p polynomial) evalReversedWhere(test, x *Term) *Term {
 	reversed := slices.Clone(p)
 	slices.Reverse(reversed)
 	return test.IfPositive(x.Poly(reversed...), x.Poly(p...))
