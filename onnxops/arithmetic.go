@@ -14,57 +14,64 @@ import (
 
 // This file has the elementwise operators that take integers and bools as well as floats.
 
-// An arithmetic has the loops for one dtype.
+// An arithmetic is the set of elementwise loops for one dtype. Its only implementation is the
+// generic type loops. The interface lets a run pick the instance from a tensor's dtype.
 type arithmetic interface {
-	pair(op pairOp, y *tensor.Dense, a, b operand.View)
-	negate(x *tensor.Dense, onlyNegative bool) *tensor.Dense // of integers
+	// applyBinary sets y to op(a, b). Both views have y's shape.
+	applyBinary(op binaryOp, y *tensor.Dense, a, b operand.View)
+	// negate returns −x for a tensor of integers. With onlyNegative, it returns |x|.
+	negate(x *tensor.Dense, onlyNegative bool) *tensor.Dense
 	cast(x *tensor.Dense, to tensor.Dtype) *tensor.Dense
 	hasZero(x *tensor.Dense) bool
 }
 
+// arithmetics has the loops for each dtype. A bool is handled as a byte that is 0 or 1.
 var arithmetics = map[tensor.Dtype]arithmetic{
 	tensor.Float32: loops[float32]{}, tensor.Float64: loops[float64]{}, tensor.Bool: loops[uint8]{},
 	tensor.Int8: loops[int8]{}, tensor.Int16: loops[int16]{}, tensor.Int32: loops[int32]{}, tensor.Int64: loops[int64]{},
 	tensor.Uint8: loops[uint8]{}, tensor.Uint16: loops[uint16]{}, tensor.Uint32: loops[uint32]{}, tensor.Uint64: loops[uint64]{},
 }
 
-// A pairOp is an operator of two inputs, which broadcast.
-type pairOp int
+// A binaryOp is an elementwise operator of two inputs, which are broadcast to a common shape. The
+// order of the constants matters, because the code classifies them by comparison.
+type binaryOp int
 
 const (
-	opAdd pairOp = iota
+	opAdd binaryOp = iota
 	opSub
 	opMul
 	opDiv
-	opLeak // PRelu
+	opPRelu // for integers only
 
-	// From here on, the result is a bool.
+	// These and all later ones give bools.
 	opLess
 	opLessOrEqual
 	opGreater
 	opGreaterOrEqual
 
-	// From here on the inputs may be bools, and after opEqual they must.
+	// opEqual takes bools as well as numbers, and the later ones take only bools.
 	opEqual
 	opAnd
 	opOr
 	opXor
 )
 
-func (op pairOp) typing() typing {
+// typing returns the dtypes that op takes and gives.
+func (op binaryOp) typing() typing {
 	switch {
 	case op < opLess:
 		return onNumbers
 	case op < opEqual:
 		return onNumbers.giving(tensor.Bool)
 	case op == opEqual:
-		return typing{inputs: []dtypeSet{fixedWidthDtypes}, alike: true}.giving(tensor.Bool)
+		return typing{inputs: []dtypeSet{fixedWidthDtypes}, sameDtype: true}.giving(tensor.Bool)
 	default:
-		return typing{inputs: []dtypeSet{boolDtypes}, alike: true}
+		return typing{inputs: []dtypeSet{boolDtypes}, sameDtype: true}
 	}
 }
 
-func pair(op pairOp, a, b *tensor.Dense) (*tensor.Dense, error) {
+// applyBinary returns op(a, b) as a new tensor. a and b have the same dtype.
+func applyBinary(op binaryOp, a, b *tensor.Dense) (*tensor.Dense, error) {
 	own := arithmetics[a.Dtype()]
 	shape, err := commonShape(a.Shape(), b.Shape())
 	if err != nil {
@@ -78,7 +85,7 @@ func pair(op pairOp, a, b *tensor.Dense) (*tensor.Dense, error) {
 		dtype = tensor.Bool
 	}
 	y := operand.NewDense(dtype, shape)
-	own.pair(op, y, operand.ViewOf(a).BroadcastTo(shape), operand.ViewOf(b).BroadcastTo(shape))
+	own.applyBinary(op, y, operand.ViewOf(a).BroadcastTo(shape), operand.ViewOf(b).BroadcastTo(shape))
 	return y, nil
 }
 
@@ -98,8 +105,9 @@ func neg(c call) (*tensor.Dense, error) {
 	return arithmetics[c.inputs[0].Dtype()].negate(c.inputs[0], false), nil
 }
 
+// not computes Not, as x XOR true.
 func not(c call) (*tensor.Dense, error) {
-	return pair(opXor, c.inputs[0], tensorOf(tensor.Bool, []uint8{1}))
+	return applyBinary(opXor, c.inputs[0], tensorOf(tensor.Bool, []uint8{1}))
 }
 
 func checkCast(a attributes, _ *onnx.NodeProto) error {
@@ -113,17 +121,19 @@ func cast(c call) (*tensor.Dense, error) {
 	return arithmetics[c.inputs[0].Dtype()].cast(c.inputs[0], castDtype(c.attributes, nil)), nil
 }
 
+// loops implements arithmetic for elements of type T.
 type loops[T kernel.Number] struct{}
 
-func (loops[T]) pair(op pairOp, y *tensor.Dense, a, b operand.View) {
+func (loops[T]) applyBinary(op binaryOp, y *tensor.Dense, a, b operand.View) {
 	if op < opLess {
-		inPairs(operand.Memory[T](y), a, b, func(dst, a, b []T) { calculate(op, dst, a, b) })
+		forEachChunk(operand.Memory[T](y), a, b, func(dst, a, b []T) { calculate(op, dst, a, b) })
 	} else {
-		inPairs(operand.Memory[uint8](y), a, b, func(dst []uint8, a, b []T) { compare(op, dst, a, b) })
+		forEachChunk(operand.Memory[uint8](y), a, b, func(dst []uint8, a, b []T) { compare(op, dst, a, b) })
 	}
 }
 
-func calculate[T kernel.Number](op pairOp, dst, a, b []T) {
+// calculate sets dst[i] to op(a[i], b[i]), for an op whose result is a number. dst may be a or b.
+func calculate[T kernel.Number](op binaryOp, dst, a, b []T) {
 	a, b = a[:len(dst)], b[:len(dst)]
 	switch op {
 	case opAdd:
@@ -149,7 +159,8 @@ func calculate[T kernel.Number](op pairOp, dst, a, b []T) {
 	}
 }
 
-func compare[T kernel.Number](op pairOp, dst []uint8, a, b []T) {
+// compare sets dst[i] to op(a[i], b[i]), for an op whose result is a bool.
+func compare[T kernel.Number](op binaryOp, dst []uint8, a, b []T) {
 	if a, b = a[:len(dst)], b[:len(dst)]; op == opGreater || op == opGreaterOrEqual {
 		a, b = b, a
 	}
@@ -177,7 +188,7 @@ func compare[T kernel.Number](op pairOp, dst []uint8, a, b []T) {
 	}
 }
 
-// bit compiles to no branch.
+// bit returns 1 for true and 0 for false. The compiler turns it into code without a branch.
 func bit(b bool) uint8 {
 	if b {
 		return 1
@@ -186,7 +197,7 @@ func bit(b bool) uint8 {
 }
 
 func (loops[T]) negate(x *tensor.Dense, onlyNegative bool) *tensor.Dense {
-	y := plain(x)
+	y := rowMajorCopy(x)
 	for i, v := range operand.Memory[T](y) {
 		if v < 0 || !onlyNegative {
 			operand.Memory[T](y)[i] = -v

@@ -8,10 +8,12 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// attributes are by name. A float is a float32, whatever the dtype of the input.
+// attributes holds a node's attributes, by name. A float attribute is always a float32, whatever
+// the dtype of the input.
 type attributes map[string]*onnx.AttributeProto
 
-// with returns the defaults a, with a node's own attributes in their places.
+// with returns a copy of the defaults a, in which a node's own attributes replace their defaults.
+// It refuses an attribute that is unknown, repeated or of the wrong type.
 func (a attributes) with(own []*onnx.AttributeProto) (attributes, error) {
 	all := maps.Clone(a)
 	for _, given := range own {
@@ -29,26 +31,30 @@ func (a attributes) with(own []*onnx.AttributeProto) (attributes, error) {
 	return all, nil
 }
 
-// hasType also accepts a lone value with no type, as nodes built in Go often have.
+// hasType reports whether a is of the wanted type. Nodes that are built in Go often leave the type
+// unset, so it also accepts an attribute that has no type and no value of any other type.
 func hasType(a *onnx.AttributeProto, want onnx.AttributeProto_AttributeType) bool {
-	lone := map[onnx.AttributeProto_AttributeType]*onnx.AttributeProto{
+	untyped := map[onnx.AttributeProto_AttributeType]*onnx.AttributeProto{
 		onnx.AttributeProto_FLOAT: {F: a.GetF()}, onnx.AttributeProto_FLOATS: {Floats: a.GetFloats()},
 		onnx.AttributeProto_INT: {I: a.GetI()}, onnx.AttributeProto_INTS: {Ints: a.GetInts()},
 		onnx.AttributeProto_STRING: {S: a.GetS()}, onnx.AttributeProto_STRINGS: {Strings: a.GetStrings()},
 		onnx.AttributeProto_TENSOR: {T: a.GetT()},
 	}[want]
-	lone.Name = a.GetName()
-	return a.GetType() == want || proto.Equal(a, lone)
+	untyped.Name = a.GetName()
+	return a.GetType() == want || proto.Equal(a, untyped)
 }
 
-// given reports whether the node has the attribute. A default has no name.
+// given reports whether the node itself has the attribute. It can tell because the defaults have no
+// Name.
 func (a attributes) given(name string) bool { return a[name].GetName() != "" }
 
+// get, integer and text return the value of a float, an int and a string attribute.
 func (a attributes) get(name string) float64 { return float64(a[name].GetF()) }
 func (a attributes) integer(name string) int { return saturated(a[name].GetI()) }
 func (a attributes) text(name string) string { return string(a[name].GetS()) }
 
-// list returns nil for a list that is not given.
+// list returns the value of an attribute that is a list of ints, or nil if the node does not have
+// it.
 func (a attributes) list(name string) (values []int) {
 	for _, v := range a[name].GetInts() {
 		values = append(values, saturated(v))
@@ -56,7 +62,8 @@ func (a attributes) list(name string) (values []int) {
 	return values
 }
 
-// These are the defaults of attributes that have none.
+// These stand in a schema's defaults for the attributes that have no default value. They only state
+// the type.
 var (
 	noList    = &onnx.AttributeProto{Type: onnx.AttributeProto_INTS}
 	noNumbers = &onnx.AttributeProto{Type: onnx.AttributeProto_FLOATS}
@@ -64,14 +71,15 @@ var (
 	noTensor  = &onnx.AttributeProto{Type: onnx.AttributeProto_TENSOR}
 )
 
-func number(v float32) *onnx.AttributeProto {
+// floatAttr, intAttr and stringAttr return a default value for a schema.
+func floatAttr(v float32) *onnx.AttributeProto {
 	return &onnx.AttributeProto{Type: onnx.AttributeProto_FLOAT, F: v}
 }
 
-func whole(v int64) *onnx.AttributeProto {
+func intAttr(v int64) *onnx.AttributeProto {
 	return &onnx.AttributeProto{Type: onnx.AttributeProto_INT, I: v}
 }
 
-func text(v string) *onnx.AttributeProto {
+func stringAttr(v string) *onnx.AttributeProto {
 	return &onnx.AttributeProto{Type: onnx.AttributeProto_STRING, S: []byte(v)}
 }

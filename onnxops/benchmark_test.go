@@ -69,7 +69,7 @@ func networks() []*network {
 		op    string
 		gates int
 	}{{"RNN", 1}, {"GRU", 3}, {"LSTM", 4}} {
-		n = add(layer.op, func(batch int) []int { return []int{8, max(batch, 2), 128} }) // likewise
+		n = add(layer.op, func(batch int) []int { return []int{8, max(batch, 2), 128} }) // gonnx fails on a batch of 1
 		n.then(layer.op, "hidden_size", 128, n.weight(1, layer.gates*128, 128), n.weight(1, layer.gates*128, 128), n.weight(1, layer.gates*256))
 	}
 	for _, op := range []string{"Add", "Mul", "Div", "Less"} {
@@ -90,7 +90,8 @@ func networks() []*network {
 func (n *network) model() *onnx.ModelProto {
 	model := modelOf(13, n.nodes...)
 	model.OpsetImport, model.Graph.Initializer = model.OpsetImport[1:], append(model.Graph.Initializer, n.weights...)
-	if states := map[string][]string{"RNN": {"h"}, "GRU": {"h"}, "LSTM": {"Y_h", "Y_c"}}[n.name]; states != nil { // which gonnx demands, by those names
+	// gonnx requires the outputs for the last states, under these names.
+	if states := map[string][]string{"RNN": {"h"}, "GRU": {"h"}, "LSTM": {"Y_h", "Y_c"}}[n.name]; states != nil {
 		n.nodes[0].Output, model.Graph.Output[0].Name = append([]string{"Y"}, states...), "Y"
 	}
 	return model

@@ -5,15 +5,20 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// A cell takes a recurrent layer one step in time. The weights and the biases have the
-// specification's order of gates. Each state, and each gate, is a row for each series of the batch.
+// A cell computes one time step of a recurrent layer, for a whole batch.
+//
+// The weights and biases list the gates in the specification's order: update, reset and candidate
+// for a GRU, and input, output, forget and candidate for an LSTM. Each state and each gate is a
+// matrix with one row for each sequence of the batch, and hidden columns.
 type cell[T kernel.Float] struct {
 	features, hidden int
-	w, r, bias       []T // bias has W's and then R's, or is nil
+	w, r, bias       []T // the inputs W, R and B; bias has W's biases and then R's, or is nil
 	activations      []activation.Op
 
-	x, h, c, gates []T
-	err            error
+	x     []T   // the input at this time step
+	h, c  []T   // the hidden state, and an LSTM's cell state
+	gates []T   // scratch memory for all the gates, one after another
+	err   error // the first error from an activation
 }
 
 func (s *cell[T]) gate(i int) []T { return s.gates[i*len(s.h):][:len(s.h)] }
@@ -26,7 +31,7 @@ func (s *cell[T]) addInput(dst []T, gate int) {
 	}
 }
 
-// addState adds h·Rᵀ and its bias.
+// addState adds h·Rᵀ and its bias to dst, for one gate.
 func (s *cell[T]) addState(dst, h []T, gate int) {
 	addLinear(dst, h, s.r[gate*s.hidden*s.hidden:][:s.hidden*s.hidden], s.hidden)
 	if s.bias != nil {
@@ -34,7 +39,7 @@ func (s *cell[T]) addState(dst, h []T, gate int) {
 	}
 }
 
-// begin sets the first few gates to what x and h give them, and the others to 0.
+// begin sets each of the first gates gates to x·Wᵀ + h·Rᵀ plus its biases, and any other gate to 0.
 func (s *cell[T]) begin(gates int) {
 	clear(s.gates)
 	for i := 0; i < gates; i++ {
@@ -43,6 +48,7 @@ func (s *cell[T]) begin(gates int) {
 	}
 }
 
+// activate sets dst to the layer's activation number which, applied to x.
 func (s *cell[T]) activate(which int, dst, x []T) {
 	if s.err == nil {
 		s.err = activation.Map(s.activations[which], dst, x)
@@ -54,6 +60,8 @@ func (s *cell[T]) rnn() {
 	s.activate(0, s.h, s.gate(0))
 }
 
+// gru computes one step of a GRU. With linearBeforeReset, the reset gate multiplies h·Rᵀ plus its
+// bias, as in PyTorch. Otherwise it multiplies h before the product.
 func (s *cell[T]) gru(linearBeforeReset bool) {
 	s.begin(2)
 	update, reset, candidate := s.gate(0), s.gate(1), s.gate(2)
@@ -73,10 +81,11 @@ func (s *cell[T]) gru(linearBeforeReset bool) {
 	}
 }
 
-// lstm takes nil for no peepholes.
+// lstm computes one step of an LSTM. The peepholes are the weights by which the cell state enters
+// the gates, or nil.
 func (s *cell[T]) lstm(peepholes []T) {
 	s.begin(4)
-	open := func(i int) []T {
+	activateGate := func(i int) []T {
 		gate := s.gate(i)
 		for j := 0; j < len(gate) && peepholes != nil; j++ {
 			gate[j] += peepholes[i*s.hidden+j%s.hidden] * s.c[j]
@@ -84,11 +93,12 @@ func (s *cell[T]) lstm(peepholes []T) {
 		s.activate(0, gate, gate)
 		return gate
 	}
-	input, forget, candidate := open(0), open(2), s.gate(3)
+	input, forget, candidate := activateGate(0), activateGate(2), s.gate(3)
 	s.activate(1, candidate, candidate)
 	for i := range s.c {
 		s.c[i] = forget[i]*s.c[i] + input[i]*candidate[i]
 	}
 	s.activate(2, s.h, s.c)
-	calculate(opMul, s.h, s.h, open(1))
+	// The output gate comes last, because its peephole reads the new cell state.
+	calculate(opMul, s.h, s.h, activateGate(1))
 }

@@ -9,9 +9,10 @@ import (
 	"github.com/activation/activation/internal/operand"
 )
 
-// This file has the operators of the domain ai.onnx.ml. They take any numbers, and give float32.
+// This file has Scaler and LinearRegressor, from the domain ai.onnx.ml. They take any numeric
+// dtype, and give float32.
 
-// featuresOf returns the length of the rows of a vector or a matrix, and 0 for any other rank.
+// featuresOf returns the length of the last axis of a vector or a matrix, and 0 for any other rank.
 func featuresOf(x *tensor.Dense) int {
 	if shape := x.Shape(); len(shape) == 1 || len(shape) == 2 {
 		return shape[len(shape)-1]
@@ -26,13 +27,14 @@ func checkScaler(a attributes, _ *onnx.NodeProto) error {
 	return nil
 }
 
+// scaler computes (x − offset)·scale, with one offset and scale for each feature, or one for all.
 func scaler(c call) (*tensor.Dense, error) {
 	x, offsets, scales := c.inputs[0], c.attributes["offset"].GetFloats(), c.attributes["scale"].GetFloats()
 	if len(scales) != 1 && len(scales) != featuresOf(x) {
 		return nil, errors.Errorf("X has shape %v, want a vector or a matrix of %d features", x.Shape(), len(scales))
 	}
 	y := tensor.NewDense(tensor.Float32, x.Shape().Clone())
-	for dst, from := operand.Memory[float32](y), widened(x); len(from) > 0; dst, from = dst[len(scales):], from[len(scales):] {
+	for dst, from := operand.Memory[float32](y), asFloat64s(x); len(from) > 0; dst, from = dst[len(scales):], from[len(scales):] {
 		for i, scale := range scales {
 			dst[i] = float32((from[i] - float64(offsets[i])) * float64(scale))
 		}
@@ -53,6 +55,8 @@ func checkRegressor(a attributes, _ *onnx.NodeProto) error {
 	}
 }
 
+// linearRegressor computes x·coefficientsᵀ + intercepts, with a row of coefficients for each
+// target.
 func linearRegressor(c call) (*tensor.Dense, error) {
 	x, coefficients, targets := c.inputs[0], c.attributes["coefficients"].GetFloats(), c.integer("targets")
 	features := len(coefficients) / targets

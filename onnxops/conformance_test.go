@@ -25,7 +25,8 @@ const debianNodeTests = "/usr/share/libonnx-testdata/data/node"
 
 var otherNodeTests = flag.String("nodetests", "", "another directory of ONNX's node tests, such as a newer release's")
 
-// Each of ONNX's node tests passes or is an error, and some test of each operator passes.
+// Each of ONNX's node tests must give the expected result or an error, and each operator must pass
+// at least one.
 func TestONNXNodeTests(t *testing.T) {
 	dirs, err := filepath.Glob(filepath.Join(debianNodeTests, "test_*"))
 	check(t, err)
@@ -61,7 +62,8 @@ func TestONNXNodeTests(t *testing.T) {
 	for name := range added {
 		names = append(names, name)
 	}
-	// ONNX has no test of the last two, and Debian's release none of the others.
+	// ONNX has no test of Scaler or LinearRegressor, and Debian's release is too old for the
+	// others.
 	excused := []string{"Gelu", "Mish", "Swish", "Scaler", "LinearRegressor"}
 	for _, name := range names {
 		if !passed[name] && !slices.Contains(excused, name) {
@@ -70,13 +72,14 @@ func TestONNXNodeTests(t *testing.T) {
 	}
 }
 
-// documented matches the reasons for which one of our own operators may refuse a valid node.
-// The last is for a test of opset 11.
+// documented matches the errors with which one of our operators may refuse a valid node. The last
+// pattern is for a test of opset 11, where Unsqueeze had its axes as an attribute.
 var documented = regexp.MustCompile(`dtype|not a dense tensor|cannot run with|Unsqueeze.*"axes"`)
 
-// runNodeTest returns the error of Load or Run.
+// runNodeTest runs the node test in dir. A wrong result fails t, and an error of Load or Run is
+// returned.
 func runNodeTest(t *testing.T, model *onnx.ModelProto, dir string) error {
-	// Many tests are for an older opset, since which their operator has changed in dtypes alone.
+	// Many tests state an older opset, although their operator has only gained dtypes since then.
 	for _, set := range model.GetOpsetImport() {
 		if isStandard(set.GetDomain()) {
 			set.Version = max(set.GetVersion(), firstOpset)
@@ -91,7 +94,8 @@ func runNodeTest(t *testing.T, model *onnx.ModelProto, dir string) error {
 	for i, name := range m.InputNames() {
 		_, inputs[name] = decode(t, readFile(t, dir, "test_data_set_0", fmt.Sprintf("input_%d.pb", i)))
 	}
-	if _, err := m.Run(inputs); err != nil { // before the outputs are read, whose dtype we may lack
+	// Try a run before reading the expected outputs, because decode may not support their dtype.
+	if _, err := m.Run(inputs); err != nil {
 		return runAndCompare(t, filepath.Base(dir), file, inputs, nil, 0)
 	}
 	want := make([]*tensor.Dense, len(m.OutputNames()))
@@ -122,7 +126,7 @@ func TestModelFromPyTorch(t *testing.T) {
 		t.Fatal("gonnx runs the model by itself, so it does not test Install")
 	}
 	Install(m)
-	for run := 0; run < 2; run++ { // the second would show overwritten inputs or weights
+	for run := 0; run < 2; run++ { // A second run shows whether the first overwrote inputs or weights.
 		outputs, err := m.Run(inputs)
 		check(t, err)
 		wantClose(t, outputs["y"], dense(recorded.Y, 3, 5), 1e-5)

@@ -8,7 +8,7 @@ import (
 	"github.com/activation/activation/internal/operand"
 )
 
-// This file has the operators whose elements come from an attribute.
+// This file has Constant and ConstantOfShape, whose elements come from an attribute.
 
 func checkConstant(a attributes, node *onnx.NodeProto) error {
 	if count := len(node.GetAttribute()); count != 1 {
@@ -17,6 +17,7 @@ func checkConstant(a attributes, node *onnx.NodeProto) error {
 	return checkValue(a)
 }
 
+// checkValue checks the tensor in the attribute "value", if the node has one.
 func checkValue(a attributes) error {
 	if !a.given("value") {
 		return nil
@@ -27,7 +28,8 @@ func checkValue(a attributes) error {
 	return nil
 }
 
-// constant returns a float32 of 0 if no attribute is given.
+// constant computes Constant, from whichever attribute the node has. With no attribute the result
+// is a float32 0, which is the default value of ConstantOfShape.
 func constant(c call) (*tensor.Dense, error) {
 	switch floats, ints := c.attributes["value_floats"].GetFloats(), c.attributes["value_ints"].GetInts(); {
 	case c.given("value"):
@@ -35,7 +37,7 @@ func constant(c call) (*tensor.Dense, error) {
 		if err != nil {
 			return nil, err
 		}
-		return plain(value.(*tensor.Dense)), nil // which has the attribute's memory
+		return rowMajorCopy(value.(*tensor.Dense)), nil // Copy, because value may alias the attribute's memory.
 	case c.given("value_floats"):
 		return tensorOf(tensor.Float32, floats, len(floats)), nil
 	case c.given("value_ints"):
@@ -47,6 +49,7 @@ func constant(c call) (*tensor.Dense, error) {
 	}
 }
 
+// checkFill checks the attribute of ConstantOfShape, which must be a tensor of one element.
 func checkFill(a attributes, _ *onnx.NodeProto) error {
 	for _, n := range a["value"].GetT().GetDims() {
 		if n != 1 {

@@ -12,7 +12,7 @@ import (
 	"github.com/activation/activation/internal/operand"
 )
 
-// checkConv checks what the attributes alone can tell.
+// checkConv checks Conv's attributes, as far as that is possible without the shapes of the inputs.
 func checkConv(a attributes, _ *onnx.NodeProto) error {
 	switch mode := a.text("auto_pad"); {
 	case !slices.Contains([]string{"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"}, mode):
@@ -37,6 +37,7 @@ func checkConv(a attributes, _ *onnx.NodeProto) error {
 	return nil
 }
 
+// conv computes Conv. It fills the result with the bias, and adds the convolution to that.
 func conv(c call) (*tensor.Dense, error) {
 	a, x, w, bias := c.attributes, c.inputs[0], c.inputs[1], c.inputs[2]
 	windows, shape, err := planConvolution(a, x.Shape(), w.Shape())
@@ -63,8 +64,11 @@ func conv(c call) (*tensor.Dense, error) {
 	return y, nil
 }
 
-// planConvolution returns the windows, and the shape of the result. Each group of channels
-// counts as an image, and one of a single axis has a height of 1.
+// planConvolution checks the shapes of X and W against the attributes. It returns how the filters
+// slide over X, and the shape of the result.
+//
+// A kernel.Windows describes two-dimensional images, and has no groups. So each group of channels
+// counts as a separate image, and a one-dimensional input as an image of height 1.
 func planConvolution(a attributes, x, w tensor.Shape) (c kernel.Windows, result []int, err error) {
 	axes, groups := len(x)-2, a.integer("group")
 	switch {
@@ -93,24 +97,29 @@ func planConvolution(a attributes, x, w tensor.Shape) (c kernel.Windows, result 
 	return c, result, checkSize(result)
 }
 
+// slideOf returns how a kernel with the given number of taps slides along one spatial axis of the
+// given length. axes is the number of spatial axes.
 func slideOf(a attributes, axis, axes, length, taps int) (kernel.Slide, error) {
 	s := kernel.Slide{Length: length, Taps: taps}
 	s.Stride, s.Dilation = elementOr(a.list("strides"), axis, 1), elementOr(a.list("dilations"), axis, 1)
-	reach, stride := int64(taps-1)*int64(s.Dilation)+1, int64(s.Stride)
+	// extent is the distance that the dilated kernel covers.
+	extent, stride := int64(taps-1)*int64(s.Dilation)+1, int64(s.Stride)
 	before, after := int64(elementOr(a.list("pads"), axis, 0)), int64(elementOr(a.list("pads"), axes+axis, 0))
 	if mode := a.text("auto_pad"); mode == "SAME_UPPER" || mode == "SAME_LOWER" {
+		// Pad so that the result has ceil(length/stride) elements. If the total padding is odd,
+		// SAME_UPPER puts the extra element at the end, and SAME_LOWER at the start.
 		places := (int64(length) + stride - 1) / stride
-		total := max((places-1)*stride+reach-int64(length), 0)
+		total := max((places-1)*stride+extent-int64(length), 0)
 		before, after = total/2, total-total/2
 		if mode == "SAME_LOWER" {
 			before, after = after, before
 		}
 	}
 	padded := before + int64(length) + after
-	if padded < reach || padded > maxElements {
+	if padded < extent || padded > maxElements {
 		return s, errors.Errorf("axis %d of X has length %d with its padding, want from the kernel's %d to %d",
-			2+axis, padded, reach, maxElements)
+			2+axis, padded, extent, maxElements)
 	}
-	s.Pad, s.Places = int(before), int((padded-reach)/stride+1)
+	s.Pad, s.Places = int(before), int((padded-extent)/stride+1)
 	return s, nil
 }

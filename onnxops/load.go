@@ -11,18 +11,19 @@ import (
 	"gorgonia.org/tensor"
 )
 
-// gonnx knows only the first of these opsets. The last is the newest that the schemas follow.
+// Load accepts this range of opsets, which the schemas follow. gonnx itself knows only the first.
 const firstOpset, lastOpset = 13, 26
 
-// classicalDomain is that of LinearRegressor and Scaler.
-const classicalDomain = "ai.onnx.ml"
+// mlDomain is ONNX's domain for classical machine learning, which has LinearRegressor and Scaler.
+const mlDomain = "ai.onnx.ml"
 
-// Load parses an ONNX file of opset 13 to 26, checks it, and calls [Install].
+// Load parses the bytes of an ONNX file of opset 13 to 26, checks the model, and calls [Install].
+// The weights must be in the file, and not in external data.
 //
-// A model that it accepts gives the answer of ONNX's specification on every Run, or an error that
-// names the node. Where the file alone shows that a node cannot run, as for a dtype that its operator
-// lacks, the error comes from Load. One error lists every operator that cannot run. Weights must be in
-// the file, and not in external data.
+// If Load accepts a model, every Run gives the answer that ONNX specifies, or an error that names
+// the node or the input at fault. If the file alone shows that a node cannot run, for example
+// because its operator does not take its input's dtype, Load returns the error. One error lists all
+// the operators that cannot run.
 func Load(model []byte) (*Model, error) {
 	m, err := load(model)
 	if err != nil {
@@ -84,6 +85,8 @@ func formatShape(shape onnx.Shape) string {
 	return "(" + strings.Join(lengths, ", ") + ")"
 }
 
+// load parses and checks a file, and returns a model that still has gonnx's operators. The later
+// checks rely on the earlier ones, so their order matters.
 func load(file []byte) (*gonnx.Model, error) {
 	if len(file) == 0 {
 		return nil, errors.New("the file is empty")
@@ -114,14 +117,18 @@ func load(file []byte) (*gonnx.Model, error) {
 	if err := checkGraphDtypes(graph); err != nil {
 		return nil, err
 	}
-	copyBareOutputs(graph)
+	copyPassThroughOutputs(graph)
+	// gonnx refuses any later opset. None of its own operators will run, so the number has no other
+	// effect.
 	model.OpsetImport = []*onnx.OperatorSetIdProto{{Version: firstOpset}}
 	return gonnx.NewModel(model)
 }
 
+// isStandard reports whether a domain is ONNX's default one, which has two spellings.
 func isStandard(domain string) bool { return domain == "" || domain == "ai.onnx" }
 
-// checkOpset ignores the version of a domain that no node is in.
+// checkOpset checks the version of the standard domain. If no node is in that domain, any version
+// will do, but the model must still import some opset.
 func checkOpset(model *onnx.ModelProto) error {
 	needed := slices.ContainsFunc(model.GetGraph().GetNode(), func(node *onnx.NodeProto) bool { return isStandard(node.GetDomain()) })
 	found := !needed && len(model.GetOpsetImport()) > 0
@@ -140,33 +147,34 @@ func checkOpset(model *onnx.ModelProto) error {
 	return nil
 }
 
+// checkOperators returns one error that lists every unknown operator and every invalid node.
 func checkOperators(graph *onnx.GraphProto) error {
-	var unknown, faults []string
+	var unknown, problems []string
 	weights := weightsOf(graph)
 	for _, node := range graph.GetNode() {
 		name, domain := node.GetOpType(), node.GetDomain()
-		switch classical := (name == "LinearRegressor" || name == "Scaler") && domain == classicalDomain; {
-		case !isStandard(domain) && !classical:
+		switch isML := (name == "LinearRegressor" || name == "Scaler") && domain == mlDomain; {
+		case !isStandard(domain) && !isML:
 			unknown = append(unknown, domain+"."+name)
 		case schemaOf(name) == nil:
 			unknown = append(unknown, name)
 		default:
 			if err := checkNode(node, weights); err != nil {
-				faults = append(faults, fmt.Sprintf("%s: %v", describe(name, node), err))
+				problems = append(problems, fmt.Sprintf("%s: %v", describe(name, node), err))
 			}
 		}
 	}
 	slices.Sort(unknown)
 	if len(unknown) > 0 {
-		faults = slices.Insert(faults, 0, "cannot run "+strings.Join(slices.Compact(unknown), ", "))
+		problems = slices.Insert(problems, 0, "cannot run "+strings.Join(slices.Compact(unknown), ", "))
 	}
-	if len(faults) > 0 {
-		return errors.New(strings.Join(faults, "; "))
+	if len(problems) > 0 {
+		return errors.New(strings.Join(problems, "; "))
 	}
 	return nil
 }
 
-// checkNode reads the node as a run would, and counts its inputs and outputs.
+// checkNode checks a node's attributes, as a run would, and the numbers of its inputs and outputs.
 func checkNode(node *onnx.NodeProto, weights map[string]*onnx.TensorProto) error {
 	s, inputs := newStep(schemaOf(node.GetOpType()), node), node.GetInput()
 	switch least, most := s.leastInputs(), s.mostInputs(len(inputs)); {
@@ -183,9 +191,10 @@ func checkNode(node *onnx.NodeProto, weights map[string]*onnx.TensorProto) error
 	}
 }
 
-// copyBareOutputs gives a node to each output that is an input or a weight. gonnx would
-// return nil for a missing input, and let the caller write over a weight.
-func copyBareOutputs(graph *onnx.GraphProto) {
+// copyPassThroughOutputs adds an Identity node for each output of the graph that is itself an input
+// or a weight. Without that copy, gonnx would hand the caller the weight's own memory, and would
+// return nil and no error for an input that is missing.
+func copyPassThroughOutputs(graph *onnx.GraphProto) {
 	for _, name := range graph.OutputNames() {
 		if slices.Contains(graph.InputNames(), name) || slices.Contains(graph.ParamNames(), name) {
 			graph.Node = append(graph.Node, &onnx.NodeProto{OpType: "Identity", Input: []string{name}, Output: []string{name}})
@@ -193,9 +202,11 @@ func copyBareOutputs(graph *onnx.GraphProto) {
 	}
 }
 
-// checkWiring finds what gonnx would only find in a run, or return as a nil output.
+// checkWiring checks that every value is produced before a node reads it, and that every output of
+// the graph is produced. gonnx would report the first mistake only in a run, and for the second
+// would return a nil output.
 func checkWiring(graph *onnx.GraphProto) error {
-	made := map[string]bool{"": true}
+	made := map[string]bool{"": true} // The empty name stands for an omitted input.
 	for _, name := range append(graph.InputNames(), graph.ParamNames()...) {
 		made[name] = true
 	}

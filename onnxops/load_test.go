@@ -20,7 +20,8 @@ func marshal(t testing.TB, model *onnx.ModelProto) []byte {
 	return file
 }
 
-// modelOf chains the nodes from x to y. Each may also read the weights w and shape.
+// modelOf returns a model that chains the nodes from the input x to the output y. A node may also
+// read the weights "shape", which is [2, 1], and "zero", which is [0, 1].
 func modelOf(opset int64, nodes ...*onnx.NodeProto) *onnx.ModelProto {
 	name := "x"
 	for _, node := range nodes {
@@ -40,6 +41,8 @@ func modelOf(opset int64, nodes ...*onnx.NodeProto) *onnx.ModelProto {
 	}
 }
 
+// nodeOf returns a node for modelOf, with one int attribute unless its name is empty. The inputs
+// are those after the first.
 func nodeOf(op, attribute string, value int64, inputs ...string) *onnx.NodeProto {
 	node := &onnx.NodeProto{OpType: op, Input: inputs}
 	if attribute != "" {
@@ -61,8 +64,8 @@ func TestLoadTakesEveryOpset(t *testing.T) {
 // regressor returns a model that imports only ai.onnx.ml.
 func regressor(more attrs) *onnx.ModelProto {
 	own := append(attrs{{Name: "coefficients", Floats: []float32{1, 2, 3, 4}}}, more...)
-	m := modelOf(0, &onnx.NodeProto{OpType: "LinearRegressor", Domain: classicalDomain, Attribute: own})
-	m.OpsetImport = []*onnx.OperatorSetIdProto{{Domain: classicalDomain, Version: 1}}
+	m := modelOf(0, &onnx.NodeProto{OpType: "LinearRegressor", Domain: mlDomain, Attribute: own})
+	m.OpsetImport = []*onnx.OperatorSetIdProto{{Domain: mlDomain, Version: 1}}
 	return m
 }
 
@@ -74,7 +77,7 @@ func TestAModelOfTheClassicalDomainAlone(t *testing.T) {
 	check(t, runAndCompare(t, "with an old opset that no node is in", marshal(t, model), x, want, 0))
 }
 
-// declared returns the type of an input.
+// declared returns the type of an input with the given dtype and shape. A length of −1 may vary.
 func declared(dtype onnx.TensorProto_DataType, lengths ...int64) *onnx.TypeProto {
 	shape := &onnx.TensorShapeProto{}
 	for _, n := range lengths {
@@ -171,7 +174,7 @@ func TestRunRefusesWhatGonnxWouldMishandle(t *testing.T) {
 		wantError(t, err, c.says)
 	}
 
-	// One element stands for them all, with a stride of 0.
+	// A stride of 0 makes a huge tensor out of one element.
 	long := dense([]bool{true}, 1)
 	long.AP = tensor.MakeAP(tensor.Shape{maxElements + 2}, []int{0}, 0, 0)
 	_, err = run(t, "Slice", nil, tensors{long, ints(-1), ints(math.MaxInt64)})
@@ -209,7 +212,7 @@ func TestBinaryOperatorsOnViews(t *testing.T) {
 		}
 		return dense(values, shape...)
 	}
-	const rows, columns = 3, 1100 // more than one stretch
+	const rows, columns = 3, 1100 // A row is longer than one chunk of forEachChunk.
 	transposed := counting(columns, rows)
 	check(t, transposed.T())
 	stepped, err := counting(rows, 2*columns).Slice(nil, tensor.S(0, 2*columns, 2))
@@ -282,7 +285,8 @@ func TestLoadErrors(t *testing.T) {
 	}
 }
 
-// A value that is made of weights alone is computed once, but a caller may spoil an output.
+// A value that depends only on weights is computed once. But the caller may overwrite an output, so
+// such a value must be computed again if it is an output.
 func TestWhatIsMadeOfWeightsStaysRight(t *testing.T) {
 	model := modelOf(13, nodeOf("Relu", "", 0))
 	model.Graph.Node = []*onnx.NodeProto{
@@ -323,7 +327,7 @@ func TestEveryTruncationIsAnError(t *testing.T) {
 	}
 }
 
-// FuzzLoad looks for panics, and for a model that comes with an error.
+// FuzzLoad checks that Load never panics, and returns either a model or an error but not both.
 func FuzzLoad(f *testing.F) {
 	file, err := proto.Marshal(modelOf(20, nodeOf("Reshape", "allowzero", 1, "shape"), nodeOf("Softmax", "axis", 0)))
 	if err != nil {

@@ -11,11 +11,14 @@ import (
 	"github.com/activation/activation/internal/operand"
 )
 
-// This file has the operators that only move elements, of any dtype.
+// This file has the operators that only copy elements from place to place. They work on bytes, so
+// they take any dtype.
 
-// copied is Identity.
-func copied(c call) (*tensor.Dense, error) { return plain(c.inputs[0]), nil }
+// copied computes Identity. It copies, because a result must not alias an input.
+func copied(c call) (*tensor.Dense, error) { return rowMajorCopy(c.inputs[0]), nil }
 
+// where computes Where. It broadcasts Y into the result, and overwrites it with X wherever the
+// condition holds.
 func where(c call) (*tensor.Dense, error) {
 	shape, err := commonShape(c.inputs[0].Shape(), c.inputs[1].Shape(), c.inputs[2].Shape())
 	if err != nil {
@@ -72,10 +75,12 @@ func concat(c call) (*tensor.Dense, error) {
 		return nil, err
 	}
 	y := operand.NewDense(c.inputs[0].Dtype(), shape)
-	unit, before := kernel.Size(shape[axis+1:])*int(y.Dtype().Size()), 0
+	// blockSize is the number of bytes for one index of the axis. For each index of the earlier
+	// axes, the result has a run of blocks from each input in turn.
+	blockSize, before := kernel.Size(shape[axis+1:])*int(y.Dtype().Size()), 0
 	for _, t := range c.inputs {
-		from, n := rowMajor(t).Raw, t.Shape()[axis]*unit
-		for at := before; at < len(y.Raw) && n > 0; at, from = at+shape[axis]*unit, from[n:] {
+		from, n := rowMajor(t).Raw, t.Shape()[axis]*blockSize
+		for at := before; at < len(y.Raw) && n > 0; at, from = at+shape[axis]*blockSize, from[n:] {
 			copy(y.Raw[at:], from[:n])
 		}
 		before += n
@@ -101,10 +106,11 @@ func gather(c call) (*tensor.Dense, error) {
 		return nil, err
 	}
 	y := operand.NewDense(x.Dtype(), shape)
-	unit := kernel.Size(own[axis+1:]) * int(x.Dtype().Size())
-	for dst, from := y.Raw, x.Raw; len(dst) > 0; from = from[own[axis]*unit:] {
+	// blockSize is the number of bytes for one index of the axis.
+	blockSize := kernel.Size(own[axis+1:]) * int(x.Dtype().Size())
+	for dst, from := y.Raw, x.Raw; len(dst) > 0; from = from[own[axis]*blockSize:] {
 		for _, index := range indexes {
-			dst = dst[copy(dst, from[index*unit:][:unit]):]
+			dst = dst[copy(dst, from[index*blockSize:][:blockSize]):]
 		}
 	}
 	return y, nil
@@ -149,6 +155,7 @@ func slice(c call) (*tensor.Dense, error) {
 	return x.Copy(), nil
 }
 
+// elementOr returns list[i], or otherwise if the list is omitted.
 func elementOr(list []int, i, otherwise int) int {
 	if list == nil {
 		return otherwise
@@ -156,7 +163,9 @@ func elementOr(list []int, i, otherwise int) int {
 	return list[i]
 }
 
-// sliceBounds counts a negative bound from the end, and clamps both as the specification does.
+// sliceBounds returns the first index and the number of elements of start:end:step, on an axis of
+// the given length. A negative bound counts from the end, and both bounds are clamped as the
+// specification of Slice says.
 func sliceBounds(length, start, end, step int) (first, count int) {
 	clamp := func(bound, lowest, highest int) int {
 		if bound < 0 {
@@ -196,7 +205,9 @@ func split(c call) (parts []tensor.Tensor, err error) {
 	return parts, nil
 }
 
-// splitLengths follows opset 18, where num_outputs lets the last part be shorter.
+// splitLengths returns the lengths of the count parts of an axis of length total. They come from
+// the input split, if that is given, and are otherwise equal. With the attribute num_outputs, from
+// opset 18, the last part may be shorter: 7 in 3 parts is 3, 3 and 1.
 func splitLengths(total, count, numOutputs int, given *tensor.Dense) ([]int, error) {
 	lengths := integers(given)
 	switch {

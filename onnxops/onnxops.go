@@ -1,5 +1,9 @@
-// Package onnxops gives gonnx, an ONNX runtime on Gorgonia's tensors, ONNX's
-// activations and the small operators that exporters write them with.
+// Package onnxops runs small ONNX models on package activation's kernels. It builds on gonnx, an
+// ONNX runtime for Gorgonia's tensors, and gives it ONNX's activations and the small operators that
+// exporters use to express them. It also replaces gonnx's own operators.
+//
+// Use [Load] to read a model, and [Model.Run] to run it. The package has no pooling and no
+// normalization, so it is not a general runtime.
 package onnxops
 
 import (
@@ -12,19 +16,29 @@ import (
 	"github.com/pkg/errors"
 )
 
-// Install gives m this package's operators, also in place of gonnx's own. Call it before m.Run,
-// or use [Load], which also takes newer opsets and checks the model's weights. It does
-// nothing to a nil model.
+// How the package works: gonnx walks the graph, and asks the model's GetOperator for an operator at
+// each node. Install replaces that function. Four types then take part:
+//
+//   - A schema describes one kind of operator, such as Relu: its inputs, attributes and dtypes, and
+//     the function that computes it.
+//   - A step is one node of the graph, with its attributes parsed. It lasts as long as the model.
+//   - A call is a step together with the input tensors of one run.
+//   - An operator adapts a step to gonnx's interface.
+
+// Install makes m use this package's operators, which replace gonnx's own. Call it before m.Run. It
+// does nothing to a nil model. [Load] calls Install for you, and also takes newer opsets and checks
+// the model's weights.
 //
 // Celu, Clip, Conv, Elu, Erf, Exp, Gelu, Hardmax, HardSigmoid, HardSwish, LeakyRelu, Log,
 // LogSoftmax, Mish, Neg, Pow, PRelu, Relu, Selu, Shrink, Sigmoid, Sign, Softmax, Softplus,
-// Softsign, Sqrt, Swish, Tanh and ThresholdedRelu take float32 and float64, and Neg and PRelu
-// integers too. Other dtypes go to the operator that you had given to m, if there is one. Expand,
-// Identity, Slice, Split and Where take any dtype.
+// Softsign, Sqrt, Swish, Tanh and ThresholdedRelu take float32 and float64. Neg and PRelu also take
+// integers. Expand, Identity, Slice, Split and Where take any dtype. If you have given m an
+// operator of your own under one of these names, it runs only for the dtypes that this package's
+// does not take. Your operators of any other name run as before.
 //
-// Each of these, and each operator that gonnx v1.1.0 has, is then right or returns an error that
-// names the node. None changes an input, so m may run on several goroutines at once.
-// Other operators that you have given to m are untouched.
+// Each operator in that list, and each one that gonnx v1.1.0 has, gives the result that ONNX
+// specifies, or an error that names the node. None of them changes its inputs, so m may run on
+// several goroutines at once.
 func Install(m *gonnx.Model) {
 	if m == nil {
 		return
@@ -32,21 +46,22 @@ func Install(m *gonnx.Model) {
 	previous := getter(m.GetOperator)
 	steps := plan(graphOf(m), previous)
 	m.GetOperator = func(name string) (ops.Operator, error) {
-		if previous.yields(name) {
+		if previous.usesOurs(name) {
 			return &operator{name: name, steps: steps, previous: previous}, nil
 		}
-		if op := previous.usersOwn(name); op != nil {
+		if op := previous.userOperator(name); op != nil {
 			return op, nil
 		}
 		return nil, errors.WithMessage(ops.ErrUnknownOperatorType(name), "onnxops")
 	}
 }
 
-// A getter has the operators of a model before Install. It may be nil.
+// A getter is the GetOperator function that a model had before Install. It may be nil.
 type getter gonnx.OpGetter
 
-// usersOwn returns the operator of that name, or nil if there is none or it is gonnx's.
-func (g getter) usersOwn(name string) ops.Operator {
+// userOperator returns the operator that the user has supplied under a name. It returns nil if
+// there is none, or if the operator is one of gonnx's.
+func (g getter) userOperator(name string) ops.Operator {
 	if g == nil {
 		return nil
 	}
@@ -54,8 +69,9 @@ func (g getter) usersOwn(name string) ops.Operator {
 	if err != nil || op == nil {
 		return nil
 	}
-	if ours, ok := op.(*operator); ok { // from an earlier Install
-		return ours.previous.usersOwn(name)
+	// If Install has been called before, look behind the operator that it installed.
+	if ours, ok := op.(*operator); ok {
+		return ours.previous.userOperator(name)
 	}
 	if strings.HasPrefix(reflect.Indirect(reflect.ValueOf(op)).Type().PkgPath(), "github.com/advancedclimatesystems/gonnx/ops") {
 		return nil
@@ -63,12 +79,14 @@ func (g getter) usersOwn(name string) ops.Operator {
 	return op
 }
 
-// yields reports whether this package's operator of that name is the one to run.
-func (g getter) yields(name string) bool {
-	return added[name] != nil || replaced[name] != nil && g.usersOwn(name) == nil
+// usesOurs reports whether nodes of the named operator run on this package's implementation. Those
+// in the table added always do, and those in replaced do unless the user has supplied their own.
+func (g getter) usesOurs(name string) bool {
+	return added[name] != nil || replaced[name] != nil && g.userOperator(name) == nil
 }
 
-// graphOf reads a private field, since gonnx shows neither a model's nodes nor the dtypes of its inputs.
+// graphOf returns m's graph, or nil if it cannot be found. It reads a private field, because
+// gonnx's API exposes neither a model's nodes nor the dtypes of its inputs.
 func graphOf(m *gonnx.Model) *onnx.GraphProto {
 	field := reflect.ValueOf(m).Elem().FieldByName("mp")
 	if !field.IsValid() || field.Type() != reflect.TypeOf((*onnx.ModelProto)(nil)) {

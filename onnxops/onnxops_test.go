@@ -141,7 +141,7 @@ func TestEveryOperatorKeepsShapesAndInputs(t *testing.T) {
 			if !slices.Equal(y.Shape(), x.Shape()) {
 				t.Errorf("%s: got shape %v from %v", op, y.Shape(), x.Shape())
 			}
-			clear(y.(*tensor.Dense).Raw) // would reach x, if they shared memory
+			clear(y.(*tensor.Dense).Raw) // This would change x too, if y aliased it.
 			if !slices.Equal(x.Raw, before) {
 				t.Errorf("%s changed its input", op)
 			}
@@ -270,7 +270,8 @@ func TestOtherOperatorsAreUntouched(t *testing.T) {
 	}
 }
 
-// Each result counts the taps that fall inside the image.
+// The image and the kernel are all ones, so each result counts the kernel's taps that fall inside
+// the image.
 func TestConvolutionOfOnes(t *testing.T) {
 	list := func(name string, v ...int64) *onnx.AttributeProto { return &onnx.AttributeProto{Name: name, Ints: v} }
 	mode := func(v string) *onnx.AttributeProto { return &onnx.AttributeProto{Name: "auto_pad", S: []byte(v)} }
@@ -293,7 +294,7 @@ func TestConvolutionOfOnes(t *testing.T) {
 	}
 }
 
-// An image with more windows than one batch of them holds.
+// The convolution unfolds a limited number of windows at a time, and this image has more.
 func TestConvolutionOfALargeImage(t *testing.T) {
 	const length, taps = 40000, 64
 	x := tensor.New(tensor.WithShape(1, 1, length), tensor.WithBacking(tensor.Range(tensor.Float64, 0, length)))
@@ -318,5 +319,5 @@ func TestOtherDtypesGoToTheUsersOperator(t *testing.T) {
 	}
 }
 
-// An element that an operator leaves unwritten shows as NaN.
+// Fill new results with NaN, so that any element that an operator fails to write shows up.
 func init() { operand.Poison = true }

@@ -10,13 +10,15 @@ import (
 	"gorgonia.org/tensor"
 )
 
-// An operator implements gonnx's interface. gonnx asks for a new one each time that it
-// runs a node, so all that lasts is in the node's step.
+// An operator adapts a step to gonnx's interface. gonnx asks for a new operator each time that it
+// runs a node, and then calls Init, ValidateInputs and Apply. So anything that must outlast one run
+// is kept in the node's step.
 type operator struct {
 	name     string
 	steps    map[*onnx.NodeProto]*step
 	previous getter
 
+	// Init sets these.
 	node *onnx.NodeProto
 	step *step
 }
@@ -25,7 +27,8 @@ var _ ops.Operator = (*operator)(nil)
 
 func (o *operator) String() string { return describe(o.name, o.node) }
 
-// describe names a node, by its output if it has no name of its own.
+// describe names a node for an error message. A node that has no name is identified by its first
+// output.
 func describe(op string, node *onnx.NodeProto) string {
 	switch {
 	case node.GetName() != "":
@@ -37,8 +40,8 @@ func describe(op string, node *onnx.NodeProto) string {
 	}
 }
 
-// blame names the node in err, unless that is nil.
-func (o *operator) blame(err error) error {
+// withNodeName puts the node's name in front of err. It returns nil for a nil err.
+func (o *operator) withNodeName(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -59,41 +62,43 @@ func (o *operator) GetInputTypeConstraints() [][]tensor.Dtype {
 	return constraints
 }
 
-// Init finds the node's step, and reports what is wrong with its attributes.
+// Init finds the node's step, or makes one for a node that was not in the graph at Install. It
+// returns any error in the node's attributes.
 func (o *operator) Init(node *onnx.NodeProto) error {
 	if o.node, o.step = node, o.steps[node]; o.step == nil {
 		o.step = newStep(schemaOf(o.name), node)
 	}
-	return o.blame(o.step.err)
+	return o.withNodeName(o.step.err)
 }
 
-// ValidateInputs leaves the work to Apply.
+// ValidateInputs returns the inputs unchanged, because Apply checks them.
 func (o *operator) ValidateInputs(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
 	return inputs, nil
 }
 
-// Apply returns results that share no memory with the inputs.
+// Apply checks the inputs and computes the node. The results never alias the inputs.
 func (o *operator) Apply(inputs []tensor.Tensor) ([]tensor.Tensor, error) {
 	if o.step == nil {
 		o.step = newStep(schemaOf(o.name), nil)
 	}
 	c, err := o.step.callOn(inputs)
 	if err != nil {
-		return nil, o.blame(err)
+		return nil, o.withNodeName(err)
 	}
 	if err := c.checkDtypes(); err != nil {
 		outputs, err := o.delegate(inputs, err)
-		return outputs, o.blame(err)
+		return outputs, o.withNodeName(err)
 	}
 	outputs, err := c.run()
-	return outputs, o.blame(err)
+	return outputs, o.withNodeName(err)
 }
 
-// delegate is for a dtype that our operator lacks. Without one of the user's, it returns that error.
-func (o *operator) delegate(inputs []tensor.Tensor, lack error) (outputs []tensor.Tensor, err error) {
-	other := o.previous.usersOwn(o.name)
+// delegate runs the user's operator of the same name, for inputs whose dtype ours does not take. If
+// the user has supplied none, it returns dtypeErr.
+func (o *operator) delegate(inputs []tensor.Tensor, dtypeErr error) (outputs []tensor.Tensor, err error) {
+	other := o.previous.userOperator(o.name)
 	if other == nil {
-		return nil, lack
+		return nil, dtypeErr
 	}
 	if err = other.Init(o.node); err != nil {
 		return nil, err

@@ -12,8 +12,11 @@ import (
 	"github.com/activation/activation/internal/operand"
 )
 
-// This file has the matrix products, on Gorgonia's BLAS.
+// This file has the matrix products, which run on the BLAS that Gorgonia is set to use.
 
+// matMul computes MatMul, by NumPy's rules. The last two axes are the matrices, and any earlier
+// axes are a batch, which is broadcast. A vector counts as a row on the left and as a column on the
+// right, and that added axis is not in the result.
 func matMul[T kernel.Float](c call) (*tensor.Dense, error) {
 	a, b := c.inputs[0].Shape(), c.inputs[1].Shape()
 	if len(a) == 0 || len(b) == 0 {
@@ -39,20 +42,22 @@ func matMul[T kernel.Float](c call) (*tensor.Dense, error) {
 	if err := checkSize(shape); err != nil {
 		return nil, err
 	}
-	if len(b) == 2 { // all the rows of A meet the same matrix
+	// If B is a single matrix, all the rows of A's batch make one large product with it.
+	if len(b) == 2 {
 		p.M, batch = kernel.Size(a[:len(a)-1]), nil
 	}
 
 	y := tensor.NewDense(c.inputs[0].Dtype(), shape)
 	left, right := elements[T](c.inputs[0]), elements[T](c.inputs[1])
-	mend := losesNaN(c, left)
+	restoreNaN := losesNaN(c, left)
 	for i := 0; i < kernel.Size(batch) && kernel.Size(shape) > 0; i++ {
-		multiply(p, operand.Memory[T](y)[i*p.M*p.N:], left[matrixAt(a, batch, i):], right[matrixAt(b, batch, i):], mend)
+		multiply(p, operand.Memory[T](y)[i*p.M*p.N:], left[matrixAt(a, batch, i):], right[matrixAt(b, batch, i):], restoreNaN)
 	}
 	return y, nil
 }
 
-// matrixAt returns where matrix i starts in a row-major tensor, once that is broadcast to the batch.
+// matrixAt returns the offset of the matrix that a row-major tensor of the given shape supplies for
+// index i of the batch, which the tensor is broadcast to.
 func matrixAt(shape, batch []int, i int) (at int) {
 	for own, axis := len(shape)-3, len(batch)-1; own >= 0 && axis >= 0; own, axis = own-1, axis-1 {
 		at += i % batch[axis] % shape[own] * kernel.Size(shape[own+1:])
@@ -61,6 +66,7 @@ func matrixAt(shape, batch []int, i int) (at int) {
 	return at
 }
 
+// gemm computes Gemm, which is alpha·A·B + beta·C, where A and B may be transposed.
 func gemm[T kernel.Float](c call) (*tensor.Dense, error) {
 	a, b, bias := c.inputs[0].Shape(), c.inputs[1].Shape(), c.inputs[2]
 	p := kernel.Product{Batch: 1, TransA: c.integer("transA") != 0, TransB: c.integer("transB") != 0}
@@ -81,10 +87,11 @@ func gemm[T kernel.Float](c call) (*tensor.Dense, error) {
 	left := elements[T](c.inputs[0])
 	multiply(p, operand.Memory[T](y), left, elements[T](c.inputs[1]), losesNaN(c, left))
 	alpha, beta := T(c.get("alpha")), T(c.get("beta"))
-	if bias == nil || beta == 0 { // ONNX Runtime does not read it then, so an infinity there makes no NaN
+	// ONNX Runtime does not read C if beta is 0, so an infinity in C must not make a NaN.
+	if bias == nil || beta == 0 {
 		bias = tensorOf(y.Dtype(), []T{0})
 	}
-	inPairs(operand.Memory[T](y), operand.ViewOf(y), operand.ViewOf(bias).BroadcastTo(shape), func(dst, product, bias []T) {
+	forEachChunk(operand.Memory[T](y), operand.ViewOf(y), operand.ViewOf(bias).BroadcastTo(shape), func(dst, product, bias []T) {
 		for i := range dst {
 			dst[i] = alpha*product[i] + beta*bias[i]
 		}
@@ -92,16 +99,20 @@ func gemm[T kernel.Float](c call) (*tensor.Dense, error) {
 	return y, nil
 }
 
-// losesNaN reports whether the product of a call's A and B may need mending. Gonum's BLAS skips each
-// 0 of A, and so loses the NaN that it makes with an infinity or a NaN of B.
+// losesNaN reports whether the BLAS may miss a NaN in the product of a call's A and B. Gonum's BLAS
+// skips each element of A that is 0. If the matching element of B is an infinity or NaN, their
+// product should have been NaN.
+//
+// If B is a weight, whether it is finite is cached, so A need not be scanned for zeros.
 func losesNaN[T kernel.Float](c call, a []T) bool {
 	return (c.isFixed(1) || slices.Contains(a, 0)) && !c.finite(1)
 }
 
-// multiply adds a product to y.
-func multiply[T kernel.Float](p kernel.Product, y, a, b []T, mend bool) {
+// multiply adds the product a·b to y. With restoreNaN, it then writes a NaN wherever a 0 of a met
+// an infinity or a NaN of b; see losesNaN.
+func multiply[T kernel.Float](p kernel.Product, y, a, b []T, restoreNaN bool) {
 	kernel.AddProduct(G.WhichBLAS(), p, y, a, b)
-	if !mend {
+	if !restoreNaN {
 		return
 	}
 	at := func(transposed bool, row, column, rows, columns int) int {
@@ -112,7 +123,7 @@ func multiply[T kernel.Float](p kernel.Product, y, a, b []T, mend bool) {
 	}
 	for k := 0; k < p.K; k++ {
 		for j := 0; j < p.N; j++ {
-			for i := 0; i < p.M && isWild(b[at(p.TransB, k, j, p.K, p.N)]); i++ {
+			for i := 0; i < p.M && isNonFinite(b[at(p.TransB, k, j, p.K, p.N)]); i++ {
 				if a[at(p.TransA, i, k, p.M, p.K)] == 0 {
 					y[i*p.N+j] = T(math.NaN())
 				}
@@ -121,14 +132,15 @@ func multiply[T kernel.Float](p kernel.Product, y, a, b []T, mend bool) {
 	}
 }
 
-// addLinear adds x·wᵀ to y. Both x and w have rows of so many features. For this form, Gonum skips no 0.
+// addLinear adds x·wᵀ to y. Each row of x and of w has the given number of features. With the
+// second matrix transposed, Gonum does not skip zeros, so no NaN is lost.
 func addLinear[T kernel.Float](y, x, w []T, features int) {
 	if features > 0 {
 		kernel.AddProduct(G.WhichBLAS(), kernel.Product{Batch: 1, M: len(x) / features, K: features, N: len(w) / features, TransB: true}, y, x, w)
 	}
 }
 
-// addToRows adds a row, which may be empty, to each row of y.
+// addToRows adds row to each row of y. An empty row adds nothing.
 func addToRows[T kernel.Float](y, row []T) {
 	for at := 0; at < len(y) && len(row) > 0; at += len(row) {
 		calculate(opAdd, y[at:][:len(row)], y[at:], row)

@@ -38,7 +38,7 @@ func recordedCases(t *testing.T) (cases []recordedCase) {
 	return cases
 }
 
-// decode reads raw data by itself, since gonnx misreads some.
+// decode parses a serialized tensor. It copies raw data itself, because gonnx misreads some dtypes.
 func decode(t *testing.T, data []byte) (name string, value *tensor.Dense) {
 	t.Helper()
 	var p onnx.TensorProto
@@ -85,8 +85,11 @@ func difference(got tensor.Tensor, want *tensor.Dense, tolerance float64) string
 
 var namesANode = regexp.MustCompile(`^onnxops: \w+ node`)
 
-// runAndCompare returns the error of Load or Run. Several goroutines share the model and
-// the inputs, and each run spoils its own results.
+// runAndCompare loads a model, runs it, and compares the outputs with want unless that is nil. It
+// returns the error of Load or Run.
+//
+// It runs the model twice on each of several goroutines, with the same inputs, and zeroes the
+// outputs after each run. That exposes a result that aliases an input, a weight or a cached value.
 func runAndCompare(t *testing.T, name string, model []byte, inputs gonnx.Tensors, want []*tensor.Dense, tolerance float64) error {
 	m, err := Load(model)
 	if err != nil {

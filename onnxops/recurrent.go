@@ -14,11 +14,12 @@ import (
 	"github.com/activation/activation/internal/operand"
 )
 
-// A recurrent is RNN, GRU or LSTM, forward in time.
+// A recurrent describes one kind of recurrent layer: RNN, GRU or LSTM. Only the forward direction
+// is supported.
 type recurrent struct {
 	gates       int
-	activations []string // by default
-	states      int
+	activations []string // the default activations, in lower case
+	states      int      // 1 for the hidden state alone, and 2 with a cell state
 }
 
 var (
@@ -29,7 +30,7 @@ var (
 	cellActivations = map[string]activation.Op{"sigmoid": activation.NewSigmoidOp(), "tanh": activation.NewTanhOp(), "relu": activation.NewReLUOp()}
 )
 
-// The places of the inputs. Only an LSTM has the last two.
+// The indexes of a recurrent layer's inputs. Only an LSTM has the last two.
 const (
 	inputX = iota
 	inputW
@@ -41,10 +42,11 @@ const (
 	inputP
 )
 
+// schema returns the layer's schema. own has the attributes that only this kind of layer has.
 func (r recurrent) schema(own attributes) *schema {
 	defaults := attributes{
-		"hidden_size": whole(0), "direction": text("forward"), "layout": whole(0), "clip": number(0),
-		"activations": noTexts, "activation_alpha": noNumbers, "activation_beta": noNumbers, // which none of ours has
+		"hidden_size": intAttr(0), "direction": stringAttr("forward"), "layout": intAttr(0), "clip": floatAttr(0),
+		"activations": noTexts, "activation_alpha": noNumbers, "activation_beta": noNumbers, // No supported activation reads alpha or beta.
 	}
 	maps.Copy(defaults, own)
 	names := []string{"X", "W", "R", "B", "sequence_lens", "initial_h", "initial_c", "P"}
@@ -52,20 +54,22 @@ func (r recurrent) schema(own attributes) *schema {
 		names = names[:inputH+1]
 	}
 	return &schema{
-		names: names, optional: len(names) - inputB, typing: onFloats, results: 1 + r.states, defaults: defaults, check: r.check,
-		several: byDtype(
-			func(c call) ([]tensor.Tensor, error) { return recur[float32](r, c) },
-			func(c call) ([]tensor.Tensor, error) { return recur[float64](r, c) }),
+		names: names, optional: len(names) - inputB, typing: onFloats, maxOutputs: 1 + r.states, defaults: defaults, check: r.check,
+		computeMany: byDtype(
+			func(c call) ([]tensor.Tensor, error) { return runRecurrent[float32](r, c) },
+			func(c call) ([]tensor.Tensor, error) { return runRecurrent[float64](r, c) }),
 	}
 }
 
+// check refuses the options that are not supported.
 func (r recurrent) check(a attributes, node *onnx.NodeProto) error {
 	for _, name := range []string{"clip", "input_forget", "layout"} {
 		if a.given(name) && (name == "clip" || a.integer(name) != 0) {
 			return errors.Errorf("cannot run with %s", name)
 		}
 	}
-	// The specification's default for an RNN has two names, of which the second is for the other direction.
+	// An RNN may list two activations, as the specification's default does. The second is for the
+	// reverse direction, and is ignored.
 	switch hidden, names := a.integer("hidden_size"), r.activationsOf(a); {
 	case len(node.GetInput()) > inputLengths && node.GetInput()[inputLengths] != "":
 		return errors.New("cannot run with sequence_lens")
@@ -82,6 +86,7 @@ func (r recurrent) check(a attributes, node *onnx.NodeProto) error {
 	}
 }
 
+// activationsOf returns the names of a node's activations, in lower case.
 func (r recurrent) activationsOf(a attributes) (names []string) {
 	if !a.given("activations") {
 		return r.activations
@@ -92,6 +97,8 @@ func (r recurrent) activationsOf(a attributes) (names []string) {
 	return names
 }
 
+// checkShapes checks every input against the shape of X, which is (time, batch, features). The
+// leading 1 in the other shapes is the number of directions.
 func (r recurrent) checkShapes(c call) error {
 	x, hidden := c.inputs[inputX].Shape(), c.integer("hidden_size")
 	if len(x) != 3 {
@@ -107,7 +114,9 @@ func (r recurrent) checkShapes(c call) error {
 	return checkSize([]int{x[0], x[1], rows})
 }
 
-func recur[T kernel.Float](r recurrent, c call) ([]tensor.Tensor, error) {
+// runRecurrent runs the layer over every time step. Its outputs are the hidden states of all the
+// steps, the last hidden state and, for an LSTM, the last cell state.
+func runRecurrent[T kernel.Float](r recurrent, c call) ([]tensor.Tensor, error) {
 	if err := r.checkShapes(c); err != nil {
 		return nil, err
 	}
@@ -116,6 +125,8 @@ func recur[T kernel.Float](r recurrent, c call) ([]tensor.Tensor, error) {
 	y := tensor.NewDense(x.Dtype(), tensor.Shape{times, 1, batch, hidden})
 	outputs := []tensor.Tensor{y}
 	s := cell[T]{features: features, hidden: hidden, w: elements[T](c.inputs[inputW]), r: elements[T](c.inputs[inputR]), bias: elements[T](c.inputs[inputB])}
+	// A state starts as a copy of its initial value, or as zeros. It is updated in place, so its
+	// tensor is also the output for the last state.
 	newState := func(input int) []T {
 		last := tensorOf(x.Dtype(), elements[T](c.inputs[input]), 1, batch, hidden)
 		outputs = append(outputs, last)

@@ -12,6 +12,7 @@ import (
 
 // This file has the operators that read or change a shape, and keep the order of the elements.
 
+// shapeOf computes Shape: the lengths of the input's axes from start up to end.
 func shapeOf(c call) (*tensor.Dense, error) {
 	shape := c.inputs[0].Shape()
 	first, count := sliceBounds(len(shape), c.integer("start"), c.integer("end"), 1)
@@ -22,7 +23,9 @@ func shapeOf(c call) (*tensor.Dense, error) {
 	return y, nil
 }
 
-// reshaping returns the operator that gives its first input a new shape. A second input is a list of integers.
+// reshaping returns the compute function of an operator that copies its first input into a new
+// shape. shapeFor works out that shape from the attributes, the input's shape, and the integers in
+// the second input, if there is one.
 func reshaping(shapeFor func(a attributes, shape, list []int) ([]int, error)) func(c call) (*tensor.Dense, error) {
 	return func(c call) (*tensor.Dense, error) {
 		var list []int
@@ -37,6 +40,8 @@ func reshaping(shapeFor func(a attributes, shape, list []int) ([]int, error)) fu
 	}
 }
 
+// flattened returns the shape of Flatten's result: a matrix whose rows stand for the axes before
+// the attribute axis, and whose columns for the rest.
 func flattened(a attributes, shape, _ []int) (_ []int, err error) {
 	axis := a.integer("axis")
 	if axis != len(shape) {
@@ -47,9 +52,10 @@ func flattened(a attributes, shape, _ []int) (_ []int, err error) {
 	return []int{kernel.Size(shape[:axis]), kernel.Size(shape[axis:])}, nil
 }
 
-// requested is Reshape's. A length of 0 keeps the input's own, and one of −1 takes what is left.
-func requested(a attributes, shape, lengths []int) ([]int, error) {
-	result, open := slices.Clone(lengths), slices.Index(lengths, -1)
+// reshaped returns the shape of Reshape's result. A length of 0 means the input's length on that
+// axis, unless allowzero is set. A length of −1 is inferred from the number of elements.
+func reshaped(a attributes, shape, lengths []int) ([]int, error) {
+	result, inferred := slices.Clone(lengths), slices.Index(lengths, -1)
 	misfit := func() error { return errors.Errorf("cannot reshape %v to %v", tensor.Shape(shape), lengths) }
 	for axis, n := range lengths {
 		if n == 0 && a.integer("allowzero") == 0 {
@@ -59,14 +65,14 @@ func requested(a attributes, shape, lengths []int) ([]int, error) {
 			result[axis] = shape[axis]
 		}
 	}
-	if open >= 0 {
-		result[open] = 1
+	if inferred >= 0 {
+		result[inferred] = 1
 	}
-	if checkSize(result) != nil || open >= 0 && kernel.Size(result) == 0 {
+	if checkSize(result) != nil || inferred >= 0 && kernel.Size(result) == 0 {
 		return nil, misfit()
 	}
-	if open >= 0 {
-		result[open] = kernel.Size(shape) / kernel.Size(result)
+	if inferred >= 0 {
+		result[inferred] = kernel.Size(shape) / kernel.Size(result)
 	}
 	if kernel.Size(result) != kernel.Size(shape) {
 		return nil, misfit()
@@ -74,8 +80,9 @@ func requested(a attributes, shape, lengths []int) ([]int, error) {
 	return result, nil
 }
 
-// marked returns whether each axis of a shape is in the list.
-func marked(shape, axes []int) ([]bool, error) {
+// markAxes reports, for each axis of shape, whether it is among axes. A negative axis counts from
+// the end.
+func markAxes(shape, axes []int) ([]bool, error) {
 	marks := make([]bool, len(shape))
 	for _, given := range axes {
 		axis, err := kernel.ResolveAxis(given, "an input", tensor.Shape(shape))
@@ -87,8 +94,10 @@ func marked(shape, axes []int) ([]bool, error) {
 	return marks, nil
 }
 
+// squeezed returns the shape of Squeeze's result. It drops the given axes or, if none is given,
+// every axis of length 1.
 func squeezed(_ attributes, shape, axes []int) (result []int, err error) {
-	drop, err := marked(shape, axes)
+	drop, err := markAxes(shape, axes)
 	if err != nil {
 		return nil, err
 	}
@@ -103,9 +112,11 @@ func squeezed(_ attributes, shape, axes []int) (result []int, err error) {
 	return result, nil
 }
 
+// unsqueezed returns the shape of Unsqueeze's result. The given axes are those of the result that
+// are new, with length 1.
 func unsqueezed(_ attributes, shape, axes []int) ([]int, error) {
 	result, rest := make([]int, len(shape)+len(axes)), shape
-	added, err := marked(result, axes)
+	added, err := markAxes(result, axes)
 	for axis := 0; axis < len(result) && err == nil; axis++ {
 		switch {
 		case added[axis]:

@@ -14,20 +14,22 @@ import (
 	"github.com/activation/activation/internal/operand"
 )
 
-// This file has the operators on floats that are package activation's ops, or a little more.
+// This file has the activations and other elementwise operators on floats. Most are ops of package
+// activation, with a correction where ONNX treats a special value differently.
 
-// do runs one of package activation's ops, whose result for a tensor is a tensor.
+// do runs one of package activation's ops on tensors. The result of such an op is always a tensor.
 func do(op G.Op, inputs ...G.Value) (*tensor.Dense, error) {
 	y, err := op.Do(inputs...)
 	dense, _ := y.(*tensor.Dense)
 	return dense, err
 }
 
+// activate applies the step's op to the first input.
 func activate(c call) (*tensor.Dense, error) { return do(c.op, c.inputs[0]) }
 
 func leakyRelu(c call) (*tensor.Dense, error) {
 	y, err := activate(c)
-	if err != nil || !isWild(c.get("alpha")) {
+	if err != nil || !isNonFinite(c.get("alpha")) {
 		return y, err
 	}
 	return keepZeros(y, c.inputs[0]), nil
@@ -41,7 +43,7 @@ func prelu(c call) (*tensor.Dense, error) {
 		if !broadcastsTo(slope.Shape(), x.Shape()) {
 			return nil, errors.Errorf("slope has shape %v, which does not broadcast to X's %v", slope.Shape(), x.Shape())
 		}
-		return pair(opLeak, x, slope)
+		return applyBinary(opPRelu, x, slope)
 	}
 	y, err := do(broadcastPReLU, x, slope)
 	if err != nil || c.finite(1) {
@@ -50,10 +52,10 @@ func prelu(c call) (*tensor.Dense, error) {
 	return keepZeros(y, x), nil
 }
 
-// keepZeros makes y zero where x is. ONNX multiplies by the slope only for x < 0,
-// and our ops at 0 too, which matters if the slope is not finite.
+// keepZeros sets y to 0 wherever x is 0. ONNX multiplies by the slope only for x < 0, but package
+// activation does so at 0 too. That gives NaN if the slope is not finite.
 func keepZeros(y, x *tensor.Dense) *tensor.Dense {
-	xs := widened(x)
+	xs := asFloat64s(x)
 	return update(y, func(i int, v float64) float64 { return zeroIf(xs[i] == 0, v) })
 }
 
@@ -64,7 +66,8 @@ func zeroIf(condition bool, v float64) float64 {
 	return v
 }
 
-// In ONNX every x that is not above alpha gives 0, NaN included.
+// thresholdedRelu computes ThresholdedRelu. In ONNX, every x that is not above alpha gives 0, and
+// that includes NaN, which package activation passes on.
 func thresholdedRelu(c call) (*tensor.Dense, error) {
 	y, err := activate(c)
 	if err != nil {
@@ -73,7 +76,8 @@ func thresholdedRelu(c call) (*tensor.Dense, error) {
 	return update(y, func(_ int, v float64) float64 { return zeroIf(math.IsNaN(v), v) }), nil
 }
 
-// A bound that is left out is the end of the dtype's finite range.
+// clip computes Clip. An omitted bound is the dtype's largest finite number, with the matching
+// sign.
 func clip(c call) (*tensor.Dense, error) {
 	bounds := [2]float64{-math.MaxFloat64, math.MaxFloat64}
 	if c.inputs[0].Dtype() == tensor.Float32 {
@@ -86,7 +90,7 @@ func clip(c call) (*tensor.Dense, error) {
 		if kernel.Size(given.Shape()) != 1 {
 			return nil, errors.Errorf("%s has shape %v, want a scalar", c.inputName(1+i), given.Shape())
 		}
-		if bounds[i] = widened(given)[0]; math.IsNaN(bounds[i]) {
+		if bounds[i] = asFloat64s(given)[0]; math.IsNaN(bounds[i]) {
 			return nil, errors.Errorf("%s is NaN", c.inputName(1+i))
 		}
 	}
@@ -98,12 +102,14 @@ func clip(c call) (*tensor.Dense, error) {
 	return do(last.op, c.inputs[0])
 }
 
-// A clipOp is kept for the next run, since making an op takes microseconds. The bounds are inputs, but seldom change.
+// A clipOp is the op for one pair of Clip's bounds. The bounds are inputs, so they could change in
+// every run, but they seldom do. Making an op takes microseconds, so the step keeps the last one.
 type clipOp struct {
-	bits [2]uint64 // of the bounds, which tell −0 from 0
+	bits [2]uint64 // the bounds, as bits so that −0 and 0 differ
 	op   activation.Op
 }
 
+// gelus has the op for each value of Gelu's attribute approximate.
 var gelus = map[string]func() activation.Op{"none": activation.NewGELUOp, "tanh": activation.NewGELUTanhOp}
 
 func checkGelu(a attributes, _ *onnx.NodeProto) error {
@@ -122,7 +128,8 @@ func checkShrink(a attributes, _ *onnx.NodeProto) error {
 	return nil
 }
 
-// shrink gives 0 for NaN, as the specification has it.
+// shrink computes Shrink: x + bias below −lambd, x − bias above lambd, and otherwise 0. As in the
+// specification, NaN gives 0.
 func shrink(c call) (*tensor.Dense, error) {
 	lambda, bias := c.get("lambd"), c.get("bias")
 	return mapped(c.inputs[0], func(x float64) float64 {
@@ -133,14 +140,15 @@ func shrink(c call) (*tensor.Dense, error) {
 	}), nil
 }
 
-// pow takes an exponent of another dtype than X, as exporters write it.
+// pow computes Pow. The exponent may have another dtype than X, as it often does in exported
+// models.
 func pow(c call) (*tensor.Dense, error) {
 	x, y := c.inputs[0], c.inputs[1]
 	shape, err := commonShape(x.Shape(), y.Shape())
 	if err != nil {
 		return nil, err
 	}
-	exponents := widened(operand.ViewOf(y).BroadcastTo(shape).Copy())
+	exponents := asFloat64s(operand.ViewOf(y).BroadcastTo(shape).Copy())
 	return update(operand.ViewOf(x).BroadcastTo(shape).Copy(), func(i int, v float64) float64 { return math.Pow(v, exponents[i]) }), nil
 }
 
@@ -151,14 +159,15 @@ func sign(x float64) float64 {
 	return zeroIf(x == 0, math.Copysign(1, x))
 }
 
-// hardmax marks the first maximum of each row. A NaN counts as the largest, as in NumPy.
+// hardmax computes Hardmax: 1 at the first maximum of each row along the axis, and 0 elsewhere. A
+// NaN counts as the largest, as in NumPy's argmax.
 func hardmax(c call) (*tensor.Dense, error) {
 	shape := c.inputs[0].Shape()
 	axis, err := kernel.ResolveAxis(c.integer("axis"), "an input", shape)
 	if err != nil {
 		return nil, err
 	}
-	x := widened(c.inputs[0])
+	x := asFloat64s(c.inputs[0])
 	marks, row, inner := make([]float64, len(x)), make([]float64, shape[axis]), kernel.Size(shape[axis+1:])
 	for i := 0; i*len(row) < len(x); i++ {
 		first := i/inner*inner*len(row) + i%inner
@@ -168,5 +177,5 @@ func hardmax(c call) (*tensor.Dense, error) {
 		top := slices.Max(row)
 		marks[first+inner*slices.IndexFunc(row, func(v float64) bool { return v == top || math.IsNaN(v) })] = 1
 	}
-	return update(plain(c.inputs[0]), func(i int, _ float64) float64 { return marks[i] }), nil
+	return update(rowMajorCopy(c.inputs[0]), func(i int, _ float64) float64 { return marks[i] }), nil
 }

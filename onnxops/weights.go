@@ -7,6 +7,9 @@ import (
 	"github.com/pkg/errors"
 )
 
+// This file checks a model's weights and its declared inputs, before gonnx reads them.
+
+// checkTensors checks every weight, which ONNX calls an initializer.
 func checkTensors(graph *onnx.GraphProto) error {
 	if len(graph.GetSparseInitializer()) > 0 {
 		return errors.New("the model has sparse weights, want dense ones")
@@ -19,8 +22,12 @@ func checkTensors(graph *onnx.GraphProto) error {
 	return nil
 }
 
-// checkTensor returns a predicate for the tensor's name. gonnx would panic on most of these.
-// It rewrites a tensor that gonnx would misread.
+// checkTensor checks that gonnx can read t. gonnx would panic on most of the tensors that are
+// refused here. If t holds raw uint64 data, which gonnx misreads, checkTensor rewrites it as a
+// list.
+//
+// The error is a sentence fragment such as "is in external data", so that the caller can put the
+// tensor's name in front of it.
 func checkTensor(t *onnx.TensorProto) (err error) {
 	dtype := onnx.TensorProto_DataType(t.GetDataType())
 	switch {
@@ -29,7 +36,7 @@ func checkTensor(t *onnx.TensorProto) (err error) {
 	case dtypes[dtype].Type == nil:
 		return errors.Errorf("has dtype %v, which gonnx cannot read", dtype)
 	}
-	want := 1.0 // an int could overflow
+	want := 1.0 // Count in a float, because an int could overflow.
 	for _, n := range t.GetDims() {
 		if n < 1 {
 			return errors.Errorf("has shape %v, and gonnx cannot read an empty tensor", t.GetDims())
@@ -40,10 +47,10 @@ func checkTensor(t *onnx.TensorProto) (err error) {
 	if listed > 0 && len(t.GetRawData()) > 0 {
 		return errors.New("has both raw values and listed ones")
 	}
-	if held := float64(listed) + float64(len(t.GetRawData()))/float64(dtypes[dtype].Size()); held != want {
-		return errors.Errorf("has %v values, want %v for its shape %v", held, want, t.GetDims())
+	if count := float64(listed) + float64(len(t.GetRawData()))/float64(dtypes[dtype].Size()); count != want {
+		return errors.Errorf("has %v values, want %v for its shape %v", count, want, t.GetDims())
 	}
-	if dtype == onnx.TensorProto_UINT64 { // gonnx would read the raw ones as zeros
+	if dtype == onnx.TensorProto_UINT64 { // gonnx would read the raw values as zeros.
 		for raw := t.GetRawData(); len(raw) > 0; raw = raw[8:] {
 			t.Uint64Data = append(t.Uint64Data, binary.LittleEndian.Uint64(raw))
 		}
@@ -58,7 +65,8 @@ func checkTensor(t *onnx.TensorProto) (err error) {
 	return errors.WithMessage(err, "cannot be read")
 }
 
-// listedIn counts the values in the field for t's dtype, which is the only one that gonnx reads.
+// listedIn returns how many values t has in the list field for its dtype. A tensor stores its
+// values either in such a list or as raw bytes, and gonnx ignores the lists for other dtypes.
 func listedIn(t *onnx.TensorProto) int {
 	switch onnx.TensorProto_DataType(t.GetDataType()) {
 	case onnx.TensorProto_FLOAT:
@@ -74,6 +82,7 @@ func listedIn(t *onnx.TensorProto) int {
 	}
 }
 
+// weightsOf returns the graph's weights, by name.
 func weightsOf(graph *onnx.GraphProto) map[string]*onnx.TensorProto {
 	weights := map[string]*onnx.TensorProto{}
 	for _, t := range graph.GetInitializer() {
@@ -82,10 +91,13 @@ func weightsOf(graph *onnx.GraphProto) map[string]*onnx.TensorProto {
 	return weights
 }
 
-// checkInputs refuses an input that a run could not be given, or would ignore. It
-// rewrites a negative length, which gonnx would take literally, as one that is not known.
+// checkInputs refuses a declared input that a caller could not supply, or whose value gonnx would
+// ignore. Some exporters write −1 for a length that may vary, and gonnx would demand that very
+// length, so checkInputs rewrites each negative length as an unknown one.
 func checkInputs(model *onnx.ModelProto) error {
-	// Before version 4 of the format, every weight had to be listed as an input, and none could be given.
+	// From version 4 of the format on, a weight that is also an input is a default value, which the
+	// caller may override. Before that, every weight had to be listed as an input, and none could
+	// be overridden.
 	overrides := model.GetIrVersion() == 0 || model.GetIrVersion() >= 4
 	weights := weightsOf(model.GetGraph())
 	for _, in := range model.GetGraph().GetInput() {
