@@ -53,7 +53,7 @@ func (m meanOps) checkOptions(logits *G.Node, options kernel.MeanOptions) (int, 
 	case options.Weights != nil && len(options.Weights) != classes:
 		return 0, errors.Errorf("got %d class weights, want one for each of the %d classes", len(options.Weights), classes)
 	case options.Ignored != nil && m.target.role != roleClasses:
-		return 0, errors.New("an ignored class needs a target of classes, not of probabilities")
+		return 0, errors.Errorf("an ignored class needs a target of classes, and classes must be integers (%s)", operand.ClassDtypes)
 	}
 	for class, weight := range options.Weights {
 		if !Nonnegative.contains(weight) {

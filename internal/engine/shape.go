@@ -6,6 +6,8 @@ import (
 	"github.com/pkg/errors"
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
+
+	"github.com/activation/activation/internal/operand"
 )
 
 // A form is the shape of an input or a result, given that of x.
@@ -109,6 +111,9 @@ func (c *Call) checkForm(i int) error {
 		return checkLinedUp(in.name, shape, x)
 	case sameShape(shape, c.shapeOf(in.form, x)):
 		return nil
+	case in.orClasses && sameShape(shape, c.shapeOf(perRow, x)):
+		return errors.Errorf("%s has shape %v, as classes do, but it holds floats; classes must be integers (%s), and probabilities must have %s's shape %v",
+			in.name, shape, operand.ClassDtypes, xName, x)
 	case in.form == likeX:
 		return errors.Errorf("%s has shape %v, want %s's shape %v", in.name, shape, xName, x)
 	default:
