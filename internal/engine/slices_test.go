@@ -130,3 +130,33 @@ func TestBadSlices(t *testing.T) {
 	optest.Check(t, activation.MapBias[float64](relu, nil, nil, nil))
 	optest.Check(t, activation.Map[float64](activation.NewSoftmaxOp(0), nil, nil))
 }
+
+// Short rows and short biases have paths of their own, and each path must check for overlap.
+func TestAPartialOverlapIsRefusedAtEveryLength(t *testing.T) {
+	optest.OnEachPath(t, func(t *testing.T) {
+		optest.InBothDtypes(t, testPartialOverlap[float32], testPartialOverlap[float64])
+	})
+}
+
+func testPartialOverlap[T kernel.Float](t *testing.T) {
+	var calls []sliceCall[T]
+	calls = append(calls, sliceCalls[T](activation.NewSoftmaxOp(-1), false)...)
+	calls = append(calls, sliceCalls[T](activation.NewLogSoftmaxOp(-1), false)...)
+	calls = append(calls, sliceCalls[T](activation.NewTanhOp(), true)...)
+	for _, n := range []int{2, 3, 8, 10, 17, 64, 300, 2049} {
+		before := optest.Normals[T](optest.Seeded(), 4*n)
+		for _, c := range calls {
+			for input := 0; input < c.model.Arity(); input++ {
+				for _, offset := range []int{1 - n, -1, 1, n - 1} {
+					memory := slices.Clone(before)
+					dst, inputs := memory[n:][:n], [2][]T{memory[3*n:], memory[3*n:]}
+					inputs[input] = memory[n+offset:][:n]
+					optest.WantError(t, c.call(dst, inputs[0], inputs[1]), "dst partly overlaps")
+					if t.Failed() || !slices.Equal(memory, before) {
+						t.Fatalf("%s of %v on %d elements, with input %d at offset %d: want an error, and nothing written", c.name, c.model, n, input, offset)
+					}
+				}
+			}
+		}
+	}
+}
