@@ -14,7 +14,7 @@ import (
 	"github.com/activation/activation/internal/simd"
 )
 
-// The module in bench/ compares with other libraries. These are for tuning.
+// These benchmarks are for tuning the kernels. The module in bench/ compares with other libraries.
 
 const benchSize = 32768
 

@@ -10,8 +10,9 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-// find returns the entry of a name. Of two, it takes the one that has parameters if any are given.
-func find(name string, hasParams bool) (found entry, ok bool) {
+// findEntry returns the catalogue's entry for a name or an alias. If two entries match, hasParams
+// chooses between them: "swish" is SiLU, which has no parameters, and "swish(2)" is Swish.
+func findEntry(name string, hasParams bool) (found entry, ok bool) {
 	name = normalize(name)
 	matches := func(spelling string) bool { return normalize(spelling) == name }
 	for _, e := range catalogue() {
@@ -22,7 +23,8 @@ func find(name string, hasParams bool) (found entry, ok bool) {
 	return found, ok
 }
 
-// normalize drops case, spaces, "_", "-", and what has no width, such as a byte order mark.
+// normalize returns the form in which names are compared: in lower case, and without "_", "-" or
+// blank characters.
 func normalize(name string) string {
 	return strings.Map(func(r rune) rune {
 		if isBlank(r) || r == '_' || r == '-' {
@@ -32,9 +34,12 @@ func normalize(name string) string {
 	}, name)
 }
 
+// isBlank reports whether r is white space or an invisible formatting character, such as a byte
+// order mark.
 func isBlank(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) }
 
-// Known returns the own name of each activation that [ByName] knows, sorted.
+// Known returns the names of the activations that [ByName] accepts, sorted. It leaves out their
+// aliases.
 func Known() []string {
 	var names []string
 	for _, e := range catalogue() {
@@ -44,38 +49,45 @@ func Known() []string {
 	return names
 }
 
-// elsewhere says where to find the activations that are not an Op.
-var elsewhere = map[string]string{
+// notAnOp lists the activations that ByName cannot return, each with the advice for its error
+// message.
+var notAnOp = map[string]string{
 	"prelu": "takes its slope as a second input; use NewPReLUOp",
 	"rrelu": "has a state; use the function RReLU",
 	"glu":   "halves its input; use the function GLU",
 }
 
-const maxText = 1024
+// maxTextBytes limits the text that names an op, which may come from an untrusted file.
+const maxTextBytes = 1024
 
-// ByName returns the activation that a flag or a configuration file names.
+// ByName returns the activation with the given name. It is for choosing an activation in a flag or
+// a configuration file.
 //
-// It ignores case, spaces, "_" and "-" in a name, and knows what other frameworks call
-// this package's activations, such as "leaky_relu", "swish" and "gelu_new". The error for an
-// unknown name lists the known ones.
+// It ignores case, spaces, "_" and "-" in a name. It also accepts the names that other frameworks
+// use, such as "leaky_relu", "swish" and "gelu_new". The error for an unknown name lists the known
+// ones.
 //
-// Parameters may follow, by position and then by name: "leaky_relu(0.2)", or
-// "HardTanh(lo=-2, hi=3)" as [Op.String] prints it. One that is left out has its
-// default, unless a default bound would then meet or cross the given one. The text has at most 1,024 bytes.
+// Parameters may follow in parentheses, first by position and then by name: "leaky_relu(0.2)", or
+// "HardTanh(lo=-2, hi=3)", which is how [Op.String] prints an op. An omitted parameter has its
+// default. It is an error to give only one bound of HardTanh if the other's default would then
+// leave no range between them, as in "HardTanh(lo=2)".
+//
+// The text may have at most 1,024 bytes.
 func ByName(name string) (Op, error) {
 	o, err := parse(name)
 	return o, errors.WithMessage(err, "activation: ByName")
 }
 
+// parse is ByName without the prefix on its errors.
 func parse(text string) (Op, error) {
-	if len(text) > maxText {
-		return Op{}, errors.Errorf("the text has %d bytes, want at most %d", len(text), maxText)
+	if len(text) > maxTextBytes {
+		return Op{}, errors.Errorf("the text has %d bytes, want at most %d", len(text), maxTextBytes)
 	}
 	name, rest, open := strings.Cut(text, "(")
 	list, closed := strings.CutSuffix(strings.TrimFunc(rest, isBlank), ")")
 	hasParams := strings.TrimFunc(list, isBlank) != ""
-	e, known := find(name, hasParams)
-	switch why := elsewhere[normalize(name)]; {
+	e, known := findEntry(name, hasParams)
+	switch why := notAnOp[normalize(name)]; {
 	case why != "":
 		return Op{}, errors.Errorf("%q %s", name, why)
 	case !known:
@@ -85,11 +97,12 @@ func parse(text string) (Op, error) {
 	case hasParams:
 		return e.withParams(list)
 	default:
-		return e.usual, nil
+		return e.withDefaults, nil
 	}
 }
 
-// nameIf and namesIf are for a framework whose op takes fewer parameters than ours.
+// nameIf returns name if fits is true, and otherwise "". It is for another framework's op that
+// matches ours only for some parameters: TensorFlow's Elu, for example, is ELU with alpha 1.
 func nameIf(fits bool, name string) string {
 	if !fits {
 		return ""
@@ -97,6 +110,7 @@ func nameIf(fits bool, name string) string {
 	return name
 }
 
+// namesIf is nameIf for the names in all the frameworks at once.
 func namesIf(fits bool, names engine.Names) engine.Names {
 	if !fits {
 		return engine.Names{}

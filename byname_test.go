@@ -82,7 +82,7 @@ func TestNames(t *testing.T) {
 }
 
 func TestEveryActivationHasARow(t *testing.T) {
-	names := []string{"Softmax", "LogSoftmax"} // which have tests of their own
+	names := []string{"Softmax", "LogSoftmax"} // These two are not in the table, and have their own tests.
 	for _, r := range optest.Defaults[float64]() {
 		names = append(names, optest.Name(r.Op))
 	}
@@ -222,7 +222,8 @@ func TestTextRoundTrip(t *testing.T) {
 	}
 }
 
-// FuzzByName checks that whatever is accepted is stored as a text that means the same.
+// FuzzByName checks that any op that ByName accepts is written as a text that reads back as the
+// same op.
 func FuzzByName(f *testing.F) {
 	for _, text := range []string{"relu", "HardTanh(lo=-2, hi=3)", "leaky_relu(0.2)", "swish(beta=-0)", "softmax(-0)", "selu(,)", "elu(0x1p-3"} {
 		f.Add(text)
@@ -241,7 +242,7 @@ func FuzzByName(f *testing.F) {
 	})
 }
 
-// The first release wrote any Op as {}, and read that by leaving the op as it was.
+// The first release wrote every Op as {}. Reading {} must leave the op unchanged, as it did then.
 func TestConfigOfTheFirstRelease(t *testing.T) {
 	type config struct {
 		Act   activation.Op

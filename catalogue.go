@@ -7,10 +7,11 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-// catalogue lists every activation that [ByName] knows, with its defaults and any other
-// names that it has. One name may stand for two, if only one of them has parameters.
+// catalogue lists every activation that [ByName] knows, with its default parameters and its
+// aliases. Two entries may have a name in common, if only one of them has parameters.
 //
-// It is made at first use, since each run of the collector visits all that a program holds.
+// The list is built on first use. A program that never needs it then does not make the garbage
+// collector scan it in every cycle.
 var catalogue = sync.OnceValue(func() []entry {
 	return []entry{
 		withOne(NewLeakyReLUOp, DefaultAlpha, "lrelu"),
@@ -40,7 +41,8 @@ var catalogue = sync.OnceValue(func() []entry {
 		withOne(func(axis float64) Op { return newSoftmaxOp(axis, false) }, -1),
 		withOne(func(axis float64) Op { return newSoftmaxOp(axis, true) }, -1),
 
-		// These come through ByName alone, which keeps the reference short. The README has their formulas.
+		// The rare activations have no exported constructor, which keeps the package's API short.
+		// Only ByName returns them. The manual gives their formulas.
 		rare(engine.Description{Name: "Cube", Function: calculus.Cube, Names: engine.Names{ND4J: "cube"}}),
 		rare(engine.Description{Name: "Exponential", Function: calculus.Exp, Names: engine.Names{ND4J: "exp", ONNX: "Exp", TensorFlow: "Exp"}}, "exp"),
 		rare(engine.Description{Name: "QuickGELU", Function: calculus.Swish(1.702), Names: engine.Names{ND4J: "gelu"}}),
@@ -54,26 +56,30 @@ var catalogue = sync.OnceValue(func() []entry {
 	}
 })
 
-// An entry is an activation with its default parameters, and its constructor if it has any.
+// An entry is one activation in the catalogue.
 type entry struct {
-	usual   Op
-	build   func(params []float64) Op
-	aliases []string
+	withDefaults Op                        // the op with its default parameters
+	build        func(params []float64) Op // makes the op with other parameters; nil if it has none
+	aliases      []string
 }
 
 func (e entry) name() string {
-	name, _ := e.usual.activation.Identify()
+	name, _ := e.withDefaults.activation.Identify()
 	return name
 }
 
-func plain(o Op, aliases ...string) entry { return entry{usual: o, aliases: aliases} }
+// plain returns the entry of an activation that has no parameters.
+func plain(o Op, aliases ...string) entry { return entry{withDefaults: o, aliases: aliases} }
 
+// rare returns the entry of an activation that has no parameters and no constructor.
 func rare(d engine.Description, aliases ...string) entry { return plain(describe(d), aliases...) }
 
+// withOne returns the entry of an activation that has one parameter, whose default is a.
 func withOne(build func(float64) Op, a float64, aliases ...string) entry {
-	return entry{usual: build(a), build: func(p []float64) Op { return build(p[0]) }, aliases: aliases}
+	return entry{withDefaults: build(a), build: func(p []float64) Op { return build(p[0]) }, aliases: aliases}
 }
 
+// withTwo returns the entry of an activation that has two parameters, whose defaults are a and b.
 func withTwo(build func(float64, float64) Op, a, b float64, aliases ...string) entry {
-	return entry{usual: build(a, b), build: func(p []float64) Op { return build(p[0], p[1]) }, aliases: aliases}
+	return entry{withDefaults: build(a, b), build: func(p []float64) Op { return build(p[0], p[1]) }, aliases: aliases}
 }

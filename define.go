@@ -7,19 +7,22 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-// Define returns the activation that a formula describes. It is an [Op] like any
-// other, with derivatives of every order, and runs on the vector kernels with no
-// temporary as large as x. The name is for errors and for String.
+// Define returns a new activation, given its formula. The result is an [Op] like the built-in ones:
+// it has derivatives of every order, and runs on the vector kernels without any temporary tensor as
+// large as x. The name appears in errors and in String. For example, this is x + sin²x:
 //
-// Define calls the formula once. A formula has at most 1,000 steps, where a step is a
-// constant or an operation, and one that is used twice counts once. Any fault in it is
-// an error at the op's first use.
+//	snake := Define("Snake", func(x Expr) Expr { return x.Add(x.Sin().Square()) })
 //
-// Each step keeps its own error bound, and the formula as a whole has none: a
-// difference that cancels loses digits here as it does anywhere.
+// Define calls the formula once, to record its steps. A step is a constant or an operation, and one
+// whose result is used twice counts once. A formula may have at most 1,000 steps. Define itself
+// returns no error: a mistake in the formula is reported when the op is first used.
 //
-// Where a branch or a piecewise op makes a part of the formula constant around x, that
-// part's derivatives are 0. So the root of a ReLU has a slope of 0 at −1, and not NaN.
+// Each step is within its own error bound, but the formula as a whole has no bound. A difference of
+// nearly equal values loses digits here, as it does anywhere.
+//
+// If a branch or a piecewise op makes a part of the formula constant near some x, that part's
+// derivatives are 0 there. So √ReLU(x) has a slope of 0 at x = −1, where the chain rule alone would
+// give NaN.
 func Define(name string, formula func(x Expr) Expr) Op {
 	if name == "" {
 		name = "Define"
@@ -31,8 +34,11 @@ func Define(name string, formula func(x Expr) Expr) Op {
 	return newOp(engine.Define(name, x, formula(Expr{step: x[0]}).step))
 }
 
-// An Expr is a value in the formula of [Define] or [DefineLearnable], with one number for each
-// element of x. It comes from that call's x and parameters or from [Const], and is immutable.
+// An Expr is a value in a formula for [Define] or [DefineLearnable]. It stands for one number for
+// each element of x, and is immutable.
+//
+// Build each Expr from the formula's own arguments, or from [Const]. It is an error to use the x or
+// the parameters of another formula.
 type Expr struct{ step *engine.Step }
 
 // Const returns a constant, which is rounded to the dtype of x. It must not be NaN.
@@ -88,21 +94,24 @@ func (a Expr) Sin() Expr { return Expr{step: engine.Unary("Sin", calculus.Piece.
 // Cos returns the cosine of a, within 2 ULP however large a is.
 func (a Expr) Cos() Expr { return Expr{step: engine.Unary("Cos", calculus.Piece.Cos, a.step)} }
 
-// Round returns the nearest integer, and the even one of two. Like [Expr.Floor] and [Expr.Sign], it is
-// exact, passes NaN on, and has derivatives of 0. [Expr.StraightThrough] gives it others.
+// Round returns the integer nearest to a, rounding ties to even.
+//
+// Like [Expr.Floor] and [Expr.Sign], it is exact, returns NaN for NaN, and has derivatives of 0. To
+// train through one of these, give it other derivatives with [Expr.StraightThrough].
 func (a Expr) Round() Expr { return Expr{step: engine.Through("Round", calculus.Round, a.step)} }
 
 // Floor returns the greatest integer that is at most a.
 func (a Expr) Floor() Expr { return Expr{step: engine.Through("Floor", calculus.Floor, a.step)} }
 
-// Sign returns −1, 0 or 1. It is 0 at 0.
+// Sign returns −1 where a < 0, 0 where a is 0, and 1 where a > 0.
 func (a Expr) Sign() Expr { return Expr{step: engine.Through("Sign", calculus.Sign, a.step)} }
 
-// Apply returns o(a), for any elementwise op, built in or defined.
+// Apply returns o(a). The op must be elementwise, and may be built in or come from [Define].
 func (a Expr) Apply(o Op) Expr { return Expr{step: engine.Applied(o.activation, a.step)} }
 
-// IfPositive returns then where a > 0, and otherwise elsewhere, at NaN too. It
-// selects, so the branch that is not taken leaks no NaN into the value or any derivative.
+// IfPositive returns then where a > 0. Everywhere else, including where a is NaN, it returns
+// otherwise. A NaN or an infinity in the branch that is not taken affects neither the value nor any
+// derivative.
 func (a Expr) IfPositive(then, otherwise Expr) Expr {
 	return Expr{step: engine.Choice(a.step, then.step, otherwise.step)}
 }

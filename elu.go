@@ -7,8 +7,8 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-// ELU returns x where x > 0, and alpha·(e^x − 1) elsewhere, within 4 ULP. At 0 its
-// slope is alpha, which must be finite.
+// ELU returns x where x > 0, and alpha·(e^x − 1) elsewhere, within 4 ULP. Its slope at 0 is alpha.
+// Alpha must be finite.
 func ELU(x *G.Node, alpha float64) (*G.Node, error) { return NewELUOp(alpha).Apply(x) }
 
 // NewELUOp returns [ELU] as an op. The usual alpha is 1.
@@ -48,8 +48,8 @@ const (
 // constants alpha = 1.67326… and gamma = 1.05070….
 func SELU(x *G.Node) (*G.Node, error) { return NewSELUOp(seluAlpha, seluGamma).Apply(x) }
 
-// NewSELUOp returns [SELU] as an op, with any finite constants, as ONNX allows.
-// ByName("selu") has the usual ones.
+// NewSELUOp returns [SELU] as an op. It takes any finite alpha and gamma, as ONNX does. For the
+// self-normalizing constants, use ByName("selu").
 func NewSELUOp(alpha, gamma float64) Op {
 	usual := float32(alpha) == seluAlpha && float32(gamma) == seluGamma
 	return describe(engine.Description{

@@ -7,8 +7,8 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-// GELU returns x·Φ(x), where Φ is the standard normal distribution function. It is
-// within 4 ULP, the negative tail included. GELU(−Inf) is 0.
+// GELU returns x·Φ(x), where Φ is the standard normal distribution function. It is within 4 ULP,
+// even for a very negative x, where the result is tiny. GELU(−Inf) is 0.
 func GELU(x *G.Node) (*G.Node, error) { return NewGELUOp().Apply(x) }
 
 // NewGELUOp returns [GELU] as an op.

@@ -51,7 +51,7 @@ func testKnownValues[T kernel.Float](t *testing.T) {
 		if c.only64 && !simd.IsDouble[T]() {
 			continue
 		}
-		const n = 151 // the main loop, single vectors and a tail, on every path
+		const n = 151 // long enough for the main loop, single vectors and a tail, on every path
 		for i, x := range c.x {
 			grad := optest.Dense(optest.Repeat(T(c.grad), n))
 			inputs := []G.Value{grad, grad, optest.Dense(optest.Repeat(T(x), n))}[3-c.op.Arity():]
@@ -104,7 +104,8 @@ func specials[T kernel.Float]() (xs []T) {
 	return xs
 }
 
-// A loss scaler looks for these to detect an overflow.
+// An infinite or NaN upstream gradient must show in the result, because a loss scaler looks for
+// such values to detect an overflow.
 func TestBadGradsAreNeverHidden(t *testing.T) {
 	optest.OnEachPath(t, func(t *testing.T) { optest.InBothDtypes(t, testBadGrads[float32], testBadGrads[float64]) })
 }
@@ -112,7 +113,8 @@ func TestBadGradsAreNeverHidden(t *testing.T) {
 func testBadGrads[T kernel.Float](t *testing.T) {
 	xs := specials[T]()
 	for _, r := range optest.Table[T]() {
-		if r.Exact == nil || optest.Name(r.Op) == "HardSwish" { // these select
+		// The piecewise ops select a 0 where their slope is 0, whatever the upstream gradient.
+		if r.Exact == nil || optest.Name(r.Op) == "HardSwish" {
 			continue
 		}
 		for _, g := range []float64{optest.NaN, optest.Inf, -optest.Inf} {
@@ -160,7 +162,8 @@ func testZeroSigns[T kernel.Float](t *testing.T) {
 	}
 }
 
-// The portable Go is within the same bounds, so only the bits show which code ran.
+// The portable Go keeps the same error bounds as the assembly, so only the exact bits show which of
+// the two ran.
 func TestOpsRunTheVectorFormulas(t *testing.T) {
 	optest.OnVectorPaths(t, func(t *testing.T) { optest.InBothDtypes(t, testFormulaBits[float32], testFormulaBits[float64]) })
 }
@@ -189,7 +192,8 @@ func testFormulaBits[T kernel.Float](t *testing.T) {
 	}
 }
 
-// A sum that is rounded to float64 and then to float32 lands on the tie, and goes the wrong way.
+// The exact result is just below a tie between two float32s. Rounding it first to float64 would
+// land on the tie, and the second rounding would then go the wrong way.
 func TestHardSigmoidRoundsOnce(t *testing.T) {
 	const slope, x, offset = 1 + 0x1p-23, 0x1p-25 - 0x1p-48, 0.5 + 0x1p-24 // slope·x is 2^−25 − 2^−71
 	optest.OnEachPath(t, func(t *testing.T) {

@@ -84,7 +84,8 @@ func NewHardSwishOp() Op {
 	})
 }
 
-// NewIdentityOp returns the op whose value is x. Its ApplyBias adds a bias alone.
+// NewIdentityOp returns the op whose value is x. Use its [Op.ApplyBias] to add a bias with no
+// activation.
 func NewIdentityOp() Op {
 	return describe(engine.Description{
 		Name:     "Identity",

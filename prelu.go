@@ -11,12 +11,13 @@ import (
 	"github.com/activation/activation/internal/operand"
 )
 
-// PReLU returns x where x > 0, and alpha·x elsewhere, for a slope alpha that is
-// a node and can be learnt. [NewSlope] makes one. The result is correctly rounded.
+// PReLU returns x where x > 0, and alpha·x elsewhere. Unlike the slope of [LeakyReLU], alpha is a
+// node, so it can be learnt. [NewSlope] makes such a node. The result is correctly rounded.
 //
-// The slope has one value for each index of the axes of x that are not shared.
-// Axis 0 is the batch and is always shared, except that a vector is one sample.
-// A negative axis counts from the end.
+// As in Keras, sharedAxes lists the axes of x along which the slope is broadcast. The slope has one
+// value for each index of the remaining axes. Axis 0 is the batch, and the slope is always
+// broadcast along it, unless x is a vector, which counts as one sample. A negative axis counts from
+// the end. For example:
 //
 //	x             sharedAxes  alpha
 //	(N, F)        none        (F) or (1, F)
@@ -24,14 +25,14 @@ import (
 //	(N, H, W, C)  1, 2        (C)
 //	(N, C, H, W)  none        (C, H, W) or (C·H·W)
 //
-// The slope's axes of length 1 are ignored, and it may also come flat. A single
-// value is shared by everything.
+// Axes of length 1 in the slope's shape are ignored, and the slope may also be flattened to a
+// vector. A slope that has a single value applies to all of x.
 func PReLU(x, alpha *G.Node, sharedAxes ...int) (*G.Node, error) {
 	return NewPReLUOp(sharedAxes...).Apply(x, alpha)
 }
 
-// A PReLUOp is the op (x, alpha) → [PReLU]. [PReLUOp.Apply] adds it to a graph, and
-// [PReLUOp.Do] and [PReLUOp.UsePreallocDo] run it on tensors. Like an [Op], it is immutable,
+// A PReLUOp is [PReLU] as an op, whose inputs are x and alpha. [PReLUOp.Apply] adds it to a graph,
+// and [PReLUOp.Do] and [PReLUOp.UsePreallocDo] run it on tensors. Like an [Op], it is immutable,
 // and any use of its zero value is an error.
 type PReLUOp struct {
 	op
@@ -41,9 +42,9 @@ type PReLUOp struct {
 // NewPReLUOp returns [PReLU] as an op.
 func NewPReLUOp(sharedAxes ...int) PReLUOp { return newPReLUOp(engine.SharedAxes(sharedAxes)) }
 
-// NewBroadcastPReLUOp returns [PReLU] with ONNX's rule for the slope's shape. The
-// slope lines up with the last axes of x, and is shared where its length is 1.
-// So it can also vary along the batch.
+// NewBroadcastPReLUOp returns [PReLU] as an op that follows ONNX's rule for the slope's shape. The
+// slope's axes line up with the last axes of x, and it is broadcast along those where its length is
+// 1. So, unlike PReLU's usual slope, it can also vary along the batch.
 func NewBroadcastPReLUOp() PReLUOp { return newPReLUOp(engine.TrailingAxes{}) }
 
 func newPReLUOp(broadcast engine.Broadcast) PReLUOp {
@@ -51,26 +52,29 @@ func newPReLUOp(broadcast engine.Broadcast) PReLUOp {
 	return PReLUOp{op: opFor(value), grad: grad, slopeGrad: slopeGrad}
 }
 
-// Apply adds the node op(x, alpha).
+// Apply adds the node op(x, alpha) to the graph of x, and returns it.
 func (o PReLUOp) Apply(x, alpha *G.Node) (*G.Node, error) {
 	o.op = o.on(x, alpha)
 	return o.inner().ApplyAs(o, x, alpha)
 }
 
-// Grad returns the op (grad, x, alpha) → dx.
+// Grad returns the op that computes the gradient of x. Its inputs are the upstream gradient, x and
+// alpha.
 func (o PReLUOp) Grad() GradOp { return gradOpFor(o.grad) }
 
-// SlopeGrad returns the op (grad, x, alpha) → dalpha. It sums in float64, in an
-// order that depends only on the shapes.
+// SlopeGrad returns the op that computes the gradient of alpha. Its inputs are the upstream
+// gradient, x and alpha. It sums in float64, in an order that depends only on the shapes.
 func (o PReLUOp) SlopeGrad() GradOp { return gradOpFor(o.slopeGrad) }
 
+// maxSlopes limits the number of values that NewSlope allocates, so that a mistake in the shapes
+// gives an error, and does not exhaust the memory.
 const maxSlopes = 1 << 28
 
-// NewSlope returns a learnable slope for [PReLU] on x with the same shared axes.
-// It has the dtype of x, and is filled with init. PyTorch starts from 0.25.
+// NewSlope returns a learnable slope for [PReLU] on x. Pass the same sharedAxes to both. The slope
+// has the dtype of x, and all its values are init. PyTorch starts from 0.25.
 //
-// The name must be new to the graph, because Gorgonia would silently make two
-// slopes of one name the same node. A slope has at most 2²⁸ values.
+// No other node of the graph may have the same name, because Gorgonia would silently merge two
+// slopes of one name into one node. A slope may have at most 2²⁸ values.
 func NewSlope(x *G.Node, name string, init float64, sharedAxes ...int) (*G.Node, error) {
 	fail := func(err error) (*G.Node, error) { return nil, errors.WithMessage(err, "activation: NewSlope") }
 	double, err := engine.CheckNode(x)
@@ -90,7 +94,7 @@ func NewSlope(x *G.Node, name string, init float64, sharedAxes ...int) (*G.Node,
 	if err != nil {
 		return fail(err)
 	}
-	size := 1.0 // an int could overflow
+	size := 1.0 // Count in a float, because an int could overflow.
 	for _, n := range shape {
 		size *= float64(max(n, 1))
 	}
@@ -98,7 +102,7 @@ func NewSlope(x *G.Node, name string, init float64, sharedAxes ...int) (*G.Node,
 		return fail(errors.Errorf("the slope would have shape %v, want at most %d values; share more axes", shape, maxSlopes))
 	}
 	if len(shape) == 0 {
-		shape = tensor.Shape{1} // the Momentum and AdaGrad solvers forget their state for a scalar
+		shape = tensor.Shape{1} // The Momentum and AdaGrad solvers lose their state for a scalar.
 	}
 	value, err := engine.Fill(init).UnsafeDo(operand.New(double, shape))
 	if err != nil {

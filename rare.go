@@ -5,6 +5,9 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
+// This file has the rare activations that take parameters. Only ByName returns them.
+
+// newSquareplusOp returns the op (x + √(x² + b))/2.
 func newSquareplusOp(b float64) Op {
 	return describe(engine.Description{
 		Name:     "Squareplus",
@@ -13,6 +16,7 @@ func newSquareplusOp(b float64) Op {
 	})
 }
 
+// newThresholdOp returns the op that is value where x ≤ theta, and x elsewhere.
 func newThresholdOp(theta, value float64) Op {
 	return describe(engine.Description{
 		Name:      "Threshold",

@@ -7,8 +7,8 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-// ReLU6 returns min(max(x, 0), 6), exactly. Its slope is 1 for 0 < x < 6, and 0
-// elsewhere: at both kinks and at NaN too.
+// ReLU6 returns min(max(x, 0), 6), exactly. Its slope is 1 for 0 < x < 6. Everywhere else it is 0,
+// including at 0, at 6 and at NaN.
 func ReLU6(x *G.Node) (*G.Node, error) { return NewReLU6Op(0).Apply(x) }
 
 // NewReLU6Op returns [ReLU6] as an op, with cutoff in place of the lower bound 0.

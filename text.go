@@ -11,11 +11,12 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-// MarshalText returns what String does, such as LeakyReLU(alpha=0.2). Every later
-// release reads that text as the same op, bit for bit. The zero Op is the empty text.
+// MarshalText returns the same text as String, such as "LeakyReLU(alpha=0.2)". Every later release
+// reads that text as the same op, with its parameters exact to the last bit. The zero Op gives an
+// empty text.
 //
-// It is an error for an op with a bad parameter, and for an op from [Define], whose
-// formula has no text.
+// It returns an error for an op with an invalid parameter, and for an op from [Define], whose
+// formula cannot be written as text.
 func (o Op) MarshalText() ([]byte, error) {
 	if o.activation == nil {
 		return []byte{}, nil
@@ -29,13 +30,14 @@ func (o Op) MarshalText() ([]byte, error) {
 	return []byte(o.String()), nil
 }
 
-// MarshalText is an error, since the op has no text. An encoder would otherwise write {}, and lose the op.
+// MarshalText always returns an error, because only an [Op] can be stored as text. Without this
+// method, an encoder would silently write {}, and the op would be lost.
 func (o op) MarshalText() ([]byte, error) {
 	return nil, errors.Errorf("activation: %v: only an Op has a text; store what you made this one from", o)
 }
 
-// UnmarshalText sets o to what [ByName] returns or, for a blank text, to the zero Op.
-// After an error o is unchanged.
+// UnmarshalText sets o to the op that [ByName] returns for the text. A blank text gives the zero
+// Op. After an error, o is unchanged.
 func (o *Op) UnmarshalText(text []byte) (err error) {
 	var parsed Op
 	if o == nil {
@@ -50,8 +52,9 @@ func (o *Op) UnmarshalText(text []byte) (err error) {
 	return nil
 }
 
-// UnmarshalJSON reads a JSON string as [Op.UnmarshalText] does. It leaves o as it is for
-// null, and for {}, which is what the first release wrote for any Op.
+// UnmarshalJSON reads a JSON string, as [Op.UnmarshalText] does. For null it leaves o unchanged. It
+// does the same for {}, because the first release wrote every Op that way, and such files must
+// still load.
 func (o *Op) UnmarshalJSON(data []byte) error {
 	var text *string
 	if json.Unmarshal(data, &text) == nil {
@@ -68,10 +71,12 @@ func (o *Op) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// IsZero reports whether o is the zero Op. Encoders ask that of a field that is marked omitempty or omitzero.
+// IsZero reports whether o is the zero Op. Encoders call it for a field that is tagged omitempty or
+// omitzero.
 func (o Op) IsZero() bool { return o.activation == nil }
 
-// UnmarshalYAML is [Op.UnmarshalJSON] for the usual YAML libraries, which would skip a mapping without an error.
+// UnmarshalYAML does for the common YAML libraries what [Op.UnmarshalJSON] does for JSON. Without
+// this method, they would silently skip a mapping where a text is expected.
 func (o *Op) UnmarshalYAML(decode func(any) error) error {
 	var text string
 	if decode(&text) == nil {
@@ -84,15 +89,16 @@ func (o *Op) UnmarshalYAML(decode func(any) error) error {
 	return nil
 }
 
-// withParams builds the activation from a list such as "-2, hi=3".
+// withParams returns the entry's op with the parameters in list, which is the text between the
+// parentheses, such as "-2, hi=3".
 func (e entry) withParams(list string) (Op, error) {
-	name, params := e.usual.activation.Identify()
+	name, params := e.withDefaults.activation.Identify()
 	fail := func(format string, args ...any) (Op, error) {
 		if len(params) == 0 {
 			return Op{}, errors.Errorf("%s has no parameters, but got (%s)", name, list)
 		}
 		return Op{}, errors.Errorf("%s: %v; its parameters and their defaults are %s",
-			name, errors.Errorf(format, args...), strings.TrimPrefix(e.usual.String(), name))
+			name, errors.Errorf(format, args...), strings.TrimPrefix(e.withDefaults.String(), name))
 	}
 	values, given, named := make([]float64, len(params)), make([]bool, len(params)), false
 	for i, p := range params {
@@ -123,6 +129,8 @@ func (e entry) withParams(list string) (Op, error) {
 		}
 		values[i], given[i] = v, true
 	}
+	// A single bound that meets or crosses the other's default is probably a mistake. For example,
+	// HardTanh(6) sets lo, and not hi.
 	if name == "HardTanh" && given[0] != given[1] && values[0] >= values[1] {
 		return fail("lo=%v and hi=%v make a constant; give both bounds, lo first", values[0], values[1])
 	}
