@@ -47,7 +47,7 @@ func testThreads[T kernel.Float](t *testing.T) {
 		for axis := range varies {
 			varies[axis] = axis > 0 && !slices.Contains(l.shared, axis)
 		}
-		at, count := optest.SideIndexes(l.x, varies)
+		at, count := optest.BroadcastIndexes(l.x, varies)
 		xs, gs, as, y, dalpha := optest.Elements(x), optest.Elements(grad), optest.Elements(alpha), make([]float64, len(at)), make([]float64, count)
 		for i, j := range at {
 			y[i] = optest.When(xs[i] > 0, xs[i], float64(T(as[j]*xs[i])))

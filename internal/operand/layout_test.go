@@ -83,7 +83,7 @@ func TestPReLUMatchesNaiveModel(t *testing.T) {
 	optest.OnEachPath(t, rapid.MakeCheck(func(t *rapid.T) {
 		shape := drawShape(t)
 		o, slopeShape, varies := drawSlope(t, shape)
-		at, count := optest.SideIndexes(shape, varies)
+		at, count := optest.BroadcastIndexes(shape, varies)
 		x, g, alpha := optest.DrawValues(t, len(at)), optest.DrawValues(t, len(at)), optest.DrawValues(t, count)
 
 		y, dx, dalpha := make([]float64, len(x)), make([]float64, len(x)), make([]float64, count)
@@ -112,7 +112,7 @@ func TestActivationsMatchNaiveModel(t *testing.T) {
 			axis := rapid.IntRange(-len(shape), len(shape)-1).Draw(t, "axis")
 			varies := make([]bool, len(shape))
 			varies[(axis+len(shape))%len(shape)] = true
-			at, count := optest.SideIndexes(shape, varies)
+			at, count := optest.BroadcastIndexes(shape, varies)
 			b, sums := optest.DrawValues(t, count), make([]float64, count)
 			shifted = make([]float64, len(x))
 			for i, j := range at {

@@ -12,12 +12,12 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-// Input adds a named input that holds v.
+// Input adds to g an input node that has the given name and holds v.
 func Input(g *G.ExprGraph, name string, v G.Value) *G.Node {
 	return G.NewTensor(g, v.Dtype(), len(v.Shape()), G.WithShape(v.Shape()...), G.WithName(name), G.WithValue(v))
 }
 
-// InputsOf returns inputs that hold copies of the values, in a graph of their own.
+// InputsOf returns the input nodes of a new graph, which hold copies of the values.
 func InputsOf(values []G.Value) (in G.Nodes) {
 	g := G.NewGraph()
 	for i, v := range values {
@@ -30,7 +30,8 @@ func InputsOf(values []G.Value) (in G.Nodes) {
 	return in
 }
 
-// Placeholders returns inputs of the given shapes, in a graph of their own.
+// Placeholders returns the input nodes of a new graph, which hold float64 zeros of the given
+// shapes.
 func Placeholders(shapes ...[]int) (nodes G.Nodes) {
 	g := G.NewGraph()
 	for i, shape := range shapes {
@@ -39,7 +40,8 @@ func Placeholders(shapes ...[]int) (nodes G.Nodes) {
 	return nodes
 }
 
-// Sum adds the sum of a new node's elements.
+// Sum returns a node for the sum of n's elements. Like G.Must, it takes the two results of a call
+// that makes a node, and panics on an error.
 func Sum(n *G.Node, err error) *G.Node { return G.Must(G.Sum(G.Must(n, err))) }
 
 // RunAll runs a machine once, and closes it.
@@ -49,21 +51,22 @@ func RunAll(t Failer, m G.VM) {
 	Check(t, m.Close())
 }
 
-// ValueOf runs what n needs on the tape machine.
+// ValueOf computes n on the tape machine, and returns its elements.
 func ValueOf(t *testing.T, n *G.Node) []float64 {
 	t.Helper()
 	RunAll(t, G.NewTapeMachine(n.Graph().SubgraphRoots(n)))
 	return Elements(n.Value())
 }
 
-// GradientOf runs Grad for one weight.
+// GradientOf returns the gradient of cost with respect to w, from activation.Grad.
 func GradientOf(t *testing.T, cost, w *G.Node) []float64 {
 	t.Helper()
 	Check(t, ByGrad(cost, G.Nodes{w}))
 	return HeldGradients(t, G.Nodes{w})[0]
 }
 
-// HeldGradients returns what each node's Grad method does, and checks its type.
+// HeldGradients returns the gradient that each node holds after a run. It checks that each gradient
+// has its node's dtype and shape.
 func HeldGradients(t *testing.T, in G.Nodes) (grads [][]float64) {
 	t.Helper()
 	for _, node := range in {
@@ -77,8 +80,10 @@ func HeldGradients(t *testing.T, in G.Nodes) (grads [][]float64) {
 	return grads
 }
 
-// Truthful computes a node op by op, where no sharing of memory can mislead: a stock op gets
-// copies, and Do of ours returns new memory.
+// Truthful computes n without a machine, by calling each op's Do in turn. It is the reference for
+// what a graph should give, because no op can overwrite a value that another still needs: stock ops
+// get copies of their inputs, and ours always return new memory. values caches the nodes that have
+// been computed, and must not be nil.
 func Truthful(n *G.Node, values map[*G.Node]G.Value) (v G.Value, err error) {
 	if n.Op() == nil {
 		return n.Value(), nil
@@ -102,13 +107,14 @@ func Truthful(n *G.Node, values map[*G.Node]G.Value) (v G.Value, err error) {
 	return values[n], err
 }
 
-// A TapeOption is one way to build a tape machine.
+// A TapeOption is a named set of options for a tape machine.
 type TapeOption struct {
 	Name    string
 	Options []G.VMOpt
 }
 
-// TapeOptions returns each of that machine's options but G.WithPointerWatch, which stops stock ops that work in place.
+// TapeOptions returns the tape machine's options, one at a time. It leaves out G.WithPointerWatch,
+// which fails a run in which a stock op works in place.
 func TapeOptions() []TapeOption {
 	return []TapeOption{
 		{Name: "no option"},

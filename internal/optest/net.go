@@ -12,15 +12,20 @@ import (
 	"github.com/activation/activation"
 )
 
-// A Net builds a node from some inputs.
+// A Net builds a small graph on some input nodes, and returns its output node.
 type Net func(in G.Nodes) (*G.Node, error)
 
-// NetOf returns the net that is one op.
+// NetOf returns the net that applies one op to its inputs.
 func NetOf(o G.Op) Net {
 	return func(in G.Nodes) (*G.Node, error) { return G.ApplyOp(o, slices.Clone(in)...) }
 }
 
-// Build returns Σ wᵢ·net(values)ᵢ for fixed weights, on copies of the values.
+// Build builds the net in a new graph, on copies of the values. It returns a scalar cost, and the
+// input nodes.
+//
+// The cost is Σ wᵢ·yᵢ, where y is the net's output and the weights w are random but the same on
+// every call. Unequal weights expose a gradient that lands on the wrong element. If y has only one
+// element, the cost is −y.
 func (n Net) Build(t *testing.T, values []G.Value) (cost *G.Node, in G.Nodes) {
 	t.Helper()
 	in = InputsOf(values)
@@ -30,7 +35,7 @@ func (n Net) Build(t *testing.T, values []G.Value) (cost *G.Node, in G.Nodes) {
 		return G.Must(G.Neg(y)), in
 	}
 	size := y.Shape().TotalSize()
-	if size == 1 { // the Lisp machine gets a product of such tensors wrong
+	if size == 1 { // The Lisp machine gets a product of one-element tensors wrong.
 		return G.Must(G.Neg(Sum(y, nil))), in
 	}
 	w := Dense(Normals[float64](Seeded(), size))
@@ -43,21 +48,26 @@ func (n Net) Build(t *testing.T, values []G.Value) (cost *G.Node, in G.Nodes) {
 	return G.Must(G.Sum(G.Must(G.HadamardProd(Input(y.Graph(), "w", w), y)))), in
 }
 
-// Inner returns the net whose result is the gradient of a weighted sum of n's, by one input.
+// Inner returns a net whose output is a gradient through n: that of Σ sin²(y) with respect to the
+// input with index by, where y is n's output. Differentiating that net tests n's second
+// derivatives.
 func (n Net) Inner(by int) Net {
 	return func(in G.Nodes) (*G.Node, error) {
 		y, err := n(in)
 		if err != nil {
 			return nil, err
 		}
-		// Squaring makes the incoming gradient depend on the inputs too.
+		// The nonlinear cost makes the upstream gradient depend on the inputs too.
 		return activation.InputGrad(G.Must(G.Sum(G.Must(G.Square(G.Must(G.Sin(y)))))), in[by])
 	}
 }
 
-// A Differentiator leaves the gradient of cost in each input.
+// A Differentiator computes the gradient of cost with respect to each input, and leaves it in that
+// input's node.
 type Differentiator func(cost *G.Node, in G.Nodes) error
 
+// onTape returns the Differentiator that builds the gradients with grad, and runs them on the tape
+// machine.
 func onTape(grad func(*G.Node, ...*G.Node) (G.Nodes, error)) Differentiator {
 	return func(cost *G.Node, in G.Nodes) error {
 		wanted, err := grad(cost, in...)
@@ -68,18 +78,19 @@ func onTape(grad func(*G.Node, ...*G.Node) (G.Nodes, error)) Differentiator {
 	}
 }
 
-// ByGrad and ByHostGrad run activation.Grad and G.Grad on the tape machine.
+// These Differentiators use the tape machine. ByGrad builds the gradients with activation.Grad, and
+// ByHostGrad with Gorgonia's own G.Grad.
 var (
 	ByGrad     = onTape(activation.Grad)
 	ByHostGrad = onTape(G.Grad)
 )
 
-// ByLispMachine lets that machine differentiate.
+// ByLispMachine is the Differentiator that uses the Lisp machine's own backward pass.
 func ByLispMachine(cost *G.Node, _ G.Nodes) error {
 	return G.NewLispMachine(cost.Graph().SubgraphRoots(cost)).RunAll()
 }
 
-// Gradients returns those of Build's cost.
+// Gradients returns the gradient of Build's cost for each input, as the Differentiator computes it.
 func (n Net) Gradients(t *testing.T, values []G.Value, by Differentiator) [][]float64 {
 	t.Helper()
 	cost, in := n.Build(t, values)
@@ -87,7 +98,8 @@ func (n Net) Gradients(t *testing.T, values []G.Value, by Differentiator) [][]fl
 	return HeldGradients(t, in)
 }
 
-// GradientsOf returns InputGrad's own result for each input.
+// GradientsOf returns the gradient of Build's cost for each input, as activation.InputGrad computes
+// it.
 func (n Net) GradientsOf(t *testing.T, values []G.Value) (grads [][]float64) {
 	for i := range values {
 		cost, in := n.Build(t, values)
@@ -96,7 +108,8 @@ func (n Net) GradientsOf(t *testing.T, values []G.Value) (grads [][]float64) {
 	return grads
 }
 
-// Differences returns the gradients by central differences.
+// Differences estimates the gradient of Build's cost for each input, by central differences. The
+// values must be float64.
 func (n Net) Differences(t *testing.T, values []G.Value) (grads [][]float64) {
 	const h = 1e-6
 	cost, in := n.Build(t, values)
@@ -126,7 +139,9 @@ func (n Net) Differences(t *testing.T, values []G.Value) (grads [][]float64) {
 	return grads
 }
 
-// CheckGradients holds both machines to finite differences, and to each other.
+// CheckGradients checks n's gradients on random inputs of the given shapes. Those from G.Grad on
+// the tape machine must match finite differences, and those from the Lisp machine must match the
+// tape machine's.
 func CheckGradients(t *testing.T, name string, n Net, shapes ...[]int) {
 	t.Helper()
 	values := RandomValues(shapes...)
@@ -137,7 +152,8 @@ func CheckGradients(t *testing.T, name string, n Net, shapes ...[]int) {
 	}
 }
 
-// CheckOrders is CheckGradients for the first three orders, mixed ones included.
+// CheckOrders runs CheckGradients, and then compares the second and third derivatives with finite
+// differences, including mixed ones. Under -short it stops at the second.
 func CheckOrders(t *testing.T, name string, n Net, shapes ...[]int) {
 	t.Helper()
 	CheckGradients(t, name, n, shapes...)
@@ -152,7 +168,8 @@ func CheckOrders(t *testing.T, name string, n Net, shapes ...[]int) {
 	}
 }
 
-// CheckGradientOps holds the op of each input's gradient to finite differences, on both machines.
+// CheckGradientOps runs CheckGradients on the backward ops of n's output node, one for each input.
+// That tests that those ops are themselves differentiable.
 func CheckGradientOps(t *testing.T, n Net, shapes ...[]int) {
 	t.Helper()
 	in := Placeholders(shapes...)
@@ -167,8 +184,9 @@ func CheckGradientOps(t *testing.T, n Net, shapes ...[]int) {
 	}
 }
 
-// CheckInputGrad holds InputGrad and Grad to finite differences, order after order. From
-// the second order on, G.Grad and the Lisp machine must be right too.
+// CheckInputGrad compares the gradients from InputGrad and Grad with finite differences, for each
+// order up to orders. From the second order on, the graph contains nodes from InputGrad, and G.Grad
+// and the Lisp machine must get its gradients right too.
 func CheckInputGrad(t *testing.T, name string, n Net, values []G.Value, orders int) {
 	t.Helper()
 	for order := 1; order <= orders; order, n = order+1, n.Inner(order%len(values)) {

@@ -11,7 +11,7 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// Runner is the method set that all ops share.
+// A Runner is an op with all the optional methods that each of our ops has.
 type Runner interface {
 	G.SDOp
 	G.ADOp
@@ -22,7 +22,7 @@ type Runner interface {
 // Name returns an op's name without its parameters.
 func Name(o G.Op) string { return strings.Split(o.String(), "(")[0] }
 
-// Do returns the elements of o's result.
+// Do runs o on the inputs, and returns the elements of the result.
 func Do(t Failer, o G.Op, inputs ...G.Value) []float64 {
 	t.Helper()
 	out, err := o.Do(inputs...)
@@ -30,26 +30,28 @@ func Do(t Failer, o G.Op, inputs ...G.Value) []float64 {
 	return Elements(out)
 }
 
-// Snake is an op from Define.
+// Snake is x + sin²x, as an example of an op from Define.
 var Snake = activation.Define("Snake", func(x activation.Expr) activation.Expr { return x.Add(x.Sin().Square()) })
 
-// ACON is an op from DefineLearnable, which is smooth in x and in its three parameters.
+// ACON is an example of an op from DefineLearnable. It is smooth in x and in its three parameters.
 var ACON = activation.DefineLearnable("ACON", 3, func(x activation.Expr, p []activation.Expr) activation.Expr {
 	gap := p[0].Sub(p[1]).Mul(x)
 	return gap.Mul(gap.Mul(p[2]).Apply(activation.NewSigmoidOp())).Add(p[1].Mul(x))
 })
 
-// LearntSnake is one that has a single parameter.
+// LearntSnake is an example of an op from DefineLearnable that has a single parameter.
 var LearntSnake = activation.DefineLearnable("Snake", 1, func(x activation.Expr, p []activation.Expr) activation.Expr {
 	return x.Add(p[0].Mul(x).Sin().Square().Div(p[0].Square().Shift(1)))
 })
 
-// EveryOp returns ops for which vectors of one length are valid inputs, and the result.
+// EveryOp returns the ElementwiseOps, and Softmax and LogSoftmax with their gradients. Each of
+// these ops accepts vectors of one length for all its inputs, and returns a vector of that length.
 func EveryOp[T kernel.Float]() []Runner {
 	return append(ElementwiseOps[T](), activation.NewSoftmaxOp(0), activation.NewSoftmaxOp(0).Grad(), activation.NewLogSoftmaxOp(-1), activation.NewLogSoftmaxOp(-1).Grad())
 }
 
-// ElementwiseOps returns every elementwise op of the table with its gradient, and a few of each other kind.
+// ElementwiseOps returns each op of the table with its gradient op. It adds a few ops of each other
+// elementwise kind: PReLU, a gate, a fused bias, a loss, a higher derivative and formulas.
 func ElementwiseOps[T kernel.Float]() []Runner {
 	ops := []Runner{activation.NewPReLUOp(), activation.NewPReLUOp().Grad(), activation.NewPReLUOp().SlopeGrad(), activation.NewBroadcastPReLUOp()}
 	for _, r := range Table[T]() {
@@ -64,20 +66,23 @@ func ElementwiseOps[T kernel.Float]() []Runner {
 	return ops
 }
 
-// OpOf returns the op of a node, for the ops that have no constructor. It takes any shapes.
+// OpOf returns the op of a node that has just been made. That is how a test gets an op that has no
+// exported constructor. The op is not tied to the node's shapes.
 func OpOf(n *G.Node, err error) Runner { return engine.OpOf(G.Must(n, err).Op()).Unbound() }
 
-// GradOf returns the op that gives the gradient of one input of a node.
+// GradOf returns the node that n's SymDiff makes for the gradient of input i, and that node's own
+// inputs. The upstream gradient is a new input of zeros.
 func GradOf(n *G.Node, inputs G.Nodes, i int) (*G.Node, G.Nodes) {
-	seed := Input(n.Graph(), fmt.Sprint("seed", n.ID()), Zeros(n.Shape()...))
-	grads, err := n.Op().(G.SDOp).SymDiff(inputs, n, seed)
+	upstream := Input(n.Graph(), fmt.Sprint("upstream", n.ID()), Zeros(n.Shape()...))
+	grads, err := n.Op().(G.SDOp).SymDiff(inputs, n, upstream)
 	if err != nil {
 		panic(err)
 	}
 	return grads[i], engine.Children(grads[i])
 }
 
-// Biased returns the ops (x, bias) → y, (grad, x, bias) → dx and (dx, bias) → dbias.
+// Biased returns the ops behind o.ApplyBias: (x, bias) → y, (grad, x, bias) → dx and (dx, bias) →
+// dbias.
 func Biased(o activation.Op, axis int) (value, grad, total Runner) {
 	in := Placeholders([]int{1, 1, 1, 1, 1, 1}, []int{1})
 	y := G.Must(o.ApplyBias(in[0], in[1], axis))
@@ -86,7 +91,7 @@ func Biased(o activation.Op, axis int) (value, grad, total Runner) {
 	return OpOf(y, nil), OpOf(dx, nil), OpOf(dbias, nil)
 }
 
-// Gated returns the ops (gate, value) → y and (grad, value, gate) → dgate.
+// Gated returns the ops behind o.ApplyGate: (gate, value) → y and (grad, value, gate) → dgate.
 func Gated(o activation.Op) (value, grad Runner) {
 	in := Placeholders([]int{1}, []int{1})
 	y := G.Must(o.ApplyGate(in[0], in[1]))
@@ -94,7 +99,8 @@ func Gated(o activation.Op) (value, grad Runner) {
 	return OpOf(y, nil), OpOf(dgate, nil)
 }
 
-// DerivativeOp returns the op (a, b, x) → a·b·y⁽ⁿ⁾(x) for n ≥ 2, or nil if that is 0 throughout.
+// DerivativeOp returns the op for o's nth derivative, for n ≥ 2. It takes two factors and x, and
+// computes a·b·y⁽ⁿ⁾(x). The result is nil if that derivative is 0 everywhere.
 func DerivativeOp(o activation.Op, n int) Runner {
 	in := Placeholders([]int{1})
 	y := G.Must(o.Apply(in[0]))

@@ -6,23 +6,27 @@ import (
 	"github.com/activation/activation/internal/precise"
 )
 
-// A Reference is an activation's value and derivative, from their textbook formulas.
+// A Reference computes an activation's value and derivatives from textbook formulas, independently
+// of the code under test.
 type Reference struct {
-	// model works in float64. It is the reference for float32, and for float64 too
-	// where there is no exact.
+	// Model returns the value and the derivative, computed in float64. That is precise enough to
+	// judge float32 results. It also judges float64 results if Exact is nil.
 	Model func(x float64) (y, dy float64)
+	// Exact returns the value and the derivative in high precision, to judge float64 results. It is
+	// nil for a piecewise-linear function.
 	Exact func(x precise.Real) (y, dy precise.Real)
 
-	// series is the reference for higher derivatives. It is nil where they are all 0.
+	// Series is the reference for the derivatives of order 2 and above. Its lower coefficients need
+	// not be right. It is nil if those derivatives are all 0.
 	Series func(x Series) Series
 
-	Limits [4]float64 // for a smooth function: y(−Inf), y(+Inf), y′(−Inf), y′(+Inf)
-	Kinks  []float64
-	Scale  float64 // of x, if it is not 1
+	Limits [4]float64 // if Exact is set: y(−Inf), y(+Inf), y′(−Inf) and y′(+Inf)
+	Kinks  []float64  // where the function or its method of computation changes form
+	Scale  float64    // the scale of x on which the function bends, or 0 for 1
 }
 
-// At returns the model's value and derivative, with the limits of a smooth
-// function at the infinities.
+// At returns the value and the derivative from Model. At ±Inf, where a textbook formula may give
+// NaN, it returns the Limits if the function has them.
 func (r *Reference) At(x float64) (y, dy float64) {
 	switch {
 	case r.Exact != nil && x == -Inf:
@@ -37,7 +41,7 @@ func (r *Reference) At(x float64) (y, dy float64) {
 // Series is a Taylor series in high precision.
 type Series = precise.Series
 
-// Sign returns 1 for a positive series, and else −1.
+// Sign returns 1 if the series has a positive value at its point, and otherwise −1.
 func Sign(x Series) float64 { return When(x[0].Positive(), 1, -1) }
 
 func leakyRef(alpha float64) Reference {
@@ -181,7 +185,8 @@ func eluRef(alpha, gamma, width float64) Reference {
 	}
 }
 
-// productRef is x·t(x), given t and t′.
+// productRef returns the reference for x·t(x). Its arguments give t and t′ in float64, t and t′ in
+// high precision, and the series of t.
 func productRef(model func(float64) (t, dt float64), exact func(precise.Real) (t, dt precise.Real), t func(Series) Series) Reference {
 	return Reference{
 		Series: func(x Series) Series { return x.Mul(t(x)) },
@@ -234,7 +239,8 @@ var GELURef = productRef(
 	func(x precise.Real) (t, dt precise.Real) { return x.Normal(), x.Density() },
 	Series.Normal)
 
-// geluTanhRef uses (1 + tanh u)/2 = sigmoid(2u), since the sum cancels in the tail.
+// geluTanhRef computes (1 + tanh u)/2 as sigmoid(2u), because 1 + tanh u cancels for a very
+// negative u.
 var geluTanhRef = productRef(
 	func(x float64) (t, dt float64) {
 		c := 2 * math.Sqrt(2/math.Pi)
@@ -250,7 +256,8 @@ var geluTanhRef = productRef(
 		return x.Mul(x).Scale(precise.Of(44715).Over(1e6)).Plus(1).Mul(x).Scale(precise.Of(8).Div(precise.Pi).Sqrt()).Sigmoid()
 	})
 
-// fromSeries is a reference whose series is also exact enough for the value and the slope.
+// fromSeries returns a reference whose Exact reads the value and the slope from the series f. So f
+// must be right in every coefficient.
 func fromSeries(limits [4]float64, f func(Series) Series, model func(float64) (y, dy float64), kinks ...float64) Reference {
 	return Reference{Limits: limits, Kinks: kinks, Model: model, Series: f, Exact: func(x precise.Real) (y, dy precise.Real) {
 		s := f(precise.Variable(x.Float(), 1))
@@ -258,6 +265,7 @@ func fromSeries(limits [4]float64, f func(Series) Series, model func(float64) (y
 	}}
 }
 
+// shrinkRef is 0 for |x| ≤ lambda, and elsewhere moves x towards 0 by the given distance.
 func shrinkRef(lambda, by float64) Reference {
 	return Reference{Kinks: []float64{-lambda, lambda}, Model: func(x float64) (y, dy float64) {
 		return When(math.Abs(x) <= lambda, 0, x-math.Copysign(by, x)), When(math.Abs(x) <= lambda, 0, 1)
@@ -272,7 +280,8 @@ func thresholdToRef(theta, value float64) Reference {
 
 var identityRef = Reference{Model: func(x float64) (y, dy float64) { return x, 1 }}
 
-// tanhShrinkRef takes the first terms of the Taylor series where the difference cancels.
+// tanhShrinkRef is x − tanh x. Near 0, where that difference cancels, it uses the first terms of
+// the Taylor series.
 var tanhShrinkRef = fromSeries([4]float64{-Inf, Inf, 1, 1},
 	func(x Series) Series {
 		if math.Abs(x[0].Float()) < 0x1p-40 {
@@ -311,7 +320,7 @@ var sparsePlusRef = fromSeries([4]float64{0, Inf, 0, 1},
 		return When(x <= -1, 0, When(x >= 1, x, (x+1)*(x+1)/4)), min(max((x+1)/2, 0), 1)
 	}, -1, 1)
 
-// rationalTanhRef writes 1 − 1/A as (A − 1)/A for the value, which would cancel.
+// rationalTanhRef computes the value's 1 − 1/A as (A − 1)/A, because the first form cancels near 0.
 var rationalTanhRef = fromSeries([4]float64{-1.7159, 1.7159, 0, 0},
 	func(x Series) Series {
 		u := x.Scale(precise.Of(2 * Sign(x)).Over(3))

@@ -9,29 +9,29 @@ import (
 	"github.com/activation/activation/internal/simd"
 )
 
-// Samples is the number of random inputs for each op whose bounds are sampled.
+// Samples is the number of random inputs on which each op's error bounds are tested.
 var Samples = flag.Int("samples", 1000, "random inputs for each op in TestFloat64Bounds")
 
-// Within RootWindow of a gradient's zero, terms of size 1 cancel, and the bound
-// is RootBound ULP of 1.
+// Near a zero of a gradient, terms of size 1 cancel, so no bound on the relative error can hold.
+// Within RootWindow of such a zero, the error may be RootBound times the ULP of 1.
 const (
 	RootWindow = 0.5
 	RootBound  = 2
 )
 
-// NearRoot reports whether the gradient's bound at x is the absolute one.
+// NearRoot reports whether x is so close to the gradient's zero that RootBound applies.
 func (r *Row) NearRoot(x float64) bool {
 	return r.Root != 0 && math.Abs(x-r.Root) < RootWindow*r.Width()
 }
 
-// Width returns the scale of x over which the function bends.
-// Width is the unit of x in which the function bends.
+// Width returns the scale of x on which the function bends. It is 1 unless a parameter stretches
+// the function: for Softplus it is 1/beta.
 func (r *Row) Width() float64 { return When(r.Scale != 0, math.Abs(r.Scale), 1) }
 
-// A Miss is the largest error seen, and the input that gave it.
+// A Miss records the largest error seen so far, in ULP, and the input that gave it.
 type Miss struct{ ULPs, X float64 }
 
-// Note keeps the error if it is the largest so far.
+// Note records the error at x, if it is the largest so far.
 func (m *Miss) Note(ulps, x float64) {
 	if ulps > m.ULPs {
 		*m = Miss{ulps, x}
@@ -47,7 +47,7 @@ func ULP[T kernel.Float](v float64) float64 {
 	return When(v == 0, 0x1p-149, math.Ldexp(1, max(e-24, -149)))
 }
 
-// Next returns the neighbour of x on the side of towards.
+// Next returns the next T after x, in the direction of towards.
 func Next[T kernel.Float](x T, towards float64) T {
 	if simd.IsDouble[T]() {
 		return T(math.Nextafter(float64(x), towards))
@@ -55,7 +55,8 @@ func Next[T kernel.Float](x T, towards float64) T {
 	return T(math.Nextafter32(float32(x), float32(towards)))
 }
 
-// SpreadOver returns random inputs, most of them where the function bends or fades.
+// SpreadOver returns n random inputs for r's function. Most lie where it bends, or in its tails as
+// far as they underflow. About every tenth comes from random bits, and may have any magnitude.
 func SpreadOver[T kernel.Float](r Row, rng *rand.Rand, n int) []T {
 	xs := make([]T, n)
 	for i := range xs {
@@ -68,7 +69,8 @@ func SpreadOver[T kernel.Float](r Row, rng *rand.Rand, n int) []T {
 	return xs
 }
 
-// AwayFromKinks also drops the inputs that are too large for the reference.
+// AwayFromKinks returns the inputs that are neither at a kink of r's function, nor at the negative
+// of one, nor too large for the reference.
 func AwayFromKinks[T kernel.Float](r Row, all []T) (xs []T) {
 	for _, x := range all {
 		keep := math.Abs(float64(x)) < 1500*r.Width() || r.Limits[1] != Inf && math.Abs(float64(x)) < Inf && len(r.Kinks) > 0

@@ -12,13 +12,13 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// Inf and NaN are for tables.
+// Inf and NaN are shorthands for test cases.
 var (
 	Inf = math.Inf(1)
 	NaN = math.NaN()
 )
 
-// Dense wraps data, as a vector if no shape is given.
+// Dense returns a tensor that aliases data. If no shape is given, it is a vector.
 func Dense[T kernel.Float](data []T, shape ...int) *tensor.Dense {
 	if shape == nil {
 		shape = []int{len(data)}
@@ -27,7 +27,7 @@ func Dense[T kernel.Float](data []T, shape ...int) *tensor.Dense {
 	return tensor.New(tensor.WithShape(shape...), tensor.WithBacking(data))
 }
 
-// Ints wraps data that is not floats, as a vector if no shape is given.
+// Ints is like Dense, for integers and bools.
 func Ints[I int | int32 | int64 | uint8 | int16 | bool](data []I, shape ...int) *tensor.Dense {
 	if shape == nil {
 		shape = []int{len(data)}
@@ -36,7 +36,7 @@ func Ints[I int | int32 | int64 | uint8 | int16 | bool](data []I, shape ...int) 
 	return tensor.New(tensor.WithShape(shape...), tensor.WithBacking(data))
 }
 
-// Zeros returns a float64 tensor.
+// Zeros returns a float64 tensor of zeros.
 func Zeros(shape ...int) *tensor.Dense { return tensor.NewDense(tensor.Float64, shape) }
 
 // Counting returns a float64 tensor of 0, 1, 2 and so on.
@@ -48,7 +48,8 @@ func Counting(shape ...int) *tensor.Dense {
 	return Dense(values, shape...)
 }
 
-// InDtype returns a tensor or, for the empty shape, one of Gorgonia's scalars.
+// InDtype returns a copy of a as a Gorgonia value of the given dtype. An empty shape gives a
+// scalar, and any other a tensor.
 func InDtype(dtype tensor.Dtype, a Array) G.Value {
 	switch {
 	case len(a.Shape) == 0 && dtype == tensor.Float32:
@@ -62,7 +63,8 @@ func InDtype(dtype tensor.Dtype, a Array) G.Value {
 	}
 }
 
-// Elements returns v's memory, so v is a scalar or a plain tensor.
+// Elements returns a copy of v's memory, as float64s. It ignores strides, so v must be a scalar or
+// a contiguous, row-major tensor.
 func Elements(v G.Value) []float64 {
 	switch v := v.(type) {
 	case *G.F32:
@@ -76,7 +78,7 @@ func Elements(v G.Value) []float64 {
 	return Convert[float64](v.(*tensor.Dense).Float64s())
 }
 
-// Convert returns a copy in another dtype.
+// Convert returns a copy of from with elements of type T.
 func Convert[T, S kernel.Float](from []S) []T {
 	to := make([]T, len(from))
 	for i, v := range from {
@@ -94,7 +96,7 @@ func Repeat[T kernel.Float](v T, n int) []T {
 	return s
 }
 
-// Seeded returns a generator that always starts alike.
+// Seeded returns a new random generator, always with the same seed.
 func Seeded() *rand.Rand { return rand.New(rand.NewSource(1)) }
 
 // Normals returns n normally distributed numbers.
@@ -106,7 +108,7 @@ func Normals[T kernel.Float](rng *rand.Rand, n int) []T {
 	return s
 }
 
-// Vectors returns the same count vectors of length n on each call.
+// Vectors returns count random vectors of length n. They are the same on every call.
 func Vectors[T kernel.Float](count, n int) []G.Value {
 	rng, values := Seeded(), make([]G.Value, count)
 	for i := range values {
@@ -115,7 +117,9 @@ func Vectors[T kernel.Float](count, n int) []G.Value {
 	return values
 }
 
-// RandomValues returns the same float64 values on each call. The empty shape gives a scalar.
+// RandomValues returns a random float64 value for each shape. They are the same on every call. An
+// empty shape gives a scalar, which is negative so that it does not fall on the part of most
+// activations that is the identity.
 func RandomValues(shapes ...[]int) (values []G.Value) {
 	rng := Seeded()
 	for _, shape := range shapes {
@@ -132,11 +136,12 @@ func RandomValues(shapes ...[]int) (values []G.Value) {
 	return values
 }
 
-// SlopeInputs returns the inputs of PReLU's gradient ops, for a shape and its shared axes.
-func SlopeInputs[T kernel.Float](shape, shared []int) (grad, x, alpha G.Value) {
+// SlopeInputs returns random inputs for PReLU's gradient ops, for an x of the given shape and a
+// slope that is broadcast along sharedAxes.
+func SlopeInputs[T kernel.Float](shape, sharedAxes []int) (grad, x, alpha G.Value) {
 	rng, size, count := Seeded(), kernel.Size(shape), 1
 	for axis, n := range shape {
-		if axis > 0 && !slices.Contains(shared, axis) {
+		if axis > 0 && !slices.Contains(sharedAxes, axis) {
 			count *= n
 		}
 	}

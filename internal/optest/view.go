@@ -11,17 +11,19 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// A View is a tensor over a larger buffer, with the place of each element.
+// A View is a tensor whose elements lie in a larger buffer, with any strides. The rest of the
+// buffer holds a marker, so that a test can detect a write outside the view.
 type View struct {
 	*tensor.Dense
-	Buffer *tensor.Dense
-	places []int
+	Buffer  *tensor.Dense
+	offsets []int // where each element lies in Buffer, in row-major order
 }
 
-const gap = -777 // fills a buffer between its view's elements
+// gap is the marker that fills a buffer between and around its view's elements.
+const gap = -777
 
-// NewView lays values out with the axes in the given order, innermost first, and
-// the given step along each.
+// NewView returns a view that holds the row-major values. order lists the axes as they are nested
+// in memory, innermost first. A step above 1 leaves gaps along its axis.
 func NewView[T kernel.Float](values []float64, shape, order, steps []int) View {
 	strides, size := make([]int, len(shape)), 1
 	for _, axis := range order {
@@ -37,12 +39,13 @@ func NewView[T kernel.Float](values []float64, shape, order, steps []int) View {
 			at += i * strides[axis]
 		}
 		buffer[at] = T(values[flat])
-		v.places = append(v.places, at)
+		v.offsets = append(v.offsets, at)
 	})
 	return v
 }
 
-// DrawView returns a view with any order of axes, and any gaps.
+// DrawView returns a view of the values with a random layout. Half the time the axes are in
+// row-major order, with gaps along at most one. Otherwise they have any order and any gaps.
 func DrawView(t *rapid.T, values []float64, shape []int, double bool) View {
 	columns := rapid.IntRange(-1, len(shape)-1).Draw(t, "the axis before a gap")
 	order, steps := make([]int, len(shape)), make([]int, len(shape))
@@ -65,23 +68,24 @@ func DrawView(t *rapid.T, values []float64, shape []int, double bool) View {
 	return NewView[float32](values, shape, order, steps)
 }
 
-// AnyView is DrawView in either dtype.
+// AnyView is like DrawView, with a random dtype too.
 func AnyView(t *rapid.T, values []float64, shape []int) View {
 	return DrawView(t, values, shape, rapid.Bool().Draw(t, "float64"))
 }
 
-// Want checks the view's elements, and that nothing between them has changed.
+// Want checks that the view holds the given values, and that the rest of its buffer is unchanged.
 func (v View) Want(t Failer, what string, values []float64, agree func(got, want float64) bool) {
 	t.Helper()
 	got := Elements(v.Buffer)
 	want := Repeat[float64](gap, len(got))
-	for i, at := range v.places {
+	for i, at := range v.offsets {
 		want[at] = values[i]
 	}
 	WantEach(t, what, got, want, agree)
 }
 
-// DrawValues returns quarters, so that sums and products are exact in either dtype.
+// DrawValues returns n random multiples of 1/4 from −8 to 8, whose sums and products are exact in
+// either dtype. Some draws also have infinities, NaN and −0 among them.
 func DrawValues(t *rapid.T, n int) []float64 {
 	rng := rand.New(rand.NewSource(rapid.Int64().Draw(t, "values")))
 	specials := rapid.SampledFrom([][]float64{nil, nil, {Inf, -Inf, NaN, math.Copysign(0, -1)}}).Draw(t, "specials")
@@ -106,8 +110,10 @@ func Indexes(shape []int, visit func(flat int, index []int)) {
 	}
 }
 
-// SideIndexes returns the index of each element's slope or bias, and their number.
-func SideIndexes(shape []int, varies []bool) (at []int, count int) {
+// BroadcastIndexes describes a slope or a bias that varies along some axes of shape, and is
+// broadcast along the others. It returns the index of the value that each element uses, and the
+// number of values.
+func BroadcastIndexes(shape []int, varies []bool) (at []int, count int) {
 	count = 1
 	for axis, n := range shape {
 		if varies[axis] {

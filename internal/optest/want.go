@@ -24,7 +24,7 @@ func Check(t Failer, err error) {
 	}
 }
 
-// Same treats all NaNs as one value, and tells 0 from −0.
+// Same reports whether a and b have the same bits, or are both NaN. So 0 and −0 differ.
 func Same(a, b float64) bool {
 	return math.Float64bits(a) == math.Float64bits(b) || math.IsNaN(a) && math.IsNaN(b)
 }
@@ -42,13 +42,13 @@ func WantEach(t Failer, what string, got, want []float64, agree func(got, want f
 	}
 }
 
-// WantSame requires the same bits, NaN payloads aside.
+// WantSame ends the test unless each element is the [Same] as the wanted one.
 func WantSame(t Failer, what string, got, want []float64) {
 	t.Helper()
 	WantEach(t, what, got, want, Same)
 }
 
-// WantClose allows an error of tolerance, relative to the larger of 1 and the wanted value.
+// WantClose ends the test unless each element is within tolerance·max(1, |want|) of the wanted one.
 func WantClose(t Failer, what string, got, want []float64, tolerance float64) {
 	t.Helper()
 	WantEach(t, what, got, want, func(got, want float64) bool {
@@ -56,7 +56,7 @@ func WantClose(t Failer, what string, got, want []float64, tolerance float64) {
 	})
 }
 
-// WantError requires an error that has each of the parts.
+// WantError fails the test unless err is an error whose message contains each of the parts.
 func WantError(t *testing.T, err error, parts ...string) {
 	t.Helper()
 	for _, part := range parts {
@@ -66,7 +66,8 @@ func WantError(t *testing.T, err error, parts ...string) {
 	}
 }
 
-// AllocatedBy returns the bytes that a call allocates, on two threads.
+// AllocatedBy returns how many bytes a call allocates. It sets GOMAXPROCS to 2 for the call,
+// because each thread has scratch memory of its own.
 func AllocatedBy(t *testing.T, call func() (G.Value, error)) uint64 {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 	var before, after runtime.MemStats
