@@ -29,9 +29,9 @@ type report struct{ value, grad, nearRoot optest.Miss }
 func trust(t *testing.T, r optest.Row, x float64, reference precise.Real, unit float64) {
 	t.Helper()
 	overflows := math.IsInf(reference.Float(), 0)
-	if !overflows && reference.Doubt()*256 > unit {
+	if !overflows && reference.ErrorEstimate()*256 > unit {
 		t.Fatalf("%v: the reference has lost its digits at %v, where it is %.3g ± %.1g; write it so that nothing cancels",
-			r.Op, x, reference.Float(), reference.Doubt())
+			r.Op, x, reference.Float(), reference.ErrorEstimate())
 	}
 }
 

@@ -1,5 +1,6 @@
-// Package precise is the reference that tests hold float64 results to. It works
-// to 192 bits by Taylor series, and shares no method with the kernels.
+// Package precise is high-precision arithmetic, against which tests check float64 results. It works
+// with 192 bits, and computes functions from their Taylor series. It has no method in common with
+// the kernels, so it cannot repeat their mistakes.
 package precise
 
 import (
@@ -7,60 +8,66 @@ import (
 	"math/big"
 )
 
+// bits is the precision of a Real.
 const bits = 192
 
-// A Real is an immutable finite number, which knows how far rounding may have moved it.
+// A Real is an immutable, finite number with an estimate of its own rounding error. Even 192 bits
+// can be lost to cancellation, and the estimate lets a test notice that its reference is
+// unreliable.
 type Real struct {
-	f     *big.Float
-	doubt float64 // about log₂ of the absolute error, and −Inf for an exact number
+	f        *big.Float
+	logError float64 // about log₂ of the absolute error
 }
 
-func fresh() *big.Float { return new(big.Float).SetPrec(bits) }
+func newFloat() *big.Float { return new(big.Float).SetPrec(bits) }
 
-var none = math.Inf(-1)
+// noError is the logError of an exact number.
+var noError = math.Inf(-1)
 
 // magnitude returns about log₂|a|.
 func (a Real) magnitude() float64 {
 	if a.f.Sign() == 0 {
-		return none
+		return math.Inf(-1)
 	}
 	return float64(a.f.MantExp(nil))
 }
 
-// result returns f, whose operands gave it some doubt, and whose rounding may add more.
+// result returns the Real for f, the result of an operation. inherited is log₂ of the error that
+// comes from the operands. If f was rounded, that rounding error counts too.
 func result(f *big.Float, inherited float64) Real {
-	r := Real{f: f, doubt: inherited}
+	r := Real{f: f, logError: inherited}
 	if f.Acc() != big.Exact {
-		r.doubt = max(inherited, r.magnitude()-bits)
+		r.logError = max(inherited, r.magnitude()-bits)
 	}
 	return r
 }
 
-// Doubt estimates a's absolute error. It grows large beside a where terms have cancelled.
-func (a Real) Doubt() float64 { return math.Exp2(a.doubt) }
+// ErrorEstimate returns a rough estimate of a's absolute error. If it is not far below |a|, then
+// terms have cancelled and a has lost its digits.
+func (a Real) ErrorEstimate() float64 { return math.Exp2(a.logError) }
 
 // Of returns x exactly.
-func Of(x float64) Real { return Real{f: fresh().SetFloat64(x), doubt: none} }
+func Of(x float64) Real { return Real{f: newFloat().SetFloat64(x), logError: noError} }
 
 // Add returns a + b.
-func (a Real) Add(b Real) Real { return result(fresh().Add(a.f, b.f), max(a.doubt, b.doubt)) }
+func (a Real) Add(b Real) Real { return result(newFloat().Add(a.f, b.f), max(a.logError, b.logError)) }
 
 // Sub returns a − b.
 func (a Real) Sub(b Real) Real { return a.Add(b.Neg()) }
 
 // Mul returns a·b.
 func (a Real) Mul(b Real) Real {
-	return result(fresh().Mul(a.f, b.f), max(a.doubt+b.magnitude(), b.doubt+a.magnitude(), a.doubt+b.doubt))
+	return result(newFloat().Mul(a.f, b.f), max(a.logError+b.magnitude(), b.logError+a.magnitude(), a.logError+b.logError))
 }
 
 // Div returns a/b.
 func (a Real) Div(b Real) Real {
-	return result(fresh().Quo(a.f, b.f), max(a.doubt, b.doubt+a.magnitude()-b.magnitude())-b.magnitude())
+	return result(newFloat().Quo(a.f, b.f), max(a.logError, b.logError+a.magnitude()-b.magnitude())-b.magnitude())
 }
 
 // shifted returns a·2^k.
 func (a Real) shifted(k int) Real {
-	return Real{f: fresh().SetMantExp(a.f, k), doubt: a.doubt + float64(k)}
+	return Real{f: newFloat().SetMantExp(a.f, k), logError: a.logError + float64(k)}
 }
 
 // Plus returns a + b.
@@ -73,16 +80,16 @@ func (a Real) Times(b float64) Real { return a.Mul(Of(b)) }
 func (a Real) Over(b float64) Real { return a.Div(Of(b)) }
 
 // Neg returns −a.
-func (a Real) Neg() Real { return Real{f: fresh().Neg(a.f), doubt: a.doubt} }
+func (a Real) Neg() Real { return Real{f: newFloat().Neg(a.f), logError: a.logError} }
 
 // Abs returns |a|.
-func (a Real) Abs() Real { return Real{f: fresh().Abs(a.f), doubt: a.doubt} }
+func (a Real) Abs() Real { return Real{f: newFloat().Abs(a.f), logError: a.logError} }
 
 // Sqrt returns √a.
 func (a Real) Sqrt() Real {
-	root := Real{f: fresh().Sqrt(a.f), doubt: a.doubt / 2}
-	if a.f.Sign() != 0 { // big.Float does not say whether a root is exact
-		root.doubt = max(a.doubt-root.magnitude(), root.magnitude()-bits)
+	root := Real{f: newFloat().Sqrt(a.f), logError: a.logError / 2}
+	if a.f.Sign() != 0 { // big.Float does not report whether a root is exact, so assume that it was rounded.
+		root.logError = max(a.logError-root.magnitude(), root.magnitude()-bits)
 	}
 	return root
 }
@@ -96,8 +103,9 @@ func (a Real) Float() float64 {
 	return x
 }
 
-// series sums the terms t₀ = first, tₙ = next(tₙ₋₁, n), until they no longer count.
-func series(first Real, next func(t Real, n float64) Real) Real {
+// sumSeries returns the sum of the terms t₀ = first and tₙ = next(tₙ₋₁, n). It stops at the first
+// term that is too small to change the sum.
+func sumSeries(first Real, next func(t Real, n float64) Real) Real {
 	sum := first
 	for t, n := first, 1.0; t.f.Sign() != 0 && t.f.MantExp(nil) > sum.f.MantExp(nil)-bits; n++ {
 		t = next(t, n)
@@ -106,10 +114,11 @@ func series(first Real, next func(t Real, n float64) Real) Real {
 	return sum
 }
 
-// oddSeries sums t + s·t³/3 + t⁵/5 + s·t⁷/7 + …, which is atanh for s = 1 and atan for s = −1.
+// oddSeries returns t + s·t³/3 + t⁵/5 + s·t⁷/7 + …. That is atanh t for s = 1, and atan t for
+// s = −1.
 func oddSeries(t Real, s float64) Real {
 	t2 := t.Mul(t).Times(s)
-	return series(t, func(u Real, n float64) Real { return u.Mul(t2).Times(2*n - 1).Over(2*n + 1) })
+	return sumSeries(t, func(u Real, n float64) Real { return u.Mul(t2).Times(2*n - 1).Over(2*n + 1) })
 }
 
 // Pi is π, by Machin's formula.
@@ -129,8 +138,8 @@ func (a Real) Log() Real {
 // Sin returns the sine of a, for |a| up to about 2^60.
 func (a Real) Sin() Real {
 	turns, _ := a.Div(Pi).f.Int64()
-	r := a.Sub(Pi.Mul(Real{f: fresh().SetInt64(turns), doubt: none}))
-	sin := series(r, func(t Real, n float64) Real { return t.Mul(r).Mul(r).Over(-2 * n * (2*n + 1)) })
+	r := a.Sub(Pi.Mul(Real{f: newFloat().SetInt64(turns), logError: noError}))
+	sin := sumSeries(r, func(t Real, n float64) Real { return t.Mul(r).Mul(r).Over(-2 * n * (2*n + 1)) })
 	return sin.Times(float64(1 - 2*(turns&1)))
 }
 
@@ -139,10 +148,11 @@ func (a Real) Expm1() Real {
 	if math.Abs(a.Float()) > 0.5 {
 		return a.Exp().Plus(-1)
 	}
-	return series(a, func(t Real, n float64) Real { return t.Mul(a).Over(n + 1) })
+	return sumSeries(a, func(t Real, n float64) Real { return t.Mul(a).Over(n + 1) })
 }
 
-// Exp returns e^a. It stops at e^±5000, which is as good as infinity or 0.
+// Exp returns e^a. It clamps a to ±5000, where the result is already far outside the range of a
+// float64.
 func (a Real) Exp() Real {
 	if x := a.Float(); math.Abs(x) > 5000 {
 		a = Of(math.Copysign(5000, x))
@@ -179,18 +189,19 @@ var rootTwoPi = Pi.Times(2).Sqrt()
 // Density returns the standard normal density at a.
 func (a Real) Density() Real { return a.Mul(a).Times(-0.5).Exp().Div(rootTwoPi) }
 
-// Normal returns the standard normal distribution function at a. Far out, it uses
-// the asymptotic series, whose error there is below 2^−75.
+// Normal returns the standard normal distribution function at a. For |a| ≥ 10.5 it uses the
+// asymptotic series, whose relative error there is below 2^−75.
 func (a Real) Normal() Real {
 	a2 := a.Mul(a)
 	if math.Abs(a.Float()) < 10.5 {
-		return series(a, func(t Real, n float64) Real { return t.Mul(a2).Over(2*n + 1) }).Mul(a.Density()).Plus(0.5)
+		return sumSeries(a, func(t Real, n float64) Real { return t.Mul(a2).Over(2*n + 1) }).Mul(a.Density()).Plus(0.5)
 	}
 	if a.Positive() {
 		return Of(1).Sub(a.Neg().Normal())
 	}
-	return series(Of(-1).Div(a), func(t Real, n float64) Real {
-		if n > 55 { // the smallest term, at a = −10.5
+	return sumSeries(Of(-1).Div(a), func(t Real, n float64) Real {
+		// The series diverges, so stop at the term that is the smallest for a = −10.5.
+		if n > 55 {
 			return Of(0)
 		}
 		return t.Div(a2).Times(1 - 2*n)

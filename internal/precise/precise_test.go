@@ -21,7 +21,7 @@ func TestAgainstMpmath(t *testing.T) {
 		{Of(-11).Normal(), "1.91065957449867571115041563371e-28"},
 		{Of(1).Normal(), "0.841344746068542948585232545632"},
 	} {
-		want, _ := fresh().SetString(c.want)
+		want, _ := newFloat().SetString(c.want)
 		if miss := c.got.Div(Real{f: want}).Plus(-1).Abs().Float(); miss > 1e-24 {
 			t.Errorf("got %v, want %s", c.got.f, c.want)
 		}
@@ -41,19 +41,20 @@ func TestULPs(t *testing.T) {
 	}
 }
 
-// The slope of x/√(1 + x²) is (1 + x²)^−1.5, which the quotient rule finds as a difference.
-func TestDoubtTellsOfCancellation(t *testing.T) {
+// The slope of x/√(1 + x²) is (1 + x²)^−1.5. The product rule computes it as a difference, which
+// cancels completely for a huge x.
+func TestErrorEstimateShowsCancellation(t *testing.T) {
 	for x, lost := range map[float64]bool{0.5: false, -1e6: false, 1e30: true, -3e70: true} {
 		s := Variable(x, 1)
 		slope, want := s.Mul(s.Mul(s).Plus(1).Sqrt().Inverse())[1], math.Pow(1+x*x, -1.5)
-		if doubtful := slope.Doubt() > 1e-16*want; doubtful != lost {
-			t.Errorf("at %v the slope is %v, with a doubt of %v", x, slope.Float(), slope.Doubt())
+		if doubtful := slope.ErrorEstimate() > 1e-16*want; doubtful != lost {
+			t.Errorf("at %v the slope is %v, with an error estimate of %v", x, slope.Float(), slope.ErrorEstimate())
 		}
 		if wrong := math.Abs(slope.Float()-want) > 1e-14*want; wrong && !lost {
 			t.Errorf("at %v the slope is %v, want %v", x, slope.Float(), want)
 		}
 	}
-	if doubt := Of(3).Times(5).Plus(-15).Doubt(); doubt != 0 {
-		t.Errorf("an exact 0 has a doubt of %v", doubt)
+	if estimate := Of(3).Times(5).Plus(-15).ErrorEstimate(); estimate != 0 {
+		t.Errorf("an exact 0 has an error estimate of %v", estimate)
 	}
 }

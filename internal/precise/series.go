@@ -1,16 +1,21 @@
 package precise
 
-// A Series is the first Taylor coefficients of a function at a point.
+// A Series holds the first Taylor coefficients of a function at some point: element n is the nth
+// derivative divided by n!. Its methods give the series of a sum, a product or a composition, so a
+// formula that is written on series yields its own derivatives.
 type Series []Real
 
-// Variable returns the series of the identity at x, up to the given order.
+// Variable returns the series of the variable itself at the point x, which is x, 1, 0, 0, …. The
+// order must be at least 1.
 func Variable(x float64, order int) Series {
 	s := make(Series, order+1).Const(Of(x))
 	s[1] = Of(1)
 	return s
 }
 
-func (a Series) each(coefficient func(s Series, n int) Real) Series {
+// tabulate returns a series of a's order. It computes the coefficients in rising order, and passes
+// the unfinished series as s, so that each can use the lower ones.
+func (a Series) tabulate(coefficient func(s Series, n int) Real) Series {
 	s := make(Series, len(a))
 	for n := range s {
 		s[n] = coefficient(s, n)
@@ -20,7 +25,7 @@ func (a Series) each(coefficient func(s Series, n int) Real) Series {
 
 // Const returns c, as a series of a's order.
 func (a Series) Const(c Real) Series {
-	s := a.each(func(Series, int) Real { return Of(0) })
+	s := a.tabulate(func(Series, int) Real { return Of(0) })
 	s[0] = c
 	return s
 }
@@ -36,7 +41,7 @@ func (a Series) Derivative(n int) Real {
 
 // Add returns a + b.
 func (a Series) Add(b Series) Series {
-	return a.each(func(_ Series, n int) Real { return a[n].Add(b[n]) })
+	return a.tabulate(func(_ Series, n int) Real { return a[n].Add(b[n]) })
 }
 
 // Plus returns a + c.
@@ -44,7 +49,7 @@ func (a Series) Plus(c float64) Series { return a.Add(a.Const(Of(c))) }
 
 // Scale returns a·c.
 func (a Series) Scale(c Real) Series {
-	return a.each(func(_ Series, n int) Real { return a[n].Mul(c) })
+	return a.tabulate(func(_ Series, n int) Real { return a[n].Mul(c) })
 }
 
 // Times returns a·c.
@@ -61,17 +66,17 @@ func convolve(a, b Series, n, first, last int) Real {
 
 // Mul returns a·b.
 func (a Series) Mul(b Series) Series {
-	return a.each(func(_ Series, n int) Real { return convolve(a, b, n, 0, n) })
+	return a.tabulate(func(_ Series, n int) Real { return convolve(a, b, n, 0, n) })
 }
 
 // Inverse returns 1/a.
 func (a Series) Inverse() Series {
-	return a.each(func(s Series, n int) Real { return a.Const(Of(1))[n].Sub(convolve(a, s, n, 1, n)).Div(a[0]) })
+	return a.tabulate(func(s Series, n int) Real { return a.Const(Of(1))[n].Sub(convolve(a, s, n, 1, n)).Div(a[0]) })
 }
 
 // Sqrt returns √a.
 func (a Series) Sqrt() Series {
-	return a.each(func(s Series, n int) Real {
+	return a.tabulate(func(s Series, n int) Real {
 		if n == 0 {
 			return a[0].Sqrt()
 		}
@@ -79,10 +84,12 @@ func (a Series) Sqrt() Series {
 	})
 }
 
-// Integrate returns f(a), given f at the point and the series of f′(a). A nil slope is f(a) itself.
+// Integrate returns the series of f(a), given the value of f at a's value, and the series of f′(a).
+// It integrates the chain rule, f(a)′ = f′(a)·a′. A nil slope means that f′ is f itself, as for the
+// exponential.
 func (a Series) Integrate(f Real, slope Series) Series {
-	weighted := a.each(func(_ Series, n int) Real { return a[n].Times(float64(n)) })
-	return a.each(func(s Series, n int) Real {
+	weighted := a.tabulate(func(_ Series, n int) Real { return a[n].Times(float64(n)) })
+	return a.tabulate(func(s Series, n int) Real {
 		if slope != nil {
 			s = slope
 		}
@@ -129,9 +136,10 @@ func (a Series) Cos() Series {
 	return cos
 }
 
-// sinCos solves sin′ = a′·cos and cos′ = −a′·sin, one coefficient at a time.
+// sinCos returns the series of sin a and cos a. It gets each coefficient of one from the lower ones
+// of the other, by sin′ = a′·cos and cos′ = −a′·sin.
 func (a Series) sinCos() (sin, cos Series) {
-	weighted := a.each(func(_ Series, n int) Real { return a[n].Times(float64(n)) })
+	weighted := a.tabulate(func(_ Series, n int) Real { return a[n].Times(float64(n)) })
 	sin, cos = a.Const(a[0].Sin()), a.Const(a[0].Add(Pi.Over(2)).Sin())
 	for n := 1; n < len(a); n++ {
 		sin[n], cos[n] = convolve(weighted, cos, n, 1, n).Over(float64(n)), convolve(weighted, sin, n, 1, n).Over(-float64(n))
