@@ -8,6 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// allocate maps size bytes, rounded up to whole pages, and one more page at each end. It makes only
+// the middle accessible.
 func allocate(size int) (r Region, free func() error, err error) {
 	page := os.Getpagesize()
 	size = (size + page - 1) / page * page
