@@ -13,11 +13,16 @@
 //	h, err := op.ApplyBias(xw, bias, -1) // in a graph
 //	y, err := op.Do(t)                   // on a tensor
 //
-// [MeanCrossEntropy], [MaskedSoftmax], [Split] and [Op.ApplyGate] complete a classifier, a
-// transformer or an LSTM. [Grad] gives the gradients to train it, and [Subgraph] a graph that is
-// safe to run. [Define] and [DefineLearnable] make an op of a formula, [InputGrad] gives
-// derivatives that a loss can be built on, and [Map] runs an op on a plain slice. [StopGradient]
-// and [StraightThrough] give a value no gradient, or another's.
+// The ops work with G.Grad and with a machine on a whole graph. The rest of the package is optional:
+//
+//   - [Grad] and [Subgraph] replace G.Grad and SubgraphRoots, and avoid the faults in Gorgonia that
+//     give wrong gradients and results without an error.
+//   - [MeanCrossEntropy], [MaskedSoftmax], [Dropout], [Split] and [Op.ApplyGate] complete a classifier,
+//     a transformer or an LSTM.
+//   - [Define] and [DefineLearnable] turn a formula into an op.
+//   - [InputGrad] gives derivatives that a loss can be built on.
+//   - [StopGradient] removes a value's gradient, and [StraightThrough] replaces it.
+//   - [Map] runs an op on a plain slice.
 //
 // # Inputs
 //
@@ -29,20 +34,21 @@
 // # Results
 //
 // A NaN gives a NaN, infinities give the limit, and subnormal results are kept. A
-// result does not depend on an element's place, on the layout or on the number of
+// result does not depend on an element's position, on the layout or on the number of
 // threads. AVX-512, AVX2 and NEON give the same bits. Portable Go, which other CPUs
 // run, keeps the same error bounds and often differs in the last place.
 //
 // Error bounds are in units in the last place (ULP) of the exact result. The vector kernels
-// of the elementwise ops are checked on every float32 at the usual parameters, and all else
-// on samples. A bound in a function's comment is for its value. A gradient is within 8 ULP.
-// Near a point where it crosses zero, its absolute error is at most 2 ULP of the number 1.
+// of the elementwise ops are checked on every float32 at the usual parameters, and everything
+// else is checked on samples. A bound in a function's comment applies to the function's value.
+// A gradient is within 8 ULP, except near a point where it crosses zero. There its absolute
+// error is at most 2 ULP of the number 1.
 package activation
 
 import "github.com/activation/activation/internal/simd"
 
 // Kernels returns the kernels in use: "avx512", "avx2", "neon" or "go".
 //
-// They are the widest that the CPU has. GODEBUG=cpu.avx512f=off steps down to
+// The package picks the widest vectors that the CPU has. GODEBUG=cpu.avx512f=off steps down to
 // AVX2, and the build tag purego leaves only portable Go.
 func Kernels() string { return simd.Active().String() }
