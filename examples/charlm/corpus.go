@@ -13,17 +13,19 @@ import (
 )
 
 const (
-	minText = 4 << 10
-	maxText = 64 << 20 // far more than a run looks at
-	maxTest = 32 << 10 // held-out bytes
+	minText = 4 << 10  // the shortest text, in bytes, that is long enough to split
+	maxText = 64 << 20 // the longest, which is far more than a run trains on
+	maxTest = 32 << 10 // about the most bytes that are held out
 )
 
-// A corpus is a text as indexes into its alphabet, in three parts.
+// A corpus is a text as tokens, which are indexes into its alphabet of bytes. The model learns from
+// train, validation chooses the best weights, and heldOut gives the final score.
 type corpus struct {
 	alphabet                   []byte
 	train, validation, heldOut []int32
 }
 
+// loadCorpus reads the text in a file or, for an empty path, some of Go's own source.
 func loadCorpus(path string) (corpus, error) {
 	if path == "" {
 		text, err := goSource()
@@ -51,6 +53,7 @@ func loadCorpus(path string) (corpus, error) {
 	return newCorpus(text), nil
 }
 
+// goSource returns the source of a few packages of the standard library.
 func goSource() (text []byte, err error) {
 	for _, name := range []string{"bufio", "bytes", "strings", "sort", "fmt", "io", "text/template"} {
 		p, err := build.Import(name, "", 0)
@@ -68,26 +71,29 @@ func goSource() (text []byte, err error) {
 	return text, nil
 }
 
-// newCorpus deals the text out in passages, so that every part sees all of its length.
-// Line ends and a byte order mark, which say where a file was saved, make no difference.
+// newCorpus cuts the text into short passages, and assigns each to one of the three parts, so that
+// every part has passages from all over the text. It first drops a byte order mark and turns CRLF
+// into LF, so that the result does not depend on the system that saved the file.
 func newCorpus(raw []byte) corpus {
 	text := bytes.ReplaceAll([]byte(strings.TrimPrefix(string(raw), "\ufeff")), []byte("\r\n"), []byte("\n"))
 	var c corpus
 	var index [256]int32
-	c.alphabet = append(slices.Clone(text), '\n', ' ') // a softmax needs two classes
+	c.alphabet = append(slices.Clone(text), '\n', ' ') // Even a text of one repeated byte needs two classes.
 	slices.Sort(c.alphabet)
 	c.alphabet = slices.Clone(slices.Compact(c.alphabet))
 	for i, b := range c.alphabet {
 		index[b] = int32(i)
 	}
+	// Of every so many passages, one is held out, and one is for validation until that part is
+	// full.
 	passage := min(max(len(text)/20, 2*context), 1024)
 	every := max(10, len(text)/maxTest)
 	for i, b := range text {
 		part := &c.train
-		switch place := i / passage; {
-		case place%every == every-1:
+		switch passageIndex := i / passage; {
+		case passageIndex%every == every-1:
 			part = &c.heldOut
-		case place%every == every/2 && len(c.validation) < 4*batch*context:
+		case passageIndex%every == every/2 && len(c.validation) < 4*batch*context:
 			part = &c.validation
 		}
 		*part = append(*part, index[b])
@@ -95,11 +101,12 @@ func newCorpus(raw []byte) corpus {
 	return c
 }
 
-// bigramLoss returns the held-out loss of predicting each byte from the one before. The
-// counts are smoothed towards those of single bytes, by Witten and Bell's method.
+// bigramLoss returns the held-out loss of a simple baseline, which predicts each byte from the one
+// before it. The counts of pairs are smoothed towards the frequencies of single bytes, by Witten
+// and Bell's method.
 func (c corpus) bigramLoss() (loss float64) {
 	var pairs [256][256]float64
-	var singles, followers [256]float64
+	var singles, followers [256]float64 // how often each byte occurs, and how many different bytes follow it
 	for i, token := range c.train[1:] {
 		pairs[c.train[i]][token]++
 		if pairs[c.train[i]][token] == 1 {
@@ -109,8 +116,8 @@ func (c corpus) bigramLoss() (loss float64) {
 	}
 	for i, token := range c.heldOut[1:] {
 		before := c.heldOut[i]
-		alone, weight := (singles[token]+1)/float64(len(c.train)+len(c.alphabet)), max(followers[before], 1)
-		loss -= math.Log((pairs[before][token] + weight*alone) / (singles[before] + weight))
+		unigram, weight := (singles[token]+1)/float64(len(c.train)+len(c.alphabet)), max(followers[before], 1)
+		loss -= math.Log((pairs[before][token] + weight*unigram) / (singles[before] + weight))
 	}
 	return loss / float64(len(c.heldOut)-1)
 }

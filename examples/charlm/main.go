@@ -42,7 +42,7 @@ func run(args []string, out io.Writer) (err error) {
 	if err := train(m, c, *steps, rng, out); err != nil {
 		return err
 	}
-	sample, err := write(m, c, 240, rng)
+	sample, err := generate(m, c, 240, rng)
 	if err != nil {
 		return err
 	}
@@ -54,14 +54,15 @@ func run(args []string, out io.Writer) (err error) {
 	return nil
 }
 
-// train ends with the weights that did best on the validation text, since a short
-// text is soon learnt by heart.
+// train trains the model for some steps. It then restores the weights that did best on the
+// validation text, because the model soon overfits a short text.
 func train(m *model, c corpus, steps int, rng *rand.Rand, out io.Writer) error {
-	const every = 50
+	const every = 50 // steps between validations
 	best, restore := math.Inf(1), func() {}
 	for step := 1; step <= steps; step++ {
-		warmth, left := min(float64(step)/30, 1), 1-float64(step-1)/float64(steps)
-		loss, err := m.step(c.train, 0.008*warmth*(0.05+0.95*left), rng)
+		// The learning rate warms up over 30 steps, and falls linearly to a twentieth.
+		warmUp, left := min(float64(step)/30, 1), 1-float64(step-1)/float64(steps)
+		loss, err := m.step(c.train, 0.008*warmUp*(0.05+0.95*left), rng)
 		if err != nil {
 			return err
 		}
@@ -81,8 +82,9 @@ func train(m *model, c corpus, steps int, rng *rand.Rand, out io.Writer) error {
 	return nil
 }
 
-// write continues the end of the training text, by drawing from the model's probabilities.
-func write(m *model, c corpus, count int, rng *rand.Rand) ([]byte, error) {
+// generate continues the end of the training text by count bytes. It samples each from the model's
+// probabilities.
+func generate(m *model, c corpus, count int, rng *rand.Rand) ([]byte, error) {
 	tokens := append([]int32(nil), c.train[len(c.train)-context:]...)
 	var text []byte
 	for range count {
@@ -99,7 +101,7 @@ func write(m *model, c corpus, count int, rng *rand.Rand) ([]byte, error) {
 	return text, nil
 }
 
-// printable keeps a sample of any bytes from upsetting a terminal.
+// printable removes the control characters from a sample, because they could upset a terminal.
 func printable(text []byte) string {
 	return strings.Map(func(r rune) rune {
 		if r < ' ' && r != '\n' && r != '\t' || 0x7f <= r && r < 0xa0 {

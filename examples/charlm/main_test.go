@@ -27,8 +27,9 @@ func TestBeatsBigrams(t *testing.T) {
 	}
 }
 
-// A model that could see the next byte would beat the bigrams too.
-func TestNoPlaceSeesALaterOne(t *testing.T) {
+// A low loss does not prove that the mask works: a model that could see the next byte would also
+// beat the bigrams.
+func TestNoPositionSeesALaterOne(t *testing.T) {
 	m, err := newModel(fused, 5, rand.New(rand.NewPCG(1, 0)))
 	if err != nil {
 		t.Fatal(err)
@@ -58,14 +59,14 @@ func TestBigramsOfACycle(t *testing.T) {
 }
 
 func TestTextFiles(t *testing.T) {
-	write := func(text string) string {
+	generate := func(text string) string {
 		path := filepath.Join(t.TempDir(), "text")
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
 		return path
 	}
-	for path, want := range map[string]string{write(""): "is empty", write("short"): "too short", "absent": "no such file", t.TempDir(): "is a directory"} {
+	for path, want := range map[string]string{generate(""): "is empty", generate("short"): "too short", "absent": "no such file", t.TempDir(): "is a directory"} {
 		if err := run([]string{"-text", path}, io.Discard); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}
@@ -74,12 +75,12 @@ func TestTextFiles(t *testing.T) {
 	if !reflect.DeepEqual(newCorpus([]byte(clean)), newCorpus([]byte("\ufeff"+strings.ReplaceAll(clean, "\n", "\r\n")))) {
 		t.Error("a file from Windows gives another corpus")
 	}
-	if err := run([]string{"-text", write(strings.Repeat("\r\n", minText/2)), "-steps", "1"}, io.Discard); err != nil {
+	if err := run([]string{"-text", generate(strings.Repeat("\r\n", minText/2)), "-steps", "1"}, io.Discard); err != nil {
 		t.Errorf("the shortest text: %v", err)
 	}
 }
 
-// stock is the same network without this package.
+// stock has the same parts as fused, built from Gorgonia's own ops.
 var stock = parts{
 	machines: fittest.StockMachines,
 	causalSoftmax: func(scores *G.Node) (*G.Node, error) {

@@ -32,18 +32,18 @@ func newModel(with parts, classes int, rng *rand.Rand) (*model, error) {
 		return G.NodeFromAny(g, t, G.WithName(name)), t
 	}
 	bytes, bytesValue := input("one-hot bytes", tensor.Float32, rows, classes)
-	places, placesValue := input("one-hot places", tensor.Float32, rows, context)
+	positions, positionsValue := input("one-hot places", tensor.Float32, rows, context)
 	targets, targetsValue := input("targets", tensor.Int32, rows)
 	oneHot, oneHotValue := input("one-hot targets", tensor.Float32, rows, classes)
 	for row := range rows {
-		placesValue.Float32s()[row*context+row%context] = 1
+		positionsValue.Float32s()[row*context+row%context] = 1
 	}
 
 	p := fit.NewParams(g, rng)
 	m := &model{
 		classes: classes, solver: G.NewAdamSolver(G.WithBeta2(0.99)),
 		bytes: bytesValue.Float32s(), oneHot: oneHotValue.Float32s(), targets: targetsValue.Int32s(),
-		logits: with.network(p, bytes, places),
+		logits: with.network(p, bytes, positions),
 	}
 	m.mean, m.weights = G.Must(with.loss(m.logits, targets, oneHot)), p.Nodes
 	var err error
@@ -53,20 +53,22 @@ func newModel(with parts, classes int, rng *rand.Rand) (*model, error) {
 
 func (m *model) close() error { return errors.Join(m.learn.Close(), m.predict.Close()) }
 
-// load fills the inputs from up to context + 1 tokens for each sequence. The rest is padding.
+// load fills the inputs with a batch. sequence(i) gives up to context + 1 tokens for sequence i,
+// and the target at each position is the next token. A position that has no next token gets the
+// class −1, which the loss treats as padding.
 func (m *model) load(sequence func(i int) []int32) {
 	clear(m.bytes)
 	clear(m.oneHot)
 	for i := range batch {
 		tokens := sequence(i)
-		for place := range context {
-			row := i*context + place
+		for position := range context {
+			row := i*context + position
 			m.targets[row] = -1
-			if place < len(tokens) {
-				m.bytes[row*m.classes+int(tokens[place])] = 1
+			if position < len(tokens) {
+				m.bytes[row*m.classes+int(tokens[position])] = 1
 			}
-			if place+1 < len(tokens) {
-				m.targets[row], m.oneHot[row*m.classes+int(tokens[place+1])] = tokens[place+1], 1
+			if position+1 < len(tokens) {
+				m.targets[row], m.oneHot[row*m.classes+int(tokens[position+1])] = tokens[position+1], 1
 			}
 		}
 	}
@@ -87,12 +89,13 @@ func (m *model) step(text []int32, rate float64, rng *rand.Rand) (float64, error
 	return loss, m.solver.Step(G.NodesToValueGrads(m.weights))
 }
 
+// run computes the logits and the loss for the batch that has been loaded, without learning.
 func (m *model) run() error {
 	m.predict.Reset()
 	return m.predict.RunAll()
 }
 
-// meanLoss scores every token of text but the first.
+// meanLoss returns the mean loss of predicting each token of text but the first.
 func (m *model) meanLoss(text []int32) (loss float64, err error) {
 	for start := 0; start < len(text)-1; start += rows {
 		m.load(func(i int) []int32 {
@@ -106,7 +109,8 @@ func (m *model) meanLoss(text []int32) (loss float64, err error) {
 	return loss / float64(len(text)-1), nil
 }
 
-// next returns the probabilities of the token after a full context.
+// next returns the probabilities of the token that follows the given ones, which must fill a whole
+// context. A temperature below 1 favors the likelier tokens.
 func (m *model) next(tokens []int32, temperature float32) ([]float32, error) {
 	m.load(func(int) []int32 { return tokens })
 	if err := m.run(); err != nil {
@@ -120,7 +124,7 @@ func (m *model) next(tokens []int32, temperature float32) ([]float32, error) {
 	return logits, err
 }
 
-// save returns a function that brings the present weights back.
+// save copies the current weights, and returns a function that restores them.
 func (m *model) save() (restore func()) {
 	values := func(n *G.Node) []float32 { return n.Value().(*tensor.Dense).Float32s() }
 	saved := make([][]float32, len(m.weights))

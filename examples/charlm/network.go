@@ -18,8 +18,8 @@ const (
 	rows           = batch * context
 )
 
-// parts are the pieces of the network that this package provides. The benchmark
-// swaps them for stock ones.
+// parts are the pieces of the network that package activation provides. The benchmark swaps them
+// for Gorgonia's stock ops.
 type parts struct {
 	causalSoftmax func(scores *G.Node) (*G.Node, error)
 	swiGLU        func(gate, value *G.Node) (*G.Node, error)
@@ -27,6 +27,7 @@ type parts struct {
 	machines      fit.MachinesFunc
 }
 
+// fused has package activation's version of each part.
 var fused = parts{
 	causalSoftmax: func(scores *G.Node) (*G.Node, error) {
 		return activation.MaskedSoftmax(scores, causalMask(), -1)
@@ -38,8 +39,8 @@ var fused = parts{
 	machines: fit.Machines,
 }
 
-// causalMask lets a place attend to itself and to those before it. One mask serves
-// every head and every sequence.
+// causalMask lets each position attend to itself and to those before it. The one mask is broadcast
+// over the batch, and serves every head.
 func causalMask() *G.Node {
 	keep := make([]bool, context*context)
 	for i := range keep {
@@ -48,15 +49,19 @@ func causalMask() *G.Node {
 	return G.NewConstant(tensor.New(tensor.WithShape(context, context), tensor.WithBacking(keep)))
 }
 
-// network maps one-hot bytes and places, each of which is a row, to the next byte's logits.
-// Each branch starts small, which lets so shallow a network do without normalization.
-func (with parts) network(p *fit.Params, bytes, places *G.Node) *G.Node {
+// network builds the transformer. Its inputs have one row for each token: the byte and its
+// position, both one-hot. It returns the logits of the next byte, in the same rows.
+//
+// The weights of each residual branch start small. That is enough to train so shallow a network
+// without normalization.
+func (with parts) network(p *fit.Params, bytes, positions *G.Node) *G.Node {
+	// linear multiplies x by new weights, whose standard deviation is gain/√inputs.
 	linear := func(x *G.Node, name string, gain float64, outputs int) *G.Node {
 		inputs := x.Shape()[1]
 		return G.Must(G.Mul(x, p.Weights(name, int(2*float64(inputs)/(gain*gain)), inputs, outputs)))
 	}
 	classes := bytes.Shape()[1]
-	h := G.Must(G.Add(linear(bytes, "bytes", math.Sqrt(float64(classes))/2, width), linear(places, "places", math.Sqrt(context)/2, width)))
+	h := G.Must(G.Add(linear(bytes, "bytes", math.Sqrt(float64(classes))/2, width), linear(positions, "places", math.Sqrt(context)/2, width)))
 	for block := range blocks {
 		x := h
 		for head := range heads {

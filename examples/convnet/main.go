@@ -2,8 +2,8 @@
 //
 //	go run ./examples/convnet [-activation NAME] [-data DIR] [-plot FILE.png]
 //
-// With -activation prelu it learns a slope for each channel. Any other activation
-// comes with a fused bias for each channel.
+// With -activation prelu it learns a slope for each channel. With any other activation it
+// learns a bias for each channel, which is added in the same node as the activation.
 //
 // The embedded digits are by E. Alpaydin and C. Kaynak, under CC BY 4.0.
 package main
@@ -20,8 +20,8 @@ import (
 	"github.com/activation/activation/examples/internal/fit"
 )
 
-// network returns two stages of a 3×3 convolution, activate and 2×2 pooling, and
-// then a dense layer.
+// network returns a network of two stages and then a dense layer. Each stage is a 3×3 convolution,
+// the layer activate, and 2×2 max pooling.
 func network(activate fit.Layer) fit.Network {
 	return func(p *fit.Params, h *G.Node, classes int) (*G.Node, error) {
 		height, width := h.Shape()[2], h.Shape()[3]
@@ -48,7 +48,8 @@ func network(activate fit.Layer) fit.Network {
 	}
 }
 
-// prelu learns a slope for each channel, which axes 2 and 3 of (N, C, H, W) share.
+// prelu learns one slope for each channel. The slope is broadcast along axes 2 and 3 of (N, C, H,
+// W).
 func prelu(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
 	slope, err := p.Slope(name+".slope", x, 0.25, 2, 3)
 	if err != nil {

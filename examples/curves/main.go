@@ -1,4 +1,4 @@
-// Command curves draws every elementwise activation and its gradient, from the ops themselves.
+// Command curves plots every elementwise activation and its gradient, as the ops compute them.
 //
 //	go run ./examples/curves FILE.png
 package main
@@ -49,13 +49,15 @@ func curve(name string, x *tensor.Dense) (y, dy G.Value, err error) {
 	return y, dy, err
 }
 
-var even = plot.TickerFunc(func(lo, hi float64) (ticks []plot.Tick) {
+// evenTicks puts a tick at every second integer of an axis.
+var evenTicks = plot.TickerFunc(func(lo, hi float64) (ticks []plot.Tick) {
 	for v := lo; v <= hi; v += 2 {
 		ticks = append(ticks, plot.Tick{Value: v, Label: fmt.Sprint(v)})
 	}
 	return ticks
 })
 
+// panel returns the plot of one activation and its gradient.
 func panel(name string, legend bool) (*plot.Plot, error) {
 	lo, hi, top := -4.0, 4.0, 4.0
 	if name == "ReLU6" {
@@ -96,7 +98,7 @@ func panel(name string, legend bool) (*plot.Plot, error) {
 		}
 	}
 	p.Y.Min, p.Y.Max = -2, top
-	p.X.Tick.Marker, p.Y.Tick.Marker = even, even
+	p.X.Tick.Marker, p.Y.Tick.Marker = evenTicks, evenTicks
 	return p, nil
 }
 

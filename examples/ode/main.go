@@ -2,7 +2,8 @@
 // Softplus network on the equation alone. It prints the error against the known
 // solution, e^(−t²).
 //
-// The loss has the network's derivative in it, so training takes second derivatives.
+// The loss is the mean squared residual of the equation. It contains the network's derivative,
+// so training needs second derivatives.
 package main
 
 import (
@@ -20,9 +21,10 @@ import (
 	"github.com/activation/activation/examples/internal/fit"
 )
 
+// The times in a batch, the network's hidden units, and the end of the interval.
 const points, hidden, end = 41, 32, 2.0
 
-// solve returns u at the given times.
+// solve trains the network, and returns its u at the given times. There must be points of them.
 func solve(times []float64) (_ []float64, err error) {
 	g, rng := G.NewGraph(), rand.New(rand.NewPCG(1, 0))
 	matrix := func(name string, rows, columns int, scale float64) *G.Node {
@@ -42,7 +44,8 @@ func solve(times []float64) (_ []float64, err error) {
 	}
 	u := G.Must(G.Add(G.Must(G.HadamardProd(t, G.Must(G.Mul(h, weights[2])))), G.NewConstant(1.0)))
 
-	// Each u depends on its own t alone, so the gradient of their sum is u′.
+	// Each element of u depends only on its own t, so the gradient of their sum with respect to t
+	// is u′.
 	slope, err := activation.InputGrad(G.Must(G.Sum(u)), t)
 	if err != nil {
 		return nil, err
@@ -58,6 +61,7 @@ func solve(times []float64) (_ []float64, err error) {
 	for _, rate := range []float64{1e-2, 1e-3, 1e-4} {
 		solver := G.NewAdamSolver(G.WithLearnRate(rate))
 		for range 1500 {
+			// Draw one random time from each of points equal parts of the interval.
 			for i := range input {
 				input[i] = end * (float64(i) + rng.Float64()) / points
 			}
@@ -77,6 +81,7 @@ func solve(times []float64) (_ []float64, err error) {
 	return u.Value().(*tensor.Dense).Float64s(), nil
 }
 
+// grid returns the evenly spaced times at which the solution is checked.
 func grid() []float64 {
 	times := make([]float64, points)
 	for i := range times {

@@ -3,9 +3,11 @@
 //
 //	go run ./examples/pde [-plot FILE.png]
 //
-// The rod runs from x = 0 to π and is cold at both ends. It starts at
-// sin x + sin(2x)/2, and so cools as e^−t·sin x + e^−4t·sin(2x)/2 until t = 1.
-// The loss has a second derivative in it, so training takes third derivatives.
+// u is the temperature of a rod from x = 0 to π, for t from 0 to 1. It is held at 0 at both ends,
+// and starts as sin x + sin(2x)/2. The exact solution is e^−t·sin x + e^−4t·sin(2x)/2.
+//
+// The loss is the mean squared residual of the equation. It contains a second derivative of the
+// network, so training needs third derivatives.
 package main
 
 import (
@@ -23,9 +25,10 @@ import (
 
 func exact(x, t float64) float64 { return math.Exp(-t)*math.Sin(x) + math.Exp(-4*t)*math.Sin(2*x)/2 }
 
-// The solution is checked on a grid of this many places by as many times.
+// The solution is checked on a grid of side values of x by side values of t.
 const side = 33
 
+// gridPoint returns point i of that grid, where x changes fastest.
 func gridPoint(i int) (x, t float64) {
 	return math.Pi * float64(i%side) / (side - 1), float64(i/side) / (side - 1)
 }

@@ -41,7 +41,7 @@ func BenchmarkStep(b *testing.B) {
 	b.Run("penalty", func(b *testing.B) { race(b, penaltyStep) })
 }
 
-// parts are what the benchmark swaps.
+// parts are the functions that the benchmark takes either from Gorgonia or from package activation.
 type parts struct {
 	tanh     func(*G.Node) (*G.Node, error)
 	machines fit.MachinesFunc
@@ -63,7 +63,8 @@ func race(b *testing.B, build func(with parts) (func() error, error)) {
 	fittest.Race(b, steps)
 }
 
-// penaltyStep is the gradient of a penalty on the same network's slope.
+// penaltyStep returns a step that differentiates a gradient penalty: a loss on the network's
+// gradient with respect to its input.
 func penaltyStep(with parts) (func() error, error) {
 	g := G.NewGraph()
 	inputs, p := fit.NewParams(g, rand.New(rand.NewPCG(1, 0))), fit.NewParams(g, rand.New(rand.NewPCG(2, 0)))

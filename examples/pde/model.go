@@ -25,7 +25,8 @@ type model struct {
 	rng            *rand.Rand
 }
 
-// network returns a perceptron's output for the columns x and t.
+// network returns the output of a multilayer perceptron, whose two inputs are the column vectors x
+// and t.
 func network(p *fit.Params, activate func(*G.Node) (*G.Node, error), x, t *G.Node) *G.Node {
 	add := activation.NewIdentityOp().ApplyBias
 	x = G.Must(G.Sub(x, G.NewConstant(float32(math.Pi/2))))
@@ -39,9 +40,10 @@ func network(p *fit.Params, activate func(*G.Node) (*G.Node, error), x, t *G.Nod
 	return G.Must(G.Mul(h, p.Weights("output", 8*hidden, hidden, 1)))
 }
 
+// initial is u at t = 0. boundary is sin x, a factor that is 0 at both ends of the rod.
 var (
-	start = activation.Define("start", func(x activation.Expr) activation.Expr { return x.Sin().Add(x.Scale(2).Sin().Scale(0.5)) })
-	ends  = activation.Define("ends", activation.Expr.Sin)
+	initial  = activation.Define("start", func(x activation.Expr) activation.Expr { return x.Sin().Add(x.Scale(2).Sin().Scale(0.5)) })
+	boundary = activation.Define("ends", activation.Expr.Sin)
 )
 
 func newModel(activate func(*G.Node) (*G.Node, error), machines fit.MachinesFunc, points int, rng *rand.Rand) (*model, error) {
@@ -55,11 +57,13 @@ func newModel(activate func(*G.Node) (*G.Node, error), machines fit.MachinesFunc
 	x, m.xs = column("places")
 	t, m.ts = column("times")
 
-	// u = start(x) + t·sin x·network(x, t) meets the conditions whatever the weights.
-	change := G.Must(ends.ApplyGate(x, G.Must(G.HadamardProd(t, network(p, activate, x, t)))))
-	m.u = G.Must(G.Add(G.Must(start.Apply(x)), change))
+	// u = initial(x) + t·sin x·network(x, t) meets the initial and boundary conditions, whatever
+	// the weights.
+	change := G.Must(boundary.ApplyGate(x, G.Must(G.HadamardProd(t, network(p, activate, x, t)))))
+	m.u = G.Must(G.Add(G.Must(initial.Apply(x)), change))
 
-	// Each u depends on its own point alone, so the gradient of their sum is a partial derivative.
+	// Each element of u depends only on its own point, so the gradient of their sum is the partial
+	// derivative at each point.
 	partial := func(u, by *G.Node) *G.Node { return G.Must(activation.InputGrad(G.Must(G.Sum(u)), by)) }
 	residual := G.Must(G.Sub(partial(m.u, t), partial(partial(m.u, x), x)))
 	m.loss = G.Must(G.Mean(G.Must(G.Square(residual))))
@@ -84,7 +88,7 @@ func (m *model) step(rate float64) (float64, error) {
 	return float64(m.loss.Value().Data().(float32)), m.solver.Step(G.NodesToValueGrads(m.weights))
 }
 
-// solution returns u at count points.
+// solution returns the network's u at count points, which it evaluates a batch at a time.
 func (m *model) solution(count int, point func(i int) (x, t float64)) (u []float64, err error) {
 	for len(u) < count {
 		for i := range m.xs {

@@ -10,7 +10,8 @@ import (
 	"github.com/activation/activation/examples/internal/figure"
 )
 
-// draw shows the rod at five times, as the network has it and as it is.
+// draw plots the temperature along the rod at five times, from the network and from the exact
+// solution.
 func draw(path string, u []float64) error {
 	learnt, known := plot.New(), plot.New()
 	learnt.Title.Text, known.Title.Text = "the network", "the exact solution"

@@ -3,7 +3,7 @@
 //	go run ./examples/train [-activation NAME] [-bits 4] [-data DIR] [-plot FILE.png]
 //
 // With -activation prelu or snake it learns a parameter for each column, and prints their range.
-// With -bits it trains a network whose weights and activations are integers of so many bits.
+// With -bits N it quantizes the weights and the activations to N bits while it trains.
 //
 // The embedded digits are by E. Alpaydin and C. Kaynak, under CC BY 4.0.
 package main
@@ -42,13 +42,20 @@ func network(activate fit.Layer, multiply product) fit.Network {
 	}
 }
 
-// A product multiplies some activations by a matrix of weights.
+// A product multiplies a layer's input x by its matrix of weights.
 type product func(p *fit.Params, x, weights *G.Node) *G.Node
 
+// inFloats is the ordinary matrix product.
 func inFloats(_ *fit.Params, x, weights *G.Node) *G.Node { return G.Must(G.Mul(x, weights)) }
 
-// inBits rounds each factor to signed integers, times a step that it learns. The method is from Esser et al.,
-// "Learned Step Size Quantization" (2020). Their scale on a step's gradient is left out, since Adam would cancel it.
+// inBits returns a product that first quantizes x and the weights. Each is rounded to a signed
+// integer of the given number of bits, times a step size. The logarithm of the step size is learnt,
+// so that the step stays positive. Rounding has a gradient of 0, so the gradient is passed straight
+// through it.
+//
+// The method and the initial step size are from Esser et al., "Learned Step Size Quantization"
+// (2020). They also scale the step's gradient. That is left out, because Adam would cancel the
+// scale.
 func inBits(bits int) product {
 	top := float64(int(1)<<(bits-1) - 1)
 	quantizer := activation.DefineLearnable("Quantize", 1, func(x activation.Expr, p []activation.Expr) activation.Expr {
@@ -57,14 +64,14 @@ func inBits(bits int) product {
 		return levels.Round().StraightThrough(levels).Mul(step)
 	})
 	return func(p *fit.Params, x, weights *G.Node) *G.Node {
-		quantize := func(v *G.Node, name string, usualSize float64) *G.Node {
-			return G.Must(quantizer.Apply(v, p.Number(weights.Name()+name, math.Log(2*usualSize/math.Sqrt(top)))))
+		quantize := func(v *G.Node, name string, typicalMagnitude float64) *G.Node {
+			return G.Must(quantizer.Apply(v, p.Number(weights.Name()+name, math.Log(2*typicalMagnitude/math.Sqrt(top)))))
 		}
 		return inFloats(p, quantize(x, ".logInputStep", 0.5), quantize(weights, ".logStep", 1/math.Sqrt(float64(x.Shape()[1]))))
 	}
 }
 
-// prelu adds a bias, and learns a slope, for each column.
+// prelu adds a bias and applies PReLU. It learns one bias and one slope for each column.
 func prelu(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
 	x, err := fit.Fused(activation.NewIdentityOp())(p, name, x)
 	if err != nil {
@@ -77,8 +84,8 @@ func prelu(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
 	return activation.PReLU(x, slope)
 }
 
-// snake is z + sin²(alpha·z)/alpha for z = x + bias, in one node. It learns a bias and log alpha for
-// each column, so that alpha never reaches 0.
+// snake computes z + sin²(alpha·z)/alpha for z = x + bias, in one node. It learns a bias and an
+// alpha for each column. The parameter is the logarithm of alpha, so that alpha never reaches 0.
 func snake(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
 	op := activation.DefineLearnable("Snake", 2, func(x activation.Expr, p []activation.Expr) activation.Expr {
 		alpha, z := p[0].Exp(), x.Add(p[1])

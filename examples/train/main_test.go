@@ -33,9 +33,9 @@ func TestEveryActivationLearns(t *testing.T) {
 	for _, name := range append(activation.Known(), "PReLU", "swish", "Leaky-ReLU(0.2)") {
 		rate := "0.005"
 		switch name {
-		case "Exponential": // which overflows at that rate
+		case "Exponential": // It overflows at the usual rate.
 			rate = "0.001"
-		case "Softmax": // whose outputs are small
+		case "Softmax": // Its outputs are small, so it needs a higher rate.
 			rate = "0.05"
 		}
 		train.Reaches(t, 40, "-activation", name, "-epochs", "6", "-rate", rate)
@@ -60,7 +60,7 @@ func TestFourBitsLoseLittle(t *testing.T) {
 	}
 }
 
-// With the identity for weights, the product is the quantized x times one number.
+// The weights are the identity matrix, so the product is the quantized x times a constant.
 func TestFourBitsHaveSixteenLevels(t *testing.T) {
 	g, ramp := G.NewGraph(), make([]float32, 1000)
 	for i := range ramp {

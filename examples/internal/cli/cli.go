@@ -1,4 +1,4 @@
-// Package cli is what the examples' command lines share.
+// Package cli has the command-line handling that the examples have in common.
 package cli
 
 import (
@@ -17,7 +17,7 @@ func Main(run func(args []string, out io.Writer) error) {
 	}
 }
 
-// NewFlags returns flags whose -h prints the usage line and what the command does.
+// NewFlags returns a flag set whose -h prints the usage line, the text about, and the flags.
 func NewFlags(usage, about string) *flag.FlagSet {
 	flags := flag.NewFlagSet(usage, flag.ExitOnError)
 	flags.Usage = func() {
@@ -27,7 +27,8 @@ func NewFlags(usage, about string) *flag.FlagSet {
 	return flags
 }
 
-// Parse reads a command line that has so many arguments after its flags, and exits if it cannot.
+// Parse parses args, in which the given number of operands must follow the flags. On any error it
+// prints the usage, and exits.
 func Parse(flags *flag.FlagSet, args []string, operands int) {
 	_ = flags.Parse(args) // exits on an error
 	if flags.NArg() != operands {

@@ -1,4 +1,5 @@
-// Package config_test reads and writes an Op with a YAML library, on which the root module must not depend.
+// Package config_test checks that a YAML library can read and write an Op. The test is in this
+// module so that the root module does not depend on that library.
 package config_test
 
 import (
@@ -34,7 +35,7 @@ func TestReading(t *testing.T) {
 		"leaky_relu(0.2)":            "LeakyReLU(alpha=0.2)",
 		"' Hard_Tanh(-2, hi=3)'\r\n": "HardTanh(lo=-2, hi=3)",
 		"|\n  gelu\n":                "GELU",
-		"{}":                         before, // which the first release wrote
+		"{}":                         before, // The first release wrote every Op this way.
 		"null":                       before,
 		"{leaky_relu: 0.2}":          hint,
 		"\n  name: relu":             hint,

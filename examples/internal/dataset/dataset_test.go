@@ -50,7 +50,7 @@ func encode(values []uint8, shape ...uint32) []byte {
 func zipped(file []byte) []byte {
 	var out bytes.Buffer
 	w := gzip.NewWriter(&out)
-	_, _ = w.Write(file) // a buffer takes everything
+	_, _ = w.Write(file) // Writing to a buffer cannot fail.
 	_ = w.Close()
 	return out.Bytes()
 }
@@ -71,7 +71,8 @@ func sample() map[string][]byte {
 	}
 }
 
-// directory writes the files that are not nil.
+// directory returns a temporary directory that holds the given files, leaving out those that are
+// nil.
 func directory(t *testing.T, files map[string][]byte) string {
 	t.Helper()
 	dir := t.TempDir()

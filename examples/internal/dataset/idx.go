@@ -15,9 +15,9 @@ import (
 	"strings"
 )
 
-// IDX reads the four files of a data set in MNIST's format from dir. They have
-// their usual names, such as train-images-idx3-ubyte, in any case and after any
-// prefix, and may be gzipped.
+// IDX reads a data set in MNIST's format from the four files in dir. The files must have their
+// usual names, such as train-images-idx3-ubyte. A name may be in any case and have any prefix, and
+// a file may be gzipped.
 func IDX(dir string) (Data, error) {
 	var files [4]idxFile
 	for i, f := range []struct {
@@ -53,6 +53,8 @@ func IDX(dir string) (Data, error) {
 	return Data{Train: train, Test: test, Classes: int(last) + 1}, nil
 }
 
+// join pairs a file of images with its file of labels, and scales the pixels to the range from 0 to
+// 1.
 func join(images, labels idxFile) (Set, error) {
 	if images.shape[0] != labels.shape[0] {
 		return Set{}, fmt.Errorf("%s: has %d labels, but %s has %d images", labels.path, labels.shape[0], images.path, images.shape[0])
@@ -70,7 +72,9 @@ type idxFile struct {
 	values []uint8
 }
 
-// findIDX returns the one file in dir for a part of the data set. A file and its gzipped twin count as one.
+// findIDX returns the path of the one file in dir that has the given content, "images" or "labels",
+// for a part of the data set. part lists that part's names, separated by "|". If a file is there
+// both plain and gzipped, the plain one is used.
 func findIDX(dir, part, content string, rank int) (string, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
@@ -79,9 +83,9 @@ func findIDX(dir, part, content string, rank int) (string, error) {
 	usual := fmt.Sprintf("%s-%s-idx%d-ubyte", strings.Split(part, "|")[0], content, rank)
 	pattern := regexp.MustCompile(fmt.Sprintf(`(?i)^([^.].*)?(%s)-%s[-.]idx%d-ubyte(\.gz)?$`, part, content, rank))
 	var names []string
-	for _, e := range entries { // in order, so a twin follows its original
+	for _, e := range entries { // They are sorted, so "name" comes before "name.gz".
 		name := e.Name()
-		if twin := slices.Contains(names, name[:max(len(name)-len(".gz"), 0)]); pattern.MatchString(name) && !twin {
+		if isGzippedCopy := slices.Contains(names, name[:max(len(name)-len(".gz"), 0)]); pattern.MatchString(name) && !isGzippedCopy {
 			names = append(names, name)
 		}
 	}
@@ -111,7 +115,8 @@ func openIDX(dir, part, content string, rank int) (idxFile, error) {
 	return idxFile{path, shape, values}, nil
 }
 
-// readIDX reads an array of bytes with rank axes, none of them empty.
+// readIDX reads an IDX file that holds an array of bytes. The array must have the given rank, and
+// must not be empty.
 func readIDX(file io.Reader, rank int) (shape []int, values []uint8, err error) {
 	r, err := gunzip(file)
 	if err != nil {
@@ -121,8 +126,8 @@ func readIDX(file io.Reader, rank int) (shape []int, values []uint8, err error) 
 	if err != nil {
 		return nil, nil, err
 	}
-	// Memory grows with what arrives, not with what the header claims. Asking for one
-	// more byte finds excess data, and makes gzip verify its checksum.
+	// Allocate as the data arrives, because the header may claim any size. Asking for one more byte
+	// detects excess data, and makes gzip verify its checksum.
 	values, err = io.ReadAll(io.LimitReader(r, size+1))
 	held := int64(len(values))
 	switch {
@@ -138,15 +143,17 @@ func readIDX(file io.Reader, rank int) (shape []int, values []uint8, err error) 
 	return shape, values, nil
 }
 
-// gunzip goes by the content, since browsers unpack downloads and keep the name.
+// gunzip returns a reader that decompresses file if it is gzipped. It looks at the content and not
+// at the name, because some browsers unpack a download and keep its ".gz".
 func gunzip(file io.Reader) (io.Reader, error) {
 	r := bufio.NewReader(file)
-	if start, _ := r.Peek(2); string(start) == "\x1f\x8b" { // an error comes again on the next read
+	if start, _ := r.Peek(2); string(start) == "\x1f\x8b" { // The next read reports any error.
 		return gzip.NewReader(r)
 	}
 	return r, nil
 }
 
+// readHeader reads an IDX header, and returns the array's shape and its number of elements.
 func readHeader(r io.Reader, rank int) (shape []int, size int64, err error) {
 	const unsignedBytes = 0x0800
 	words := make([]uint32, 1+rank)

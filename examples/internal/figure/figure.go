@@ -15,7 +15,7 @@ import (
 	"gonum.org/v1/plot/vg/vgimg"
 )
 
-// Check reports whether Save could write to path, and leaves any file there as it is.
+// Check returns an error if Save could not write to path. It leaves any existing file unchanged.
 func Check(path string) error {
 	if !strings.EqualFold(filepath.Ext(path), ".png") {
 		return fmt.Errorf("%s: want a name that ends in .png", path)
@@ -32,7 +32,8 @@ func Check(path string) error {
 	return err
 }
 
-// CheckFlag finds what is wrong with -plot before the training, not after it.
+// CheckFlag is Check for the value of the optional flag -plot. Call it before training, so that a
+// bad path does not waste a run.
 func CheckFlag(path string) error {
 	if path == "" {
 		return nil
@@ -43,7 +44,8 @@ func CheckFlag(path string) error {
 	return nil
 }
 
-// Save writes rows of plots to a PNG file. The size is that of one plot, and a nil plot is a blank.
+// Save writes rows of plots to a PNG file. width and height are those of one plot. A nil plot
+// leaves its cell blank.
 func Save(path string, rows [][]*plot.Plot, width, height vg.Length) error {
 	const gap = 10
 	tiles := draw.Tiles{

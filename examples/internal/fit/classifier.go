@@ -1,4 +1,5 @@
-// Package fit has the examples' weights and machines, and trains and scores their image classifiers.
+// Package fit has the training code that the examples have in common. It makes their weights and
+// machines, and trains and scores their image classifiers.
 package fit
 
 import (
@@ -19,11 +20,11 @@ const BatchSize = 64
 // A Network maps images of shape (N, 1, H, W) to scores of shape (N, classes).
 type Network func(p *Params, images *G.Node, classes int) (*G.Node, error)
 
-// A Layer is the part of a network that follows a product or a convolution. The
-// names of its learnable nodes start with name.
+// A Layer is what follows a matrix product or a convolution in a network: usually a bias and an
+// activation. It makes its learnable nodes with p, and starts their names with name.
 type Layer func(p *Params, name string, x *G.Node) (*G.Node, error)
 
-// Fused adds a bias for each column or channel and applies op, in one node.
+// Fused returns the layer that adds a bias for each column or channel and applies op, in one node.
 func Fused(op activation.Op) Layer {
 	return func(p *Params, name string, x *G.Node) (*G.Node, error) {
 		return op.ApplyBias(x, p.Bias(name+".bias", x.Shape()[1]), 1)
@@ -37,7 +38,7 @@ type Classifier struct {
 	labels         []int32
 	scores, loss   *G.Node
 	learnables     []G.ValueGrad
-	reported       G.Nodes
+	reported       G.Nodes // the parameters whose ranges are printed after training
 	learn, predict G.VM
 	solver         G.Solver
 }
@@ -64,10 +65,11 @@ func NewClassifier(network Network, data dataset.Data, rng *rand.Rand, machines 
 // Close releases the machines.
 func (c *Classifier) Close() error { return errors.Join(c.learn.Close(), c.predict.Close()) }
 
-// SetRate sets the learning rate of the steps to come.
+// SetRate sets the learning rate for the following steps.
 func (c *Classifier) SetRate(rate float64) { G.WithLearnRate(rate)(c.solver) }
 
-// load puts the chosen images in the input nodes, and repeats them to fill a batch.
+// load copies the images with the indexes in batch, and their labels, into the input nodes. The
+// graph's shapes are fixed, so a short batch is repeated until it fills them.
 func (c *Classifier) load(set dataset.Set, batch []int) {
 	for row := range BatchSize {
 		i := batch[row%len(batch)]
@@ -76,7 +78,8 @@ func (c *Classifier) load(set dataset.Set, batch []int) {
 	}
 }
 
-// Step learns from up to BatchSize images of set, and returns the loss on them.
+// Step takes one training step on the images of set whose indexes are in batch, and returns the
+// loss on them. batch has at most BatchSize indexes.
 func (c *Classifier) Step(set dataset.Set, batch []int) (float64, error) {
 	c.load(set, batch)
 	defer c.learn.Reset()
@@ -86,7 +89,7 @@ func (c *Classifier) Step(set dataset.Set, batch []int) (float64, error) {
 	return float64(c.loss.Value().Data().(float32)), c.solver.Step(c.learnables)
 }
 
-// Accuracy returns the percentage of set that gets the right class.
+// Accuracy returns the percentage of the images in set that the network classifies correctly.
 func (c *Classifier) Accuracy(set dataset.Set) (float64, error) {
 	order := make([]int, set.Len())
 	for i := range order {
@@ -109,6 +112,7 @@ func (c *Classifier) Accuracy(set dataset.Set) (float64, error) {
 	return 100 * float64(right) / float64(set.Len()), nil
 }
 
+// batches cuts a list of indexes into batches. The last may be short.
 func batches(order []int) (all [][]int) {
 	for start := 0; start < len(order); start += BatchSize {
 		all = append(all, order[start:min(start+BatchSize, len(order))])

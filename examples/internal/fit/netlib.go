@@ -7,4 +7,5 @@ import (
 	G "gorgonia.org/gorgonia"
 )
 
+// With the build tag netlib, matrix products use a C BLAS such as OpenBLAS, through cgo.
 func init() { G.Use(netlib.Implementation{}) }

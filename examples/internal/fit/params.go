@@ -10,19 +10,21 @@ import (
 	"github.com/activation/activation"
 )
 
-// Params makes a network's learnable nodes, and lists them. Gorgonia's own
-// initializers seed themselves from the clock, so runs with them never repeat.
+// Params makes a network's learnable nodes, and collects them in Nodes. It draws the initial
+// weights itself, because Gorgonia's initializers seed themselves from the clock, so a run that
+// uses them cannot be repeated.
 type Params struct {
 	Nodes    G.Nodes
-	reported G.Nodes // the activations' own, whose ranges are printed after training
+	reported G.Nodes // the activations' parameters, whose ranges are printed after training
 	graph    *G.ExprGraph
 	rng      *rand.Rand
 }
 
-// NewParams returns an empty list for a graph.
+// NewParams returns a Params that adds its nodes to g, and draws their values from rng.
 func NewParams(g *G.ExprGraph, rng *rand.Rand) *Params { return &Params{graph: g, rng: rng} }
 
-// Weights returns normal weights with a variance of 2/fanIn.
+// Weights returns a new node of normally distributed weights with a variance of 2/fanIn, which is
+// He initialization.
 func (p *Params) Weights(name string, fanIn int, shape ...int) *G.Node {
 	values := make([]float32, tensor.Shape(shape).TotalSize())
 	for i := range values {
@@ -31,12 +33,12 @@ func (p *Params) Weights(name string, fanIn int, shape ...int) *G.Node {
 	return p.add(name, tensor.New(tensor.WithShape(shape...), tensor.WithBacking(values)))
 }
 
-// Bias returns zeros.
+// Bias returns a new node that starts at 0.
 func (p *Params) Bias(name string, shape ...int) *G.Node {
 	return p.add(name, tensor.New(tensor.WithShape(shape...), tensor.Of(tensor.Float32)))
 }
 
-// Slope returns a parameter of an activation on x, shaped as PReLU's slope is.
+// Slope returns a new parameter for an activation on x, with the shape of PReLU's slope.
 func (p *Params) Slope(name string, x *G.Node, initial float64, sharedAxes ...int) (*G.Node, error) {
 	slope, err := activation.NewSlope(x, name, initial, sharedAxes...)
 	if err == nil {
@@ -45,7 +47,7 @@ func (p *Params) Slope(name string, x *G.Node, initial float64, sharedAxes ...in
 	return slope, err
 }
 
-// Number returns a single parameter.
+// Number returns a new parameter that is a single number.
 func (p *Params) Number(name string, initial float64) *G.Node {
 	return p.add(name, tensor.New(tensor.WithShape(1), tensor.WithBacking([]float32{float32(initial)})))
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/activation/activation/examples/internal/figure"
 )
 
+// drawHistory plots the loss and the accuracy after each epoch.
 func drawHistory(path, name string, history []epoch) error {
 	var loss, accuracy plotter.XYs
 	for i, e := range history {

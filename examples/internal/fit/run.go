@@ -26,19 +26,22 @@ import (
 // Options are the flags that the classifier examples share.
 type Options struct {
 	Activation string
-	learning   map[string]Layer
+	learnable  map[string]Layer
 	data, plot string
 	epochs     int
 	rate       float64
 	seed       uint64
 }
 
-// ParseFlags reads a command line, and exits if it cannot. The activations that have weights
-// depend on the network, so the caller gives them, by name. It may also add flags of its own.
-func ParseFlags(command string, args []string, learning map[string]Layer, own ...func(*flag.FlagSet)) Options {
-	o := Options{learning: learning}
+// ParseFlags parses a classifier's command line, and exits on an error.
+//
+// learnable has the layers, by name, for the activations that have weights of their own, such as
+// PReLU. The caller supplies them because their shapes depend on the network. Each function in own
+// may define more flags.
+func ParseFlags(command string, args []string, learnable map[string]Layer, own ...func(*flag.FlagSet)) Options {
+	o := Options{learnable: learnable}
 	names := activation.Known()
-	for name := range learning {
+	for name := range learnable {
 		names = append(names, name)
 	}
 	slices.Sort(names)
@@ -57,11 +60,11 @@ func ParseFlags(command string, args []string, learning map[string]Layer, own ..
 	return o
 }
 
-// Layer returns the layer that -activation names, in any spelling: one that has weights, or
-// else an op with a fused bias.
+// Layer returns the layer that -activation names, ignoring case, spaces, "_" and "-". That is one
+// of the learnable layers, or else an op from activation.ByName with a fused bias.
 func (o Options) Layer() (Layer, error) {
 	given := strings.TrimSpace(strings.NewReplacer("_", "", "-", "", " ", "").Replace(o.Activation))
-	for name, layer := range o.learning {
+	for name, layer := range o.learnable {
 		if strings.EqualFold(given, name) {
 			return layer, nil
 		}
@@ -95,7 +98,7 @@ func (o Options) load() (data dataset.Data, epochs int, err error) {
 // An epoch is the result of one pass over the data.
 type epoch struct{ loss, accuracy float64 }
 
-// Run trains network, and reports to out. The last line gives the test accuracy.
+// Run trains the network, and prints its progress to out. The last line gives the test accuracy.
 func Run(network Network, o Options, out io.Writer) (err error) {
 	data, epochs, err := o.load()
 	if err != nil {
@@ -114,7 +117,7 @@ func Run(network Network, o Options, out io.Writer) (err error) {
 	for i := range epochs {
 		c.SetRate(o.rate * math.Pow(0.1, float64(i)/float64(max(1, epochs-1))))
 		e, title := epoch{}, fmt.Sprintf("epoch %d/%d", i+1, epochs)
-		if e.loss, err = trainOnce(c, data.Train, rng, title); err != nil {
+		if e.loss, err = trainEpoch(c, data.Train, rng, title); err != nil {
 			return err
 		}
 		if e.accuracy, err = c.Accuracy(data.Test); err != nil {
@@ -134,9 +137,10 @@ func Run(network Network, o Options, out io.Writer) (err error) {
 	return drawHistory(o.plot, o.Activation, history)
 }
 
-// trainOnce takes the images in a random order, and returns the mean loss.
-func trainOnce(c *Classifier, set dataset.Set, rng *rand.Rand, title string) (mean float64, err error) {
-	const longEpoch = 100 // steps; a bar on a shorter one would only flicker
+// trainEpoch trains on every image once, in a random order, and returns the mean loss.
+func trainEpoch(c *Classifier, set dataset.Set, rng *rand.Rand, title string) (mean float64, err error) {
+	// An epoch of fewer steps gets no progress bar, because the bar would only flicker.
+	const longEpoch = 100
 	steps := batches(rng.Perm(set.Len()))
 	bar := progressbar.NewOptions(len(steps),
 		progressbar.OptionSetVisibility(len(steps) >= longEpoch && term.IsTerminal(int(os.Stderr.Fd()))),
@@ -153,7 +157,7 @@ func trainOnce(c *Classifier, set dataset.Set, rng *rand.Rand, title string) (me
 			return 0, fmt.Errorf("%s: the loss is %v; try a lower -rate", title, loss)
 		}
 		mean += loss / float64(len(steps))
-		_ = bar.Add(1) // training goes on without a bar
+		_ = bar.Add(1) // A broken progress bar is no reason to stop training.
 	}
 	return mean, nil
 }

@@ -38,7 +38,7 @@ func (c Command) Output(t *testing.T, args ...string) string {
 	return out.String()
 }
 
-// Reaches runs c, and checks its accuracy.
+// Reaches runs c, and checks that its accuracy is at least percent.
 func (c Command) Reaches(t *testing.T, percent float64, args ...string) {
 	t.Helper()
 	if got := c.Accuracy(t, args...); got < percent {
@@ -54,11 +54,12 @@ func (c Command) Accuracy(t *testing.T, args ...string) float64 {
 	if last == nil {
 		t.Fatalf("%v: the last line is not the accuracy:\n%s", args, out)
 	}
-	percent, _ := strconv.ParseFloat(last[1], 64) // the pattern is a number
+	percent, _ := strconv.ParseFloat(last[1], 64) // The pattern matches only valid numbers.
 	return percent
 }
 
-// CheckPicture checks that path is a PNG file with curves in it. Axes and text are grey.
+// CheckPicture checks that path is a PNG file with curves in it. It counts the coloured pixels,
+// because the axes and the text are grey.
 func CheckPicture(t *testing.T, path string) {
 	t.Helper()
 	file, err := os.ReadFile(path)

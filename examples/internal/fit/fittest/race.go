@@ -6,8 +6,9 @@ import (
 	"time"
 )
 
-// Race times the steps in turns, so that noise falls on all alike. It reports the
-// median time of the one named "ours", and the median ratio of each other to it.
+// Race times several implementations of a step. They take turns, so that noise on the machine
+// affects them all alike. It reports the median time of the one named "ours" and, for each other,
+// the median ratio of its time to that one's.
 func Race(b *testing.B, steps map[string]func() error) {
 	metrics := map[string][]float64{}
 	b.ResetTimer()
@@ -15,7 +16,9 @@ func Race(b *testing.B, steps map[string]func() error) {
 		took := map[string]float64{}
 		for name, step := range steps {
 			start := time.Now()
-			for range 4 { // enough for each to pay for its own garbage
+			// Run several in a row, so that each implementation pays for collecting its own
+			// garbage.
+			for range 4 {
 				if err := step(); err != nil {
 					b.Fatal(err)
 				}
@@ -30,7 +33,7 @@ func Race(b *testing.B, steps map[string]func() error) {
 			}
 		}
 	}
-	b.ReportMetric(0, "ns/op") // hides the sum of all
+	b.ReportMetric(0, "ns/op") // Hide the default metric, which would be the sum of all the steps.
 	for unit, values := range metrics {
 		slices.Sort(values)
 		b.ReportMetric(values[len(values)/2], unit)

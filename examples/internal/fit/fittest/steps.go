@@ -10,7 +10,7 @@ import (
 	"github.com/activation/activation/examples/internal/fit"
 )
 
-// stock is a bias along axis 1, and then LeakyRelu, from Gorgonia's own ops.
+// stock is a layer of Gorgonia's own ops: it adds a bias along axis 1, and applies LeakyRelu.
 func stock(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
 	shape, along := []int{1, x.Shape()[1], 1, 1}, []byte{0, 2, 3}
 	x, err := G.BroadcastAdd(x, p.Bias(name+".bias", shape[:x.Dims()]...), nil, along[:x.Dims()-1])
@@ -22,7 +22,7 @@ func stock(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
 
 func none(_ *fit.Params, _ string, x *G.Node) (*G.Node, error) { return x, nil }
 
-// StockMachines is fit.Machines from G.Grad and SubgraphRoots.
+// StockMachines is like fit.Machines, but uses only Gorgonia: G.Grad and SubgraphRoots.
 func StockMachines(loss *G.Node, weights G.Nodes, outputs ...*G.Node) (learn, predict G.VM, err error) {
 	grads, err := G.Grad(loss, weights...)
 	if err != nil {
@@ -33,8 +33,8 @@ func StockMachines(loss *G.Node, weights G.Nodes, outputs ...*G.Node) (learn, pr
 	return learn, G.NewTapeMachine(g.SubgraphRoots(outputs...)), nil
 }
 
-// Steps times whole training steps on 28×28 images four ways: with stock ops, with
-// ours, with ours under G.Grad, and with no activation or bias.
+// Steps times whole training steps on 28×28 images, in four ways: with stock ops, with our ops,
+// with our ops but G.Grad, and with no activation or bias at all.
 func Steps(b *testing.B, network func(fit.Layer) fit.Network, ours fit.Layer) {
 	rng := rand.New(rand.NewPCG(1, 0))
 	set := dataset.Set{Height: 28, Width: 28}
@@ -60,7 +60,9 @@ func Steps(b *testing.B, network func(fit.Layer) fit.Network, ours fit.Layer) {
 		if err != nil {
 			b.Fatal(err)
 		}
-		c.SetRate(1e-9) // nothing is learnt, so gradients never fade to slow subnormals
+		// Learn nothing, because a trained network's gradients can shrink to subnormal numbers,
+		// which are slow.
+		c.SetRate(1e-9)
 		steps[name] = func() error { _, err := c.Step(set, batch); return err }
 	}
 	Race(b, steps)
