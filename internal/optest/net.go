@@ -120,7 +120,9 @@ func (n Net) Differences(t *testing.T, values []G.Value) (grads [][]float64) {
 		grad := make([]float64, len(data))
 		for j := range data {
 			for _, step := range []float64{h, -h, 0} {
-				if draws { // each run has new slopes, and a new graph has the first ones
+				// A random op draws new numbers in each run. A new graph starts again from the same
+				// seed, so every evaluation gets the same draws.
+				if draws {
 					cost, in = n.Build(t, values)
 					x = in[i]
 				}

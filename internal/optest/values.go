@@ -118,8 +118,8 @@ func Vectors[T kernel.Float](count, n int) []G.Value {
 }
 
 // RandomValues returns a random float64 value for each shape. They are the same on every call. An
-// empty shape gives a scalar, which is negative so that it does not fall on the part of most
-// activations that is the identity.
+// empty shape gives a scalar, which is always negative: for a positive input, an op such as PReLU
+// would never use its slope.
 func RandomValues(shapes ...[]int) (values []G.Value) {
 	rng := Seeded()
 	for _, shape := range shapes {
