@@ -1,6 +1,7 @@
 package backprop
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/pkg/errors"
@@ -21,30 +22,25 @@ type transcript struct {
 	weight float64
 }
 
-func ctcRule(s site, _ int) *value {
-	shape, reduction := s.shape(), decode[ctcFields](s.op).Reduction
-	return s.firstOrderOnly(func(c *engine.Call) error {
+func ctcRule(s engine.Site) []*value {
+	shape, reduction := inputShape(s), decode[ctcFields](s.Stock).Reduction
+	gradient := func(c *engine.Call) error {
 		batch, err := readTranscripts(shape, reduction, c.Values[2], c.Values[3], c.Values[4])
 		if err != nil {
 			return err
 		}
-		return engine.OnFloats(2, ctcGrad[float32](batch, shape[2]), ctcGrad[float64](batch, shape[2]))(c)
-	}, "keep it outside the cost that InputGrad takes")
+		return engine.OnFloats(2, ctcGrad[float32](batch, shape[2]), ctcGrad[float64](batch, shape[2])).Run(c)
+	}
+	return firstOrderOnly(s, engine.KernelFunc(gradient), "keep it outside the cost that InputGrad takes")
 }
 
 // readTranscripts takes targets in rows, or one after another in a vector. The shape
 // is that of the scores: frames, samples and classes.
 func readTranscripts(shape []int, reduction G.Reduction, targets, inputLengths, targetLengths G.Value) ([]transcript, error) {
-	labels, err := engine.Integers(targets, "targets")
-	if err != nil {
-		return nil, err
-	}
-	frames, err := engine.Integers(inputLengths, "inputLengths")
-	if err != nil {
-		return nil, err
-	}
-	lengths, err := engine.Integers(targetLengths, "targetLengths")
-	if err != nil {
+	labels, labelsErr := engine.Integers(targets, "targets")
+	frames, framesErr := engine.Integers(inputLengths, "inputLengths")
+	lengths, lengthsErr := engine.Integers(targetLengths, "targetLengths")
+	if err := cmp.Or(labelsErr, framesErr, lengthsErr); err != nil {
 		return nil, err
 	}
 	batch := make([]transcript, shape[1])

@@ -6,6 +6,7 @@ import (
 	G "gorgonia.org/gorgonia"
 
 	"github.com/activation/activation/internal/engine"
+	"github.com/activation/activation/internal/kernel"
 	"github.com/activation/activation/internal/operand"
 )
 
@@ -51,7 +52,7 @@ func newGradEmitter(f *forward, cost *G.Node, weights G.Nodes) *gradEmitter {
 func (e *gradEmitter) emit(values ...*value) error {
 	pending := engine.Pending(values...)
 	readOutputs(pending)
-	fusePairs(pending)
+	fuseParamGrads(pending)
 	return engine.Emit(append(pending, values...), e.overwritePrivate)
 }
 
@@ -64,19 +65,40 @@ func readOutputs(pending []*value) {
 	}
 }
 
-// fusePairs computes both results of an op in one pass, where both are needed.
-func fusePairs(pending []*value) {
-	needed := map[*engine.Pair]int{}
+// fuseParamGrads finds the layers, such as a PReLU, of which both the gradient of x and the
+// gradients of the parameters are needed. It makes each such layer compute both in one pass.
+func fuseParamGrads(pending []*value) {
+	readers := map[*value][]*value{} // the values so far, by their first input
 	for _, v := range pending {
-		if v.Pair == nil {
-			continue
+		first := v.Inputs[0]
+		for _, earlier := range readers[first] {
+			if op, ok := engine.Fused(earlier, v); ok {
+				fuse(op, earlier, v)
+			}
 		}
-		needed[v.Pair]++
-		if needed[v.Pair] == 2 {
-			v.Pair.Fuse()
-		}
+		readers[first] = append(readers[first], v)
 	}
 }
+
+// fuse makes op compute both dx and dparams. A node has only one value, so this takes three nodes:
+//
+//	buffer  = zeros, shaped like dparams
+//	dx      = op(inputs..., buffer), which also writes the parameters' gradients to buffer
+//	dparams = a copy of buffer, which takes dx as an input so that it runs later
+//
+// Nothing else may read the buffer. It is not the copy's first input, because engine replaces a
+// first input with a copy when hashes collide, and that copy could run before dx.
+func fuse(op *engine.Op, dx, dparams *value) {
+	buffer := dparams.Op.WithKernel("Buffer", engine.OnFloats(0, zeroing[float32], zeroing[float64])).Of(dparams.Inputs...)
+	dx.Become(op.Of(append(dx.Inputs, buffer)...))
+	dparams.Become(engine.Custom{
+		Name: "SecondResult", Result: buffer.Type, Kernel: engine.CopySecond,
+		Rule:           func(s engine.Site) []*value { return []*value{nil, s.Upstream} },
+		Differentiable: func(input int) bool { return input == 1 },
+	}.Of(dx, buffer))
+}
+
+func zeroing[T kernel.Float](dst []T, _ [][]T) { clear(dst) }
 
 // overwritePrivate returns an op that offers to write over a private input. Whether it is the
 // last to read that, only a machine's compiler knows: a later cost may read the node too.
@@ -86,7 +108,7 @@ func (e *gradEmitter) overwritePrivate(v *value) G.Op {
 			continue
 		}
 		e.private[v] = true
-		if v.CanOverwrite(i) {
+		if v.Op.RunsInPlace(i) && in.Dtype == v.Dtype {
 			return overwriting{Op: v.Op, input: i, result: v.Type}
 		}
 	}
@@ -128,7 +150,7 @@ func (e *gradEmitter) deliver(grads []*value, shared G.Nodes) (G.Nodes, error) {
 			return nil, err
 		}
 	}
-	return nodesOf(delivered), nil
+	return engine.NodesOf(delivered), nil
 }
 
 // An overwriting is an op that a tape machine calls with one of its inputs for the output, if nothing will read that again.

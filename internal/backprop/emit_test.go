@@ -52,7 +52,7 @@ func TestOnlyTheLastWeightWritesOverASharedGradient(t *testing.T) {
 	}
 }
 
-func TestAPairIsFusedOnlyIfBothAreNeeded(t *testing.T) {
+func TestGradientsAreFusedOnlyIfBothAreNeeded(t *testing.T) {
 	for _, wanted := range [][]int{{0}, {1}, {0, 1}} {
 		in := optest.Placeholders([]int{2, 3}, []int{3})
 		var weights G.Nodes
@@ -65,5 +65,39 @@ func TestAPairIsFusedOnlyIfBothAreNeeded(t *testing.T) {
 		if fused != (len(wanted) == 2) {
 			t.Errorf("for the inputs %v, fused is %v", wanted, fused)
 		}
+	}
+}
+
+// An op may mix float32 and float64 inputs, and its gradients then convert between the two.
+func TestAnOpDoesNotWriteOverAnInputOfAnotherDtype(t *testing.T) {
+	for _, gate := range []G.Value{optest.Zeros(2), optest.Dense([]float32{0, 0})} {
+		in := optest.InputsOf([]G.Value{gate, optest.Zeros(2), optest.Zeros(2)})
+		target := G.Must(activation.NewReLUOp().ApplyGate(in[0], in[1]))
+		_, err := activation.Grad(optest.Sum(activation.SigmoidCrossEntropy(in[2], target)), in...)
+		optest.Check(t, err)
+		overwrites := 0
+		for _, n := range in[0].Graph().AllNodes() {
+			if engine.OpOf(n.Op()) == nil || n.Op().OverwritesInput() < 0 {
+				continue
+			}
+			overwrites++
+			if input := engine.Children(n)[n.Op().OverwritesInput()]; input.Dtype() != n.Dtype() {
+				t.Errorf("%v is %v, and writes over an input of %v", n.Op(), n.Dtype(), input.Dtype())
+			}
+		}
+		if overwrites == 0 {
+			t.Error("no node writes over an input")
+		}
+	}
+}
+
+// Solvers zero a gradient after they use it, so two weights must not get the same node.
+func TestSymDiffDoesNotReturnTheUpstreamGradientItself(t *testing.T) {
+	in := optest.Placeholders([]int{2}, []int{2}, []int{2})
+	y := G.Must(activation.StraightThrough(in[0], in[1]))
+	grads, err := y.Op().(G.SDOp).SymDiff(in[:2], y, in[2])
+	optest.Check(t, err)
+	if grads[1] == in[2] {
+		t.Error("the surrogate's gradient is the upstream gradient's own node")
 	}
 }

@@ -17,9 +17,6 @@ type linear struct {
 	inPlace       bool
 }
 
-// selfAdjoint returns a map whose matrix is symmetric.
-func selfAdjoint(name string, k engine.Kernel) linear { return linear{name: name, forward: k, back: k} }
-
 // scaling returns a map that multiplies each element by a number.
 func scaling(name string, k engine.Kernel) linear {
 	return linear{name: name, forward: k, back: k, inPlace: true}
@@ -36,15 +33,13 @@ func (m linear) of(result engine.Type, x *value, further ...*value) *value {
 	if m.reversed {
 		op.Name, op.Kernel = "Adjoint of "+m.name, m.back
 	}
-	op.Rule = func(s engine.Site) []*value {
-		return []*value{m.adjoint().of(s.Inputs[0].Type, s.Upstream, s.Inputs[1:]...)}
-	}
+	op.Rule = func(s engine.Site) []*value { return adjointOf(s, m, s.Inputs[1:]...) }
 	return op.Of(append([]*value{x}, further...)...)
 }
 
 // adjointOf is the gradient of an op that applies m to its first input.
-func (s site) adjointOf(m linear, further ...*value) *value {
-	return m.adjoint().of(s.Inputs[0].Type, s.Upstream, further...)
+func adjointOf(s engine.Site, m linear, further ...*value) []*value {
+	return []*value{m.adjoint().of(s.Inputs[0].Type, s.Upstream, further...)}
 }
 
 // broadcast returns the map that repeats a tensor to the shape, along the given axes.
@@ -134,30 +129,30 @@ func lastly(rank int, axes []int) (order []int) {
 	return append(order, axes...)
 }
 
-func transposeRule(s site, _ int) *value {
-	return unpermute(s.Upstream, s.shape(), decode[transposeFields](s.op).Order, s.Inputs[0].Type)
+func transposeRule(s engine.Site) []*value {
+	return []*value{unpermute(s.Upstream, inputShape(s), decode[transposeFields](s.Stock).Order, s.Inputs[0].Type)}
 }
 
 // repeatRule is for the op of a broadcast, which repeats each index of an axis in turn.
-func repeatRule(s site, _ int) *value {
-	shape, times := s.shape(), s.Output.Size()/max(s.Inputs[0].Size(), 1)
+func repeatRule(s engine.Site) []*value {
+	shape, times := inputShape(s), s.Output.Size()/max(s.Inputs[0].Size(), 1)
 	if times == 1 {
-		return s.Upstream
+		return engine.IdentityRule(s)
 	}
-	end := min(decode[repeatFields](s.op).Axis+1, len(shape))
-	return s.adjointOf(broadcast([]int{kernel.Size(shape[:end]), times, kernel.Size(shape[end:])}, 1))
+	end := min(decode[repeatFields](s.Stock).Axis+1, len(shape))
+	return adjointOf(s, broadcast([]int{kernel.Size(shape[:end]), times, kernel.Size(shape[end:])}, 1))
 }
 
-func upsampleRule(s site, _ int) *value {
-	x, times := s.shape(), decode[upsampleFields](s.op).Repeats+1
-	return s.adjointOf(broadcast([]int{kernel.Size(x[:3]), times, x[3], times}, 1, 3))
+func upsampleRule(s engine.Site) []*value {
+	x, times := inputShape(s), decode[upsampleFields](s.Stock).Repeats+1
+	return adjointOf(s, broadcast([]int{kernel.Size(x[:3]), times, x[3], times}, 1, 3))
 }
 
-func sumRule(s site, _ int) *value {
-	return s.adjointOf(broadcast(s.shape(), sortedAxes(s.op)...).adjoint())
+func sumRule(s engine.Site) []*value {
+	return adjointOf(s, broadcast(inputShape(s), sortedAxes(s.Stock)...).adjoint())
 }
 
-func globalAverageRule(s site, _ int) *value {
-	s.Upstream = s.Upstream.Div(s.Upstream.Fill(float64(kernel.Size(s.shape()[2:]))))
-	return s.adjointOf(broadcast(s.shape(), 2, 3).adjoint())
+func globalAverageRule(s engine.Site) []*value {
+	s.Upstream = s.Upstream.Div(s.Upstream.Fill(float64(kernel.Size(inputShape(s)[2:]))))
+	return adjointOf(s, broadcast(inputShape(s), 2, 3).adjoint())
 }

@@ -18,9 +18,9 @@ func normalizationGrad(n kernel.Normalization) engine.Kernel {
 }
 
 // batchNormRule reads the mode and the running variances on each run.
-func batchNormRule(s site, _ int) *value {
-	op, channels := s.op.(*G.BatchNormOp), kernel.AxisOf(s.shape(), 1)
-	return s.firstOrderOnly(func(c *engine.Call) error {
+func batchNormRule(s engine.Site) []*value {
+	op, channels := s.Stock.(*G.BatchNormOp), kernel.AxisOf(inputShape(s), 1)
+	gradient := func(c *engine.Call) error {
 		now := decode[batchNormFields](op)
 		n := kernel.Normalization{Axis: channels, Epsilon: now.Epsilon}
 		if !now.Training {
@@ -31,13 +31,14 @@ func batchNormRule(s site, _ int) *value {
 			}
 			n.Variances = operand.Gather[float64](&running)
 		}
-		return normalizationGrad(n)(c)
-	}, normalizeByHand)
+		return normalizationGrad(n).Run(c)
+	}
+	return firstOrderOnly(s, engine.KernelFunc(gradient), normalizeByHand)
 }
 
-func groupNormRule(s site, _ int) *value {
-	op := decode[groupNormFields](s.op)
-	groups := s.shape()[0] * op.Groups
+func groupNormRule(s engine.Site) []*value {
+	op := decode[groupNormFields](s.Stock)
+	groups := inputShape(s)[0] * op.Groups
 	n := kernel.Normalization{Axis: kernel.Axis{Outer: 1, Length: groups, Inner: s.Output.Size() / groups}, Epsilon: op.Epsilon}
-	return s.firstOrderOnly(normalizationGrad(n), normalizeByHand)
+	return firstOrderOnly(s, normalizationGrad(n), normalizeByHand)
 }

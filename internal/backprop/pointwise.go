@@ -38,43 +38,41 @@ var unary = sync.OnceValue(func() map[string]*engine.Op {
 // symbol returns what an elementwise op prints itself as, such as "tanh" or "+".
 func symbol(op G.Op) string { return strings.Fields(op.String())[0] }
 
-func unaryRule(s site, _ int) *value { return unary()[symbol(s.op)].Of(s.Upstream, s.Inputs[0]) }
+func unaryRule(s engine.Site) []*value {
+	return []*value{unary()[symbol(s.Stock)].Of(s.Upstream, s.Inputs[0])}
+}
 
-func binaryRule(s site, input int) *value {
+func binaryRule(s engine.Site) []*value {
 	x, y, g := expand(s.Inputs[0], s.Output.Shape), expand(s.Inputs[1], s.Output.Shape), s.Upstream
-	switch op := symbol(s.op); {
-	case op == "-" && input == 1:
-		g = g.Neg()
-	case op == "⊙" && input == 0:
-		g = g.Mul(y)
-	case op == "⊙":
-		g = g.Mul(x)
-	case op == "÷" && input == 0:
-		g = g.Div(y)
-	case op == "÷":
-		g = g.Div(y).Mul(x.Div(y)).Neg()
-	case op == "^":
-		g = g.Mul(power(powerOrder{}.next(input), x, y))
+	dx, dy := g, g
+	switch symbol(s.Stock) {
+	case "-":
+		dy = g.Neg()
+	case "⊙":
+		dx, dy = g.Mul(y), g.Mul(x)
+	case "÷":
+		dx = g.Div(y)
+		dy = dx.Mul(x.Div(y)).Neg()
+	case "^":
+		dx, dy = powerOrder{}.gradients(g, x, y)
 	}
-	return contract(g, s.Inputs[input])
+	return []*value{contract(dx, s.Inputs[0]), contract(dy, s.Inputs[1])}
 }
 
 // A powerOrder says how often x^y has been differentiated by each of the two.
 type powerOrder struct{ byBase, byExponent int }
 
-func (o powerOrder) next(input int) powerOrder {
-	if input == 0 {
-		o.byBase++
-	} else {
-		o.byExponent++
-	}
-	return o
+// gradients returns the gradients of x and y for the derivative of order o, given the upstream gradient g.
+func (o powerOrder) gradients(g, x, y *value) (dx, dy *value) {
+	dx = g.Mul(power(powerOrder{byBase: o.byBase + 1, byExponent: o.byExponent}, x, y))
+	dy = g.Mul(power(powerOrder{byBase: o.byBase, byExponent: o.byExponent + 1}, x, y))
+	return dx, dy
 }
 
 func power(order powerOrder, x, y *value) *value {
 	rule := func(s engine.Site) []*value {
-		x, y := s.Inputs[0], s.Inputs[1]
-		return []*value{s.Upstream.Mul(power(order.next(0), x, y)), s.Upstream.Mul(power(order.next(1), x, y))}
+		dx, dy := order.gradients(s.Upstream, s.Inputs[0], s.Inputs[1])
+		return []*value{dx, dy}
 	}
 	return engine.Custom{
 		Name: fmt.Sprint("PowDerivative", order), Result: x.Type, Rule: rule, Differentiable: both,
@@ -109,10 +107,13 @@ func powerDerivative[T kernel.Float](order powerOrder) engine.SliceFunc[T] {
 }
 
 // betweenRule gives a tie to the first input, as Gorgonia does.
-func betweenRule(s site, input int) *value {
-	first := input == 0
-	chosen := scaling(fmt.Sprint("Chosen", input), engine.OnFloats(3, choosing[float32](first), choosing[float64](first)))
-	return contract(chosen.of(s.Output.Type, s.Upstream, expand(s.Inputs[0], s.Output.Shape), s.Output), s.Inputs[input])
+func betweenRule(s engine.Site) (grads []*value) {
+	x := expand(s.Inputs[0], s.Output.Shape)
+	for i, in := range s.Inputs {
+		chosen := scaling(fmt.Sprint("Chosen", i), engine.OnFloats(3, choosing[float32](i == 0), choosing[float64](i == 0)))
+		grads = append(grads, contract(chosen.of(s.Output.Type, s.Upstream, x, s.Output), in))
+	}
+	return grads
 }
 
 func choosing[T kernel.Float](first bool) engine.SliceFunc[T] {
@@ -128,9 +129,9 @@ func choosing[T kernel.Float](first bool) engine.SliceFunc[T] {
 }
 
 // dropoutRule reads the mode on each run.
-func dropoutRule(s site, _ int) *value {
-	op := s.op
-	return s.adjointOf(scaling(s.uniqueName("Kept"), engine.OnFloats(3, keeping[float32](op), keeping[float64](op))), s.Inputs[0], s.Output)
+func dropoutRule(s engine.Site) []*value {
+	kept := scaling(uniqueName(s, "Kept"), engine.OnFloats(3, keeping[float32](s.Stock), keeping[float64](s.Stock)))
+	return adjointOf(s, kept, s.Inputs[0], s.Output)
 }
 
 // keeping reads the draw from the result. An input of 0 hides its draw, and gets the mean slope, 1.
@@ -151,10 +152,11 @@ func keeping[T kernel.Float](op G.Op) engine.SliceFunc[T] {
 }
 
 // sparsemaxRule is for rows that lie in one piece, since no others have a right value.
-func sparsemaxRule(s site, _ int) *value {
-	shape := s.shape()
-	width := shape[(decode[axisFields](s.op).Axis+len(shape))%len(shape)]
-	return s.adjointOf(selfAdjoint(fmt.Sprint("Sparsemax", width), engine.OnFloats(2, centring[float32](width), centring[float64](width))), s.Output)
+func sparsemaxRule(s engine.Site) []*value {
+	shape := inputShape(s)
+	width := shape[(decode[axisFields](s.Stock).Axis+len(shape))%len(shape)]
+	symmetric := engine.OnFloats(2, centring[float32](width), centring[float64](width))
+	return adjointOf(s, linear{name: fmt.Sprint("Sparsemax", width), forward: symmetric, back: symmetric}, s.Output)
 }
 
 // centring takes g less its mean over the places of a row where p is not 0, and 0 elsewhere.

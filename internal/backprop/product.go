@@ -12,10 +12,7 @@ import (
 
 // multiply runs on the BLAS that Gorgonia uses. Every form of Mul is such a product, and so are its gradients.
 func multiply(p kernel.Product, x, y *value, result engine.Type) *value {
-	rule := func(s engine.Site) []*value {
-		x, y := s.Inputs[0], s.Inputs[1]
-		return []*value{productGrad(p, 0, x, y, s.Upstream), productGrad(p, 1, x, y, s.Upstream)}
-	}
+	rule := func(s engine.Site) []*value { return productGrads(p, s.Inputs[0], s.Inputs[1], s.Upstream) }
 	return engine.Custom{
 		Name: fmt.Sprint("Product", p), Result: result, Rule: rule, Differentiable: both,
 		Kernel: engine.OnFloats(2, multiplying[float32](p), multiplying[float64](p)),
@@ -29,18 +26,20 @@ func multiplying[T kernel.Float](p kernel.Product) engine.SliceFunc[T] {
 	}
 }
 
-// productGrad returns the gradient of a product's first or second input, given g, that of its result.
-func productGrad(p kernel.Product, input int, x, y, g *value) *value {
-	switch {
-	case input == 0 && p.TransA: // y·gᵀ
-		return multiply(kernel.Product{Batch: p.Batch, M: p.K, K: p.N, N: p.M, TransA: p.TransB, TransB: true}, y, g, x.Type)
-	case input == 0: // g·yᵀ
-		return multiply(kernel.Product{Batch: p.Batch, M: p.M, K: p.N, N: p.K, TransB: !p.TransB}, g, y, x.Type)
-	case p.TransB: // gᵀ·x
-		return multiply(kernel.Product{Batch: p.Batch, M: p.N, K: p.M, N: p.K, TransA: true, TransB: p.TransA}, g, x, y.Type)
-	default: // xᵀ·g
-		return multiply(kernel.Product{Batch: p.Batch, M: p.K, K: p.M, N: p.N, TransA: !p.TransA}, x, g, y.Type)
+// productGrads returns the gradients of a product's two inputs, given the upstream gradient g.
+func productGrads(p kernel.Product, x, y, g *value) []*value {
+	var dx, dy *value
+	if p.TransA { // y·gᵀ
+		dx = multiply(kernel.Product{Batch: p.Batch, M: p.K, K: p.N, N: p.M, TransA: p.TransB, TransB: true}, y, g, x.Type)
+	} else { // g·yᵀ
+		dx = multiply(kernel.Product{Batch: p.Batch, M: p.M, K: p.N, N: p.K, TransB: !p.TransB}, g, y, x.Type)
 	}
+	if p.TransB { // gᵀ·x
+		dy = multiply(kernel.Product{Batch: p.Batch, M: p.N, K: p.M, N: p.K, TransA: true, TransB: p.TransA}, g, x, y.Type)
+	} else { // xᵀ·g
+		dy = multiply(kernel.Product{Batch: p.Batch, M: p.K, K: p.M, N: p.N, TransA: !p.TransA}, x, g, y.Type)
+	}
+	return []*value{dx, dy}
 }
 
 // productOf returns the product that a stock op makes of two shapes.
@@ -61,19 +60,19 @@ func productOf(op productFields, x, y tensor.Shape) kernel.Product {
 	return p
 }
 
-func productRule(s site, input int) *value {
+func productRule(s engine.Site) []*value {
 	x, y := s.Inputs[0], s.Inputs[1]
-	return productGrad(productOf(decode[productFields](s.op), x.Shape, y.Shape), input, x, y, s.Upstream)
+	return productGrads(productOf(decode[productFields](s.Stock), x.Shape, y.Shape), x, y, s.Upstream)
 }
 
 // tensordotRule moves the contracted axes to the end, which leaves a matrix product.
-func tensordotRule(s site, input int) *value {
+func tensordotRule(s engine.Site) []*value {
 	var matrices [2]*value
 	var orders [2][]int
 	var rows [2]int
-	op, inner := decode[tensordotFields](s.op), 1
+	op, inner := decode[tensordotFields](s.Stock), 1
 	for _, axis := range op.AxesA {
-		inner *= s.shape()[axis]
+		inner *= inputShape(s)[axis]
 	}
 	for i, axes := range [][]int{op.AxesA, op.AxesB} {
 		in := s.Inputs[i]
@@ -81,6 +80,9 @@ func tensordotRule(s site, input int) *value {
 		matrices[i] = permute(in, in.Shape, orders[i], in.WithShape(rows[i], inner))
 	}
 	p := kernel.Product{Batch: 1, M: rows[0], K: inner, N: rows[1], TransB: true}
-	g := productGrad(p, input, matrices[0], matrices[1], s.Upstream)
-	return unpermute(g, s.Inputs[input].Shape, orders[input], s.Inputs[input].Type)
+	grads := productGrads(p, matrices[0], matrices[1], s.Upstream)
+	for i, in := range s.Inputs {
+		grads[i] = unpermute(grads[i], in.Shape, orders[i], in.Type)
+	}
+	return grads
 }

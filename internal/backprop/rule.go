@@ -11,21 +11,12 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-// A site is one use of a stock op, with the gradient of its result.
-type site struct {
-	engine.Site
-	op G.Op
-}
-
-// A stockRule returns the gradient of one input, in any shape with the right elements.
-type stockRule func(s site, input int) *value
-
-// shape returns that of the first input.
-func (s site) shape() tensor.Shape { return slices.Clone(s.Inputs[0].Shape) }
+// inputShape returns a copy of the shape of the site's first input.
+func inputShape(s engine.Site) tensor.Shape { return slices.Clone(s.Inputs[0].Shape) }
 
 // uniqueName is for an op that reads the stock op's state, and so must not merge with
 // that of another site.
-func (s site) uniqueName(name string) string {
+func uniqueName(s engine.Site, name string) string {
 	return fmt.Sprint(name, " at node ", s.Output.Node.ID())
 }
 
@@ -39,14 +30,13 @@ func ruleOf(op G.Op) engine.Rule {
 	}
 	known, _ := lookup(op)
 	return func(s engine.Site) []*value {
+		if known.rule != nil {
+			s.Stock = op
+			return known.rule(s)
+		}
 		grads := make([]*value, len(s.Inputs))
-		for i, flows := range flows(op, len(grads)) {
-			switch {
-			case flows && known.rule == nil:
-				grads[i] = engine.Failed(checkDifferentiable(op))
-			case flows:
-				grads[i] = known.rule(site{Site: s, op: op}, i)
-			}
+		for i := range grads {
+			grads[i] = engine.Failed(checkDifferentiable(op))
 		}
 		return grads
 	}
@@ -68,7 +58,7 @@ func foreignRule(op G.Op, wanted []bool, e emitter) engine.Rule {
 			err = e.emit(append([]*value{upstream, output}, inputs...)...)
 		}
 		if err == nil {
-			nodes, err = op.(G.SDOp).SymDiff(nodesOf(inputs), output.Node, upstream.Node)
+			nodes, err = op.(G.SDOp).SymDiff(engine.NodesOf(inputs), output.Node, upstream.Node)
 			err = errors.WithMessagef(err, "differentiating %v", op)
 		}
 		grads := make([]*value, len(inputs))
@@ -87,26 +77,17 @@ func foreignRule(op G.Op, wanted []bool, e emitter) engine.Rule {
 	}
 }
 
-func nodesOf(values []*value) G.Nodes {
-	nodes := make(G.Nodes, len(values))
-	for i, v := range values {
-		nodes[i] = v.Node
-	}
-	return nodes
-}
-
-func seedRule(s site, _ int) *value { return s.Upstream }
-
 func both(int) bool { return true }
 
 // firstOrderOnly returns the gradient of the first input, from an op that has no
 // derivative. Its kernel gets the seed, and then the site's inputs.
-func (s site) firstOrderOnly(k engine.Kernel, instead string) *value {
-	known, _ := lookup(s.op)
+func firstOrderOnly(s engine.Site, k engine.Kernel, instead string) []*value {
+	known, _ := lookup(s.Stock)
 	refusal := engine.Failed(errors.Errorf("Gorgonia has no right second derivative of %s; %s", known.name, instead))
-	return engine.Custom{
-		Name: s.uniqueName("Gradient of " + known.name), Result: s.Inputs[0].Type, Kernel: k,
+	grad := engine.Custom{
+		Name: uniqueName(s, "Gradient of "+known.name), Result: s.Inputs[0].Type, Kernel: k,
 		Rule:           func(engine.Site) []*value { return []*value{refusal, refusal} },
 		Differentiable: func(input int) bool { return input < 2 },
 	}.Of(append([]*value{s.Upstream}, s.Inputs...)...)
+	return []*value{grad}
 }

@@ -33,8 +33,8 @@ func sliced(stock G.Op, shape tensor.Shape) kernel.Selection {
 }
 
 // sliceRule reads the bounds again on each run, since G.UnsafeLet can move a slice.
-func sliceRule(s site, _ int) *value {
-	op, shape, elements := s.op, s.shape(), s.Output.Size()
+func sliceRule(s engine.Site) []*value {
+	op, shape, elements := s.Stock, inputShape(s), s.Output.Size()
 	current := func([]G.Value) (kernel.Selection, error) {
 		now := sliced(op, shape)
 		if now.Starts[0] < 0 || now.Starts[0] >= now.Length || now.Size() != elements {
@@ -42,11 +42,11 @@ func sliceRule(s site, _ int) *value {
 		}
 		return now, nil
 	}
-	return s.Upstream.Pad(engine.Selection{Name: s.uniqueName("Slice"), Current: current}, s.Inputs[0].Type)
+	return []*value{s.Upstream.Pad(engine.Selection{Name: uniqueName(s, "Slice"), Current: current}, s.Inputs[0].Type)}
 }
 
-func byIndicesRule(s site, _ int) *value {
-	table := kernel.AxisOf(s.shape(), decode[axisFields](s.op).Axis)
+func byIndicesRule(s engine.Site) []*value {
+	table := kernel.AxisOf(inputShape(s), decode[axisFields](s.Stock).Axis)
 	current := func(values []G.Value) (kernel.Selection, error) {
 		indexes, err := engine.Integers(values[0], "the index")
 		if i := slices.IndexFunc(indexes, func(index int) bool { return index < 0 || index >= table.Length }); i >= 0 {
@@ -54,16 +54,18 @@ func byIndicesRule(s site, _ int) *value {
 		}
 		return kernel.Selection{Axis: table, Starts: indexes, Run: 1}, err
 	}
-	return s.Upstream.Pad(engine.Selection{Name: fmt.Sprint("ByIndices", table), Indexes: s.Inputs[1:], Current: current}, s.Inputs[0].Type)
+	return []*value{s.Upstream.Pad(engine.Selection{Name: fmt.Sprint("ByIndices", table), Indexes: s.Inputs[1:], Current: current}, s.Inputs[0].Type)}
 }
 
-func concatRule(s site, input int) *value {
+func concatRule(s engine.Site) (grads []*value) {
 	if len(s.Inputs) == 1 {
-		return s.Upstream
+		return engine.IdentityRule(s)
 	}
-	axis, start := decode[axisFields](s.op).Axis, 0
-	for _, before := range s.Inputs[:input] {
-		start += before.Shape[axis]
+	axis, start := decode[axisFields](s.Stock).Axis, 0
+	for _, in := range s.Inputs {
+		span := engine.Span(kernel.AxisOf(s.Output.Shape, axis), start, in.Shape[axis])
+		grads = append(grads, s.Upstream.Take(span, in.Type))
+		start += in.Shape[axis]
 	}
-	return s.Upstream.Take(engine.Span(kernel.AxisOf(s.Output.Shape, axis), start, s.Inputs[input].Shape[axis]), s.Inputs[input].Type)
+	return grads
 }

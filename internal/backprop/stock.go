@@ -17,7 +17,7 @@ type stockOp struct {
 	fields reflect.Type // the struct that is decoded from it, if any
 
 	// An op without a rule is refused, and instead is the advice for that.
-	rule    stockRule
+	rule    engine.Rule
 	instead string
 
 	// flows says into which inputs a gradient flows, where DiffWRT is wrong or missing.
@@ -65,7 +65,7 @@ func init() {
 		"linAlgBinOp": {name: "Mul", fields: structOf[productFields](), rule: productRule, trusted: ofMatrices},
 		"tensordotOp": {name: "Tensordot", fields: structOf[tensordotFields](), rule: tensordotRule, fault: tensordotFault},
 
-		"reshapeOp":   {name: "Reshape", rule: seedRule, shares: always, trusted: isMatrix},
+		"reshapeOp":   {name: "Reshape", rule: engine.IdentityRule, shares: always, trusted: isMatrix},
 		"repeatOp":    {name: "a broadcast", fields: structOf[repeatFields](), rule: repeatRule, fault: repeatFault, shares: sameSize, trusted: isMatrix},
 		"concatOp":    {name: "Concat", fields: structOf[axisFields](), rule: concatRule, fault: concatFault, shares: sameSize},
 		"sliceOp":     {name: "Slice", fields: structOf[sliceFields](), rule: sliceRule, fault: sliceFault, shares: sameSize},

@@ -20,22 +20,24 @@ func windowsOf(w windowFields, image []int, placesDown, placesAcross int) kernel
 	}
 }
 
-func im2colRule(s site, _ int) *value {
-	op := decode[im2colFields](s.op)
-	w := windowsOf(op.windowFields, s.shape(), s.Output.Shape[1], s.Output.Shape[2])
+func im2colRule(s engine.Site) []*value {
+	op := decode[im2colFields](s.Stock)
+	w := windowsOf(op.windowFields, inputShape(s), s.Output.Shape[1], s.Output.Shape[2])
 	w.Down.Pad, w.Down.Dilation = op.PadDown, op.DilationDown
 	w.Across.Pad, w.Across.Dilation = op.PadAcross, op.DilationAcross
-	return s.adjointOf(linear{
+	return adjointOf(s, linear{
 		name:    fmt.Sprint("Im2Col", w),
 		forward: engine.OnFloats(1, unfolding[float32](w), unfolding[float64](w)),
 		back:    engine.OnFloats(1, folding[float32](w), folding[float64](w)),
 	})
 }
 
+// unfolding copies each window of the images to a row of a matrix.
 func unfolding[T kernel.Float](w kernel.Windows) engine.SliceFunc[T] {
 	return func(dst []T, in [][]T) { kernel.Unfold(w, dst, in[0], false) }
 }
 
+// folding is the adjoint of unfolding. It adds each row back into its window.
 func folding[T kernel.Float](w kernel.Windows) engine.SliceFunc[T] {
 	return func(dst []T, in [][]T) { kernel.Unfold(w, in[0], dst, true) }
 }
@@ -48,13 +50,13 @@ func poolWindows(op G.Op, image, pooled []int) kernel.Windows {
 	return w
 }
 
-func maxPoolRule(s site, _ int) *value {
-	return s.adjointOf(largest(poolWindows(s.op, s.shape(), s.Output.Shape)), s.Inputs[0], s.Output)
+func maxPoolRule(s engine.Site) []*value {
+	return adjointOf(s, largest(poolWindows(s.Stock, inputShape(s), s.Output.Shape)), s.Inputs[0], s.Output)
 }
 
 // maxRule moves the reduced axes to the end, where each window is then a row.
-func maxRule(s site, _ int) *value {
-	axes, shape := sortedAxes(s.op), s.shape()
+func maxRule(s engine.Site) []*value {
+	axes, shape := sortedAxes(s.Stock), inputShape(s)
 	order, rows := lastly(len(shape), axes), s.Output.Size()
 	width := kernel.Size(shape) / rows
 	matrix := s.Upstream.WithShape(rows, width)
@@ -64,7 +66,7 @@ func maxRule(s site, _ int) *value {
 		Across: kernel.Slide{Length: width, Places: 1, Taps: width, Stride: 1, Dilation: 1},
 	})
 	x := permute(s.Inputs[0], shape, order, matrix)
-	return unpermute(eachRow.adjoint().of(matrix, s.Upstream, x, s.Output), shape, order, s.Inputs[0].Type)
+	return []*value{unpermute(eachRow.adjoint().of(matrix, s.Upstream, x, s.Output), shape, order, s.Inputs[0].Type)}
 }
 
 // largest returns the map that takes one element of each window. Its further inputs are the

@@ -31,8 +31,7 @@ func init() {
 	})
 	negatedProduct.rule = rule2(func(upstream, x, y *Value) (dx, dy *Value) { return upstream.mulNeg(y), upstream.mulNeg(x) })
 	negate.rule = rule1(func(upstream, _ *Value) *Value { return upstream.Neg() })
-	copyOp.rule = rule1(func(upstream, _ *Value) *Value { return upstream.Copy() })
-	rehash.rule = copyOp.rule
+	copyOp.rule, rehash.rule = IdentityRule, IdentityRule
 }
 
 func firstTerm(in terms) *term { return in.X }

@@ -147,7 +147,7 @@ func total(b Broadcast, x, param *Value) *Value {
 	if x == nil {
 		return nil
 	}
-	o := totalling(kernel.Total, likeParam, inputX, paramInput(b, 0))
+	o := &Op{inputs: []input{inputX, paramInput(b, 0)}, result: likeParam, kernel: totalsKernel{kernel.Total}}
 	o.label = newLabel("Total", nil, b.settings()...)
 	o.rule = rule2(func(upstream, x, _ *Value) (dx, _ *Value) { return repeat(b, upstream, x), nil })
 	return o.Of(x, param)

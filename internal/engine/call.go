@@ -21,7 +21,6 @@ type Call struct {
 	shapes []tensor.Shape // that the inputs are taken to have
 	x      int            // which of them is x
 	out    operand.Operand
-	double bool // the kernel computes in float64
 	serial bool // only the calling goroutine may run
 
 	axis    int            // counted from the start
@@ -41,20 +40,20 @@ var calls = sync.Pool{New: func() any { return new(Call) }}
 func (o *Op) newCall() *Call {
 	c, n := calls.Get().(*Call), len(o.inputs)
 	if cap(c.in) < n {
-		c.in, c.shapes = make([]operand.Operand, n), make([]tensor.Shape, n)
+		c.Values, c.in, c.shapes = make([]G.Value, n), make([]operand.Operand, n), make([]tensor.Shape, n)
 	}
-	c.op, c.serial, c.x, c.in, c.shapes = o, false, o.find(roleX), c.in[:n], c.shapes[:n]
+	c.op, c.serial, c.x = o, false, o.find(roleX)
+	c.Values, c.in, c.shapes = c.Values[:n], c.in[:n], c.shapes[:n]
 	return c
 }
 
 func (c *Call) release() {
 	for i := range c.in {
+		c.Values[i] = nil
 		c.in[i].Reset()
 	}
 	c.out.Reset()
 	c.spareMask.Forget()
-	clear(c.Values)
-	c.Values = c.Values[:0]
 	calls.Put(c)
 }
 
@@ -91,7 +90,7 @@ func (o *Op) run(out G.Value, inputs []G.Value) (G.Value, error) {
 		out, err = c.setOutput(out)
 	}
 	if err == nil {
-		err = o.kernel(c)
+		err = o.kernel.Run(c)
 	}
 	c.release()
 	if err != nil {
@@ -105,6 +104,7 @@ func (o *Op) run(out G.Value, inputs []G.Value) (G.Value, error) {
 func (c *Call) setInputs(inputs []G.Value) (err error) {
 	o := c.op
 	for i, v := range inputs {
+		c.Values[i] = v
 		switch o.inputs[i].role {
 		case roleOther:
 			if v != nil {
@@ -124,13 +124,9 @@ func (c *Call) setInputs(inputs []G.Value) (err error) {
 		}
 		c.shapes[i] = c.in[i].Shape()
 	}
-	c.double = c.in[c.x].Double
-	if o.result == asGiven {
-		c.double, c.Values = o.given.IsDouble(), append(c.Values, inputs...)
-	}
 	// An x of another size, such as a smaller batch, is taken as it is.
-	if o.built != nil && c.in[c.x].Size() == kernel.Size(o.built[c.x]) {
-		for i, shape := range o.built {
+	if len(o.nodeShapes) > 0 && c.in[c.x].Size() == kernel.Size(o.nodeShapes[c.x]) {
+		for i, shape := range o.nodeShapes {
 			if !sameShape(c.shapes[i], shape) {
 				return errors.Errorf("%s has shape %v, want %v like its node", o.inputs[i].name, c.shapes[i], shape)
 			}
@@ -140,17 +136,13 @@ func (c *Call) setInputs(inputs []G.Value) (err error) {
 	if err := c.checkShapes(); err != nil {
 		return err
 	}
-	return o.errFor(c.double)
+	return o.errFor(c.in[c.x].Double)
 }
 
 // setOutput returns out, or a new value if that is nil.
 func (c *Call) setOutput(out G.Value) (G.Value, error) {
 	model := c.op.model()
-	double := c.in[model].Double || c.op.result.kind == kindTotals
-	if c.op.result == asGiven {
-		double = c.op.given.IsDouble()
-	}
-	shape := c.shapeOf(c.op.result, c.shapes[model])
+	double, shape := c.op.result.isDouble(c.in[model].Double), c.shapeOf(c.op.result, c.shapes[model])
 	switch {
 	case out != nil:
 	case c.in[model].IsTensor() && (c.op.result == likeX || c.op.result == likeParam):

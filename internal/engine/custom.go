@@ -27,28 +27,16 @@ type Custom struct {
 
 // Of returns the op's result.
 func (c Custom) Of(inputs ...*Value) *Value {
-	o := &Op{
-		label:  label{name: c.Name, key: fmt.Sprint(c.Name, c.Result)},
-		result: asGiven, given: c.Result, kernel: c.Kernel, rule: c.Rule, inPlace: c.InPlace,
-	}
-	sizes := make([]int, len(inputs))
+	o := &Op{label: label{name: c.Name, key: fmt.Sprint(c.Name, c.Result)}, result: exactly(c.Result), kernel: c.Kernel, rule: c.Rule}
 	for i, v := range inputs {
-		in := input{name: fmt.Sprint("input ", i), role: roleOther, form: anyShape, fixed: i > 0}
+		in := input{name: fmt.Sprint("input ", i), role: roleOther, form: ofSize(v.Size()), fixed: i > 0}
 		if i == 0 {
-			in.role = roleX
+			in.role, in.inPlace = roleX, c.InPlace
 		}
 		if c.Differentiable != nil {
 			in.fixed = !c.Differentiable(i)
 		}
-		o.inputs, sizes[i] = append(o.inputs, in), v.Size()
-	}
-	o.check = func(c *Call) error {
-		for i, size := range sizes {
-			if kernel.Size(c.shapes[i]) != size {
-				return errors.Errorf("input %d does not have the %d elements of its node", i, size)
-			}
-		}
-		return nil
+		o.inputs = append(o.inputs, in)
 	}
 	return o.Of(inputs...)
 }
@@ -98,6 +86,9 @@ func Integers(v G.Value, name string) ([]int, error) {
 
 // CopyFirst is the kernel whose result has the elements of the first input.
 var CopyFirst = byDtype(0, copyInput[float32], copyInput[float64])
+
+// CopySecond is the kernel whose result has the elements of the second input.
+var CopySecond = byDtype(1, copyInput[float32], copyInput[float64])
 
 // copyInput reads no other input, and so converts none.
 func copyInput[T kernel.Float](input int, c *Call) error {

@@ -21,15 +21,20 @@ func Emit(values []*Value, opOf func(*Value) G.Op) (err error) {
 		if err := Emit(v.Inputs, opOf); err != nil {
 			return err
 		}
-		children := make(G.Nodes, len(v.Inputs))
-		for i, in := range v.Inputs {
-			children[i] = in.Node
-		}
-		if v.Node, err = v.Op.addNode(opOf(v), v.Type, children); err != nil {
+		if v.Node, err = v.Op.addNode(opOf(v), v.Type, NodesOf(v.Inputs)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// NodesOf returns the node of each value. It is nil for a value that has not been emitted.
+func NodesOf(values []*Value) G.Nodes {
+	nodes := make(G.Nodes, len(values))
+	for i, v := range values {
+		nodes[i] = v.Node
+	}
+	return nodes
 }
 
 // OwnOp is Emit's opOf for a node that needs nothing more than its value's op.
@@ -66,8 +71,11 @@ func (o *Op) SymDiff(inputs G.Nodes, output, grad *G.Node) (G.Nodes, error) {
 		if !wrt[i] {
 			continue
 		}
-		if v == nil {
+		switch v {
+		case nil:
 			v = s.Inputs[i].Fill(0)
+		case s.Upstream:
+			v = v.Copy() // G.Grad may give grad to another weight too, and solvers zero what they get.
 		}
 		if err := Emit([]*Value{v}, OwnOp); err != nil {
 			return nil, err

@@ -66,9 +66,7 @@ func StraightThrough(a, surrogate *Step) *Step {
 
 // Choice returns the step that is then where test > 0, and otherwise elsewhere.
 func Choice(test, then, otherwise *Step) *Step {
-	rule := func(_ calculus.Piece, in []calculus.Piece) calculus.Piece {
-		return in[0].IfPositive(in[1], in[2])
-	}
+	rule := func(_ calculus.Piece, in []calculus.Piece) calculus.Piece { return in[0].IfPositive(in[1], in[2]) }
 	return &Step{name: "IfPositive", inputs: []*Step{test, then, otherwise}, rule: rule}
 }
 

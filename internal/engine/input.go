@@ -15,6 +15,9 @@ type input struct {
 	form  form
 	fixed bool // it has no gradient
 
+	// inPlace says that the result may have this input's memory, although their forms differ.
+	inPlace bool
+
 	// orClasses says that the same public function takes classes here too, for errors.
 	orClasses bool
 

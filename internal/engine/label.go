@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"hash"
 	"hash/fnv"
@@ -40,12 +41,7 @@ func newLabel(name string, params []Parameter, more ...string) label {
 // require keeps the first thing that is wrong for each dtype.
 func (l *label) require(params []Parameter) {
 	for _, p := range params {
-		if l.err32 == nil {
-			l.err32 = p.err32
-		}
-		if l.err64 == nil {
-			l.err64 = p.err64
-		}
+		l.err32, l.err64 = cmp.Or(l.err32, p.err32), cmp.Or(l.err64, p.err64)
 	}
 }
 
@@ -84,12 +80,8 @@ func (l *label) String() string { return l.name + l.params }
 
 // WriteHash writes the op's name and every parameter.
 func (l *label) WriteHash(h hash.Hash) {
-	name := l.name
-	if l.key != "" {
-		name = l.key
-	}
 	// Parameters print with all their digits, so different bits hash differently.
-	h.Write([]byte("activation." + name + l.params + ";"))
+	h.Write([]byte("activation." + cmp.Or(l.key, l.name) + l.params + ";"))
 }
 
 // Hashcode returns the hash of what WriteHash writes.

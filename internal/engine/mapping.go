@@ -17,16 +17,22 @@ func elementwise(name string, result func(terms) *term, inputs ...input) *Op {
 
 // mapping returns the op of a program that has no totals, without a label or a rule.
 func mapping(program *kernel.Map, inputs ...input) *Op {
-	o := &Op{inputs: inputs, kernel: byDtype(program, runMap[float32], runMap[float64])}
-	if o.find(roleParam) < 0 {
-		o.program = program
+	o := &Op{inputs: inputs, kernel: mapKernel{program}}
+	if o.find(roleParam) >= 0 {
+		o.kernel = byDtype(program, runMap[float32], runMap[float64])
 	}
 	return o
 }
 
-// totalling is mapping for a program that has totals, for each value of the shared inputs, and no other result.
-func totalling(program *kernel.Map, result form, inputs ...input) *Op {
-	return &Op{inputs: inputs, result: result, kernel: byDtype(program, runTotals[float32], runTotals[float64])}
+// A mapKernel runs an elementwise program whose inputs all have the shape of x. Nothing is
+// broadcast, so the program needs no shapes and can also run on plain slices.
+type mapKernel struct{ program *kernel.Map }
+
+func (k mapKernel) Run(c *Call) error {
+	if c.out.Double {
+		return runMap[float64](k.program, c)
+	}
+	return runMap[float32](k.program, c)
 }
 
 func runMap[T kernel.Float](program *kernel.Map, c *Call) error {
@@ -43,8 +49,16 @@ func runMap[T kernel.Float](program *kernel.Map, c *Call) error {
 	return nil
 }
 
-func runTotals[T kernel.Float](program *kernel.Map, c *Call) error {
-	runWithTotals[T](program, c, &c.out, new(operand.Operand))
+// A totalsKernel runs a program whose only result is its totals: a sum over x for each value of
+// the parameters. It computes in the dtype of x, which need not be the dtype of the result.
+type totalsKernel struct{ program *kernel.Map }
+
+func (k totalsKernel) Run(c *Call) error {
+	if c.in[c.x].Double {
+		runWithTotals[float64](k.program, c, &c.out, new(operand.Operand))
+	} else {
+		runWithTotals[float32](k.program, c, &c.out, new(operand.Operand))
+	}
 	return nil
 }
 
@@ -95,7 +109,7 @@ func setArgs[T kernel.Float](args *kernel.Args[T], c *Call, dst *operand.Operand
 			if !ok || o.Overlaps(dst) && !inPlace {
 				own = operand.Gather[T](o)
 			}
-			for rows := max(in.form.parts, 1); rows > 0; rows-- {
+			for rows := max(in.form.count, 1); rows > 0; rows-- {
 				n := len(own) / rows
 				addParam(args, c, own[:n])
 				own = own[n:]

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"cmp"
+
 	"github.com/pkg/errors"
 	G "gorgonia.org/gorgonia"
 
@@ -29,9 +31,7 @@ func graphOf(inputs G.Nodes) (g *G.ExprGraph) {
 		if !isStockConstant(n) {
 			return n.Graph()
 		}
-		if g == nil {
-			g = n.Graph()
-		}
+		g = cmp.Or(g, n.Graph())
 	}
 	return g
 }

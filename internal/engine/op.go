@@ -12,6 +12,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -28,42 +29,21 @@ type Op struct {
 	label
 	inputs []input
 	result form
-	given  Type // of the result, if its form is asGiven
+	kernel Kernel
 
 	// check is for what the kernel asks of the inputs beside their forms, such as that x has its axis. It may be nil.
-	check  func(c *Call) error
-	kernel Kernel
+	check func(c *Call) error
 
 	// rule is nil if the result does not depend on the inputs' values.
 	rule Rule
 
-	// program is all of the kernel, for an elementwise op whose inputs are all like x.
-	program *kernel.Map
-	rows    *kernel.RowOp // what the kernel runs, if x is the only input and has rows; else nil
-
-	// inPlace says that a result of the form asGiven may take the memory of the first input.
-	inPlace bool
-
-	built []tensor.Shape // of the inputs' nodes; see On
+	nodeShapes []tensor.Shape // of the inputs' nodes; see On
 }
 
 var _ interface {
 	G.SDOp
 	G.ADOp
 } = (*Op)(nil)
-
-// A Kernel writes every element of the result, for a call that has been checked. After an error it has written none.
-type Kernel func(c *Call) error
-
-// byDtype returns the kernel that runs one of a function's two instances, with some settings.
-func byDtype[Settings any](settings Settings, f32, f64 func(Settings, *Call) error) Kernel {
-	return func(c *Call) error {
-		if c.double {
-			return f64(settings, c)
-		}
-		return f32(settings, c)
-	}
-}
 
 // Invalid returns an op whose every use is the error err.
 func Invalid(name string, err error) *Op {
@@ -117,17 +97,30 @@ func (o *Op) DiffWRT(inputs int) []bool {
 	return wrt
 }
 
+// RunsInPlace reports whether the kernel is still right, and needs no copy, when the result has
+// the memory of the given input.
+func (o *Op) RunsInPlace(input int) bool {
+	return o.inputs[input].inPlace || o.result == likeX && o.inputs[input].form == likeX
+}
+
+// WithKernel returns a copy of o that runs another kernel. The suffix is added to the op's name,
+// so that the nodes of the two ops do not merge.
+func (o *Op) WithKernel(suffix string, k Kernel) *Op {
+	other := *o
+	other.name, other.key, other.kernel = o.name+suffix, o.key+o.name+suffix, k
+	return &other
+}
+
 // withInput returns an op that also takes a last input, which has no gradient, and that has another kernel.
 // It must compute what o does.
-func (o *Op) withInput(name string, extra input, k Kernel) *Op {
-	more := *o
-	more.name, more.key = o.name+name, o.key+o.name+name
-	more.inputs, more.kernel, more.program = append(slices.Clip(o.inputs), extra), k, nil
+func (o *Op) withInput(suffix string, extra input, k Kernel) *Op {
+	more := o.WithKernel(suffix, k)
+	more.inputs = append(slices.Clip(o.inputs), extra)
 	more.rule = func(s Site) []*Value {
 		s.Inputs = s.Inputs[:len(o.inputs)]
 		return o.rule(s)
 	}
-	return &more
+	return more
 }
 
 // On returns the op for a node with the given inputs.
@@ -136,27 +129,23 @@ func (o *Op) withInput(name string, extra input, k Kernel) *Op {
 // one another, G.WithValue takes anything, and a stock slice of one element is a scalar. That
 // would change what an axis means, or how a mask lines up, or make a later op panic. So an op
 // to which such things matter remembers the shapes of its nodes.
-func (o *Op) On(inputs ...*G.Node) *Op {
-	if bound := o.Of(Givens(inputs)...).Op; bound != nil {
-		return bound
-	}
-	return o
-}
+func (o *Op) On(inputs ...*G.Node) *Op { return cmp.Or(o.Of(Givens(inputs)...).Op, o) }
 
 func (o *Op) builtFor(shapes []tensor.Shape) *Op {
 	single := slices.ContainsFunc(shapes, func(s tensor.Shape) bool { return len(s) > 0 && kernel.Size(s) == 1 })
-	if o.result == asGiven || o.program != nil && !single {
+	_, isMap := o.kernel.(mapKernel)
+	if o.inputs[o.find(roleX)].form.kind == kindSize || isMap && !single {
 		return o
 	}
 	bound := *o
-	bound.built = shapes
+	bound.nodeShapes = shapes
 	return &bound
 }
 
 // Unbound returns the op without the shapes that On gave it.
 func (o *Op) Unbound() *Op {
 	free := *o
-	free.built = nil
+	free.nodeShapes = nil
 	return &free
 }
 

@@ -35,10 +35,8 @@ var (
 )
 
 func finiteWhere(description string, holds func(v float64) bool) Domain {
-	return Domain{description: description, contains: func(v float64) bool { return finite(v) && holds(v) }}
+	return Domain{description: description, contains: func(v float64) bool { return math.Abs(v) <= math.MaxFloat64 && holds(v) }}
 }
-
-func finite(v float64) bool { return math.Abs(v) <= math.MaxFloat64 }
 
 // Of checks a value. A constructor cannot fail, so the op reports the outcome when it is used.
 func (d Domain) Of(name string, v float64) Parameter {

@@ -46,7 +46,7 @@ const (
 	// values. Their seed is a direction.
 	totals
 
-	// totalsAndNextOrder are the two results of a [Pair].
+	// totalsAndNextOrder are the two results of the op from [Fused].
 	totalsAndNextOrder
 )
 
@@ -92,7 +92,8 @@ func (f *Parametric) op(d derivative, broadcast Broadcast) *Op {
 
 	o := mapping(f.program(d), inputs...)
 	if d.results == totals {
-		o = totalling(f.program(d), totalsForm, inputs...)
+		o.result = totalsForm
+		o.kernel = paramGradKernel{totalsKernel: totalsKernel{f.program(d)}, function: f, derivative: d, broadcast: broadcast}
 	}
 	o.label = f.label(d, broadcast)
 	o.rule = func(s Site) []*Value { return f.pointOf(o, d, broadcast, s.Inputs).gradients(o, d, s.Upstream) }

@@ -72,10 +72,12 @@ func (p partOps) define(l label, result form, inputs []input, maps ...partMap) *
 	return &Op{label: l, inputs: inputs, result: result, check: p.check, kernel: k}
 }
 
+var copyProgram = newMap(0, firstTerm)
+
 // take returns the op x → one part of x.
 func (p partOps) take(which part) *Op {
 	l := newLabel("Split", []Parameter{p.axis}, fmt.Sprintf("part %d of %d", which, p.parts))
-	o := p.define(l, onePart(p.parts), []input{inputX}, partMap{program: copyOp.program, dst: whole, x: which, factor: which})
+	o := p.define(l, onePart(p.parts), []input{inputX}, partMap{program: copyProgram, dst: whole, x: which, factor: which})
 	o.rule = rule1(func(upstream, x *Value) *Value { return p.pad(upstream, x, which) })
 	return o
 }
@@ -112,8 +114,8 @@ func GLU(axis Parameter) *Op {
 	const first, second part = 0, 1
 	p := partOps{axis: axis, parts: 2}
 	gated := partMap{program: gluProgram, dst: whole, x: second, factor: first}
-	linearGrad := partMap{program: sigmoid.Gate().program, dst: first, x: second, factor: first}
-	gateGrad := partMap{program: sigmoid.op(1, 2).program, dst: second, x: second, factor: first}
+	linearGrad := partMap{program: sigmoid.plain.program(derivative{factors: 1}), dst: first, x: second, factor: first}
+	gateGrad := partMap{program: sigmoid.plain.program(derivative{order: 1, factors: 2}), dst: second, x: second, factor: first}
 	halfGrad := input{name: "grad", role: roleGrad, form: onePart(2)}
 	glu := p.define(newLabel("GLU", []Parameter{axis}), onePart(2), []input{inputX}, gated)
 	grad := p.define(newLabel("GLUGrad", []Parameter{axis}), likeX, []input{halfGrad, inputX}, linearGrad, gateGrad)

@@ -72,7 +72,6 @@ func (p point) backward() (dx *Value, dparams []*Value) {
 		dparams[0] = total(p.broadcast, dx, p.params[0])
 	default:
 		all := p.value(0, totals)
-		newPair(dx, all, p.program(p.derivative(0, totalsAndNextOrder)))
 		for i, param := range p.params {
 			dparams[i] = all
 			if all != nil && len(p.params) > 1 { // the totals then are the rows of a matrix
@@ -83,13 +82,9 @@ func (p point) backward() (dx *Value, dparams []*Value) {
 	return dx, dparams
 }
 
-func (p point) derivative(further int, r results) derivative {
-	return derivative{order: p.order + further, factors: len(p.factors), directions: len(p.directions), results: r}
-}
-
 // value returns a derivative that is some orders further in x, or nil if that is 0.
 func (p point) value(further int, r results) *Value {
-	d := p.derivative(further, r)
+	d := derivative{order: p.order + further, factors: len(p.factors), directions: len(p.directions), results: r}
 	o, inParams := p.op(d, p.broadcast), d.degree()-d.order
 	switch {
 	case p.function.OnJets && inParams > 0 && (d.order+1)<<inParams > MaxOrder:

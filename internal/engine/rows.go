@@ -61,6 +61,17 @@ func (c *Call) mask() *kernel.Mask {
 	return &c.spareMask
 }
 
+// A rowKernel computes each row of the result from the same row of x, which is the op's only
+// input. Short rows can also run on plain slices.
+type rowKernel struct{ op *kernel.RowOp }
+
+func (k rowKernel) Run(c *Call) error {
+	if c.out.Double {
+		return runRows[float64](k.op, c)
+	}
+	return runRows[float32](k.op, c)
+}
+
 // runRows computes each row from the same row of the inputs.
 func runRows[T kernel.Float](op *kernel.RowOp, c *Call) (err error) {
 	args := rowArgs[T](c, true)
@@ -107,7 +118,7 @@ func fillMasked[T kernel.Float](fill float64, c *Call) error {
 // runFromOutput computes the gradient of a softmax from its result, where that pays, and else from x.
 func runFromOutput[T kernel.Float](fromX Kernel, c *Call) error {
 	if !kernel.SuitsSoftmaxBack[T](c.alongAxis()) {
-		return fromX(c)
+		return fromX.Run(c)
 	}
 	dst := destination[T](&c.out, nil)
 	kernel.RunRows(kernel.SoftmaxBack, dst, &kernel.RowArgs[T]{

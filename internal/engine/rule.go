@@ -1,9 +1,15 @@
 package engine
 
+import G "gorgonia.org/gorgonia"
+
 // A Site is one use of an op, with the gradient of its result.
 type Site struct {
 	Inputs           []*Value
 	Output, Upstream *Value
+
+	// Stock is the op that is being differentiated, for the rules of Gorgonia's own ops. Those
+	// rules read the op's settings from it. The rules of this package's ops do not use it.
+	Stock G.Op
 }
 
 // A Rule returns the gradient of each input, in any shape that has the right elements. A

@@ -7,13 +7,15 @@ import (
 	G "gorgonia.org/gorgonia"
 	"gorgonia.org/tensor"
 
+	"github.com/activation/activation/internal/kernel"
 	"github.com/activation/activation/internal/operand"
 )
 
 // A form is the shape of an input or a result, given that of x.
 type form struct {
 	kind  formKind
-	parts int
+	count int   // of parts, of rows or of elements, as the kind says
+	exact *Type // for kindExact
 }
 
 type formKind int
@@ -27,7 +29,8 @@ const (
 	kindLinedUp
 	kindTotals
 	kindAny
-	kindGiven
+	kindSize
+	kindExact
 )
 
 var (
@@ -37,14 +40,27 @@ var (
 	single    = form{kind: kindSingle}  // one number
 	linedUp   = form{kind: kindLinedUp} // the last axes of x's shape, with 1 for any of them
 	anyShape  = form{kind: kindAny}
-	asGiven   = form{kind: kindGiven} // as the op says, whatever its inputs
 )
 
 // rowsOfTotals is a float64 matrix, with a column for each value of the shared inputs.
-func rowsOfTotals(rows int) form { return form{kind: kindTotals, parts: rows} }
+func rowsOfTotals(rows int) form { return form{kind: kindTotals, count: rows} }
 
 // onePart is x's shape with one of the equal parts of the op's axis.
-func onePart(parts int) form { return form{kind: kindPart, parts: parts} }
+func onePart(parts int) form { return form{kind: kindPart, count: parts} }
+
+// ofSize is any shape that has the given number of elements.
+func ofSize(elements int) form { return form{kind: kindSize, count: elements} }
+
+// exactly is the shape and the dtype of t, whatever the inputs are.
+func exactly(t Type) form { return form{kind: kindExact, exact: &t} }
+
+// isDouble reports whether a result of this form is float64, given whether its model is.
+func (f form) isDouble(model bool) bool {
+	if f.kind == kindExact {
+		return f.exact.IsDouble()
+	}
+	return model || f.kind == kindTotals
+}
 
 // shapeOf returns the shape of a form that has only one, given its model's. It is good until the next is asked for.
 func (c *Call) shapeOf(f form, model tensor.Shape) tensor.Shape {
@@ -53,13 +69,13 @@ func (c *Call) shapeOf(f form, model tensor.Shape) tensor.Shape {
 		c.spareShape = append(append(c.spareShape[:0], model[:c.axis]...), model[c.axis+1:]...)
 	case kindPart:
 		c.spareShape = append(c.spareShape[:0], model...)
-		c.spareShape[c.axis] /= f.parts
+		c.spareShape[c.axis] /= f.count
 	case kindTotals:
-		c.spareShape = append(c.spareShape[:0], f.parts, c.pairing.Count)
+		c.spareShape = append(c.spareShape[:0], f.count, c.pairing.Count)
 	case kindSingle:
 		return nil
-	case kindGiven:
-		return c.op.given.Shape
+	case kindExact:
+		return f.exact.Shape
 	default:
 		return model
 	}
@@ -105,7 +121,9 @@ func (c *Call) setPairing() error {
 func (c *Call) checkForm(i int) error {
 	in, shape, x, xName := &c.op.inputs[i], c.shapes[i], c.shapes[c.x], c.op.inputs[c.x].name
 	switch {
-	case i == c.x || in.form == anyShape || in.form == likeParam:
+	case in.form.kind == kindSize && kernel.Size(shape) != in.form.count:
+		return errors.Errorf("%s does not have the %d elements of its node", in.name, in.form.count)
+	case i == c.x || in.form.kind == kindSize || in.form == anyShape || in.form == likeParam:
 		return nil
 	case in.form == linedUp:
 		return checkLinedUp(in.name, shape, x)

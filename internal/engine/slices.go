@@ -57,8 +57,8 @@ func BiasOnSlices[T kernel.Float](o *SliceOps, dst, x, bias []T) error {
 // other call. A small tensor would feel the general way more than the kernel.
 func (o *Op) runUsual(out G.Value, inputs []G.Value) bool {
 	var dst operand.Operand
-	switch {
-	case o.program == nil || o.built != nil || len(inputs) != len(o.inputs) || dst.Set(out) != nil:
+	switch _, isMap := o.kernel.(mapKernel); {
+	case !isMap || len(o.nodeShapes) > 0 || len(inputs) != len(o.inputs) || dst.Set(out) != nil:
 		return false
 	case dst.Double:
 		return runUsual[float64](o, &dst, inputs)
@@ -84,7 +84,8 @@ func runOnSlices[T kernel.Float](o *Op, serial bool, dst []T, inputs [][]T) erro
 	if err := o.errFor(simd.IsDouble[T]()); err != nil {
 		return o.named(err)
 	}
-	if x := inputs[0]; o.rows != nil && len(x) == len(dst) && kernel.SameOrApart(x, dst) && kernel.RunShortRows(o.rows, dst, x, len(x)) {
+	rows, isRows := o.kernel.(rowKernel)
+	if x := inputs[0]; isRows && len(x) == len(dst) && kernel.SameOrApart(x, dst) && kernel.RunShortRows(rows.op, dst, x, len(x)) {
 		return nil
 	}
 	args, width := kernel.Args[T]{Size: len(dst), Serial: serial}, len(dst)
@@ -102,11 +103,11 @@ func runOnSlices[T kernel.Float](o *Op, serial bool, dst []T, inputs [][]T) erro
 			viewOf(&args, in.role).Data = inputs[i]
 		}
 	}
-	switch {
+	switch k, isMap := o.kernel.(mapKernel); {
 	case len(dst) == 0:
 		return nil
-	case o.program != nil:
-		kernel.RunMap(o.program, kernel.View[T]{Data: dst}, &args)
+	case isMap:
+		kernel.RunMap(k.program, kernel.View[T]{Data: dst}, &args)
 		return nil
 	default:
 		return o.named(runOnRows(o, dst, inputs, width))
@@ -116,7 +117,7 @@ func runOnSlices[T kernel.Float](o *Op, serial bool, dst []T, inputs [][]T) erro
 func runOnRows[T kernel.Float](o *Op, dst []T, inputs [][]T, width int) error {
 	c := o.newCall()
 	defer c.release()
-	c.serial, c.double, c.matrix = true, simd.IsDouble[T](), [...]int{len(dst) / width, width}
+	c.serial, c.matrix = true, [...]int{len(dst) / width, width}
 	operand.SetSlice(&c.out, dst)
 	for i := range c.in {
 		operand.SetSlice(&c.in[i], inputs[i])
@@ -128,5 +129,5 @@ func runOnRows[T kernel.Float](o *Op, dst []T, inputs [][]T, width int) error {
 	if err := c.checkShapes(); err != nil {
 		return err
 	}
-	return o.kernel(c)
+	return o.kernel.Run(c)
 }

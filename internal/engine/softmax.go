@@ -37,9 +37,9 @@ func (s Softmax) ops(prefix string, settings []string, f32, f64 func(*kernel.Row
 
 func (s Softmax) plain() (value, grad *Op) {
 	value, grad = s.ops("", nil, runRows[float32], runRows[float64])
-	value.names, value.rule, value.rows = s.names(), s.firstOrder(grad), kernel.Softmax
+	value.names, value.rule, value.kernel = s.names(), s.firstOrder(grad), rowKernel{kernel.Softmax}
 	if s.Log {
-		value.rows = kernel.LogSoftmax
+		value.kernel = rowKernel{kernel.LogSoftmax}
 	}
 	grad.rule = rule2(func(upstream, g, x *Value) (dg, dx *Value) {
 		return s.secondOrder(axisOps{axis: s.Axis}, upstream, g, x)

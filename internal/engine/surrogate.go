@@ -11,7 +11,7 @@ var straightThrough = elementwise("StraightThrough", firstTerm,
 	input{name: "value", role: roleX, fixed: true}, input{name: "surrogate", role: roleY})
 
 func init() {
-	straightThrough.rule = rule2(func(seed, _, _ *Value) (_, dsurrogate *Value) { return nil, seed.Copy() })
+	straightThrough.rule = rule2(func(seed, _, _ *Value) (_, dsurrogate *Value) { return nil, seed })
 }
 
 // ApplyStraightThrough adds a node that has one node's value and the other's gradient.

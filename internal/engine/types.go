@@ -101,16 +101,16 @@ func (o *Op) resultType(inputs []*Value) (result Type, err error) {
 		}
 		shapes[i] = v.Shape
 	}
-	result = o.typeFrom(inputs[o.model()].Type)
+	result = o.result.typeFrom(inputs[o.model()].Type)
 	result.Shape, err = o.InferShape(shapes...)
 	return result, err
 }
 
 // typeFrom returns the dtype and the rank of the result, given those of the input that it follows.
-func (o *Op) typeFrom(model Type) Type {
-	switch o.result.kind {
-	case kindGiven:
-		return o.given
+func (f form) typeFrom(model Type) Type {
+	switch f.kind {
+	case kindExact:
+		return *f.exact
 	case kindTotals:
 		return Type{Dtype: tensor.Float64, Dims: 2}
 	case kindPerRow:
@@ -133,7 +133,7 @@ func (o *Op) Type() hm.Type {
 			floats = append(floats, types[i])
 		}
 	}
-	types[o.Arity()] = floatsOnly{Type: types[max(o.model(), 0)], inputs: floats, op: o}
+	types[o.Arity()] = floatsOnly{Type: types[max(o.model(), 0)], inputs: floats, result: o.result}
 	return hm.NewFnType(types...)
 }
 
@@ -143,12 +143,12 @@ func (o *Op) Type() hm.Type {
 type floatsOnly struct {
 	hm.Type
 	inputs []hm.Type
-	op     *Op
+	result form
 }
 
 // Apply becomes the result's own type once all inputs are known to be floats.
 func (t floatsOnly) Apply(subs hm.Subs) hm.Substitutable {
-	next := floatsOnly{Type: t.Type.Apply(subs).(hm.Type), op: t.op}
+	next := floatsOnly{Type: t.Type.Apply(subs).(hm.Type), result: t.result}
 	for _, in := range t.inputs {
 		in = in.Apply(subs).(hm.Type)
 		if dt := typeIn(in).Dtype; dt != tensor.Float32 && dt != tensor.Float64 {
@@ -158,7 +158,7 @@ func (t floatsOnly) Apply(subs hm.Subs) hm.Substitutable {
 	if len(next.inputs) > 0 {
 		return next
 	}
-	return t.op.typeFrom(typeIn(next.Type)).forGorgonia()
+	return t.result.typeFrom(typeIn(next.Type)).forGorgonia()
 }
 
 // FreeTypeVar claims the variable that Gorgonia solves for. The unifier refuses

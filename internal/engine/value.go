@@ -28,9 +28,6 @@ type Value struct {
 	// FromOutput is an equal value that costs less, since it reads the result of the op that is being differentiated.
 	FromOutput *Value
 
-	// Pair has both results of an op that has two, of which this is one.
-	Pair *Pair
-
 	selection *Selection // for a value from Pad
 	sequence  uint64     // the order in which values were written down
 }
@@ -70,15 +67,6 @@ func (o *Op) Of(inputs ...*Value) *Value {
 
 // Become makes v stand for w, in all the values that are made of v.
 func (v *Value) Become(w *Value) { v.Op, v.Inputs, v.Err = w.Op, w.Inputs, w.Err }
-
-// CanOverwrite reports whether v's kernel can write its result over one of its inputs.
-func (v *Value) CanOverwrite(input int) bool {
-	in := v.Inputs[input]
-	if v.Op.result == asGiven {
-		return v.Op.inPlace && input == 0 && in.Dtype == v.Dtype
-	}
-	return v.Op.result == likeX && v.Op.inputs[input].form == likeX && in.HasType(v.Type)
-}
 
 // Pending returns all that the results are made of and that has no node yet, in the order in which it was written down.
 func Pending(results ...*Value) (pending []*Value) {

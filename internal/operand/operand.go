@@ -217,6 +217,3 @@ func Elements[T kernel.Float](o *Operand) []T {
 	}
 	return Gather[T](o)
 }
-
-// Clear sets all of o's memory to 0, any gaps included.
-func (o *Operand) Clear() { clear(unsafe.Slice((*byte)(o.base), o.bytes())) }
