@@ -130,6 +130,9 @@ func checkWeights(cost *G.Node, weights G.Nodes) error {
 			return errors.Errorf("%s already has a gradient, and a solver reads only one; to train it on another cost, "+
 				"build a second graph on the same tensors", name)
 		}
+		if err := checkWeightLayout(weight); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -84,6 +84,14 @@ func broadcastsInput(parent, reshaped, source *G.Node) bool {
 	return stockName(parent.Op()) == "repeatOp" && size(parent) > size(reshaped)
 }
 
+// readBy returns the node that n reads if n is from G.Read, and otherwise n itself.
+func (f *forward) readBy(n *G.Node) *G.Node {
+	if stockName(n.Op()) == "readOp" {
+		return f.children[n][0]
+	}
+	return n
+}
+
 func size(n *G.Node) int { return engine.TypeOf(n).Size() }
 
 func isFloat(n *G.Node) bool {

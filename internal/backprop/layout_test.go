@@ -156,7 +156,6 @@ func TestLayoutsThatNeedNoCopy(t *testing.T) {
 	} {
 		g := G.NewGraph()
 		run := machineFor(t, G.Nodes{G.Must(c.root(optest.Input(g, "w", c.value), optest.Input(g, "row", optest.Zeros(1, 256))))})
-		liveBytes(2) // which leaves no spare memory
 		if bytes := optest.AllocatedBy(t, func() (G.Value, error) { run(); return nil, nil }); bytes > 1<<17 {
 			t.Errorf("%s: a run allocates %d bytes", name, bytes)
 		}
@@ -174,7 +173,7 @@ func TestLayoutsThatCannotBeCopiedAreRefused(t *testing.T) {
 	sub, err := activation.Subgraph(first, optest.Sum(G.Mul(x, x)))
 	optest.Check(t, err)
 	optest.Check(t, G.Let(x, tensor.New(tensor.WithShape(2, 2), tensor.WithBacking(make([]float64, 4), []bool{true, false, false, false}))))
-	optest.WantError(t, G.NewTapeMachine(sub).RunAll(), "the value of x is not a plain row-major tensor, and Mul would misread it")
+	optest.WantError(t, G.NewTapeMachine(sub).RunAll(), "the value of x is sparse, masked", "and Mul cannot read it; give it a dense tensor")
 	if len(ran.kept) > 0 {
 		t.Error("an op ran before the error")
 	}
@@ -184,6 +183,25 @@ func TestLayoutsThatCannotBeCopiedAreRefused(t *testing.T) {
 	optest.Check(t, G.Let(x, view))
 	// After an error, this machine would go on with its backward pass, and race with its caller.
 	optest.WantError(t, G.NewLispMachine(sub, G.ExecuteFwdOnly()).RunAll(), "the value of x is not a plain row-major tensor")
+}
+
+func TestAnInputThatOurOpsCannotReadIsRefusedBeforeAnyOpRuns(t *testing.T) {
+	tooShort := optest.Zeros(2, 2)
+	tooShort.AP = tensor.MakeAP(tensor.Shape{2, 2}, []int{4, 1}, 0, 0)
+	for _, v := range []G.Value{
+		tensor.New(tensor.WithShape(2, 2), tensor.WithBacking(make([]float64, 4), []bool{true, false, false, false})),
+		tensor.CSRFromCoord(tensor.Shape{2, 2}, []int{0}, []int{1}, []float64{1}),
+		tooShort,
+	} {
+		in := optest.Placeholders([]int{2}, []int{2, 2})
+		ran := keeper{Op: activation.NewTanhOp(), kept: album{}, failing: new(bool)}
+		m := G.NewTapeMachine(subgraphOf(t, G.Must(G.ApplyOp(ran, in[0])), G.Must(activation.ReLU(in[1]))))
+		optest.Check(t, G.Let(in[1], v))
+		optest.WantError(t, m.RunAll(), "the value of in1 is", "ReLU cannot read it; give it a dense tensor")
+		if len(ran.kept) > 0 {
+			t.Error("an op ran before the error")
+		}
+	}
 }
 
 // The machine stops at an input without a value, and the others must still be the caller's.

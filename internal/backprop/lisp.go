@@ -10,13 +10,15 @@ import (
 	"github.com/activation/activation/internal/operand"
 )
 
-// The Lisp machine calls every node's DoDiff, from the last node to the first, whether
-// or not a gradient reaches it. So proxies cannot keep it from the stock ones, of which
-// some write over their input's gradient, some fail and some panic.
+// This file takes over the backward pass of the Lisp machine.
 //
-// The nodes of InputGrad, and the last of a Subgraph, come after a whole forward pass. The first
-// of them that the machine meets therefore does the rest of the backward pass by this package's
-// rules, and ends the machine's own loop.
+// That machine calls every node's DoDiff, from the last node to the first, whether or not a gradient reaches the
+// node. So neither a proxy nor a stopped gradient can keep it away from the stock ops' DoDiff methods. Some of
+// those overwrite their input's gradient, some fail or panic, and some turn a gradient of 0 into Inf or NaN.
+//
+// Three kinds of node therefore take over: those of InputGrad, those of StopGradient and StraightThrough, and the
+// last hook of a Subgraph. The first such node that the machine meets does the rest of the backward pass by this
+// package's rules, and then ends the machine's own loop.
 
 // DoDiff implements G.ADOp.
 func (o inputGradOp) DoDiff(ctx G.ExecutionContext, _ G.Nodes, output *G.Node) (err error) {
@@ -24,12 +26,25 @@ func (o inputGradOp) DoDiff(ctx G.ExecutionContext, _ G.Nodes, output *G.Node) (
 	return finishBackwardPass(ctx, output)
 }
 
+// A stoppingOp is the op of a node from StopGradient or StraightThrough.
+type stoppingOp struct{ *engine.Op }
+
+// Stopping wraps an op that stops a gradient, so that the gradient also stops on the Lisp machine.
+func Stopping(op *engine.Op) G.Op { return stoppingOp{op} }
+
+// DoDiff implements G.ADOp.
+func (o stoppingOp) DoDiff(ctx G.ExecutionContext, _ G.Nodes, output *G.Node) (err error) {
+	defer finishError(&err, o.String())
+	return finishBackwardPass(ctx, output)
+}
+
+// finishBackwardPass differentiates the given node and all that ran before it.
 func finishBackwardPass(ctx G.ExecutionContext, from *G.Node) error {
 	machine, err := lispMachineOf(ctx)
 	if err != nil {
 		return err
 	}
-	if machine == nil {
+	if machine == nil { // the user has called DoDiff
 		return addByRule(from, engine.Children(from))
 	}
 	for _, n := range machine.Nodes {
@@ -38,8 +53,11 @@ func finishBackwardPass(ctx G.ExecutionContext, from *G.Node) error {
 		}
 	}
 	at := slices.Index(machine.Nodes, from)
-	if err := checkHostsPart(machine.Nodes[at+1:]); err != nil {
-		return err
+	// InputGrad promises that the whole gradient is right. A stopped gradient promises only to stop.
+	if slices.ContainsFunc(machine.Nodes, isFromInputGrad) {
+		if err := checkMachinesPart(machine.Nodes[at+1:]); err != nil {
+			return err
+		}
 	}
 	for ; at >= 0; at-- {
 		if err := addGradients(ctx, machine.Nodes[at]); err != nil {
@@ -50,8 +68,43 @@ func finishBackwardPass(ctx G.ExecutionContext, from *G.Node) error {
 	return nil
 }
 
-// checkHostsPart checks the nodes that the machine has already differentiated itself.
-func checkHostsPart(nodes G.Nodes) error {
+func isFromInputGrad(n *G.Node) bool {
+	switch n.Op().(type) {
+	case inputGradOp, proxyOp:
+		return true
+	default:
+		return false
+	}
+}
+
+// checkOneCost refuses roots whose gradients the Lisp machine would mix. That machine starts a gradient of 1 at
+// every root and adds up the results, so only one root may pass a gradient to an input.
+func checkOneCost(f *forward, roots G.Nodes) error {
+	trains := map[*G.Node]bool{} // a gradient flows from the node to an input
+	for _, n := range f.nodes {
+		trains[n] = n.Op() == nil && isFloat(n)
+		for i, flows := range flows(n.Op(), len(f.children[n])) {
+			trains[n] = trains[n] || flows && trains[f.children[n][i]]
+		}
+	}
+	cost := -1
+	for i, root := range roots {
+		switch n := f.readBy(root); {
+		case len(n.DerivOf()) > 0:
+			return errors.New("a root is a gradient, which the Lisp machine would differentiate too; use the tape machine")
+		case n.Op() == nil || !trains[n]:
+		case cost < 0:
+			cost = i
+		case n != f.readBy(roots[cost]):
+			return errors.Errorf("the Lisp machine would add up the gradients of roots %d and %d; "+
+				"pass each root but the cost through StopGradient, or use the tape machine", cost, i)
+		}
+	}
+	return nil
+}
+
+// checkMachinesPart checks the nodes that the machine has already differentiated itself.
+func checkMachinesPart(nodes G.Nodes) error {
 	read := map[*G.Node]bool{}
 	for i := len(nodes) - 1; i >= 0; i-- {
 		n, children := nodes[i], engine.Children(nodes[i])

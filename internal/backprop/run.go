@@ -1,167 +1,182 @@
 package backprop
 
 import (
-	"cmp"
 	"math"
-	"slices"
-	"sync/atomic"
-	"unsafe"
+	"runtime/debug"
+	"sync"
 
 	"github.com/pkg/errors"
 	G "gorgonia.org/gorgonia"
-	"gorgonia.org/tensor"
-
-	"github.com/activation/activation/internal/operand"
 )
 
-// A run is what happens around the nodes of a subgraph, each time that a machine runs it. It has three hooks:
+// A run is what happens around the nodes of a subgraph, each time that a machine runs it. Gorgonia's machines
+// have no callbacks, so the subgraph gets four extra nodes, called hooks, which run in this order:
 //
-//   - The first runs before the inputs are loaded, and binds a row-major copy of each one that needs it.
-//   - The second runs once they are loaded, and binds the user's own tensors again.
-//   - The last has among its children all that must stay intact, since the compiler lets nothing write
-//     over a node that is still to be read. It takes back the memory that nobody else can have.
+//   - mark makes the machine reveal whose nodes it runs, and how.
+//   - prepare clears the last run's results. It also lends out their memory, and binds a row-major copy to each
+//     input that needs one.
+//   - checkInputs runs once the inputs are loaded and before any op. It binds the user's own tensors again, and
+//     refuses a value that an op or a solver would misread.
+//   - cleanUp runs last. Its children include every node that must stay intact, since the compiler lets no op
+//     overwrite a node that is still to be read. It takes back the memory that nothing else can refer to.
 //
-// A clone of the subgraph has the same hooks, on other nodes. The hooks then leave the values alone.
+// A clone of the subgraph has copies of the nodes but the same ops. So its hooks call these same methods,
+// possibly while the original is running, and every hook must first ask what [runKind] of run it is in.
 type run struct {
-	first, second, last *G.Node
-	count               atomic.Uint64
-	onLisp              bool
+	graph   *forward
+	roots   G.Nodes
+	inputs  []*input
+	results *results
 
-	roots  G.Nodes
-	inputs []*input // that other packages' ops read
-	held   int      // of the last hook's children: those whose memory a user or another package's op may keep
+	markNode, lastNode *G.Node
+	markSlot           *G.Value // where markNode holds its value
 
-	// These are where nodes hold their values.
-	results []*G.Value // of every op
-	hidden  []*G.Value // of those whose node is neither a root nor a scalar
-	ours    []*G.Value // of those of the hidden that are this module's
+	// marking is held from mark until prepare, while a machine may be writing markNode's value. Those two
+	// are consecutive instructions, and neither can fail. Only a clone's run ever has to wait for it.
+	marking sync.Mutex
 }
 
-func newRun(f *forward, roots, shared G.Nodes) (r *run, err error) {
-	r = &run{roots: roots}
-	if r.inputs, err = inputsOf(f); err != nil {
+// A runKind says what the hooks may do in a run.
+type runKind int
+
+const (
+	// In an ordinary run, a tape machine runs the subgraph's own nodes from the first instruction to the last,
+	// in one call of RunAll. Only an ordinary run rebinds inputs, clears inner nodes and reuses memory.
+	ordinary runKind = iota
+	traced           // under G.TraceExec, where each node holds a copy of its value
+	onLisp           // on the Lisp machine, whose backward pass reads every node
+	onClone          // on another graph's nodes, which the hooks cannot get at
+)
+
+// The IDs of the hooks' nodes. A machine runs nodes in the order of their IDs, and the user's start at 0.
+const (
+	markID        = -4
+	prepareID     = -3
+	checkInputsID = -2
+	cleanUpID     = math.MaxInt64
+)
+
+// newRun builds the hooks for the nodes of f. The aliased nodes are kept intact until the end of each run.
+func newRun(f *forward, roots, aliased G.Nodes) (*run, error) {
+	inputs, err := inputsOf(f)
+	if err != nil {
 		return nil, err
 	}
-	r.first = (&hook{name: "first", do: r.copyViews}).node(-3, nil)
-	loaded := G.Nodes{r.first}
-	for _, in := range r.inputs {
+	r := &run{graph: f, roots: roots, inputs: inputs, results: resultsOf(f, roots)}
+
+	r.markNode = (&hook{name: "mark", do: r.mark}).node(markID, nil)
+	r.markSlot = valueSlot(r.markNode)
+	loaded := G.Nodes{(&hook{name: "prepare", do: r.prepare}).node(prepareID, G.Nodes{r.markNode})}
+	for _, in := range inputs {
 		loaded = append(loaded, in.node)
 	}
-	r.second = (&hook{name: "second", do: r.begin}).node(-2, loaded)
-
-	held, visible := G.Nodes{r.second}, map[*G.Node]bool{}
-	for _, root := range roots {
-		if stockName(root.Op()) == "readOp" {
-			root = f.children[root][0]
-		}
-		held, visible[root] = append(held, root), true
-	}
-	for _, n := range f.nodes {
-		if len(f.children[n]) == 0 || n.Type() == nil { // an input, a constant or a statement
-			continue
-		}
-		r.results = append(r.results, valueSlot(n))
-		switch {
-		case n.IsScalar():
-			held = append(held, n)
-		case !visible[n] && isOurs(n.Op()):
-			r.hidden, r.ours = append(r.hidden, valueSlot(n)), append(r.ours, valueSlot(n))
-		case !visible[n]:
-			r.hidden = append(r.hidden, valueSlot(n))
-		}
-		if isOpaque(n.Op()) {
-			held = append(held, f.children[n]...)
-		}
-	}
-	r.held = len(held)
-	r.last = (&hook{name: "last", do: r.end, backward: r.backwardOnLisp}).node(math.MaxInt64, append(held, shared...))
-	r.results = append(r.results, valueSlot(r.first), valueSlot(r.last))
+	intact := G.Nodes{(&hook{name: "checkInputs", do: r.checkInputs}).node(checkInputsID, loaded)}
+	intact = append(append(intact, r.results.exposed...), aliased...)
+	r.lastNode = (&hook{name: "cleanUp", do: r.cleanUp, backward: r.backwardOnLisp}).node(cleanUpID, intact)
 	return r, nil
 }
 
-// copyViews returns a number that no other run has.
-func (r *run) copyViews([]G.Value) (G.Value, error) {
-	// Without a value for each, the machine would stop before the second hook.
-	if !slices.ContainsFunc(r.inputs, func(in *input) bool { return in.node.Value() == nil }) {
-		for _, in := range r.inputs {
-			in.bindCopy()
-		}
-	}
-	return G.NewF64(float64(r.count.Add(1))), nil
+// mark returns the marker, a 1, which the machine then binds to its own node of this hook.
+func (r *run) mark([]G.Value) (G.Value, error) {
+	r.marking.Lock()
+	return G.NewF64(1), nil
 }
 
-func (r *run) begin(loaded []G.Value) (G.Value, error) {
-	number, _ := r.first.Value().(*G.F64)
-	onOwnNodes := number != nil && *number == *loaded[0].(*G.F64)
-	if onOwnNodes {
-		_, err := r.first.Grad()
-		r.onLisp = err == nil // that machine gives every node a gradient
+// classify decides what kind of run has just returned the marker, from what the machine did with it.
+// Between runs, markNode holds a 0 or nothing.
+func (r *run) classify(marker G.Value) runKind {
+	defer r.marking.Unlock()
+	slot := r.markSlot
+	shown, _ := r.markNode.Value().(*G.F64)
+	if shown == nil || *shown == 0 {
+		return onClone
 	}
-	for _, in := range r.inputs {
-		in.bindOriginal()
+	bound := *slot
+	*slot = G.NewF64(0)
+	switch {
+	case bound == marker:
+		return ordinary
+	case bound == G.Value(shown): // a copy of the marker
+		return traced
+	default: // the marker, paired with a gradient
+		return onLisp
+	}
+}
+
+// prepare returns the kind of the run, which reaches each later hook as its first input.
+func (r *run) prepare(marker []G.Value) (G.Value, error) {
+	kind := r.classify(marker[0])
+	flagGoroutine(true)
+	if kind != onClone {
+		r.results.clearAll()
+	}
+	if kind == ordinary {
+		r.results.spare.Lend()
+		bindCopies(r.inputs)
+	}
+	return G.NewF64(float64(kind)), nil
+}
+
+// flagGoroutine sets a flag on the calling goroutine, and returns the flag's previous value.
+//
+// After an error, RunAll without Reset resumes at the instruction that failed. No hook sees the error, or what
+// happens before the run resumes. But each call of RunAll starts a new goroutine for its ops, so a resumed
+// run is one whose goroutine lacks the flag that prepare has set.
+//
+// The flag is the one setting that Go keeps for each goroutine. It only turns a fatal memory fault into a panic,
+// which ends the process just the same, since the machines recover from none.
+func flagGoroutine(flag bool) (previous bool) { return debug.SetPanicOnFault(flag) }
+
+// continuedKind returns the kind that prepare has passed on, or an error if the run was resumed since then.
+// A resumed run may hold values of an earlier batch, and other runs may have rebound its nodes.
+func continuedKind(passedOn G.Value) (runKind, error) {
+	if !flagGoroutine(false) {
+		return 0, errors.New("activation: Subgraph: this run did not start at the first instruction; " +
+			"after an error call Reset, and make a new Lisp machine for each run")
+	}
+	return runKind(*passedOn.(*G.F64)), nil
+}
+
+func (r *run) checkInputs(loaded []G.Value) (G.Value, error) {
+	kind, err := continuedKind(loaded[0])
+	if err != nil {
+		return nil, err
+	}
+	flagGoroutine(true)
+	if kind == ordinary {
+		for _, in := range r.inputs {
+			in.bindOriginal()
+		}
 	}
 	for i, in := range r.inputs {
-		read := loaded[1+i]
-		if onOwnNodes && r.onLisp { // which has no registers, and so goes back to the nodes
-			read = in.node.Value()
-		}
-		if err := in.check(read); err != nil {
+		if err := in.check(loaded[1+i]); err != nil {
 			return nil, errors.WithMessage(err, "activation: Subgraph")
 		}
 	}
-	if onOwnNodes {
-		unbind(r.results) // or else G.TraceExec would copy into values that the user has kept
+	return G.NewF64(float64(kind)), nil
+}
+
+func (r *run) cleanUp(intact []G.Value) (G.Value, error) {
+	kind, err := continuedKind(intact[0])
+	if err != nil {
+		return nil, err
+	}
+	if kind != onClone {
+		if err := r.results.separateFromInputs(); err != nil {
+			return nil, errors.WithMessage(err, "activation: Subgraph")
+		}
+	}
+	if kind == ordinary {
+		r.results.recycle(intact[1:1+len(r.results.exposed)], r.inputs)
 	}
 	return G.NewF64(0), nil
 }
 
-func (r *run) end(children []G.Value) (G.Value, error) {
-	// Under G.TraceExec a node holds a copy of its value, and in a clone it is another node that does.
-	if children[0] == r.second.Value() && !r.onLisp {
-		r.recycle(children[:r.held])
-		unbind(r.hidden)
-	}
-	return G.NewF64(0), nil
-}
-
-func unbind(slots []*G.Value) {
-	for _, slot := range slots {
-		*slot = nil
-	}
-}
-
-// recycle takes back the memory of our ops' results, unless a held value lies in it. Only addresses can
-// tell: a held value may be a view of a result, or the work of an op that wrote over one.
-func (r *run) recycle(held []G.Value) {
-	kept, spare := make([]uintptr, 0, len(held)), make([][]byte, 0, len(r.ours))
-	for _, v := range held {
-		if t, ok := v.(tensor.Tensor); ok && t.MemSize() > 0 {
-			kept = append(kept, t.Uintptr())
-		}
-	}
-	for _, slot := range r.ours {
-		if t, ok := (*slot).(*tensor.Dense); ok {
-			spare = append(spare, t.Raw)
-		}
-	}
-	slices.Sort(kept)
-	slices.SortFunc(spare, func(a, b []byte) int { return cmp.Compare(address(a), address(b)) })
-	for i, memory := range spare {
-		next, _ := slices.BinarySearch(kept, address(memory))
-		isKept := next < len(kept) && kept[next] < address(memory)+uintptr(cap(memory))
-		if !isKept && (i == 0 || address(spare[i-1]) != address(memory)) {
-			operand.Recycle(memory)
-		}
-	}
-}
-
-func address(memory []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(memory))) }
-
-// backwardOnLisp does all of that machine's backward pass.
+// backwardOnLisp does the whole backward pass of the Lisp machine.
 func (r *run) backwardOnLisp(ctx G.ExecutionContext, last *G.Node) (err error) {
 	defer finishError(&err, "Subgraph")
-	if slices.ContainsFunc(r.roots, func(root *G.Node) bool { return len(root.DerivOf()) > 0 }) {
-		return errors.New("a root is a gradient, which the Lisp machine would differentiate too; use the tape machine")
+	if err := checkOneCost(r.graph, r.roots); err != nil {
+		return err
 	}
 	return finishBackwardPass(ctx, last)
 }

@@ -246,6 +246,54 @@ func TestACloneOfASubgraphLeavesTheOriginalAlone(t *testing.T) {
 	optest.WantSame(t, "h", optest.Elements(h.Value()), []float64{0, 1, 3, 4})
 }
 
+func TestARootAliasesNoInput(t *testing.T) {
+	for name, alias := range map[string]func(x *G.Node) (*G.Node, error){
+		"Reshape":      G.Ravel,
+		"Dropout":      func(x *G.Node) (*G.Node, error) { return G.Dropout(x, 0) },
+		"Concat":       func(x *G.Node) (*G.Node, error) { return G.Concat(0, x) },
+		"Slice":        func(x *G.Node) (*G.Node, error) { return G.Slice(x, G.S(0, 2)) },
+		"a row":        func(x *G.Node) (*G.Node, error) { return G.Slice(x, G.S(1)) },
+		"Transpose":    func(x *G.Node) (*G.Node, error) { return G.Transpose(x) },
+		"two in a row": func(x *G.Node) (*G.Node, error) { return G.Ravel(G.Must(G.Dropout(x, 0))) },
+		"third-party":  func(x *G.Node) (*G.Node, error) { return G.ApplyOp(struct{ G.Iop }{}, x) },
+	} {
+		for _, machine := range []func(*G.ExprGraph) G.VM{
+			func(sub *G.ExprGraph) G.VM { return G.NewTapeMachine(sub) },
+			func(sub *G.ExprGraph) G.VM { return G.NewTapeMachine(sub, G.TraceExec()) },
+			func(sub *G.ExprGraph) G.VM { return G.NewLispMachine(sub, G.ExecuteFwdOnly()) },
+		} {
+			buffer, number := optest.Counting(2, 2), G.NewF64(7)
+			g := G.NewGraph()
+			root, scalar := G.Must(alias(optest.Input(g, "x", buffer))), G.Must(G.ApplyOp(G.Iop{}, optest.Input(g, "s", number)))
+			optest.RunAll(t, machine(subgraphOf(t, root, G.Must(G.Neg(scalar)))))
+			kept := album{}
+			kept.keep(root.Value())
+			buffer.Zero()
+			*number = 0
+			kept.wantUnchanged(t, name)
+			optest.WantSame(t, "a scalar", optest.Elements(scalar.Value()), []float64{7})
+		}
+	}
+}
+
+func TestAGradientThatIsNotARootReachesTheSolver(t *testing.T) {
+	w := optest.Input(G.NewGraph(), "w", optest.Dense([]float64{8, 16, 24, 32}))
+	cost := optest.Sum(G.Square(w))
+	grads, err := activation.Grad(cost, w)
+	optest.Check(t, err)
+	run, kept := machineFor(t, G.Nodes{cost, optest.Sum(G.Square(grads[0]))}), album{}
+	for step := 0; step < 3; step++ {
+		run()
+		if grads[0].Value() == nil {
+			t.Fatal("the gradient is cleared")
+		}
+		optest.Check(t, G.NewVanillaSolver(G.WithLearnRate(0.25)).Step([]G.ValueGrad{w}))
+		kept.keep(grads[0].Value())
+	}
+	kept.wantUnchanged(t, "a gradient")
+	optest.WantSame(t, "w, halved three times", optest.Elements(w.Value()), []float64{1, 2, 3, 4})
+}
+
 const chainWidth = 1024
 
 var chainLayers = map[string]func(x, p *G.Node) (*G.Node, error){
@@ -304,34 +352,75 @@ func checkSteadyRuns(t *testing.T, dtype tensor.Dtype) {
 	}
 }
 
-func liveBytes(collections int) int64 {
-	for i := 0; i < collections; i++ {
-		runtime.GC()
+// The copy that a stock op gets in place of a view is reused too.
+func TestASteadyRunReusesItsCopyOfAView(t *testing.T) {
+	optest.SkipUnderRace(t)
+	g := G.NewGraph()
+	x := optest.Input(g, "x", layouts["some columns"](optest.Array{Shape: []int{256, 256}, Data: make([]float64, 256*256)}))
+	run := machineFor(t, G.Nodes{G.Must(G.Mul(x, optest.Input(g, "column", optest.Zeros(256, 1))))})
+	run()
+	if bytes := optest.AllocatedBy(t, func() (G.Value, error) { run(); return nil, nil }); bytes > 1<<17 {
+		t.Errorf("a run allocates %d bytes", bytes)
 	}
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
 }
 
-func TestSpareMemoryIsBoundedAndGoesBack(t *testing.T) {
+// Memory can pile up only if something outside the subgraphs keeps it. A later op of the same size would then get it.
+// The collector is off, so that it cannot hide such memory.
+func TestSpareMemoryStaysWithItsSubgraph(t *testing.T) {
 	optest.SkipUnderRace(t)
-	const layers, widest = 8, 1 << 15
-	before, work := liveBytes(3), int64(layers*widest*8)
-	for i, sizes := 0, optest.Effort(1000); i < sizes; i++ {
-		h := optest.Input(G.NewGraph(), "x", tensor.NewDense(tensor.Float64, tensor.Shape{widest - i*(widest/sizes)}))
-		for j := 0; j < layers; j++ {
-			h = G.Must(activation.ReLU6(h))
-		}
-		machineFor(t, G.Nodes{h})()
-		if i%50 != 49 {
-			continue
-		}
-		// A machine has a finalizer, so its values outlive one collection.
-		if grown := liveBytes(1) - before; grown > 12*work {
-			t.Fatalf("after %d batch sizes the heap has grown by %d times the largest run's tensors", i+1, grown/work)
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	const layers = 8
+	sizes := []int{5000, 6000, 7000, 9000, 12000}
+	for _, size := range sizes {
+		run := machineFor(t, G.Nodes{reluChain(layers, size)})
+		run()
+		run()
+	}
+	for _, size := range sizes {
+		bytes := optest.AllocatedBy(t, func() (G.Value, error) { return activation.NewReLUOp().Do(optest.Zeros(size)) })
+		if bytes < uint64(2*8*size) { // the input and the result
+			t.Errorf("memory for %d elements was kept outside its subgraph", size)
 		}
 	}
-	if grown := liveBytes(3) - before; grown > work/4 {
-		t.Errorf("%d bytes stay once the runs have stopped", grown)
+}
+
+// reluChain returns the last of some layers in a new graph.
+func reluChain(layers, size int) *G.Node {
+	h := optest.Input(G.NewGraph(), "x", optest.Zeros(size))
+	for i := 0; i < layers; i++ {
+		h = G.Must(activation.ReLU6(h))
+	}
+	return h
+}
+
+// With a new graph for each batch size, memory that is kept for reuse must not pile up. No collection is forced
+// while the graphs run, since that would empty a cache which a real program never empties.
+//
+// A machine's finalizer keeps its values for one more collection, which makes the heap's peak drift with the
+// collector's timing. So the test removes the finalizers. A graph that is not from Subgraph reuses nothing.
+func TestTheHeapStaysSmallOverManyBatchSizes(t *testing.T) {
+	optest.SkipUnderRace(t)
+	const layers, widest = 8, 1 << 16
+	peak := func(graphOf func(root *G.Node) *G.ExprGraph) uint64 {
+		for range 3 { // to be rid of what earlier tests have left
+			runtime.GC()
+		}
+		var heap []uint64
+		rng := optest.Seeded()
+		for range max(300, optest.Effort(1000)) {
+			m := G.NewTapeMachine(graphOf(reluChain(layers, widest/8+rng.Intn(widest))))
+			runtime.SetFinalizer(m, nil)
+			optest.Check(t, m.RunAll())
+			var stats runtime.MemStats
+			runtime.ReadMemStats(&stats)
+			heap = append(heap, stats.HeapAlloc)
+		}
+		slices.Sort(heap)
+		return heap[len(heap)*9/10] // the very highest come from collections that a busy CPU has held up
+	}
+	withoutReuse := peak((*G.Node).Graph)
+	withReuse := peak(func(root *G.Node) *G.ExprGraph { return subgraphOf(t, root) })
+	if withReuse > 2*withoutReuse {
+		t.Errorf("the heap peaks at %d MiB, and at %d MiB with no reuse", withReuse>>20, withoutReuse>>20)
 	}
 }

@@ -29,7 +29,7 @@ func Subgraph(roots G.Nodes) (sub *G.ExprGraph, err error) {
 	if err != nil {
 		return nil, err
 	}
-	sub = roots[0].Graph().SubgraphRoots(append(slices.Clone(roots), r.last)...)
+	sub = roots[0].Graph().SubgraphRoots(append(slices.Clone(roots), r.lastNode)...)
 	if err := checkCompiles(sub); err != nil {
 		return nil, err
 	}

@@ -114,7 +114,7 @@ func TestSubgraphLeavesTheGraphAsItWas(t *testing.T) {
 func TestSubgraphCopiesNoTensor(t *testing.T) {
 	optest.SkipUnderRace(t)
 	x := optest.Input(G.NewGraph(), "x", optest.Zeros(512, 512))
-	root := G.Must(G.Dropout(G.Must(G.Ravel(x)), 0.5))
+	root := G.Must(G.Slice(G.Must(G.Dropout(G.Must(G.Ravel(x)), 0.5)), G.S(0, 2)))
 	if bytes := optest.AllocatedBy(t, func() (G.Value, error) { machineFor(t, G.Nodes{root, x}, G.EvalMode())(); return nil, nil }); bytes > 1<<17 {
 		t.Errorf("allocated %d bytes", bytes)
 	}

@@ -3,7 +3,6 @@ package backprop_test
 import (
 	"fmt"
 	"math"
-	"runtime"
 	"slices"
 	"testing"
 
@@ -501,8 +500,6 @@ func TestGradWritesOverItsOwnNodes(t *testing.T) {
 	for name, layer := range chainLayers {
 		grads := newChain(t, tensor.Float64, layer, 6, 512).grads
 		m := G.NewTapeMachine(grads[0].Graph().SubgraphRoots(grads...))
-		runtime.GC()
-		runtime.GC() // which leaves no spare memory
 		if tensors := float64(optest.AllocatedBy(t, func() (G.Value, error) { return nil, m.RunAll() })) / (512 * chainWidth * 8); tensors > 6+2 {
 			t.Errorf("%s: a run of 6 layers allocates %.1f tensors", name, tensors)
 		}
