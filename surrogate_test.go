@@ -163,3 +163,27 @@ func TestBadSurrogates(t *testing.T) {
 	_, err = activation.Define("zero", func(x expr) expr { return x.StraightThrough(expr{}) }).Apply(x)
 	optest.WantError(t, err, "the formula has a zero Expr")
 }
+
+// Gorgonia's own backward pass also runs behind these nodes, where Sqrt gives 0·Inf and Sign has no derivative.
+func TestStoppedGradientsOnTheLispMachine(t *testing.T) {
+	stopped := func(fx, x *G.Node) *G.Node { return G.Must(G.HadamardProd(G.Must(activation.StopGradient(fx)), x)) }
+	through := func(fx, x *G.Node) *G.Node { return G.Must(activation.StraightThrough(fx, x)) }
+	for name, c := range map[string]struct {
+		y    func(fx, x *G.Node) *G.Node
+		want []float64
+	}{
+		"StopGradient":    {stopped, []float64{0, 1}},
+		"StraightThrough": {through, []float64{1, 1}},
+		"both":            {func(fx, x *G.Node) *G.Node { return G.Must(G.Add(stopped(fx, x), through(fx, x))) }, []float64{1, 2}},
+		"before an op that InputGrad would refuse": {func(fx, x *G.Node) *G.Node {
+			return G.Must(G.Concat(0, through(fx, x), stopped(fx, x)))
+		}, []float64{1, 2}},
+	} {
+		for _, f := range []func(*G.Node) (*G.Node, error){G.Sqrt, G.Sign} {
+			x := optest.Input(G.NewGraph(), "x", optest.Dense([]float64{0, 1}))
+			optest.Sum(c.y(G.Must(f(x)), x), nil)
+			optest.RunAll(t, G.NewLispMachine(x.Graph()))
+			optest.WantSame(t, name, optest.HeldGradients(t, G.Nodes{x})[0], c.want)
+		}
+	}
+}

@@ -2,10 +2,10 @@ package engine
 
 import G "gorgonia.org/gorgonia"
 
-// This file has the ops whose gradient a user chooses.
+// This file has the ops whose gradient a user chooses. The Lisp machine would go on differentiating behind
+// them, and only package backprop can prevent that. So their nodes get the op that a wrap function returns.
 
-// StopGradient is the op x → x, through which no gradient goes.
-var StopGradient = elementwise("StopGradient", firstTerm, input{name: "x", role: roleX, fixed: true})
+var stopGradient = elementwise("StopGradient", firstTerm, input{name: "x", role: roleX, fixed: true})
 
 var straightThrough = elementwise("StraightThrough", firstTerm,
 	input{name: "value", role: roleX, fixed: true}, input{name: "surrogate", role: roleY})
@@ -14,11 +14,16 @@ func init() {
 	straightThrough.rule = rule2(func(seed, _, _ *Value) (_, dsurrogate *Value) { return nil, seed })
 }
 
+// ApplyStopGradient adds a copy of x through which no gradient goes.
+func ApplyStopGradient(x *G.Node, wrap func(*Op) G.Op) (*G.Node, error) {
+	return stopGradient.ApplyAs(wrap(stopGradient.On(x)), x)
+}
+
 // ApplyStraightThrough adds a node that has one node's value and the other's gradient.
-func ApplyStraightThrough(value, surrogate *G.Node) (*G.Node, error) {
+func ApplyStraightThrough(value, surrogate *G.Node, wrap func(*Op) G.Op) (*G.Node, error) {
 	v, s := Given(value), Given(surrogate)
 	if straightThrough.Of(v, s).Err == nil && !v.HasType(s.Type) {
 		return nil, straightThrough.errorf("surrogate has dtype %v and shape %v, want value's %v and %v", s.Dtype, s.Shape, v.Dtype, v.Shape)
 	}
-	return straightThrough.Apply(value, surrogate)
+	return straightThrough.ApplyAs(wrap(straightThrough.On(value, surrogate)), value, surrogate)
 }
