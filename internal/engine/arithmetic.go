@@ -1,8 +1,7 @@
 package engine
 
-// The small ops that derivatives are made of. Unlike Gorgonia's, they never write
-// over an input, and they take a scalar in either of its forms. A result has the
-// shape and the dtype of x.
+// These are the arithmetic ops that rules are written with. Unlike Gorgonia's, they do not overwrite an input,
+// and they accept a scalar and a tensor of one element alike. A result has the shape and the dtype of x.
 var (
 	add      = elementwise("Add", func(in terms) *term { return in.X.Add(in.Y) }, inputX, inputY)
 	subtract = elementwise("Sub", func(in terms) *term { return in.X.Sub(in.Y) }, inputX, inputY)
@@ -11,7 +10,8 @@ var (
 	negate   = elementwise("Neg", func(in terms) *term { return in.X.Scale(-1) }, inputX)
 	copyOp   = elementwise("Copy", firstTerm, inputX)
 
-	// rehash is a copy that no other node stands for, since only addNode makes one.
+	// rehash is the copy that addNode inserts after a hash collision. It has a name of its own, so that
+	// its node cannot merge with an ordinary copy.
 	rehash = elementwise("Rehash", firstTerm, inputX)
 
 	// negatedProduct is (x, y) → −x·y.
@@ -20,7 +20,8 @@ var (
 	zeros = Fill(0)
 )
 
-// The rules refer to one another, which initializers may not.
+// The rules are set here because they refer to the ops, which would be an initialization cycle in the
+// declarations above.
 func init() {
 	add.rule = rule2(func(upstream, _, _ *Value) (dx, dy *Value) { return upstream, upstream })
 	subtract.rule = rule2(func(upstream, _, _ *Value) (dx, dy *Value) { return upstream, upstream.Neg() })
@@ -36,7 +37,7 @@ func init() {
 
 func firstTerm(in terms) *term { return in.X }
 
-// Fill returns the op x → v.
+// Fill returns the op whose result is shaped like x, with v in every element.
 func Fill(v float64) *Op {
 	o := elementwise("Fill", func(in terms) *term { return in.X.Const(v) }, inputX)
 	o.label = newLabel("Fill", []Parameter{{Name: "value", Value: v}})
@@ -58,10 +59,11 @@ func (v *Value) Div(w *Value) *Value { return divide.Of(v, w) }
 // Neg returns −v.
 func (v *Value) Neg() *Value { return negate.Of(v) }
 
-// Copy returns v, as a value of its own.
+// Copy returns a copy of v, which gets its own node and its own memory.
 func (v *Value) Copy() *Value { return copyOp.Of(v) }
 
-// Fill returns a value like v, whose every element is c.
+// Fill returns a value with v's shape and dtype, and c in every element.
 func (v *Value) Fill(c float64) *Value { return Fill(c).Of(v) }
 
+// mulNeg returns −v·w.
 func (v *Value) mulNeg(w *Value) *Value { return negatedProduct.Of(v, w) }

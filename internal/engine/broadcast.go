@@ -10,36 +10,40 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// A Broadcast says along which axes of x a slope, a bias or a parameter varies, and so what
-// shape it must have.
+// A Broadcast says how a slope, a bias or a learnable parameter is repeated over x. Such an input
+// varies along some axes of x and is repeated along the others, and that determines its shape. For
+// example, a bias along axis 1 of an x of shape (2, 3, 4) has 3 values, and each is used 8 times.
 type Broadcast interface {
-	// pair checks a shared input's shape. If the input varies, it sets p to pair its values with x.
-	// A single number fits any pairing.
+	// pair checks the shape of a broadcast input, and sets p to say which of its values goes with each
+	// element of x. For an input that is a single number, which suits any pairing, it may leave p alone
+	// and return false.
 	pair(p *kernel.Pairing, name string, x, param tensor.Shape) (varies bool, err error)
 
-	// inputName returns that of an op's shared input of the given number.
+	// inputName returns the name of the op's broadcast input with the given index, for errors.
 	inputName(index int) string
 
-	// settings returns what an op's label says of the broadcast.
+	// settings returns the text that identifies the Broadcast in an op's label.
 	settings() []string
 }
 
-// SlopeAxes are those, beside the batch axis, along which a slope is shared. A single number will do as well.
+// SlopeAxes is Keras's Broadcast for PReLU's slope. The slope is repeated along the batch axis and
+// along the listed axes, and varies along the others. It may also be a single number.
 type SlopeAxes struct{ axes []int }
 
-// SharedAxes returns the SlopeAxes of a list in any order.
+// SharedAxes returns the SlopeAxes for a list of axes, which may be in any order.
 func SharedAxes(axes []int) SlopeAxes {
 	axes = slices.Clone(axes)
 	slices.Sort(axes)
 	return SlopeAxes{axes: slices.Compact(axes)}
 }
 
-// Shape returns the slope's.
+// Shape returns the shape of the slope for an x of the given shape.
 func (s SlopeAxes) Shape(x tensor.Shape) (tensor.Shape, error) {
 	return appendVarying(nil, x, func(axis int) bool { return s.varies(axis, len(x)) }), checkAxes("the slope", x, s.axes...)
 }
 
-// varies takes a vector for one sample, which has no batch axis.
+// varies reports whether the slope varies along an axis of an x of the given rank. A vector counts as
+// one sample, so it has no batch axis.
 func (s SlopeAxes) varies(axis, rank int) bool {
 	return (axis > 0 || rank == 1) && !slices.Contains(s.axes, axis) && !slices.Contains(s.axes, axis-rank)
 }
@@ -54,11 +58,12 @@ func (s SlopeAxes) pair(p *kernel.Pairing, name string, x, param tensor.Shape) (
 func (SlopeAxes) inputName(int) string { return "alpha" }
 func (s SlopeAxes) settings() []string { return []string{fmt.Sprintf("sharedAxes=%v", s.axes)} }
 
-// TrailingAxes is ONNX's rule for a slope, which varies along the last axes of x where its own length is not 1.
+// TrailingAxes is ONNX's Broadcast for a slope, and also NumPy's. The slope's axes line up with the
+// last axes of x, and it is repeated wherever its length is 1.
 type TrailingAxes struct{}
 
 func (TrailingAxes) pair(p *kernel.Pairing, name string, x, param tensor.Shape) (bool, error) {
-	if err := checkLinedUp(name, param, x); err != nil {
+	if err := checkTrailingAxes(name, param, x); err != nil {
 		return false, err
 	}
 	skipped := len(x) - len(param)
@@ -69,7 +74,7 @@ func (TrailingAxes) pair(p *kernel.Pairing, name string, x, param tensor.Shape) 
 func (TrailingAxes) inputName(int) string { return "alpha" }
 func (TrailingAxes) settings() []string   { return []string{"broadcast"} }
 
-// A BiasAxis is the one for whose every index a bias has a value.
+// A BiasAxis is the Broadcast of a bias, which has one value for each index of that axis.
 type BiasAxis int
 
 func (a BiasAxis) pair(p *kernel.Pairing, name string, x, param tensor.Shape) (bool, error) {
@@ -82,7 +87,7 @@ func (a BiasAxis) pair(p *kernel.Pairing, name string, x, param tensor.Shape) (b
 func (BiasAxis) inputName(int) string { return "bias" }
 func (a BiasAxis) settings() []string { return []string{"bias", fmt.Sprintf("axis=%d", a)} }
 
-// SingleParams is the broadcast of a formula's parameters that are each one number.
+// SingleParams is the Broadcast of learnable parameters that are each a single number.
 type SingleParams struct{}
 
 func (SingleParams) pair(_ *kernel.Pairing, name string, _, param tensor.Shape) (bool, error) {
@@ -95,7 +100,8 @@ func (SingleParams) pair(_ *kernel.Pairing, name string, _, param tensor.Shape) 
 func (SingleParams) inputName(index int) string { return fmt.Sprintf("p[%d]", index) }
 func (SingleParams) settings() []string         { return nil }
 
-// A ParamAxis is the broadcast of those that may also be shaped as a bias is.
+// A ParamAxis is the Broadcast of learnable parameters that are each either a single number or shaped
+// like a bias along that axis.
 type ParamAxis int
 
 func (a ParamAxis) pair(p *kernel.Pairing, name string, x, param tensor.Shape) (bool, error) {
@@ -117,18 +123,20 @@ func checkAxes(name string, x tensor.Shape, axes ...int) error {
 	return nil
 }
 
-// pairAlong is for a shared input that has the lengths of the axes that vary, or comes flat.
+// pairAlong implements pair for an input that varies along the axes for which varies is true. The
+// input's shape must be the lengths of those axes, or a vector with as many elements.
 func pairAlong(p *kernel.Pairing, name string, x, param tensor.Shape, varies func(axis int) bool) error {
 	if p.Set(x, varies); len(param) == 1 && param[0] == p.Count {
 		return nil
 	}
-	var buffer [16]int // which spares all but absurd ranks an allocation
+	var buffer [16]int // This stays on the stack, so ranks up to 16 need no allocation.
 	if !sameShape(param, appendVarying(buffer[:0], x, varies)) && !sameShape(param, tensor.Shape{p.Count}) {
 		return errors.Errorf("%s has shape %v, want %v for x of shape %v", name, param, appendVarying(nil, x, varies), x)
 	}
 	return nil
 }
 
+// appendVarying appends to shape the length of each axis of x for which varies is true.
 func appendVarying(shape, x tensor.Shape, varies func(axis int) bool) tensor.Shape {
 	for axis, n := range x {
 		if varies(axis) {
@@ -138,24 +146,25 @@ func appendVarying(shape, x tensor.Shape, varies func(axis int) bool) tensor.Sha
 	return shape
 }
 
-func paramInput(b Broadcast, index int) input {
-	return input{name: b.inputName(index), role: roleParam, form: likeParam, broadcast: b}
+func broadcastInput(b Broadcast, index int) input {
+	return input{name: b.inputName(index), role: roleBroadcast, form: broadcastOverX, broadcast: b}
 }
 
-// total returns the sum of x for each value of shared. That of nil, a gradient of 0, is nil.
+// total sums x along the axes on which param is broadcast, so the result is shaped like param. It is
+// the adjoint of repeat. If x is nil, which is a gradient of 0, the result is nil too.
 func total(b Broadcast, x, param *Value) *Value {
 	if x == nil {
 		return nil
 	}
-	o := &Op{inputs: []input{inputX, paramInput(b, 0)}, result: likeParam, kernel: totalsKernel{kernel.Total}}
+	o := &Op{inputs: []input{inputX, broadcastInput(b, 0)}, result: broadcastOverX, kernel: totalsKernel{kernel.Total}}
 	o.label = newLabel("Total", nil, b.settings()...)
 	o.rule = rule2(func(upstream, x, _ *Value) (dx, _ *Value) { return repeat(b, upstream, x), nil })
 	return o.Of(x, param)
 }
 
-// repeat returns shared, repeated to the shape of x.
+// repeat returns param, broadcast to the shape of x.
 func repeat(b Broadcast, param, x *Value) *Value {
-	o := mapping(kernel.Repeat, inputX, paramInput(b, 0))
+	o := mapping(kernel.Repeat, inputX, broadcastInput(b, 0))
 	o.label = newLabel("Broadcast", nil, b.settings()...)
 	o.rule = rule2(func(upstream, _, param *Value) (_, dparam *Value) { return nil, total(b, upstream, param) })
 	return o.Of(x, param)

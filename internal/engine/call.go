@@ -12,29 +12,31 @@ import (
 	"github.com/activation/activation/internal/operand"
 )
 
-// A Call is one run of an op or, without the operands, one check of its shapes.
+// A Call holds the inputs and the output of one run of an op, and what the checks have learnt about
+// them. InferShape uses a Call too, with shapes but no values.
 type Call struct {
-	Values []G.Value // the inputs, for a custom kernel
+	Values []G.Value // the inputs as they were passed, for the kernel of a [Custom] op
 
 	op     *Op
-	in     []operand.Operand
-	shapes []tensor.Shape // that the inputs are taken to have
-	x      int            // which of them is x
+	in     []operand.Operand // the inputs, checked and unpacked
+	shapes []tensor.Shape    // the shape that each input is read as; see [Op.On]
+	x      int               // the index of x among the inputs
 	out    operand.Operand
-	serial bool // only the calling goroutine may run
+	serial bool // the kernel must not start goroutines
 
-	axis    int            // counted from the start
-	pairing kernel.Pairing // of the shared inputs
+	axis    int            // the op's axis, never negative
+	pairing kernel.Pairing // which value of a broadcast input goes with each element of x
 
-	// This memory is only kept for the next call.
-	spareShape tensor.Shape
-	spareMask  kernel.Mask
-	matrix     [2]int // the shape of some slices
-	params32   kernel.Shared[float32]
-	params64   kernel.Shared[float64]
+	// The rest is scratch memory. It stays with the pooled Call, so that a run need not allocate it.
+	scratchShape tensor.Shape
+	scratchMask  kernel.Mask
+	matrix       [2]int // the shape that runOnRows gives its slices
+	broadcast32  kernel.Shared[float32]
+	broadcast64  kernel.Shared[float64]
 }
 
-// calls spares each call an allocation, since what is handed to an interface cannot be on the stack.
+// calls is a pool of Calls. A Call is passed to an interface method, so it cannot live on the stack,
+// and without the pool each run would allocate one.
 var calls = sync.Pool{New: func() any { return new(Call) }}
 
 func (o *Op) newCall() *Call {
@@ -47,13 +49,14 @@ func (o *Op) newCall() *Call {
 	return c
 }
 
+// release returns c to the pool. It first drops c's references to tensors, so that they can be collected.
 func (c *Call) release() {
 	for i := range c.in {
 		c.Values[i] = nil
 		c.in[i].Reset()
 	}
 	c.out.Reset()
-	c.spareMask.Forget()
+	c.scratchMask.Forget()
 	calls.Put(c)
 }
 
@@ -68,17 +71,17 @@ func (o *Op) UsePreallocDo(out G.Value, inputs ...G.Value) (G.Value, error) {
 	return o.run(out, inputs)
 }
 
-// UnsafeDo writes the result over the first input, and returns that.
+// UnsafeDo writes the result over the first input, and returns that input.
 func (o *Op) UnsafeDo(inputs ...G.Value) (G.Value, error) {
 	if len(inputs) == 0 {
-		return o.Do() // which reports the count
+		return o.Do() // Do returns the usual error for a wrong number of inputs.
 	}
 	return o.run(inputs[0], inputs)
 }
 
 // run writes the result to out, or to a new value if out is nil.
 func (o *Op) run(out G.Value, inputs []G.Value) (G.Value, error) {
-	if out != nil && o.runUsual(out, inputs) {
+	if out != nil && o.runContiguous(out, inputs) {
 		return out, nil
 	}
 	if err := o.checkCount(len(inputs)); err != nil {
@@ -99,8 +102,8 @@ func (o *Op) run(out G.Value, inputs []G.Value) (G.Value, error) {
 	return out, nil
 }
 
-// setInputs repeats the checks made on the graph, since Gorgonia lets a node
-// take a value of another shape or dtype.
+// setInputs unpacks and checks the inputs. It repeats the checks that were made when the graph was
+// built, because Gorgonia lets a node hold a value of another shape or dtype.
 func (c *Call) setInputs(inputs []G.Value) (err error) {
 	o := c.op
 	for i, v := range inputs {
@@ -124,7 +127,8 @@ func (c *Call) setInputs(inputs []G.Value) (err error) {
 		}
 		c.shapes[i] = c.in[i].Shape()
 	}
-	// An x of another size, such as a smaller batch, is taken as it is.
+	// Read each input as having its node's shape. If x has another size than its node, as a smaller last
+	// batch does, the values' own shapes are used.
 	if len(o.nodeShapes) > 0 && c.in[c.x].Size() == kernel.Size(o.nodeShapes[c.x]) {
 		for i, shape := range o.nodeShapes {
 			if !sameShape(c.shapes[i], shape) {
@@ -139,13 +143,13 @@ func (c *Call) setInputs(inputs []G.Value) (err error) {
 	return o.errFor(c.in[c.x].Double)
 }
 
-// setOutput returns out, or a new value if that is nil.
+// setOutput checks that out can hold the result, and returns it. If out is nil, it allocates the result.
 func (c *Call) setOutput(out G.Value) (G.Value, error) {
-	model := c.op.model()
-	double, shape := c.op.result.isDouble(c.in[model].Double), c.shapeOf(c.op.result, c.shapes[model])
+	template := c.op.template()
+	double, shape := c.op.result.isDouble(c.in[template].Double), c.shapeOf(c.op.result, c.shapes[template])
 	switch {
 	case out != nil:
-	case c.in[model].IsTensor() && (c.op.result == likeX || c.op.result == likeParam):
+	case c.in[template].IsTensor() && (c.op.result == likeX || c.op.result == broadcastOverX):
 		out = operand.NewTensor(double, shape)
 	default:
 		out = operand.New(double, shape)
@@ -162,8 +166,11 @@ func (c *Call) setOutput(out G.Value) (G.Value, error) {
 	}
 }
 
-// elements returns those of the input that has a role, and nil if there is none. They are a
-// copy unless its memory is plain and apart from the result's or, if inPlace is set, the same.
+// elements returns the elements of the input that has the role r, in row-major order, or nil if the op
+// has no such input.
+//
+// It returns the input's own memory if that is contiguous and does not overlap the result, and a copy
+// otherwise. Set inPlace if the kernel also works when the input and the result are exactly the same memory.
 func elements[T kernel.Float](c *Call, r role, inPlace bool) []T {
 	i := c.op.find(r)
 	if i < 0 {
@@ -176,8 +183,9 @@ func elements[T kernel.Float](c *Call, r role, inPlace bool) []T {
 	return operand.Gather[T](o)
 }
 
-// destination returns where a kernel should write: out's own memory if that is
-// plain, or else spare, or else a new slice. [finish] must follow.
+// destination returns the slice that a kernel should write its result to. That is out's own memory if
+// out is contiguous. Otherwise it is spare, or a new slice if spare is nil. The kernel must call
+// [finish] afterwards.
 func destination[T kernel.Float](out *operand.Operand, spare []T) []T {
 	if dst, ok := operand.Plain[T](out); ok {
 		return dst
@@ -188,6 +196,7 @@ func destination[T kernel.Float](out *operand.Operand, spare []T) []T {
 	return make([]T, out.Size())
 }
 
+// finish copies dst to out, unless dst already is out's memory.
 func finish[T kernel.Float](out *operand.Operand, dst []T) {
 	if out.Strided() {
 		operand.Scatter(out, dst)

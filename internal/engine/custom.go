@@ -10,22 +10,25 @@ import (
 	"github.com/activation/activation/internal/operand"
 )
 
-// A Custom describes an op for one place in a graph, whose result has a given type. It takes any
-// number of inputs, each in any shape of the right size. The first holds floats.
+// A Custom describes an op that is made for one place in a graph, such as the gradient of one matrix
+// product. The type of its result is fixed in advance. It takes any number of inputs, of which the
+// first must hold floats. At run time an input may have any shape, as long as it has as many elements
+// as its node.
 type Custom struct {
-	Name   string // with the result's type, it identifies the op
+	Name   string // must identify the computation, since only Name and Result are hashed
 	Result Type
 	Kernel Kernel
 	Rule   Rule
 
-	// Differentiable reports whether an input has a gradient. If it is nil, only the first has.
+	// Differentiable reports whether a gradient flows into an input. By default one flows into the first input
+	// only.
 	Differentiable func(input int) bool
 
-	// InPlace says that the result may take the memory of the first input.
+	// InPlace says that the kernel also works when the result has the memory of the first input.
 	InPlace bool
 }
 
-// Of returns the op's result.
+// Of returns the result of the op on the given inputs.
 func (c Custom) Of(inputs ...*Value) *Value {
 	o := &Op{label: label{name: c.Name, key: fmt.Sprint(c.Name, c.Result)}, result: exactly(c.Result), kernel: c.Kernel, rule: c.Rule}
 	for i, v := range inputs {
@@ -41,10 +44,12 @@ func (c Custom) Of(inputs ...*Value) *Value {
 	return o.Of(inputs...)
 }
 
-// A SliceFunc is a kernel for one dtype, on plain slices that are not empty.
+// A SliceFunc computes dst from the inputs, for one dtype. All the slices are in row-major order, and
+// dst is not empty.
 type SliceFunc[T kernel.Float] func(dst []T, inputs [][]T)
 
-// OnFloats returns the kernel of a [Custom] op that reads its first count inputs.
+// OnFloats returns a kernel for a [Custom] op. The kernel converts the op's first count inputs to the
+// dtype of the result, and passes them to f32 or f64. It ignores any further inputs.
 func OnFloats(count int, f32 SliceFunc[float32], f64 SliceFunc[float64]) Kernel {
 	return byDtype(count, f32.run, f64.run)
 }
@@ -63,6 +68,7 @@ func (f SliceFunc[T]) run(count int, c *Call) (err error) {
 	return nil
 }
 
+// floatsOf returns the elements of an input as T, in row-major order. They may be the input's own memory.
 func floatsOf[T kernel.Float](c *Call, input int) ([]T, error) {
 	var o operand.Operand
 	if err := o.Set(c.Values[input]); err != nil {
@@ -71,7 +77,7 @@ func floatsOf[T kernel.Float](c *Call, input int) ([]T, error) {
 	return operand.Elements[T](&o), nil
 }
 
-// Integers returns the elements of a value that holds indexes or lengths.
+// Integers returns the elements of an integer value, such as indexes or lengths. The name is for errors.
 func Integers(v G.Value, name string) ([]int, error) {
 	var o operand.Operand
 	if err := o.SetClasses(v); err != nil {
@@ -90,7 +96,8 @@ var CopyFirst = byDtype(0, copyInput[float32], copyInput[float64])
 // CopySecond is the kernel whose result has the elements of the second input.
 var CopySecond = byDtype(1, copyInput[float32], copyInput[float64])
 
-// copyInput reads no other input, and so converts none.
+// copyInput copies one input to the result. It does not read the other inputs, which may be large and
+// of another dtype.
 func copyInput[T kernel.Float](input int, c *Call) error {
 	from, err := floatsOf[T](c, input)
 	if dst := destination[T](&c.out, nil); err == nil && len(dst) > 0 {
@@ -102,7 +109,7 @@ func copyInput[T kernel.Float](input int, c *Call) error {
 	return err
 }
 
-// Reshape returns v if it has the type, and else v's elements with that shape and dtype.
+// Reshape returns v's elements with the given shape and dtype. It returns v itself if v already has them.
 func (v *Value) Reshape(to Type) *Value {
 	switch {
 	case v.Err != nil || v.HasType(to):

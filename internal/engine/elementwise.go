@@ -4,7 +4,8 @@ import (
 	"github.com/activation/activation/internal/calculus"
 )
 
-// An Activation is a function of one tensor, with its parameters fixed.
+// An Activation is a function of one tensor, with its parameters fixed. Its methods return the ops
+// through which it can be used.
 type Activation interface {
 	// Value returns the op x → y.
 	Value() *Op
@@ -12,7 +13,7 @@ type Activation interface {
 	// Biased returns the op (x, bias) → y(x + bias).
 	Biased(along BiasAxis) *Op
 
-	// Grad returns the op (grad, x) → dx.
+	// Grad returns the op (grad, x) → dx, where grad is the upstream gradient.
 	Grad() *Op
 
 	// Gate returns the op (gate, value) → y(gate)·value.
@@ -22,34 +23,39 @@ type Activation interface {
 	Identify() (name string, params []Parameter)
 }
 
-// A Description is what the catalogue says of an elementwise activation.
+// A Description defines an elementwise activation. The root package has one for each activation that it offers.
 type Description struct {
 	Name             string
 	Params           []Parameter
 	Function         calculus.Function
-	Names, GradNames Names
+	Names, GradNames Names // of the op and of its gradient, in other frameworks
 
-	// Key stands for the function in hashes, if the name and parameters do not identify it.
+	// Key is hashed in place of Name. It is needed where the name and the parameters do not identify the
+	// function, as for a user's formula.
 	Key string
 
-	// HasLevelPart says that a function that is not made of polynomials is constant where its slope is 0.
+	// HasLevelPart says that the function is constant wherever its slope is 0. A formula that applies the
+	// function then knows that all derivatives are 0 there. A piecewise polynomial need not set it, since
+	// package calculus can tell.
 	HasLevelPart bool
 
-	// Stopped lists the variables that get no gradient: 0 for x, and then the parameters.
+	// Stopped lists the variables that get no gradient, because a formula stops it. The index of x is 0,
+	// and the learnable parameters follow.
 	Stopped []int
 
-	// Requires are numbers inside the function, which are checked and not printed.
+	// Requires holds numbers inside the function, such as a formula's constants. They are checked as
+	// Params are, but are not part of the op's printed name.
 	Requires []Parameter
 }
 
-// An Elementwise is an activation that is a function of each element.
+// An Elementwise is an [Activation] that maps each element of x on its own.
 type Elementwise struct {
 	Description
-	formula       *formula // if a user wrote one
-	plain, biased Parametric
+	formula       *formula   // the user's formula, or nil for a built-in activation
+	plain, biased Parametric // y(x), and y(x + bias)
 }
 
-// NewElementwise returns the activation of a description.
+// NewElementwise returns the activation that d describes.
 func NewElementwise(d Description) *Elementwise {
 	e, unnamed := &Elementwise{Description: d}, d
 	unnamed.Names, unnamed.GradNames = Names{}, Names{}
@@ -73,6 +79,7 @@ func (e *Elementwise) Gate() *Op { return e.op(0, 1) }
 // Identify implements [Activation].
 func (e *Elementwise) Identify() (string, []Parameter) { return e.Name, e.Params }
 
+// op returns the op that multiplies the derivative of the given order by so many other inputs.
 func (e *Elementwise) op(order, factors int) *Op {
 	return e.plain.op(derivative{order: order, factors: factors}, SingleParams{})
 }
@@ -93,7 +100,8 @@ var prelu = &Parametric{
 	function:    calculus.PReLU, noun: "Slope",
 }
 
-// PReLU returns the ops (x, alpha) → y, (grad, x, alpha) → dx and (grad, x, alpha) → dalpha.
-func PReLU(s Broadcast) (forward, grad, slopeGrad *Op) {
-	return prelu.Value(s), prelu.op(derivative{order: 1, factors: 1}, s), prelu.op(derivative{results: totals, factors: 1}, s)
+// PReLU returns three ops, for a slope alpha that is broadcast as b says: (x, alpha) → y, (grad, x, alpha) → dx
+// and (grad, x, alpha) → dalpha.
+func PReLU(b Broadcast) (forward, grad, slopeGrad *Op) {
+	return prelu.Value(b), prelu.op(derivative{order: 1, factors: 1}, b), prelu.op(derivative{results: totals, factors: 1}, b)
 }

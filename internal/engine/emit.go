@@ -7,9 +7,11 @@ import (
 	G "gorgonia.org/gorgonia"
 )
 
-// This file turns values into nodes, each as it stands.
+// This file turns values into nodes, one node for each value. Package backprop decides beforehand what
+// to fuse, and what a node may overwrite.
 
-// Emit gives each value a node, after those of its inputs. opOf returns the op for a value's node, which must do what its Op does.
+// Emit adds a node for each value that has none yet, after adding the nodes of its inputs. opOf chooses
+// the op to put in a value's node. It may wrap the value's Op, but must compute the same result.
 func Emit(values []*Value, opOf func(*Value) G.Op) (err error) {
 	for _, v := range values {
 		if v.Err != nil {
@@ -37,23 +39,24 @@ func NodesOf(values []*Value) G.Nodes {
 	return nodes
 }
 
-// OwnOp is Emit's opOf for a node that needs nothing more than its value's op.
+// OwnOp returns v's Op. Pass it to [Emit] when the ops need no wrapper.
 func OwnOp(v *Value) G.Op { return v.Op }
 
-// Apply adds a node of the op. Unlike G.ApplyOp, it panics on no input, and takes a constant for any of them.
+// Apply adds a node that applies the op to the inputs. Unlike G.ApplyOp, it returns an error for a nil
+// or shapeless input and does not panic, and it accepts a constant in any position.
 func (o *Op) Apply(inputs ...*G.Node) (*G.Node, error) { return o.ApplyAs(o.On(inputs...), inputs...) }
 
-// ApplyAs is Apply for a node whose op is as, which must do what o does.
+// ApplyAs is like Apply, but the node holds the op as, which must compute the same result as o.
 func (o *Op) ApplyAs(as G.Op, inputs ...*G.Node) (*G.Node, error) {
 	v := o.Of(Givens(inputs)...)
 	err := Emit([]*Value{v}, func(*Value) G.Op { return as })
 	return v.Node, err
 }
 
-// SymDiff returns a node for the gradient of each input, given that of the output.
+// SymDiff returns a node for the gradient of each input, given the upstream gradient grad. G.Grad calls it.
 //
-// A gradient of 0 is a real node, because G.Grad refuses a node that it can only
-// reach through an input that is marked as not differentiable.
+// A gradient of 0 becomes a node full of zeros. Marking the input as not differentiable would not do,
+// because G.Grad refuses a weight that it can only get to through such an input.
 func (o *Op) SymDiff(inputs G.Nodes, output, grad *G.Node) (G.Nodes, error) {
 	s := Site{Inputs: Givens(inputs), Output: Given(output), Upstream: Given(grad)}
 	result := o.Of(s.Inputs...)
@@ -63,7 +66,8 @@ func (o *Op) SymDiff(inputs G.Nodes, output, grad *G.Node) (G.Nodes, error) {
 	if _, err := CheckNode(grad); err != nil {
 		return nil, o.errorf("grad %v", err)
 	}
-	if !sameShape(s.Upstream.Shape, result.Shape) && s.Upstream.Size() == result.Size() { // as some stock SymDiffs leave it
+	// Some of Gorgonia's own SymDiff methods return the right elements in the wrong shape.
+	if !sameShape(s.Upstream.Shape, result.Shape) && s.Upstream.Size() == result.Size() {
 		s.Upstream = s.Upstream.Reshape(result.Type)
 	}
 	wrt, nodes := o.DiffWRT(len(inputs)), make(G.Nodes, len(inputs))
@@ -85,10 +89,11 @@ func (o *Op) SymDiff(inputs G.Nodes, output, grad *G.Node) (G.Nodes, error) {
 	return nodes, nil
 }
 
-// addNode adds a node whose op is as.
+// addNode adds a node of type t that holds the op as, and applies it to the inputs.
 //
-// Gorgonia takes two nodes of one op for the same if their 32-bit hashes are equal,
-// whatever their children. A copy of the first input gives the new node another hash.
+// Gorgonia merges two nodes of one op if their 32-bit hashes are equal, even if their children differ.
+// When such a collision happens, addNode tries again with a copy of the first input, which gives the
+// node another hash.
 func (o *Op) addNode(as G.Op, t Type, inputs G.Nodes) (*G.Node, error) {
 	g := graphOf(inputs)
 	if g == nil {
@@ -103,7 +108,7 @@ func (o *Op) addNode(as G.Op, t Type, inputs G.Nodes) (*G.Node, error) {
 			children[i] = addConstant(g, in.Value())
 		}
 	}
-	// The node keeps and edits its slice.
+	// The node keeps the slice of children and may edit it, so it gets a clone.
 	n := G.NewUniqueNode(G.WithType(t.forGorgonia()), G.WithOp(as), G.WithChildren(slices.Clone(children)), G.In(g), G.WithShape(t.Shape...))
 	if slices.Equal(Children(n), children) {
 		return n, nil

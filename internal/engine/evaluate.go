@@ -7,19 +7,21 @@ import (
 	"github.com/activation/activation/internal/operand"
 )
 
-// This file computes values at once, for the Lisp machine.
+// This file evaluates values at once, without adding nodes. The Lisp machine needs that, because it
+// differentiates while it runs.
 
-// holding returns a given value whose tensor is v. It has n's shape if the two differ only in axes of length 1.
-func holding(n *G.Node, v G.Value) *Value {
-	held := Given(n)
-	held.tensor = v
+// givenWith returns the value of the node n, with v for its tensor. The value has n's shape if v
+// differs from that only in axes of length 1, and v's shape otherwise.
+func givenWith(n *G.Node, v G.Value) *Value {
+	given := Given(n)
+	given.tensor = v
 	if v != nil && !sameShape(v.Shape(), n.Shape()) {
-		held.Shape, held.Dims = v.Shape(), len(v.Shape())
+		given.Shape, given.Dims = v.Shape(), len(v.Shape())
 	}
-	return held
+	return given
 }
 
-// evaluate returns v's tensor, which it computes only once.
+// evaluate computes v's tensor, and keeps it for later calls.
 func (v *Value) evaluate() (_ G.Value, err error) {
 	if v.Err != nil || v.Op == nil || v.tensor != nil {
 		return v.tensor, v.Err
@@ -34,7 +36,8 @@ func (v *Value) evaluate() (_ G.Value, err error) {
 	return v.tensor, err
 }
 
-// DoDiff adds to the gradient of each input, from that of the output.
+// DoDiff adds to the gradient that each input node holds, given the upstream gradient that the output
+// node holds. The Lisp machine calls it.
 func (o *Op) DoDiff(_ G.ExecutionContext, inputs G.Nodes, output *G.Node) error {
 	if err := o.Of(Givens(inputs)...).Err; err != nil {
 		return err
@@ -48,16 +51,17 @@ func (o *Op) DoDiff(_ G.ExecutionContext, inputs G.Nodes, output *G.Node) error 
 	return AddGradients(o.rule, o.DiffWRT(len(inputs)), inputs, output)
 }
 
-// AddGradients adds to the gradient that each wanted input holds, from the one that the output holds.
-// It adds nothing until every input is known to take its part.
+// AddGradients applies a rule to the upstream gradient that the output node holds, and adds the results
+// to the gradients that the wanted inputs hold. It computes and checks all the results first, so an
+// error leaves every gradient as it was.
 func AddGradients(rule Rule, wanted []bool, inputs G.Nodes, output *G.Node) error {
 	upstream, err := output.Grad()
 	if err != nil {
 		return err
 	}
-	s := Site{Output: holding(output, output.Value()), Upstream: holding(output, upstream)}
+	s := Site{Output: givenWith(output, output.Value()), Upstream: givenWith(output, upstream)}
 	for _, n := range inputs {
-		s.Inputs = append(s.Inputs, holding(n, n.Value()))
+		s.Inputs = append(s.Inputs, givenWith(n, n.Value()))
 	}
 	var additions [][]G.Value
 	for i, grad := range rule.Gradients(s, wanted) {
@@ -82,7 +86,7 @@ func AddGradients(rule Rule, wanted []bool, inputs G.Nodes, output *G.Node) erro
 	return nil
 }
 
-// gradientToAddTo returns the gradient that n holds, if addend can be added to it.
+// gradientToAddTo returns the gradient that n holds, or an error if addend cannot be added to it.
 func gradientToAddTo(n *G.Node, addend G.Value) (G.Value, error) {
 	total, err := n.Grad()
 	if err != nil {

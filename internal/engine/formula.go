@@ -11,20 +11,21 @@ import (
 	"github.com/activation/activation/internal/calculus"
 )
 
-// MaxSteps is the most steps in a user's formula, those of the formulas that it applies included.
+// MaxSteps limits the number of steps in a formula, including the steps of other formulas that it applies.
 const MaxSteps = 1000
 
-// A Step is one operation in a user's formula. A nil Step is a zero Expr.
+// A Step is one operation in a formula, which is the function that a user passes to Define or
+// DefineLearnable. The root package's Expr wraps a *Step, so a nil *Step comes from a zero Expr.
 type Step struct {
-	name     string // with the inputs, it identifies the result
+	name     string // hashed with the inputs, to identify the step
 	inputs   []*Step
-	rule     func(x calculus.Piece, inputs []calculus.Piece) calculus.Piece // nil for a variable
-	requires []Parameter
-	extra    int  // steps inside it
-	stops    bool // its first input gets no gradient
+	compute  func(x calculus.Piece, inputs []calculus.Piece) calculus.Piece // nil for a variable
+	requires []Parameter                                                    // numbers in the step that must be checked
+	extra    int                                                            // the number of steps in the formula that this step applies, if any
+	stops    bool                                                           // no gradient flows into the first input
 }
 
-// Variables returns the x of a new formula, and then its parameters.
+// Variables returns the variables of a new formula: x, followed by so many learnable parameters.
 func Variables(params int) []*Step {
 	variables := []*Step{{name: "x"}}
 	for i := 0; i < params; i++ {
@@ -37,24 +38,25 @@ func Variables(params int) []*Step {
 func Constant(v float64) *Step {
 	return &Step{
 		name: fmt.Sprint(math.Float64bits(v)), requires: []Parameter{Number.Of("a constant", v)},
-		rule: func(x calculus.Piece, _ []calculus.Piece) calculus.Piece { return x.Const(v) },
+		compute: func(x calculus.Piece, _ []calculus.Piece) calculus.Piece { return x.Const(v) },
 	}
 }
 
 // Unary returns the step f(a).
 func Unary(name string, f func(a calculus.Piece) calculus.Piece, a *Step) *Step {
-	return &Step{name: name, inputs: []*Step{a}, rule: func(_ calculus.Piece, in []calculus.Piece) calculus.Piece { return f(in[0]) }}
+	return &Step{name: name, inputs: []*Step{a}, compute: func(_ calculus.Piece, in []calculus.Piece) calculus.Piece { return f(in[0]) }}
 }
 
-// Through returns the step that applies a function to a. Its derivatives may have a pole.
+// Through returns the step that applies the function f to a. It assumes that f's derivatives may be
+// infinite somewhere, as the slope of a square root is at 0.
 func Through(name string, f calculus.Function, a *Step) *Step {
 	return Unary(name, func(a calculus.Piece) calculus.Piece { return a.Rough().Apply(f, false) }, a)
 }
 
 // Binary returns the step f(a, b).
 func Binary(name string, f func(a, b calculus.Piece) calculus.Piece, a, b *Step) *Step {
-	rule := func(_ calculus.Piece, in []calculus.Piece) calculus.Piece { return f(in[0], in[1]) }
-	return &Step{name: name, inputs: []*Step{a, b}, rule: rule}
+	compute := func(_ calculus.Piece, in []calculus.Piece) calculus.Piece { return f(in[0], in[1]) }
+	return &Step{name: name, inputs: []*Step{a, b}, compute: compute}
 }
 
 // StraightThrough returns the step that has a's value and the surrogate's derivatives.
@@ -64,13 +66,14 @@ func StraightThrough(a, surrogate *Step) *Step {
 	return s
 }
 
-// Choice returns the step that is then where test > 0, and otherwise elsewhere.
+// Choice returns the step that selects then where test > 0, and selects otherwise everywhere else.
 func Choice(test, then, otherwise *Step) *Step {
-	rule := func(_ calculus.Piece, in []calculus.Piece) calculus.Piece { return in[0].IfPositive(in[1], in[2]) }
-	return &Step{name: "IfPositive", inputs: []*Step{test, then, otherwise}, rule: rule}
+	compute := func(_ calculus.Piece, in []calculus.Piece) calculus.Piece { return in[0].IfPositive(in[1], in[2]) }
+	return &Step{name: "IfPositive", inputs: []*Step{test, then, otherwise}, compute: compute}
 }
 
-// Applied returns the step that applies an activation to a. A nil activation is a zero Op.
+// Applied returns the step that applies an activation to a. If the activation is not elementwise, or is
+// nil because it comes from a zero Op, the step makes its formula invalid.
 func Applied(activation Activation, a *Step) *Step {
 	e, ok := activation.(*Elementwise)
 	if !ok {
@@ -92,21 +95,23 @@ func Applied(activation Activation, a *Step) *Step {
 	if e.formula == nil {
 		s.name = "op " + e.Name + s.name
 	} else {
-		s.rule = func(_ calculus.Piece, in []calculus.Piece) calculus.Piece { return e.formula.evaluate(in) }
+		s.compute = func(_ calculus.Piece, in []calculus.Piece) calculus.Piece { return e.formula.evaluate(in) }
 		s.extra, s.stops = e.formula.size, len(e.Stopped) > 0
 	}
 	return s
 }
 
-// A formula is the steps that a result needs, each after its inputs.
+// A formula lists the steps that a result depends on.
 type formula struct {
 	variables []*Step
-	steps     []*Step
-	hashes    map[*Step][sha256.Size]byte
-	size      int
+	steps     []*Step                     // in topological order, so the result is last
+	hashes    map[*Step][sha256.Size]byte // of each step and all that it depends on
+	size      int                         // the count that MaxSteps limits
 }
 
-// newFormula returns the formula from the variables to a result, and all of its description but the function.
+// newFormula returns the formula that computes result from the variables, and its Description. The
+// caller fills in the Description's Function. If the formula is invalid, it is nil, and the Description
+// carries the error.
 func newFormula(name string, variables []*Step, result *Step) (*formula, Description) {
 	f := &formula{variables: variables, hashes: map[*Step][sha256.Size]byte{}}
 	if err := f.add(result); err != nil {
@@ -122,27 +127,29 @@ func newFormula(name string, variables []*Step, result *Step) (*formula, Descrip
 	}
 }
 
-// stopped returns the numbers of the variables that the result reaches only through stopped gradients.
+// stopped returns the indexes of the variables that the result depends on, but only through stopped
+// gradients. In stop(p)·x, that is p.
 func (f *formula) stopped() (variables []int) {
-	reached := map[*Step]bool{f.steps[len(f.steps)-1]: true}
+	getsGradient := map[*Step]bool{f.steps[len(f.steps)-1]: true}
 	for i := len(f.steps) - 1; i >= 0; i-- {
 		for j, input := range f.steps[i].inputs {
-			reached[input] = reached[input] || reached[f.steps[i]] && (j > 0 || !f.steps[i].stops)
+			getsGradient[input] = getsGradient[input] || getsGradient[f.steps[i]] && (j > 0 || !f.steps[i].stops)
 		}
 	}
 	for i, v := range f.variables {
-		if isReached, isUsed := reached[v]; isUsed && !isReached {
+		if hasGradient, isUsed := getsGradient[v]; isUsed && !hasGradient {
 			variables = append(variables, i)
 		}
 	}
 	return variables
 }
 
+// undefined returns the description of a function that reports err whenever it is used.
 func undefined(name string, err error) Description {
 	return Description{Name: name, Key: "undefined", Requires: []Parameter{Fault(err)}}
 }
 
-// Define returns the activation of a formula whose one variable is x.
+// Define returns the activation of a formula whose only variable is x.
 func Define(name string, variables []*Step, result *Step) *Elementwise {
 	f, d := newFormula(name, variables, result)
 	d.Function = calculus.FromPieces(0, f.evaluate).Function()
@@ -151,21 +158,22 @@ func Define(name string, variables []*Step, result *Step) *Elementwise {
 	return e
 }
 
-// Undefined returns an activation whose every use is the error err.
+// Undefined returns an activation that reports err whenever it is used.
 func Undefined(name string, err error) *Elementwise { return NewElementwise(undefined(name, err)) }
 
-// DefineParametric returns the function of a formula that has parameters.
+// DefineParametric returns the function of a formula that has learnable parameters.
 func DefineParametric(name string, variables []*Step, result *Step) *Parametric {
 	f, d := newFormula(name, variables, result)
 	return &Parametric{Description: &d, function: calculus.FromPieces(len(variables)-1, f.evaluate), noun: "Param"}
 }
 
-// UndefinedParametric returns a function whose every use is the error err.
+// UndefinedParametric returns a function that reports err whenever it is used.
 func UndefinedParametric(name string, err error) *Parametric {
 	d := undefined(name, err)
 	return &Parametric{Description: &d}
 }
 
+// add appends s to the formula, after the steps that s depends on. A step is added only once.
 func (f *formula) add(s *Step) error {
 	if _, seen := f.hashes[s]; seen {
 		return nil
@@ -173,7 +181,7 @@ func (f *formula) add(s *Step) error {
 	switch {
 	case s == nil:
 		return errors.New("the formula has a zero Expr; build each from x or from Const")
-	case s.rule != nil:
+	case s.compute != nil:
 		f.size += 1 + s.extra
 	case !slices.Contains(f.variables, s):
 		return errors.New("the formula has an Expr from another call of Define")
@@ -193,6 +201,7 @@ func (f *formula) add(s *Step) error {
 	return nil
 }
 
+// evaluate runs the steps on the given variables, and returns the last result.
 func (f *formula) evaluate(variables []calculus.Piece) calculus.Piece {
 	results := make(map[*Step]calculus.Piece, len(f.steps))
 	for i, v := range f.variables {
@@ -203,8 +212,8 @@ func (f *formula) evaluate(variables []calculus.Piece) calculus.Piece {
 		for i, input := range s.inputs {
 			inputs[i] = results[input]
 		}
-		if s.rule != nil {
-			results[s] = s.rule(variables[0], inputs)
+		if s.compute != nil {
+			results[s] = s.compute(variables[0], inputs)
 		}
 	}
 	return results[f.steps[len(f.steps)-1]]

@@ -22,7 +22,7 @@ type paramGradKernel struct {
 }
 
 // Fused returns an op that computes two values in one pass, and reports whether there is such an op.
-// There is one if dx is the gradient of a Parametric's x, and dparams that of its parameters.
+// There is one if dx is the gradient of a Parametric's x, and dparams holds the gradients of its parameters.
 //
 // The op returns dx. It takes the inputs of dx and then a buffer, to which it writes dparams.
 func Fused(dx, dparams *Value) (*Op, bool) {

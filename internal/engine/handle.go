@@ -2,20 +2,20 @@ package engine
 
 import G "gorgonia.org/gorgonia"
 
-// A Handle is what the root package's ops embed. It has no exported method, so it
-// gives their Op to [OpOf] and adds nothing to their API.
+// A Handle holds an Op, and the root package's public op types embed one. That lets [OpOf] find the Op
+// inside them. A Handle has no exported method, so it adds nothing to their API.
 type Handle struct{ op *Op }
 
-// NewHandle returns the handle of o.
+// NewHandle returns a Handle that holds o.
 func NewHandle(o *Op) Handle { return Handle{op: o} }
 
-// OpIn returns the op in h, which is nil for the zero Handle.
+// OpIn returns the Op that h holds, or nil for the zero Handle.
 func OpIn(h Handle) *Op { return h.op }
 
 func (h Handle) engineOp() *Op { return h.op }
 func (o *Op) engineOp() *Op    { return o }
 
-// OpOf returns the Op that o is or embeds, and nil if there is none.
+// OpOf returns the Op that o is or embeds, or nil if there is none.
 func OpOf(o G.Op) *Op {
 	if holder, ok := o.(interface{ engineOp() *Op }); ok {
 		return holder.engineOp()

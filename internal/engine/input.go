@@ -8,39 +8,43 @@ import (
 	"github.com/activation/activation/internal/operand"
 )
 
-// An input is one of an op's arguments.
+// An input describes one of an op's arguments.
 type input struct {
 	name  string // for errors
 	role  role
 	form  form
-	fixed bool // it has no gradient
+	fixed bool // no gradient flows into it
 
-	// inPlace says that the result may have this input's memory, although their forms differ.
+	// inPlace says that the kernel also works when the result has this input's memory. It is only needed
+	// where the forms do not imply that; see [Op.RunsInPlace].
 	inPlace bool
 
-	// orClasses says that the same public function takes classes here too, for errors.
+	// orClasses marks a loss's target of probabilities. The public function accepts integer classes for
+	// the same argument, and error messages mention that.
 	orClasses bool
 
-	broadcast Broadcast // for a shared input
+	broadcast Broadcast // for an input whose role is roleBroadcast
 }
 
-// A role is what an input means to its op's kernel, which can then take its inputs in any order.
+// A role says what an input means to its op's kernel. Kernels find their inputs by role and not by
+// position, so ops that order their inputs differently can use the same kernel.
 type role int
 
 const (
-	roleX       role = iota // the activation's argument, or the logits
-	roleY                   // the other side of a sum or a product
-	roleGrad                // the incoming gradient, or the value that a gate multiplies
-	roleFactor              // a second multiplier
-	roleTarget              // a loss's target of probabilities
-	roleOutput              // the result of the op that this one is a gradient of
-	roleBuffer              // room for a second result
-	roleParam               // a slope, a bias or a parameter, of which there may be several
-	roleClasses             // a loss's target of integers
-	roleMask                // the places that are kept
-	roleOther               // any value, which a custom kernel reads for itself
+	roleX         role = iota // the activation's argument, or the logits
+	roleY                     // the second operand of a sum or a product
+	roleGrad                  // the upstream gradient, or the value that a gate multiplies
+	roleFactor                // a second multiplier
+	roleTarget                // a loss's target of probabilities
+	roleOutput                // the result of the op that is being differentiated
+	roleBuffer                // memory to which the kernel writes a second result
+	roleBroadcast             // a slope, a bias or a learnable parameter; an op may have several
+	roleClasses               // a loss's target of integer classes
+	roleMask                  // booleans that are true for the elements to keep
+	roleOther                 // a value of any dtype, which a Custom op's kernel unpacks itself
 )
 
+// isFloat reports whether an input with this role must hold floats.
 func (r role) isFloat() bool { return r < roleClasses }
 
 var (
@@ -50,7 +54,8 @@ var (
 	inputFactor = input{name: "the second grad", role: roleFactor}
 )
 
-// checkType returns a predicate for the input's name, unless the type suits its role.
+// checkType returns an error if t does not suit the input's role. The error is a sentence fragment such
+// as "has dtype int", so that the caller can put the input's name in front of it.
 func (in *input) checkType(t Type) error {
 	_, notFloat := operand.CheckFloat(t.Dtype)
 	switch {
@@ -69,17 +74,19 @@ func (in *input) checkType(t Type) error {
 
 type term = kernel.Term
 
-// terms are an elementwise op's operands, by role.
+// terms holds the inputs of an elementwise op by role, for the function that writes the op's program.
 type terms struct {
 	X, Y, Grad, Factor, Target *term
-	Shared                     []*term
+	Broadcast                  []*term
 }
 
-// byRole and viewOf agree on where a kernel has each role. Those that never meet in one op share a place.
+// byRole names a program's inputs by their roles. A program has only three inputs shaped like x, so
+// roles that never occur in the same op use the same one.
 func byRole(in kernel.Inputs) terms {
-	return terms{X: in.X, Y: in.Second, Grad: in.Second, Factor: in.Third, Target: in.Third, Shared: in.Shared}
+	return terms{X: in.X, Y: in.Second, Grad: in.Second, Factor: in.Third, Target: in.Third, Broadcast: in.Shared}
 }
 
+// viewOf returns the argument of a program that takes the input with the role r. It must agree with [byRole].
 func viewOf[T kernel.Float](args *kernel.Args[T], r role) *kernel.View[T] {
 	switch r {
 	case roleX:
@@ -91,7 +98,8 @@ func viewOf[T kernel.Float](args *kernel.Args[T], r role) *kernel.View[T] {
 	}
 }
 
-// newMap returns the kernel that computes result for each element, with so many shared inputs.
-func newMap(shared int, result func(terms) *term) *kernel.Map {
-	return kernel.NewMap(shared, func(in kernel.Inputs) *term { return result(byRole(in)) })
+// newMap returns the program that computes result for each element, and that takes the given number of
+// broadcast inputs.
+func newMap(broadcasts int, result func(terms) *term) *kernel.Map {
+	return kernel.NewMap(broadcasts, func(in kernel.Inputs) *term { return result(byRole(in)) })
 }

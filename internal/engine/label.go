@@ -10,20 +10,21 @@ import (
 	"github.com/pkg/errors"
 )
 
-// A label is what an op is called, and what is wrong with its parameters.
+// A label holds an op's name and settings, for printing and hashing, and any error in its parameters.
 type label struct {
 	name   string // for errors
 	params string // as in "(alpha=0.01)"
-	key    string // what is hashed in place of the name, where that does not identify the op
+	key    string // hashed in place of the name, if the name does not identify the op
 	names  Names
 
-	err32, err64 error // for each dtype of x
+	err32, err64 error // why the op cannot run on an x of float32, or of float64
 }
 
-// Names are an op's names in other frameworks, empty where there is none.
+// Names holds an op's names in other frameworks. A name is empty if that framework has no such op.
 type Names struct{ ND4J, ONNX, TensorFlow string }
 
-// newLabel prints the parameters exactly, and then any more settings.
+// newLabel returns the label of an op. It prints the parameters with all their digits, followed by any
+// more settings.
 func newLabel(name string, params []Parameter, more ...string) label {
 	l := label{name: name}
 	var parts []string
@@ -38,7 +39,7 @@ func newLabel(name string, params []Parameter, more ...string) label {
 	return l
 }
 
-// require keeps the first thing that is wrong for each dtype.
+// require records the first error of the parameters for each dtype, unless the label already has one.
 func (l *label) require(params []Parameter) {
 	for _, p := range params {
 		l.err32, l.err64 = cmp.Or(l.err32, p.err32), cmp.Or(l.err64, p.err64)
@@ -49,7 +50,7 @@ func (l *label) errorf(format string, args ...any) error {
 	return errors.Errorf("activation: %s: %s", l.name, fmt.Sprintf(format, args...))
 }
 
-// named returns an error with the op's name in front, and nil for nil.
+// named puts the op's name in front of err. It returns nil if err is nil.
 func (l *label) named(err error) error {
 	if err == nil {
 		return nil
@@ -57,7 +58,7 @@ func (l *label) named(err error) error {
 	return l.errorf("%v", err)
 }
 
-// Err reports parameters that suit neither dtype.
+// Err returns an error if the op's parameters are invalid in both dtypes.
 func (l *label) Err() error {
 	if l.err32 == nil {
 		return nil
@@ -65,7 +66,8 @@ func (l *label) Err() error {
 	return l.named(l.err64)
 }
 
-// errFor returns what is wrong with the parameters for one dtype of x.
+// errFor returns an error if the op's parameters are invalid for an x of float64, if double is set, or
+// else of float32.
 func (l *label) errFor(double bool) error {
 	if double {
 		return l.err64
@@ -87,7 +89,7 @@ func (l *label) WriteHash(h hash.Hash) {
 // Hashcode returns the hash of what WriteHash writes.
 func (l *label) Hashcode() uint32 { return Hashcode(l.WriteHash) }
 
-// Hashcode returns the hash that Gorgonia expects of an op that writes itself so.
+// Hashcode returns the hash that Gorgonia expects of an op whose WriteHash method is write.
 func Hashcode(write func(hash.Hash)) uint32 {
 	h := fnv.New32a()
 	write(h)

@@ -16,11 +16,12 @@ var (
 // target of probabilities.
 func SoftmaxCrossEntropy(axis Parameter) *Op { return axisOps{axis: axis}.entropy().loss }
 
-// entropyOps are the loss for a target of probabilities, and its derivatives.
+// entropyOps holds the parts of [SoftmaxCrossEntropy] that [MeanCrossEntropy] builds on.
 type entropyOps struct {
 	loss, targetGrad *Op
 
-	// secondOrder is the rule of the logits' gradient.
+	// secondOrder is the rule of the op (g, x, target) → the gradient of the logits x. Here and below, g
+	// is the upstream gradient of the loss, which that op takes as an input.
 	secondOrder func(upstream, g, x, target *Value) (dg, dx, dtarget *Value)
 }
 
@@ -34,7 +35,8 @@ func (a axisOps) entropy() entropyOps {
 		return logitsGrad.Of(upstream, x, target), targetGrad.Of(upstream, x)
 	})
 	secondOrder := func(upstream, g, x, target *Value) (dg, dx, dtarget *Value) {
-		x = mend.Of(x, target) // a row without a target may hold anything
+		// A row whose target is all 0 may hold any logits, even NaN. mend replaces them with harmless ones.
+		x = mend.Of(x, target)
 		centred := a.centred(upstream, x).Neg()
 		scale := a.spread(g.Mul(a.total(target, x)), x)
 		return a.total(centred.Mul(target), x), a.jacobian(upstream.Mul(scale), x), centred.Mul(a.spread(g, x))
@@ -43,11 +45,12 @@ func (a axisOps) entropy() entropyOps {
 	targetGrad.rule = rule2(func(upstream, g, x *Value) (dg, dx *Value) {
 		return loss.Of(x, upstream), logitsGrad.Of(g, x, upstream)
 	})
-	mend.rule = IdentityRule // what reaches a mended row is a multiple of its target, and so is 0 already
+	// The gradient of a mended row is a multiple of its target, which is 0. So it needs no masking.
+	mend.rule = IdentityRule
 	return entropyOps{loss: loss, targetGrad: targetGrad, secondOrder: secondOrder}
 }
 
-// ClassCrossEntropy is [SoftmaxCrossEntropy] for a target of classes.
+// ClassCrossEntropy is [SoftmaxCrossEntropy] for a target of integer classes.
 func ClassCrossEntropy(axis Parameter) *Op {
 	a := axisOps{axis: axis}
 	loss := a.define("SoftmaxCrossEntropy", kernel.ClassEntropy, inputLogits, inputClasses)
@@ -57,7 +60,7 @@ func ClassCrossEntropy(axis Parameter) *Op {
 
 	loss.rule = rule2(func(upstream, x, classes *Value) (dx, _ *Value) { return grad.Of(upstream, x, classes), nil })
 	grad.rule = rule3(func(upstream, g, x, classes *Value) (dg, dx, _ *Value) {
-		// A padded row may hold anything, so it is cleared on the way in and on the way out.
+		// A row of padding may hold any logits, even NaN. So those rows are zeroed both in x and in dx.
 		dg = a.total(grad.Of(g.Fill(1), x, classes).Mul(upstream), x)
 		dx = a.jacobian(upstream.Mul(a.spread(g, x)), unpadded.Of(x, classes))
 		return dg, unpadded.Of(dx, classes), nil
@@ -67,9 +70,9 @@ func ClassCrossEntropy(axis Parameter) *Op {
 
 // SigmoidCrossEntropy is the op (logits, target) → a loss for each element.
 //
-// With w the target's weight on the class that the logit x speaks against, the loss
-// is w·|x| + softplus(−|x|), and its slope is ±(w − sigmoid(−|x|)). Neither cancels
-// when the model is sure and right.
+// Let w be the target's probability of the class that the logit x does not predict: 1 − target if x > 0, and
+// target otherwise. Then the loss is w·|x| + softplus(−|x|), and its slope is ±(w − sigmoid(−|x|)). In this
+// form neither suffers cancellation when the model is confident and right.
 var SigmoidCrossEntropy = elementwise("SigmoidCrossEntropy", func(in terms) *term {
 	w, size := againstLogit(in), in.X.Abs()
 	return w.ZeroWithin(0, w.Mul(size)).Sub(calculus.LogSigmoid(0, size))
@@ -80,6 +83,7 @@ var sigmoidCrossEntropyGrad = elementwise("SigmoidCrossEntropyGrad", func(in ter
 	return in.X.LeakGrad(slope, slope.Const(-1)).Mul(in.Grad)
 }, inputGrad, inputLogits, inputTarget)
 
+// againstLogit returns the w of [SigmoidCrossEntropy].
 func againstLogit(in terms) *term { return in.X.IfPositive(in.X.Const(1).Sub(in.Target), in.Target) }
 
 func init() {

@@ -6,7 +6,7 @@ import (
 	"github.com/activation/activation/internal/simd"
 )
 
-// This file has the kernels of elementwise programs.
+// This file has the kernels of elementwise ops. Each runs a program, which is a [kernel.Map].
 
 // elementwise returns the op that computes each element from the same element of its inputs.
 func elementwise(name string, result func(terms) *term, inputs ...input) *Op {
@@ -15,10 +15,10 @@ func elementwise(name string, result func(terms) *term, inputs ...input) *Op {
 	return o
 }
 
-// mapping returns the op of a program that has no totals, without a label or a rule.
+// mapping returns an op that runs an elementwise program. The caller sets its label and its rule.
 func mapping(program *kernel.Map, inputs ...input) *Op {
 	o := &Op{inputs: inputs, kernel: mapKernel{program}}
-	if o.find(roleParam) >= 0 {
+	if o.find(roleBroadcast) >= 0 {
 		o.kernel = byDtype(program, runMap[float32], runMap[float64])
 	}
 	return o
@@ -35,6 +35,7 @@ func (k mapKernel) Run(c *Call) error {
 	return runMap[float32](k.program, c)
 }
 
+// runMap runs an elementwise program on the inputs of c.
 func runMap[T kernel.Float](program *kernel.Map, c *Call) error {
 	args := kernel.Args[T]{Width: c.rowWidth()}
 	spare := setArgs(&args, c, &c.out)
@@ -49,8 +50,9 @@ func runMap[T kernel.Float](program *kernel.Map, c *Call) error {
 	return nil
 }
 
-// A totalsKernel runs a program whose only result is its totals: a sum over x for each value of
-// the parameters. It computes in the dtype of x, which need not be the dtype of the result.
+// A totalsKernel runs a program that returns only totals. A total is a sum over all the elements of x
+// that use one value of a broadcast input, as the gradient of a bias is. The kernel computes in the
+// dtype of x, which need not be the dtype of the result.
 type totalsKernel struct{ program *kernel.Map }
 
 func (k totalsKernel) Run(c *Call) error {
@@ -62,7 +64,8 @@ func (k totalsKernel) Run(c *Call) error {
 	return nil
 }
 
-// runWithTotals also writes the program's result for each element, unless each is the zero Operand.
+// runWithTotals runs a program and writes its totals. It also writes the program's result for each
+// element to each, unless each is the zero Operand.
 func runWithTotals[T kernel.Float](program *kernel.Map, c *Call, totals, each *operand.Operand) {
 	var args kernel.Args[T]
 	dst := destination(each, setArgs(&args, c, each))
@@ -81,7 +84,9 @@ func writeTotals[D, T kernel.Float](program *kernel.Map, out *operand.Operand, d
 	finish(out, totals)
 }
 
-// rowWidth returns the width of the first operand that is a view of some columns, or 0.
+// rowWidth looks for an operand that is a view of some columns of a matrix, and returns the width of
+// its rows, or 0 if there is none. A program can run on views of that width row by row, without copying
+// them. The output is tried first, and then the inputs.
 func (c *Call) rowWidth() int {
 	for i := -1; i < len(c.in); i++ {
 		o := &c.out
@@ -97,21 +102,28 @@ func (c *Call) rowWidth() int {
 	return 0
 }
 
-// setArgs gives a program that writes to dst each input's own memory where it can, and a copy
-// elsewhere. It returns one of the copies that is as long as x, if there is one.
+// setArgs fills in the arguments of a program that will write to dst. It passes an input's own memory
+// where it can. It passes a copy if the program cannot read the input's layout or dtype, or if writing
+// to dst would destroy elements that are still to be read.
+//
+// It returns one of the copies that is as long as x, or nil. The caller may use that as scratch memory
+// for the result.
 func setArgs[T kernel.Float](args *kernel.Args[T], c *Call, dst *operand.Operand) (spare []T) {
 	for i := range c.in {
 		in, o := &c.op.inputs[i], &c.in[i]
 		own, ok := operand.Plain[T](o)
 		switch {
-		case in.role == roleParam:
-			inPlace := c.serial && o.Coincides(dst) // which is safe, since each value then serves one element
+		case in.role == roleBroadcast:
+			// A broadcast input that coincides with dst is as long as x. Each of its values is then read once,
+			// just before it is overwritten.
+			inPlace := c.serial && o.Coincides(dst)
 			if !ok || o.Overlaps(dst) && !inPlace {
 				own = operand.Gather[T](o)
 			}
+			// A matrix of totals has a row for each parameter, and each row is one input of the program.
 			for rows := max(in.form.count, 1); rows > 0; rows-- {
 				n := len(own) / rows
-				addParam(args, c, own[:n])
+				addBroadcast(args, c, own[:n])
 				own = own[n:]
 			}
 		case in.form == likeX:
@@ -130,9 +142,10 @@ func setArgs[T kernel.Float](args *kernel.Args[T], c *Call, dst *operand.Operand
 	return spare
 }
 
-func addParam[T kernel.Float](args *kernel.Args[T], c *Call, values []T) {
+// addBroadcast appends one broadcast input to a program's arguments.
+func addBroadcast[T kernel.Float](args *kernel.Args[T], c *Call, values []T) {
 	if args.Shared == nil {
-		args.Shared = simd.ForDtype[*kernel.Shared[T]](&c.params32, &c.params64)
+		args.Shared = simd.ForDtype[*kernel.Shared[T]](&c.broadcast32, &c.broadcast64)
 		args.Shared.Pairing = c.pairing
 	}
 	args.Shared.Values = append(args.Shared.Values, values)

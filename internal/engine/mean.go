@@ -12,7 +12,8 @@ import (
 	"github.com/activation/activation/internal/operand"
 )
 
-// MeanCrossEntropy returns the op (logits, target) → the loss of a batch, for two nodes.
+// MeanCrossEntropy returns the op (logits, target) → the mean loss of a batch. It needs the two nodes
+// to choose between classes and probabilities, and to check the options.
 func MeanCrossEntropy(logits, target *G.Node, axis Parameter, options kernel.MeanOptions) *Op {
 	m := meanOps{axisOps: axisOps{axis: axis}, target: inputProbabilities}
 	if HoldsClasses(target) {
@@ -26,14 +27,14 @@ func MeanCrossEntropy(logits, target *G.Node, axis Parameter, options kernel.Mea
 	return m.loss()
 }
 
-// meanOps make the ops of one MeanCrossEntropy.
+// meanOps makes the ops of one MeanCrossEntropy: the loss and its derivatives.
 type meanOps struct {
 	axisOps
 	mean   *kernel.Mean
 	target input
 }
 
-// checkOptions returns the number of classes.
+// checkOptions checks the options against the logits, and returns the number of classes.
 func (m meanOps) checkOptions(logits *G.Node, options kernel.MeanOptions) (int, error) {
 	double, err := CheckNode(logits)
 	if err != nil {
@@ -60,12 +61,14 @@ func (m meanOps) checkOptions(logits *G.Node, options kernel.MeanOptions) (int, 
 			return 0, errors.Errorf("the weight of class %d is %v, want it to be %s", class, weight, Nonnegative.description)
 		}
 	}
-	return classes, checkSpread(options, classes, double)
+	return classes, checkWeightRange(options, classes, double)
 }
 
-// checkSpread refuses a class that counts for so little beside another that its terms
-// would underflow, or the inverse of its weight overflow.
-func checkSpread(options kernel.MeanOptions, classes int, double bool) error {
+// checkWeightRange refuses class weights and smoothing under which one class counts for too little
+// beside another. The terms of that class would underflow, or the inverse of its weight would overflow.
+func checkWeightRange(options kernel.MeanOptions, classes int, double bool) error {
+	// The limits stay several powers of ten above the smallest normal number of each dtype, because the
+	// terms are also divided by the size of the batch.
 	least, share := 1e-32, 1.0
 	if double {
 		least = 1e-280
@@ -84,6 +87,7 @@ func checkSpread(options kernel.MeanOptions, classes int, double bool) error {
 	return nil
 }
 
+// checkClasses checks at run time that the logits still have the number of classes that the op was made for.
 func (m meanOps) checkClasses(c *Call) error {
 	err := c.setAxis(m.axis)
 	if x := c.shapes[c.x]; err == nil && x[c.axis] != m.mean.Classes() {
@@ -92,13 +96,14 @@ func (m meanOps) checkClasses(c *Call) error {
 	return err
 }
 
+// define returns one of the ops, without its rule.
 func (m meanOps) define(suffix string, op *kernel.MeanOp, inputs ...input) *Op {
 	d := &Op{inputs: inputs, check: m.checkClasses, kernel: byDtype(meanKernel{op: op, mean: m.mean}, runMean[float32], runMean[float64])}
 	params, more := []Parameter{m.axis}, []string(nil)
 	if m.mean.Smoothing != 0 {
 		params = append(params, Parameter{Name: "smoothing", Value: m.mean.Smoothing})
 	}
-	if m.mean.Weights != nil { // they may be thousands
+	if m.mean.Weights != nil { // There may be thousands, so the label holds only their hash.
 		more = append(more, fmt.Sprintf("weights=%.8x", sha256.Sum256(fmt.Append(nil, m.mean.Weights))))
 	}
 	if m.mean.Ignored != nil {
@@ -109,8 +114,12 @@ func (m meanOps) define(suffix string, op *kernel.MeanOp, inputs ...input) *Op {
 	return d
 }
 
-// loss runs the first order on kernels of its own. The higher orders are those of
-// SoftmaxCrossEntropy, for the target whose rows' losses add up to the mean.
+// loss returns the op of the loss, with the rules of all its derivatives.
+//
+// The loss and its first derivative have kernels of their own. Higher derivatives reuse
+// SoftmaxCrossEntropy's. For that, the op blended folds the class weights, the smoothing and the
+// divisor into a target of probabilities, such that the rows' losses add up to the mean. The op slope
+// carries a gradient of that blended target back to the user's target.
 func (m meanOps) loss() *Op {
 	loss := m.define("", kernel.MeanEntropy, inputLogits, m.target)
 	loss.result = single

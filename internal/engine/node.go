@@ -11,9 +11,12 @@ import (
 
 // This file reads Gorgonia's nodes.
 
-// Children returns the inputs of n. The whole graph's From method reads an index
-// that goes stale when Gorgonia rewrites a logarithm, and takes linear time. So does
-// Subgraph if it is given just one node.
+// Children returns the inputs of n.
+//
+// Gorgonia does not export them, so they are read from a graph that holds n alone. The whole graph's
+// From method will not do: it takes linear time, and it reads an index that goes stale when Gorgonia
+// rewrites a logarithm. n is passed twice because Subgraph has the same two faults when it is given a
+// single node.
 func Children(n *G.Node) (children G.Nodes) {
 	if n.Op() == nil || n.Graph() == nil {
 		return nil
@@ -24,8 +27,8 @@ func Children(n *G.Node) (children G.Nodes) {
 	return children
 }
 
-// graphOf returns the graph of the first input that is not a constant or, failing that,
-// of any. A constant has none until it is added to one, and may serve several.
+// graphOf returns the graph that a node with these inputs belongs in, or nil if no input is in a graph. It
+// prefers an input that is not a constant, because a constant may be in no graph yet, or be used by several.
 func graphOf(inputs G.Nodes) (g *G.ExprGraph) {
 	for _, n := range inputs {
 		if !isStockConstant(n) {
@@ -38,8 +41,9 @@ func graphOf(inputs G.Nodes) (g *G.ExprGraph) {
 
 var errNil = errors.New("is nil")
 
-// CheckNode reports whether n is float64 or float32. An error is a predicate for
-// the node's name: "is nil".
+// CheckNode checks that n is a float32 or float64 node with a valid shape, and reports whether it is
+// float64. The error is a sentence fragment such as "is nil", so that the caller can put the node's
+// name in front of it.
 func CheckNode(n *G.Node) (double bool, err error) {
 	if n == nil {
 		return false, errNil
@@ -47,5 +51,5 @@ func CheckNode(n *G.Node) (double bool, err error) {
 	return TypeOf(n).IsDouble(), inputX.checkType(TypeOf(n))
 }
 
-// HoldsClasses reports whether n is a node of a dtype that classes may have.
+// HoldsClasses reports whether n has one of the integer dtypes that class labels may have.
 func HoldsClasses(n *G.Node) bool { return operand.IsClass(TypeOf(n).Dtype) }

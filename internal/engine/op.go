@@ -1,14 +1,17 @@
-// Package engine is what an op is: its inputs, its checks, its kernel and its derivative. The root
-// package describes activations to it, and package backprop the gradients of stock ops. It knows
-// Gorgonia's interfaces, and neither its stock ops nor its compiler.
+// Package engine implements ops: their inputs, their checks, their kernels and their derivatives. The
+// root package uses it to make activations, and package backprop to make the gradients of Gorgonia's
+// own ops. It knows Gorgonia's interfaces, but not Gorgonia's ops or its compiler.
 //
-// The package's words:
+// There are three main types:
 //
-//   - An [Op] is one operation, and a [Value] is an op with its inputs and its type.
-//   - A seed is the gradient of an op's result. A [Rule] is the formula for the inputs' gradients, given the seed.
-//   - To emit a value is to add its node to a graph, and to evaluate it is to compute its tensor at once.
-//   - A role is what an input means to its op's kernel, and a form is its shape, given that of x.
-//   - A formula is what a user gives to Define, and a [Step] is one operation in it.
+//   - An [Op] is one operation. Its main input is always called x, and its [Kernel] computes the
+//     result.
+//   - A [Value] is a lazy expression: an op applied to other values. To emit a value is to add its node
+//     to a graph. To evaluate it is to compute its tensor at once.
+//   - A [Rule] is an op's derivative. Given the upstream gradient, which is the gradient of the op's
+//     result, it returns the gradient of each input as a value.
+//
+// To follow one run, start at [Op.Do] in call.go. To follow one gradient, start at rule.go.
 package engine
 
 import (
@@ -22,22 +25,24 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// An Op is all that sets one operation apart from another. It never changes once it is in use, and
-// it implements Gorgonia's interfaces.
+// An Op is one operation, with its settings fixed. It implements Gorgonia's op interfaces. It never
+// changes once it is in use, so any number of graphs and goroutines can use the same Op.
 type Op struct {
 	Pure
 	label
 	inputs []input
-	result form
+	result form // the result's shape
 	kernel Kernel
 
-	// check is for what the kernel asks of the inputs beside their forms, such as that x has its axis. It may be nil.
+	// check is an optional check of the shapes that the inputs' forms cannot express, such as that x has
+	// the op's axis.
 	check func(c *Call) error
 
-	// rule is nil if the result does not depend on the inputs' values.
+	// rule is the op's derivative. The nil Rule means that the derivative is 0.
 	rule Rule
 
-	nodeShapes []tensor.Shape // of the inputs' nodes; see On
+	// nodeShapes are the shapes that the input nodes were declared with. See [Op.On].
+	nodeShapes []tensor.Shape
 }
 
 var _ interface {
@@ -45,18 +50,18 @@ var _ interface {
 	G.ADOp
 } = (*Op)(nil)
 
-// Invalid returns an op whose every use is the error err.
+// Invalid returns an op that reports err whenever it is used.
 func Invalid(name string, err error) *Op {
 	return &Op{label: label{name: name, err32: err, err64: err}}
 }
 
-// Rule returns the op's derivative, which is nil if that is 0.
+// Rule returns the op's derivative, or nil if the derivative is 0.
 func (o *Op) Rule() Rule { return o.rule }
 
-// IsZero reports whether o is an op whose result is 0 throughout.
+// IsZero reports whether o is the op that fills its result with zeros.
 func IsZero(o G.Op) bool { return OpOf(o) != nil && o.Hashcode() == zeros.Hashcode() }
 
-// find returns the number of the first input that has a role, or −1.
+// find returns the index of the first input that has the role r, or −1 if there is none.
 func (o *Op) find(r role) int {
 	for i := range o.inputs {
 		if o.inputs[i].role == r {
@@ -66,14 +71,16 @@ func (o *Op) find(r role) int {
 	return -1
 }
 
-// model returns the number of the input from which the result's shape and dtype follow.
-func (o *Op) model() int {
-	if o.result == likeParam {
-		return o.find(roleParam)
+// template returns the index of the input from which the result takes its shape and dtype. That is x,
+// unless the result is the gradient of a broadcast input.
+func (o *Op) template() int {
+	if o.result == broadcastOverX {
+		return o.find(roleBroadcast)
 	}
 	return o.find(roleX)
 }
 
+// checkCount returns an error if the op is invalid, or if it does not take n inputs.
 func (o *Op) checkCount(n int) error {
 	if err := o.Err(); err != nil || n == len(o.inputs) {
 		return err
@@ -85,10 +92,11 @@ func (o *Op) checkCount(n int) error {
 	return o.errorf("got %d inputs, want %d (%s)", n, len(names), strings.Join(names, ", "))
 }
 
-// Arity returns the number of inputs.
+// Arity returns the number of inputs. An invalid op claims one, so that Gorgonia gets as far as a
+// method that can report the op's error.
 func (o *Op) Arity() int { return max(1, len(o.inputs)) }
 
-// DiffWRT reports that the op is differentiable in all its inputs but the fixed ones.
+// DiffWRT reports, for each input, whether a gradient flows into it.
 func (o *Op) DiffWRT(inputs int) []bool {
 	wrt := make([]bool, max(inputs, 0))
 	for i := range wrt {
@@ -111,8 +119,9 @@ func (o *Op) WithKernel(suffix string, k Kernel) *Op {
 	return &other
 }
 
-// withInput returns an op that also takes a last input, which has no gradient, and that has another kernel.
-// It must compute what o does.
+// withInput returns a copy of o that takes one more input and runs another kernel. The kernel must
+// compute the same result as o's, because the copy keeps o's rule. The extra input comes last, and has
+// no gradient.
 func (o *Op) withInput(suffix string, extra input, k Kernel) *Op {
 	more := o.WithKernel(suffix, k)
 	more.inputs = append(slices.Clip(o.inputs), extra)
@@ -123,15 +132,19 @@ func (o *Op) withInput(suffix string, extra input, k Kernel) *Op {
 	return more
 }
 
-// On returns the op for a node with the given inputs.
+// On returns the op to put in a node that has the given inputs. If the inputs do not suit o, it returns
+// o itself, which reports the error when it is applied.
 //
-// A node's value need not have the node's shape. G.Let takes (n), (n, 1) and (1, n) for
-// one another, G.WithValue takes anything, and a stock slice of one element is a scalar. That
-// would change what an axis means, or how a mask lines up, or make a later op panic. So an op
-// to which such things matter remembers the shapes of its nodes.
+// A node's value need not have the node's shape. G.Let treats (n), (n, 1) and (1, n) as equal,
+// G.WithValue accepts any shape, and Gorgonia's slice of one element is a scalar. Such a value would
+// change what an axis means or how a mask is broadcast, or would make a later op panic. So the returned
+// op remembers the shapes of the input nodes, and reads each value as having its node's shape.
 func (o *Op) On(inputs ...*G.Node) *Op { return cmp.Or(o.Of(Givens(inputs)...).Op, o) }
 
-func (o *Op) builtFor(shapes []tensor.Shape) *Op {
+// forShapes returns a copy of o that remembers the shapes of its input nodes, or o itself if it has no
+// use for them. A [Custom] op has none, since only the sizes of its inputs matter. Nor has a plain
+// elementwise op, unless an input is a tensor of one element, whose value may arrive as a scalar.
+func (o *Op) forShapes(shapes []tensor.Shape) *Op {
 	single := slices.ContainsFunc(shapes, func(s tensor.Shape) bool { return len(s) > 0 && kernel.Size(s) == 1 })
 	_, isMap := o.kernel.(mapKernel)
 	if o.inputs[o.find(roleX)].form.kind == kindSize || isMap && !single {
@@ -142,16 +155,15 @@ func (o *Op) builtFor(shapes []tensor.Shape) *Op {
 	return &bound
 }
 
-// Unbound returns the op without the shapes that On gave it.
+// Unbound returns a copy of the op without the node shapes that [Op.On] gave it.
 func (o *Op) Unbound() *Op {
 	free := *o
 	free.nodeShapes = nil
 	return &free
 }
 
-// Pure gives an op the methods of one that always returns a new value. Working in
-// place would be wrong in a graph, whose compiler does not see that a reshaped
-// tensor shares its input's memory.
+// Pure is embedded in an op to tell Gorgonia that the op always returns a new value. Working in place would be
+// wrong in a graph, because Gorgonia's compiler does not see that a reshaped tensor aliases its input.
 type Pure struct{}
 
 // ReturnsPtr returns false.

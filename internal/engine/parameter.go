@@ -6,21 +6,23 @@ import (
 	"github.com/pkg/errors"
 )
 
-// A Parameter is a number that an op carries.
+// A Parameter is a number that is fixed when an op is made, such as LeakyReLU's alpha. A learnable
+// parameter is not a Parameter: it is an input of the op, and is broadcast over x.
 type Parameter struct {
 	Name  string
 	Value float64
 
-	err32, err64 error // what is wrong with it once it is rounded to each dtype
+	err32, err64 error // why the value is invalid once it is rounded to each dtype
 }
 
-// A Domain is what a parameter must be.
+// A Domain is the set of values that a parameter may have.
 type Domain struct {
 	description string
 	contains    func(v float64) bool
 }
 
-// The domains.
+// The domains that ops use. Moderate is 1% wider than it says, so that its bounds are still inside it
+// when they are rounded to float32.
 var (
 	Number      = Domain{description: "a number", contains: func(v float64) bool { return !math.IsNaN(v) }}
 	Finite      = finiteWhere("finite", func(float64) bool { return true })
@@ -38,7 +40,8 @@ func finiteWhere(description string, holds func(v float64) bool) Domain {
 	return Domain{description: description, contains: func(v float64) bool { return math.Abs(v) <= math.MaxFloat64 && holds(v) }}
 }
 
-// Of checks a value. A constructor cannot fail, so the op reports the outcome when it is used.
+// Of returns a parameter with the given name and value, and checks that the value is in the domain. An
+// op's constructor returns no error, so the parameter keeps any error until the op is used.
 func (d Domain) Of(name string, v float64) Parameter {
 	p := Parameter{Name: name, Value: v}
 	switch {
@@ -51,8 +54,8 @@ func (d Domain) Of(name string, v float64) Parameter {
 	return p
 }
 
-// Err reports a value that suits neither dtype.
+// Err returns an error if the value is invalid in both dtypes.
 func (p Parameter) Err() error { return p.err64 }
 
-// Fault returns a Parameter that is wrong for any dtype.
+// Fault returns a Parameter that carries err for both dtypes. It makes any op that requires it invalid.
 func Fault(err error) Parameter { return Parameter{err32: err, err64: err} }

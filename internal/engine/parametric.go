@@ -9,48 +9,71 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// MaxOrder is the highest derivative of a function that has more than polynomials do.
+// MaxOrder is the highest order of derivative that an op may have. A piecewise polynomial is not
+// limited by it, because its higher derivatives are 0 and need no op.
 const MaxOrder = 16
 
-// A Parametric is an elementwise function of x and of some parameters, such as a slope or a bias.
-// It has an op for each of its derivatives, and their rules are made of the same ops.
+// A Parametric is an elementwise function y(x, p) of x and of some learnable parameters p, such as a slope or a
+// bias. The parameters are broadcast over x. An ordinary activation is a Parametric with no parameters.
+//
+// A Parametric makes an op for each of its derivatives, and the rule of each of those ops uses only
+// others of them. So derivatives of every order follow from one mechanism. A [derivative] says which op
+// is meant. For example, PReLU is y = x where x > 0, and y = p·x elsewhere. With g for an upstream
+// gradient, some of its ops are:
+//
+//	derivative                   inputs        result
+//	{}                           x, p          y
+//	{order: 1, factors: 1}       g, x, p       g·∂y/∂x, the gradient of x
+//	{factors: 1, totals}         g, x, p       Σ g·∂y/∂p, the gradient of p
+//	{factors: 1, directions: 1}  g, x, p, v    g·v·∂y/∂p, which occurs in second derivatives
+//
+// For x = [−2 3], a single slope p = 0.5, g = [10 20] and v = 4, these are [−1 3], [5 20], −20 and [−80 0].
+// point.go explains how a rule chooses among the ops.
 type Parametric struct {
 	*Description
 	function calculus.Parametric
-	noun     string // for the parameters, in the names of ops
+	noun     string // what the names of ops call the parameters, as "Slope" in PReLUSlopeGrad
 
-	// isBias says that the parameter is added to x, so that its gradient is the total of x's.
+	// isBias says that the one parameter is added to x. Its gradient is then the gradient of x, summed
+	// along the broadcast axes.
 	isBias bool
 
 	mu       sync.Mutex
-	programs map[derivative]*kernel.Map
+	programs map[derivative]*kernel.Map // a cache, guarded by mu
 }
 
-// A derivative is one of a Parametric's, times up to two factors like x. Its op's inputs are
-// those factors, x, the parameters and then the directions.
+// A derivative identifies one op of a [Parametric]. The op differentiates the function in x and in the
+// parameters, and multiplies the outcome by up to two factors. Its inputs are the factors, x, the parameters
+// and the directions, in that order. The exception is a gate, y(x)·factor, which takes x first.
 type derivative struct {
-	order      int // in x
-	factors    int
-	directions int // along which the parameters are differentiated, once each
-	results    results
+	order   int // how many times the function is differentiated in x
+	factors int // how many inputs shaped like x multiply the result
+
+	// directions is how many times the function is differentiated in the parameters. Each time takes an input v
+	// that has a number for each value of each parameter, and gives the directional derivative Σ v[i]·∂/∂p[i].
+	directions int
+
+	results results
 }
 
 // results says what the op of a derivative returns.
 type results int
 
 const (
-	// forEachElement is the derivative itself.
+	// forEachElement is the derivative itself, shaped like x.
 	forEachElement results = iota
 
-	// totals are a further derivative, in each parameter, summed for each of that parameter's
-	// values. Their seed is a direction.
+	// totals differentiates once more, in each parameter, and sums over the elements of x that use the
+	// same value of that parameter. The gradients of the parameters are totals. With one parameter the
+	// result is shaped like that parameter. With several it is a float64 matrix that has a row for each.
 	totals
 
-	// totalsAndNextOrder are the two results of the op from [Fused].
+	// totalsAndNextOrder is both totals and, for each element, the next derivative in x. Only the op from
+	// [Fused] computes it.
 	totalsAndNextOrder
 )
 
-// degree returns the order in all the variables together.
+// degree returns how many times the function is differentiated, in x and the parameters together.
 func (d derivative) degree() int {
 	if d.results == totals {
 		return d.order + d.directions + 1
@@ -61,6 +84,7 @@ func (d derivative) degree() int {
 // Value returns the op (x, parameters...) → y.
 func (f *Parametric) Value(broadcast Broadcast) *Op { return f.op(derivative{}, broadcast) }
 
+// op returns the op of the derivative d, for parameters that are broadcast in the given way.
 func (f *Parametric) op(d derivative, broadcast Broadcast) *Op {
 	x := input{name: "x", role: roleX, fixed: slices.Contains(f.Stopped, 0)}
 	var inputs []input
@@ -76,12 +100,12 @@ func (f *Parametric) op(d derivative, broadcast Broadcast) *Op {
 		inputs = []input{x}
 	}
 
-	params, totalsForm := f.function.Params, likeParam
+	params, totalsForm := f.function.Params, broadcastOverX
 	if params > 1 {
 		totalsForm = rowsOfTotals(params)
 	}
 	for i := 0; i < params+d.directions; i++ {
-		in := paramInput(broadcast, i)
+		in := broadcastInput(broadcast, i)
 		if i < params {
 			in.fixed = slices.Contains(f.Stopped, 1+i) || f.isBias && x.fixed
 		} else {
@@ -100,6 +124,7 @@ func (f *Parametric) op(d derivative, broadcast Broadcast) *Op {
 	return o
 }
 
+// program returns the program that computes d. All the ops of d use the same one, so it is compiled only once.
 func (f *Parametric) program(d derivative) *kernel.Map {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -114,6 +139,7 @@ func (f *Parametric) program(d derivative) *kernel.Map {
 
 func (f *Parametric) newProgram(d derivative) *kernel.Map {
 	params := f.function.Params
+	// operands returns the product of the factors, and the derivative that this product multiplies.
 	operands := func(in terms) (factor *term, of calculus.Derivative) {
 		factor, of.Order = in.X.Const(1), d.order
 		if d.factors >= 1 {
@@ -123,7 +149,7 @@ func (f *Parametric) newProgram(d derivative) *kernel.Map {
 			factor = factor.Mul(in.Factor)
 		}
 		for i := 1; i <= d.directions; i++ {
-			of.Directions = append(of.Directions, in.Shared[i*params:][:params])
+			of.Directions = append(of.Directions, in.Broadcast[i*params:][:params])
 		}
 		return factor, of
 	}
@@ -134,22 +160,25 @@ func (f *Parametric) newProgram(d derivative) *kernel.Map {
 		}
 		return f.function.Times(factor, of, in.X, in.Shared[:params])
 	}
+	// The gradient of parameter i is the derivative along one more direction, which is 1 for that
+	// parameter and 0 (nil) for the others.
 	total := func(in kernel.Inputs, i int) *term {
 		factor, of := operands(byRole(in))
 		of.Directions = append(of.Directions, make([]*term, params))
 		of.Directions[d.directions][i] = in.X.Const(1)
 		return f.function.Total(factor, of, in.X, in.Shared[:params])
 	}
-	switch shared := params * (1 + d.directions); d.results {
+	switch broadcasts := params * (1 + d.directions); d.results {
 	case totalsAndNextOrder:
-		return kernel.NewTotals(shared, each, params, total)
+		return kernel.NewTotals(broadcasts, each, params, total)
 	case totals:
-		return kernel.NewTotals(shared, nil, params, total)
+		return kernel.NewTotals(broadcasts, nil, params, total)
 	default:
-		return kernel.NewMap(shared, each)
+		return kernel.NewMap(broadcasts, each)
 	}
 }
 
+// label names the op of the derivative d, as in TanhGrad or PReLUSlopeGrad.
 func (f *Parametric) label(d derivative, broadcast Broadcast) label {
 	var suffix string
 	switch {

@@ -9,22 +9,23 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// This file has the ops on equal parts of an axis: Split and GLU.
+// This file has the ops that cut an axis of x into equal parts: Split and GLU.
 
-// A part is the number of one of x's, or whole.
+// A part is the index of one part of a tensor, or the constant whole.
 type part int
 
-// whole is all of a tensor that is as large as one part.
+// whole stands for all of a tensor that is only as large as one part of x, such as GLU's result.
 const whole part = -1
 
-// A partMap runs a program between parts. Its Grad is the op's, and its X and
-// Factor are parts of x.
+// A partMap runs an elementwise program on parts. The program reads its X and its Factor from the given
+// parts of x, and its Grad from the op's upstream gradient, if there is one. It writes to the part dst
+// of the result.
 type partMap struct {
 	program        *kernel.Map
 	dst, x, factor part
 }
 
-// A partsKernel runs programs between the equal parts of an axis.
+// A partsKernel holds the settings of runParts, which runs each of the maps in turn.
 type partsKernel struct {
 	parts int
 	maps  []partMap
@@ -49,7 +50,7 @@ func runParts[T kernel.Float](k partsKernel, c *Call) error {
 	return nil
 }
 
-// partOps make the ops on some number of parts.
+// partOps makes the ops that cut the axis into so many parts.
 type partOps struct {
 	axis  Parameter
 	parts int
@@ -82,13 +83,14 @@ func (p partOps) take(which part) *Op {
 	return o
 }
 
-// pad returns a value like x, with v for one part and zeros for the others.
+// pad is the adjoint of take. It returns a value shaped like x, with v in one part and zeros in the others.
 func (p partOps) pad(v, x *Value, which part) *Value {
 	axis := kernel.AxisOf(x.Shape, (int(p.axis.Value)+len(x.Shape))%len(x.Shape))
 	return v.Pad(Span(axis, int(which)*(axis.Length/p.parts), axis.Length/p.parts), x.Type)
 }
 
-// maxParts is far more than the length of any unrolled sequence that Gorgonia can compile.
+// maxParts keeps a wrong argument from adding nodes without end. It is far more than the length of any
+// unrolled sequence that Gorgonia can compile.
 const maxParts = 1 << 16
 
 // Split adds a node for each of the equal parts of x.

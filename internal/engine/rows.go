@@ -8,13 +8,15 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// This file has the kernels that work along an axis.
+// This file has the kernels that work along an axis, such as Softmax's. A row is the elements of x
+// whose indexes differ only on that axis.
 
-// hasAxis returns the check of such an op.
+// hasAxis returns the check of an op that works along an axis.
 func hasAxis(axis Parameter) func(c *Call) error {
 	return func(c *Call) error { return c.setAxis(axis) }
 }
 
+// setAxis checks that x has the axis, and records the axis as counted from the start.
 func (c *Call) setAxis(axis Parameter) (err error) {
 	c.axis, err = kernel.ResolveAxis(int(axis.Value), c.op.inputs[c.x].name, c.shapes[c.x])
 	return err
@@ -22,7 +24,8 @@ func (c *Call) setAxis(axis Parameter) (err error) {
 
 func (c *Call) alongAxis() kernel.Axis { return kernel.AxisOf(c.shapes[c.x], c.axis) }
 
-// rowArgs returns all that a call has for a kernel. overG says that the kernel may write over the gradient or the target.
+// rowArgs returns the arguments of a row kernel. overG says that the kernel also works when the result
+// has the memory of its argument G, which is the upstream gradient or the target.
 func rowArgs[T kernel.Float](c *Call, overG bool) kernel.RowArgs[T] {
 	inPlace := c.op.result == likeX
 	args := kernel.RowArgs[T]{Axis: c.alongAxis(), Serial: c.serial, X: elements[T](c, roleX, inPlace), G: elements[T](c, roleTarget, inPlace && overG)}
@@ -34,7 +37,8 @@ func rowArgs[T kernel.Float](c *Call, overG bool) kernel.RowArgs[T] {
 	return args
 }
 
-// classes returns the target's, if it has any. Only those that are ignored may be past the last.
+// classes returns the op's target of classes, or the zero Classes if it has none. A class past the last
+// is an error, unless it is one of the ignored classes.
 func (c *Call) classes(ignored []int64) (classes kernel.Classes, err error) {
 	i, count := c.op.find(roleClasses), int64(c.shapes[c.x][c.axis])
 	if i < 0 {
@@ -51,14 +55,14 @@ func (c *Call) classes(ignored []int64) (classes kernel.Classes, err error) {
 	return classes, nil
 }
 
-// mask returns nil if the op has none.
+// mask returns the op's mask, broadcast to the shape of x, or nil if the op has no mask.
 func (c *Call) mask() *kernel.Mask {
 	i := c.op.find(roleMask)
 	if i < 0 {
 		return nil
 	}
-	c.spareMask.Set(c.in[i].Bools(), c.shapes[i], c.shapes[c.x])
-	return &c.spareMask
+	c.scratchMask.Set(c.in[i].Bools(), c.shapes[i], c.shapes[c.x])
+	return &c.scratchMask
 }
 
 // A rowKernel computes each row of the result from the same row of x, which is the op's only
@@ -84,13 +88,13 @@ func runRows[T kernel.Float](op *kernel.RowOp, c *Call) (err error) {
 	return nil
 }
 
-var addBias = newMap(1, func(in terms) *term { return in.X.Add(in.Shared[0]) })
+var addBias = newMap(1, func(in terms) *term { return in.X.Add(in.Broadcast[0]) })
 
-// runBiased is runRows after a bias is added to x.
+// runBiased adds a bias to x, and then does what runRows does.
 func runBiased[T kernel.Float](op *kernel.RowOp, c *Call) error {
 	rows, dst := rowArgs[T](c, false), destination[T](&c.out, nil)
 	sum := kernel.Args[T]{X: kernel.View[T]{Data: rows.X}, Size: len(dst), Serial: c.serial}
-	addParam(&sum, c, elements[T](c, roleParam, c.serial))
+	addBroadcast(&sum, c, elements[T](c, roleBroadcast, c.serial))
 	kernel.RunMap(addBias, kernel.View[T]{Data: dst}, &sum)
 	sum.Shared.Forget()
 	rows.X = dst
@@ -99,7 +103,7 @@ func runBiased[T kernel.Float](op *kernel.RowOp, c *Call) error {
 	return nil
 }
 
-// runMasked is runRows on the places that a mask keeps.
+// runMasked does what runRows does, but only on the elements that the mask keeps.
 func runMasked[T kernel.Float](op *kernel.RowOp, c *Call) error {
 	args, dst := rowArgs[T](c, false), destination[T](&c.out, nil)
 	kernel.RunMasked(op, c.mask(), dst, &args)
@@ -107,7 +111,7 @@ func runMasked[T kernel.Float](op *kernel.RowOp, c *Call) error {
 	return nil
 }
 
-// fillMasked copies x, with a number in the places that the mask does not keep.
+// fillMasked copies x, and writes fill wherever the mask is false.
 func fillMasked[T kernel.Float](fill float64, c *Call) error {
 	dst := destination[T](&c.out, nil)
 	kernel.ApplyMask(c.mask(), dst, elements[T](c, roleX, true), T(fill))
@@ -129,7 +133,8 @@ func runFromOutput[T kernel.Float](fromX Kernel, c *Call) error {
 	return nil
 }
 
-// A meanKernel is the mean of the rows' losses, or one of its derivatives.
+// A meanKernel holds the settings of runMean, which computes MeanCrossEntropy or one of its
+// derivatives.
 type meanKernel struct {
 	op   *kernel.MeanOp
 	mean *kernel.Mean

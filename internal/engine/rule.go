@@ -2,7 +2,8 @@ package engine
 
 import G "gorgonia.org/gorgonia"
 
-// A Site is one use of an op, with the gradient of its result.
+// A Site is one use of an op that is being differentiated: its inputs, its output, and the upstream
+// gradient, which is the gradient of the cost with respect to that output.
 type Site struct {
 	Inputs           []*Value
 	Output, Upstream *Value
@@ -12,11 +13,16 @@ type Site struct {
 	Stock G.Op
 }
 
-// A Rule returns the gradient of each input, in any shape that has the right elements. A
-// gradient of 0 is nil, and the last ones may be left out.
+// A Rule is the derivative of an op. It returns the gradient of each input, as a formula on values. For
+// example, the rule of x·y returns upstream·y and upstream·x.
+//
+// A gradient may have any shape that holds the right elements in row-major order. A gradient of 0 is
+// nil, and trailing nils may be left out. Values are lazy, so a rule returns every gradient, whether or
+// not its caller needs it.
 type Rule func(s Site) []*Value
 
-// Gradients returns that of each wanted input, with that input's type. The others are nil, and so is a gradient of 0.
+// Gradients applies the rule, and returns one entry for each input. The entry is nil if the input is not wanted
+// or its gradient is 0. Otherwise it is the gradient, converted to the input's shape and dtype.
 func (r Rule) Gradients(s Site, wanted []bool) []*Value {
 	grads := make([]*Value, len(s.Inputs))
 	if r == nil {
@@ -30,7 +36,7 @@ func (r Rule) Gradients(s Site, wanted []bool) []*Value {
 	return grads
 }
 
-// These let a rule name its op's inputs.
+// rule1, rule2 and rule3 make the Rule of an op with one, two or three inputs, from a function that names them.
 
 func rule1(f func(upstream, a *Value) (da *Value)) Rule {
 	return func(s Site) []*Value { return []*Value{f(s.Upstream, s.Inputs[0])} }
@@ -50,11 +56,13 @@ func rule3(f func(upstream, a, b, c *Value) (da, db, dc *Value)) Rule {
 	}
 }
 
-// IdentityRule is that of an op that keeps the elements of its first input, and their order.
+// IdentityRule is the rule of an op that copies or reshapes its first input. It passes the upstream
+// gradient on unchanged.
 func IdentityRule(s Site) []*Value { return []*Value{s.Upstream} }
 
-// selfAdjoint gives an op its rule, and returns it. The op multiplies each element of its
-// first input by a number that its other inputs choose, so its gradient is the same op.
+// selfAdjoint sets the rule of an op such as Dropout, and returns the op. The op must multiply each
+// element of its first input by a number that its other inputs determine. Its gradient is then the same
+// op, applied to the upstream gradient.
 func selfAdjoint(o *Op) *Op {
 	o.rule = func(s Site) []*Value {
 		return []*Value{o.Of(append([]*Value{s.Upstream.Reshape(s.Inputs[0].Type)}, s.Inputs[1:]...)...)}

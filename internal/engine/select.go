@@ -9,20 +9,22 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// This file has the ops that select some indexes of one axis. A sequence of T steps makes T
-// selections from one tensor. So their gradients are not padded to its size one by one, which
-// would take quadratic time and memory: [Sum] scatters them into it all at once.
+// This file has the ops that select some indexes of one axis, as slicing does, and their gradients.
+//
+// The gradient of a selection is padded with zeros to the size of the whole tensor. A recurrent network
+// of T steps makes T selections from one tensor, so padding each gradient on its own would take time
+// and memory in proportion to T². [Sum] avoids that by scattering all of them into one tensor.
 
 // A Selection is some indexes of one axis of a tensor.
 type Selection struct {
-	Name    string
-	Indexes []*Value // further inputs, which say what is selected and have no gradient
+	Name    string   // identifies the selection, in hashes
+	Indexes []*Value // inputs that say what is selected, if any; they have no gradient
 
-	// Current may differ from run to run. It gets the tensors of the Indexes.
+	// Current returns what is selected in this run, given the tensors of the Indexes.
 	Current func(indexes []G.Value) (kernel.Selection, error)
 }
 
-// Span returns the selection of count neighbours from start on.
+// Span returns the selection of count consecutive indexes, beginning at start.
 func Span(axis kernel.Axis, start, count int) Selection {
 	fixed := kernel.Selection{Axis: axis, Starts: []int{start}, Run: count}
 	return Selection{Name: fmt.Sprint("Span", fixed), Current: func([]G.Value) (kernel.Selection, error) { return fixed, nil }}
@@ -31,13 +33,13 @@ func Span(axis kernel.Axis, start, count int) Selection {
 // Take returns the selected elements of v.
 func (v *Value) Take(s Selection, result Type) *Value {
 	rule := func(at Site) []*Value {
-		return []*Value{at.Upstream.Pad(s.reading(at.Inputs[1:]), at.Inputs[0].Type)}
+		return []*Value{at.Upstream.Pad(s.withIndexes(at.Inputs[1:]), at.Inputs[0].Type)}
 	}
 	op := Custom{Name: s.Name, Result: result, Kernel: byDtype(s, take[float32], take[float64]), Rule: rule}
 	return op.Of(append([]*Value{v}, s.Indexes...)...)
 }
 
-// Pad is the adjoint of Take. Its result has v for the selected elements, and 0 for the others.
+// Pad is the adjoint of Take. Its result holds v in the selected elements, and 0 in the others.
 func (v *Value) Pad(s Selection, result Type) *Value {
 	padded := scatter([]*Value{v}, []Selection{s}, result)
 	if padded.Err == nil {
@@ -46,7 +48,8 @@ func (v *Value) Pad(s Selection, result Type) *Value {
 	return padded
 }
 
-// Sum returns that of some values of one type, or nil if there are none.
+// Sum returns the sum of some values of one type, or nil if there are none. It merges the values that
+// come from [Value.Pad] into a single op.
 func Sum(values []*Value) (sum *Value) {
 	var whole, parts []*Value
 	var selections []Selection
@@ -69,13 +72,14 @@ func Sum(values []*Value) (sum *Value) {
 	return sum
 }
 
-// reading returns the selection with the first of some values for its Indexes.
-func (s Selection) reading(values []*Value) Selection {
+// withIndexes returns a copy of s that takes its Indexes from the start of values.
+func (s Selection) withIndexes(values []*Value) Selection {
 	s.Indexes = values[:len(s.Indexes)]
 	return s
 }
 
-// scatter returns the sum of the Pads of some parts. Its inputs are each part and then that part's Indexes.
+// scatter returns what padding each part by its selection and adding up the results would give. The
+// op's inputs are the first part, that part's Indexes, the second part, and so on.
 func scatter(parts []*Value, selections []Selection, result Type) *Value {
 	var inputs []*Value
 	names, isPart := sha256.New(), map[int]bool{}
@@ -87,7 +91,7 @@ func scatter(parts []*Value, selections []Selection, result Type) *Value {
 	rule := func(at Site) (grads []*Value) {
 		for _, s := range selections {
 			part, indexes := at.Inputs[len(grads)], at.Inputs[len(grads)+1:]
-			grads = append(grads, at.Upstream.Take(s.reading(indexes), part.Type))
+			grads = append(grads, at.Upstream.Take(s.withIndexes(indexes), part.Type))
 			grads = append(grads, make([]*Value, len(s.Indexes))...)
 		}
 		return grads
@@ -124,7 +128,8 @@ func addParts[T kernel.Float](selections []Selection, c *Call) error {
 	return nil
 }
 
-// selected returns an input's elements, and what s selects given the inputs that follow it.
+// selected returns what s selects in this run, and the elements of the given input. The Indexes of s
+// are the inputs that follow that one.
 func selected[T kernel.Float](s Selection, c *Call, input int) (kernel.Selection, []T, error) {
 	now, err := s.Current(c.Values[input+1:][:len(s.Indexes)])
 	if err != nil {

@@ -11,22 +11,23 @@ import (
 	"github.com/activation/activation/internal/operand"
 )
 
-// A form is the shape of an input or a result, given that of x.
+// A form says which shape an input or a result has, usually in terms of the shape of x. For example, if x has
+// the shape (2, 6) and the op's axis is 1, then likeX is (2, 6), perRow is (2), and onePart(2) is (2, 3).
 type form struct {
 	kind  formKind
-	count int   // of parts, of rows or of elements, as the kind says
-	exact *Type // for kindExact
+	count int   // the argument of rowsOfTotals, onePart or ofSize
+	exact *Type // the argument of exactly
 }
 
 type formKind int
 
 const (
 	kindX formKind = iota
-	kindParam
+	kindBroadcast
 	kindPerRow
 	kindPart
 	kindSingle
-	kindLinedUp
+	kindTrailing
 	kindTotals
 	kindAny
 	kindSize
@@ -34,18 +35,19 @@ const (
 )
 
 var (
-	likeX     = form{kind: kindX}
-	likeParam = form{kind: kindParam}   // as the input's Broadcast says
-	perRow    = form{kind: kindPerRow}  // x's shape without the op's axis
-	single    = form{kind: kindSingle}  // one number
-	linedUp   = form{kind: kindLinedUp} // the last axes of x's shape, with 1 for any of them
-	anyShape  = form{kind: kindAny}
+	likeX          = form{kind: kindX}         // the shape of x
+	broadcastOverX = form{kind: kindBroadcast} // a shape that the input's Broadcast accepts
+	perRow         = form{kind: kindPerRow}    // x's shape without the op's axis
+	single         = form{kind: kindSingle}    // one number
+	trailingAxes   = form{kind: kindTrailing}  // the last axes of x's shape, any of which may be 1
+	anyShape       = form{kind: kindAny}
 )
 
-// rowsOfTotals is a float64 matrix, with a column for each value of the shared inputs.
+// rowsOfTotals is a float64 matrix with a row for each parameter, and a column for each of that
+// parameter's values.
 func rowsOfTotals(rows int) form { return form{kind: kindTotals, count: rows} }
 
-// onePart is x's shape with one of the equal parts of the op's axis.
+// onePart is x's shape, with the length of the op's axis divided by parts.
 func onePart(parts int) form { return form{kind: kindPart, count: parts} }
 
 // ofSize is any shape that has the given number of elements.
@@ -54,35 +56,38 @@ func ofSize(elements int) form { return form{kind: kindSize, count: elements} }
 // exactly is the shape and the dtype of t, whatever the inputs are.
 func exactly(t Type) form { return form{kind: kindExact, exact: &t} }
 
-// isDouble reports whether a result of this form is float64, given whether its model is.
-func (f form) isDouble(model bool) bool {
+// isDouble reports whether a result of this form is float64, given whether its template input is; see
+// [Op.template].
+func (f form) isDouble(template bool) bool {
 	if f.kind == kindExact {
 		return f.exact.IsDouble()
 	}
-	return model || f.kind == kindTotals
+	return template || f.kind == kindTotals
 }
 
-// shapeOf returns the shape of a form that has only one, given its model's. It is good until the next is asked for.
-func (c *Call) shapeOf(f form, model tensor.Shape) tensor.Shape {
+// shapeOf returns the shape that the form f stands for, given the shape of the template input. The form
+// must not be one that accepts several shapes. The result may be scratch memory, which the next call of
+// shapeOf overwrites.
+func (c *Call) shapeOf(f form, template tensor.Shape) tensor.Shape {
 	switch f.kind {
 	case kindPerRow:
-		c.spareShape = append(append(c.spareShape[:0], model[:c.axis]...), model[c.axis+1:]...)
+		c.scratchShape = append(append(c.scratchShape[:0], template[:c.axis]...), template[c.axis+1:]...)
 	case kindPart:
-		c.spareShape = append(c.spareShape[:0], model...)
-		c.spareShape[c.axis] /= f.count
+		c.scratchShape = append(c.scratchShape[:0], template...)
+		c.scratchShape[c.axis] /= f.count
 	case kindTotals:
-		c.spareShape = append(c.spareShape[:0], f.count, c.pairing.Count)
+		c.scratchShape = append(c.scratchShape[:0], f.count, c.pairing.Count)
 	case kindSingle:
 		return nil
 	case kindExact:
 		return f.exact.Shape
 	default:
-		return model
+		return template
 	}
-	return c.spareShape
+	return c.scratchShape
 }
 
-// checkShapes checks each input's shape against that of x, and sets the axis and the pairing.
+// checkShapes checks the shape of each input against the shape of x. It also sets c.axis and c.pairing.
 func (c *Call) checkShapes() error {
 	if c.op.check != nil {
 		if err := c.op.check(c); err != nil {
@@ -100,33 +105,35 @@ func (c *Call) checkShapes() error {
 	return nil
 }
 
-// setPairing checks the shapes of any shared inputs, and pairs their values with x.
+// setPairing checks the shapes of any broadcast inputs, and records which of their values goes with
+// each element of x.
 func (c *Call) setPairing() error {
-	x, shares, paired := c.shapes[c.x], false, false
+	x, hasBroadcast, paired := c.shapes[c.x], false, false
 	for i := range c.op.inputs {
-		if in := &c.op.inputs[i]; in.form == likeParam {
+		if in := &c.op.inputs[i]; in.form == broadcastOverX {
 			varies, err := in.broadcast.pair(&c.pairing, in.name, x, c.shapes[i])
 			if err != nil {
 				return err
 			}
-			shares, paired = true, paired || varies
+			hasBroadcast, paired = true, paired || varies
 		}
 	}
-	if shares && !paired {
+	if hasBroadcast && !paired { // Each broadcast input is a single number.
 		c.pairing.Set(x, func(int) bool { return false })
 	}
 	return nil
 }
 
+// checkForm checks that input i has a shape that its form accepts.
 func (c *Call) checkForm(i int) error {
 	in, shape, x, xName := &c.op.inputs[i], c.shapes[i], c.shapes[c.x], c.op.inputs[c.x].name
 	switch {
 	case in.form.kind == kindSize && kernel.Size(shape) != in.form.count:
 		return errors.Errorf("%s does not have the %d elements of its node", in.name, in.form.count)
-	case i == c.x || in.form.kind == kindSize || in.form == anyShape || in.form == likeParam:
+	case i == c.x || in.form.kind == kindSize || in.form == anyShape || in.form == broadcastOverX:
 		return nil
-	case in.form == linedUp:
-		return checkLinedUp(in.name, shape, x)
+	case in.form == trailingAxes:
+		return checkTrailingAxes(in.name, shape, x)
 	case sameShape(shape, c.shapeOf(in.form, x)):
 		return nil
 	case in.orClasses && sameShape(shape, c.shapeOf(perRow, x)):
@@ -139,7 +146,8 @@ func (c *Call) checkForm(i int) error {
 	}
 }
 
-func checkLinedUp(name string, shape, x tensor.Shape) error {
+// checkTrailingAxes checks that shape can be broadcast to the shape x by NumPy's rule.
+func checkTrailingAxes(name string, shape, x tensor.Shape) error {
 	skipped := len(x) - len(shape)
 	fits := skipped >= 0
 	for i := 0; fits && i < len(shape); i++ {
@@ -162,7 +170,7 @@ func (o *Op) InferShape(inputs ...G.DimSizer) (tensor.Shape, error) {
 		switch sizer := inputs[i].(type) {
 		case tensor.Shape:
 			c.shapes[i] = sizer
-		case G.Op: // a node made by G.SizeOf, a scalar, comes as its op
+		case G.Op: // For a node from G.SizeOf, which is a scalar, Gorgonia passes the node's op.
 			c.shapes[i] = tensor.ScalarShape()
 		default:
 			return nil, o.errorf("%s comes with a %T, want a tensor.Shape", in.name, sizer)
@@ -171,10 +179,10 @@ func (o *Op) InferShape(inputs ...G.DimSizer) (tensor.Shape, error) {
 	if err := c.checkShapes(); err != nil {
 		return nil, o.named(err)
 	}
-	return append(tensor.Shape{}, c.shapeOf(o.result, c.shapes[o.model()])...), nil
+	return append(tensor.Shape{}, c.shapeOf(o.result, c.shapes[o.template()])...), nil
 }
 
-// sameShape reports whether a and b are equal, axes of length 1 aside.
+// sameShape reports whether a and b are equal, apart from axes of length 1.
 func sameShape(a, b tensor.Shape) bool { return slices.Equal(a, b) || sameSqueezed(a, b) }
 
 func sameSqueezed(a, b tensor.Shape) bool {

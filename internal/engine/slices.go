@@ -11,19 +11,20 @@ import (
 	"github.com/activation/activation/internal/simd"
 )
 
-// This file runs ops on plain slices, without the checks and the copies that other operands need.
+// This file runs ops on Go slices. That skips most of the checks and copies that tensors need, which
+// matters for small inputs.
 
-// SliceOps are an activation's ops for [OnSlices]. Those that have an axis work along the last.
+// SliceOps holds an activation's ops for [OnSlices]. An op that has an axis works along the last one.
 type SliceOps struct{ Value, Grad, Biased, Gate *Op }
 
-// Slices makes the SliceOps of an activation, when they are first asked for.
+// Slices makes the SliceOps of an activation on first use, and keeps them.
 type Slices struct {
 	Of   Activation
 	once sync.Once
 	ops  SliceOps
 }
 
-// Ops returns them.
+// Ops returns the activation's SliceOps.
 func (s *Slices) Ops() *SliceOps {
 	s.once.Do(func() {
 		a := s.Of
@@ -36,39 +37,43 @@ func (s *Slices) Ops() *SliceOps {
 	return &s.ops
 }
 
-// OnSlices runs an op on the calling goroutine. It takes x for one row or, if there
-// is a shared input, for rows of that length.
+// OnSlices runs an op on the calling goroutine, and writes its result to dst. It treats x as a single
+// row. If the op has a broadcast input, it treats x as a matrix whose rows are as long as that input.
 func OnSlices[T kernel.Float](o *Op, dst []T, inputs ...[]T) error {
 	return runOnSlices(o, true, dst, inputs)
 }
 
-// BiasOnSlices is OnSlices for o.Biased. For one short row, as a single request has, pairing
-// the bias with x would take most of the time, so it adds the two and then runs the op.
+// BiasOnSlices computes what OnSlices does for o.Biased, but is faster for a single short row, as when
+// a server handles one request.
 func BiasOnSlices[T kernel.Float](o *SliceOps, dst, x, bias []T) error {
+	// Up to this length, two passes over the row (add the bias, then run the op) cost less than setting up
+	// the broadcast for one fused pass.
 	const shortRow = 2048
 	if len(bias) == len(dst) && len(dst) <= shortRow && o.Value.errFor(simd.IsDouble[T]()) == nil &&
 		OnSlices(add, dst, x, bias) == nil {
 		return OnSlices(o.Value, dst, dst)
 	}
-	return OnSlices(o.Biased, dst, x, bias) // which also words any error
+	// Bad arguments end up here too, so that the error names the biased op and its inputs.
+	return OnSlices(o.Biased, dst, x, bias)
 }
 
-// runUsual runs an elementwise op on tensors that are all plain and like out, and reports false for any
-// other call. A small tensor would feel the general way more than the kernel.
-func (o *Op) runUsual(out G.Value, inputs []G.Value) bool {
+// runContiguous is the fast path of UsePreallocDo and UnsafeDo. It runs an elementwise op whose inputs
+// are all contiguous and have out's shape and dtype. For any other call it does nothing and returns
+// false. On a small tensor, the general path would take longer than the kernel itself.
+func (o *Op) runContiguous(out G.Value, inputs []G.Value) bool {
 	var dst operand.Operand
 	switch _, isMap := o.kernel.(mapKernel); {
 	case !isMap || len(o.nodeShapes) > 0 || len(inputs) != len(o.inputs) || dst.Set(out) != nil:
 		return false
 	case dst.Double:
-		return runUsual[float64](o, &dst, inputs)
+		return runContiguous[float64](o, &dst, inputs)
 	default:
-		return runUsual[float32](o, &dst, inputs)
+		return runContiguous[float32](o, &dst, inputs)
 	}
 }
 
-func runUsual[T kernel.Float](o *Op, out *operand.Operand, inputs []G.Value) bool {
-	var own [3][]T
+func runContiguous[T kernel.Float](o *Op, out *operand.Operand, inputs []G.Value) bool {
+	var own [3][]T // A program has at most three inputs shaped like x.
 	dst, plain := operand.Plain[T](out)
 	for i := 0; plain && i < len(inputs); i++ {
 		var in operand.Operand
@@ -80,6 +85,7 @@ func runUsual[T kernel.Float](o *Op, out *operand.Operand, inputs []G.Value) boo
 	return plain && runOnSlices(o, false, dst, own[:len(inputs)]) == nil
 }
 
+// runOnSlices checks the lengths of the slices and that none partly overlaps dst, and then runs the op.
 func runOnSlices[T kernel.Float](o *Op, serial bool, dst []T, inputs [][]T) error {
 	if err := o.errFor(simd.IsDouble[T]()); err != nil {
 		return o.named(err)
@@ -91,13 +97,13 @@ func runOnSlices[T kernel.Float](o *Op, serial bool, dst []T, inputs [][]T) erro
 	args, width := kernel.Args[T]{Size: len(dst), Serial: serial}, len(dst)
 	for i := range o.inputs {
 		switch in, n := &o.inputs[i], len(inputs[i]); {
-		case in.role == roleParam && n != len(dst) && (n == 0 || len(dst)%n != 0):
+		case in.role == roleBroadcast && n != len(dst) && (n == 0 || len(dst)%n != 0):
 			return o.errorf("x has %d elements, want a multiple of the %d of %s", len(dst), n, in.name)
-		case in.role != roleParam && n != len(dst):
+		case in.role != roleBroadcast && n != len(dst):
 			return o.errorf("%s has %d elements, want the %d of dst", in.name, n, len(dst))
 		case !kernel.SameOrApart(inputs[i], dst):
 			return o.errorf("dst partly overlaps %s", in.name)
-		case in.role == roleParam:
+		case in.role == roleBroadcast:
 			width = n
 		default:
 			viewOf(&args, in.role).Data = inputs[i]
@@ -114,6 +120,7 @@ func runOnSlices[T kernel.Float](o *Op, serial bool, dst []T, inputs [][]T) erro
 	}
 }
 
+// runOnRows runs an op that needs shapes, by treating the slices as matrices with rows of the given width.
 func runOnRows[T kernel.Float](o *Op, dst []T, inputs [][]T, width int) error {
 	c := o.newCall()
 	defer c.release()
@@ -122,7 +129,7 @@ func runOnRows[T kernel.Float](o *Op, dst []T, inputs [][]T, width int) error {
 	for i := range c.in {
 		operand.SetSlice(&c.in[i], inputs[i])
 		c.shapes[i] = c.matrix[:]
-		if o.inputs[i].role == roleParam {
+		if o.inputs[i].role == roleBroadcast {
 			c.shapes[i] = c.matrix[1:]
 		}
 	}

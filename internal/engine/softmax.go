@@ -15,12 +15,12 @@ type Softmax struct {
 }
 
 var (
-	inputMask    = input{name: "mask", role: roleMask, form: linedUp, fixed: true}
+	inputMask    = input{name: "mask", role: roleMask, form: trailingAxes, fixed: true}
 	inputOutput  = input{name: "the output", role: roleOutput, fixed: true}
 	inputRowGrad = input{name: "grad", role: roleGrad, form: perRow}
 )
 
-// ops returns the op of the value and that of its gradient, without their rules. Both end in the extra inputs.
+// ops returns the forward op and its gradient op, without their rules. Both take the extra inputs last.
 func (s Softmax) ops(prefix string, settings []string, f32, f64 func(*kernel.RowOp, *Call) error, extra ...input) (value, grad *Op) {
 	name, valueRows, gradRows := prefix+"Softmax", kernel.Softmax, kernel.SoftmaxGrad
 	if s.Log {
@@ -70,7 +70,7 @@ func (s Softmax) firstOrder(grad *Op) Rule {
 	}
 }
 
-// secondOrder is the rule of the gradient's op.
+// secondOrder is the rule of the gradient op (g, x) → dx, where g is the upstream gradient of the softmax.
 func (s Softmax) secondOrder(a axisOps, upstream, g, x *Value) (dg, dx *Value) {
 	if s.Log {
 		return a.centred(upstream, x), a.jacobian(upstream.Mul(a.spread(a.total(g, x), x)), x).Neg()
@@ -93,7 +93,7 @@ func (s Softmax) Grad() *Op {
 
 // Biased implements [Activation].
 func (s Softmax) Biased(along BiasAxis) *Op {
-	value, grad := s.ops("", along.settings(), runBiased[float32], runBiased[float64], paramInput(along, 0))
+	value, grad := s.ops("", along.settings(), runBiased[float32], runBiased[float64], broadcastInput(along, 0))
 	value.rule = rule2(func(upstream, x, bias *Value) (dx, dbias *Value) {
 		dx = grad.Of(upstream, x, bias)
 		return dx, total(along, dx, bias)
@@ -111,7 +111,8 @@ func MaskedSoftmax(axis Parameter) *Op {
 	return value
 }
 
-// names leaves out the ops that only know the last axis, unless that is the one.
+// names returns the op's names in other frameworks. TensorFlow's op has no axis, so it only matches a
+// softmax along the last one.
 func (s Softmax) names() Names {
 	names := Names{ND4J: "softmax", ONNX: "Softmax", TensorFlow: "Softmax"}
 	if s.Log {
@@ -126,17 +127,18 @@ func (s Softmax) names() Names {
 // Identify implements [Activation].
 func (s Softmax) Identify() (string, []Parameter) { return s.Value().name, []Parameter{s.Axis} }
 
-// Gate implements [Activation], with an error.
+// Gate implements [Activation]. A softmax cannot be a gate, so the op is invalid.
 func (s Softmax) Gate() *Op {
 	return Invalid(s.Value().name, errors.New("a gate must be elementwise; multiply with G.HadamardProd"))
 }
 
-// An axisOps makes the values that derivatives along one axis are made of.
+// axisOps makes the ops and values from which derivatives along one axis are built.
 type axisOps struct {
 	axis Parameter
-	mask *Value // for the softmaxes; nil if there is none
+	mask *Value // the mask of a masked softmax, or nil
 }
 
+// define returns an op that runs a row kernel along the axis. The caller sets its rule.
 func (a axisOps) define(name string, rows *kernel.RowOp, inputs ...input) *Op {
 	o := &Op{label: newLabel(name, []Parameter{a.axis}), inputs: inputs, check: hasAxis(a.axis), kernel: byDtype(rows, runRows[float32], runRows[float64])}
 	if rows.Reduces() {
@@ -145,7 +147,7 @@ func (a axisOps) define(name string, rows *kernel.RowOp, inputs ...input) *Op {
 	return o
 }
 
-// softmax returns that of x.
+// softmax returns the softmax of x.
 func (a axisOps) softmax(x *Value) *Value {
 	if a.mask != nil {
 		return MaskedSoftmax(a.axis).Of(x, a.mask)
@@ -162,12 +164,13 @@ func (a axisOps) jacobian(v, x *Value) *Value {
 	return Softmax{Axis: a.axis}.Grad().Of(v, x)
 }
 
-// centred returns v less its mean under the softmax of x.
+// centred returns v minus the mean of its row, where the mean is weighted by the softmax of x.
 func (a axisOps) centred(v, x *Value) *Value {
 	return v.Sub(a.spread(a.total(a.softmax(x).Mul(v), x), x))
 }
 
-// wherePossible returns v, with 0 where x is −Inf or masked. There v may hold anything.
+// wherePossible returns v, but with 0 wherever x is −Inf or masked. The probability is 0 there, and v
+// may hold anything, even NaN.
 func (a axisOps) wherePossible(v, x *Value) *Value {
 	v = dropImpossible.Of(v, x)
 	if a.mask != nil {
@@ -188,15 +191,15 @@ var (
 	})
 )
 
-// total returns the sum of each row of v. It takes the shape of x, from which that
-// of v may differ in axes of length 1.
+// total returns the sum of each row of v. The rows are those of x, because v's shape may differ from
+// x's in axes of length 1.
 func (a axisOps) total(v, x *Value) *Value {
 	o := a.define("RowTotal", kernel.RowTotal, inputGrad, inputX)
 	o.rule = rule2(func(upstream, _, x *Value) (dv, _ *Value) { return a.spread(upstream, x), nil })
 	return o.Of(v, x)
 }
 
-// spread repeats a value for each row to the shape of x.
+// spread is the adjoint of total. Given one number for each row, it repeats each along its row of x.
 func (a axisOps) spread(v, x *Value) *Value {
 	o := a.define("RowSpread", kernel.RowSpread, inputRowGrad, inputX)
 	o.rule = rule2(func(upstream, _, x *Value) (dv, _ *Value) { return a.total(upstream, x), nil })

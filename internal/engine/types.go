@@ -12,14 +12,15 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// A Type is the dtype, the rank and the shape of a node. The last two may disagree: a vector may have the shape (n, 1).
+// A Type is the dtype, the rank and the shape of a node. The rank, Dims, need not be the length of the
+// shape, because Gorgonia lets a vector have the shape (n, 1).
 type Type struct {
 	Dtype tensor.Dtype
 	Dims  int
 	Shape tensor.Shape
 }
 
-// TypeOf returns the zero Type for nil, and the zero Dtype for a node that has none.
+// TypeOf returns n's type. That is the zero Type if n is nil, and it has the zero Dtype if n has no dtype.
 func TypeOf(n *G.Node) Type {
 	if n == nil {
 		return Type{}
@@ -29,7 +30,7 @@ func TypeOf(n *G.Node) Type {
 	return t
 }
 
-// typeIn returns all that one of Gorgonia's types tells, which leaves out the shape.
+// typeIn converts one of Gorgonia's types. Those have no shape, so the result has none.
 func typeIn(t hm.Type) Type {
 	switch t := t.(type) {
 	case tensor.Dtype:
@@ -61,7 +62,7 @@ func (t Type) Size() int { return kernel.Size(t.Shape) }
 // IsDouble reports whether the dtype is float64.
 func (t Type) IsDouble() bool { return t.Dtype == tensor.Float64 }
 
-// HasType reports whether t, or the value that embeds it, agrees with u in everything.
+// HasType reports whether t and u have the same dtype, rank and shape.
 func (t Type) HasType(u Type) bool {
 	return t.Dtype == u.Dtype && t.Dims == u.Dims && slices.Equal(t.Shape, u.Shape)
 }
@@ -79,7 +80,7 @@ func (t Type) checkShape() error {
 	}
 }
 
-// resultType checks the types of the inputs, and returns that of the result.
+// resultType checks the types of the inputs, and returns the type of the result.
 func (o *Op) resultType(inputs []*Value) (result Type, err error) {
 	if err := o.checkCount(len(inputs)); err != nil {
 		return result, err
@@ -101,52 +102,54 @@ func (o *Op) resultType(inputs []*Value) (result Type, err error) {
 		}
 		shapes[i] = v.Shape
 	}
-	result = o.result.typeFrom(inputs[o.model()].Type)
+	result = o.result.typeFrom(inputs[o.template()].Type)
 	result.Shape, err = o.InferShape(shapes...)
 	return result, err
 }
 
-// typeFrom returns the dtype and the rank of the result, given those of the input that it follows.
-func (f form) typeFrom(model Type) Type {
+// typeFrom returns the dtype and the rank of a result of this form, given the type of its template
+// input; see [Op.template].
+func (f form) typeFrom(template Type) Type {
 	switch f.kind {
 	case kindExact:
 		return *f.exact
 	case kindTotals:
 		return Type{Dtype: tensor.Float64, Dims: 2}
 	case kindPerRow:
-		return Type{Dtype: model.Dtype, Dims: model.Dims - 1}
+		return Type{Dtype: template.Dtype, Dims: template.Dims - 1}
 	case kindSingle:
-		return Type{Dtype: model.Dtype}
+		return Type{Dtype: template.Dtype}
 	default:
-		return model
+		return template
 	}
 }
 
-// Type returns the op's type, in which inputs may mix float32 and float64. Gorgonia
-// recycles the type after use, so it is new each time.
+// Type returns the op's function type, in which the inputs may mix float32 and float64. Gorgonia
+// recycles a type after using it, so each call builds a new one.
 func (o *Op) Type() hm.Type {
 	types := make([]hm.Type, o.Arity()+1)
 	var floats []hm.Type
 	for i := range types[:o.Arity()] {
-		types[i] = hm.TypeVariable('c' + i) // 'b' is Gorgonia's
+		types[i] = hm.TypeVariable('c' + i) // Gorgonia uses 'b' itself.
 		if i >= len(o.inputs) || o.inputs[i].role.isFloat() {
 			floats = append(floats, types[i])
 		}
 	}
-	types[o.Arity()] = floatsOnly{Type: types[max(o.model(), 0)], inputs: floats, result: o.result}
+	types[o.Arity()] = floatsOnly{Type: types[max(o.template(), 0)], inputs: floats, result: o.result}
 	return hm.NewFnType(types...)
 }
 
-// floatsOnly is a result type that holds only if every input has a float dtype.
-// It lets a bare G.ApplyOp reject integers, which a type variable would admit
-// and InferShape cannot see.
+// floatsOnly is a result type that only unifies if all the listed inputs have a float dtype. It makes
+// G.ApplyOp reject integers when a user calls it directly. A plain type variable would admit them, and
+// InferShape does not see dtypes.
 type floatsOnly struct {
 	hm.Type
 	inputs []hm.Type
 	result form
 }
 
-// Apply becomes the result's own type once all inputs are known to be floats.
+// Apply substitutes types for variables. Once all the inputs are known to be floats, it returns the
+// real type of the result.
 func (t floatsOnly) Apply(subs hm.Subs) hm.Substitutable {
 	next := floatsOnly{Type: t.Type.Apply(subs).(hm.Type), result: t.result}
 	for _, in := range t.inputs {
@@ -161,8 +164,9 @@ func (t floatsOnly) Apply(subs hm.Subs) hm.Substitutable {
 	return t.result.typeFrom(typeIn(next.Type)).forGorgonia()
 }
 
-// FreeTypeVar claims the variable that Gorgonia solves for. The unifier refuses
-// to bind a variable to a type that contains it, which is the only veto it offers.
+// FreeTypeVar claims to contain 'b', the variable to which Gorgonia binds an op's result type. The
+// unifier refuses to bind a variable to a type that contains it. So type inference fails if a
+// floatsOnly is still left at the end. The unifier offers no other way to reject a type.
 func (floatsOnly) FreeTypeVar() hm.TypeVarSet { return hm.TypeVarSet{'b'} }
 
 func (t floatsOnly) String() string {

@@ -9,32 +9,34 @@ import (
 	"gorgonia.org/tensor"
 )
 
-// A Value is an expression: a given node, or an op of other values. Writing one down
-// does no work, so a gradient that nobody wants costs nothing.
+// A Value is a lazy expression. It is either given, which means that it stands for an existing node, or
+// it is an op applied to other values. Making a value adds no node and computes nothing, so a gradient
+// that nobody uses costs nothing at run time.
 //
-// [Emit] makes it a node, for the tape machine, and [AddGradients] a tensor, for the Lisp
-// machine. Both start from the same rules, so the machines cannot disagree.
+// [Emit] turns a value into a node, for the tape machine, and [AddGradients] into a tensor, for the
+// Lisp machine. Both start from the same rules, so the two machines cannot disagree.
 type Value struct {
 	Op     *Op // nil for a given value
 	Inputs []*Value
 	Type
 
-	Node   *G.Node // once it has been emitted
-	tensor G.Value // once it has been evaluated
+	Node   *G.Node // set if the value is given or has been emitted
+	tensor G.Value // set once the value has been evaluated
 
-	// Err says why there is no such value. Whatever is made of it has the same.
+	// Err says why the value could not be made. Any value that is built on this one has the same error, so
+	// rules need not check for errors.
 	Err error
 
 	// FromOutput is an equal value that costs less, since it reads the result of the op that is being differentiated.
 	FromOutput *Value
 
-	selection *Selection // for a value from Pad
-	sequence  uint64     // the order in which values were written down
+	selection *Selection // set if the value comes from Pad, for Sum
+	sequence  uint64     // increases in the order in which values are made
 }
 
 var sequence atomic.Uint64
 
-// Given returns the value of a node. That may be nil, which any op then reports.
+// Given returns the value that stands for the node n. If n is nil, any op that gets the value reports an error.
 func Given(n *G.Node) *Value { return &Value{Node: n, Type: TypeOf(n)} }
 
 // Givens is Given for several nodes.
@@ -46,10 +48,11 @@ func Givens(nodes G.Nodes) []*Value {
 	return values
 }
 
-// Failed returns a value that is the error err.
+// Failed returns a value that carries the error err.
 func Failed(err error) *Value { return &Value{Err: err} }
 
-// Of returns the op's result.
+// Of returns the result of the op on the given inputs. If they do not suit the op, the result carries the
+// error.
 func (o *Op) Of(inputs ...*Value) *Value {
 	shapes := make([]tensor.Shape, len(inputs))
 	for i, in := range inputs {
@@ -62,13 +65,15 @@ func (o *Op) Of(inputs ...*Value) *Value {
 	if err != nil {
 		return Failed(err)
 	}
-	return &Value{Op: o.builtFor(shapes), Inputs: inputs, Type: result, sequence: sequence.Add(1)}
+	return &Value{Op: o.forShapes(shapes), Inputs: inputs, Type: result, sequence: sequence.Add(1)}
 }
 
-// Become makes v stand for w, in all the values that are made of v.
+// Become replaces v's op and inputs with w's, which must compute the same result. Every value that is
+// built on v sees the change.
 func (v *Value) Become(w *Value) { v.Op, v.Inputs, v.Err = w.Op, w.Inputs, w.Err }
 
-// Pending returns all that the results are made of and that has no node yet, in the order in which it was written down.
+// Pending returns the values that still need a node before the results have theirs, the results
+// included. They come in the order in which they were made, which is a topological order.
 func Pending(results ...*Value) (pending []*Value) {
 	seen := map[*Value]bool{}
 	for todo := slices.Clone(results); len(todo) > 0; {
