@@ -246,7 +246,7 @@ func TestOtherOperatorsAreUntouched(t *testing.T) {
 		if name == "Add" || name == "Mine" {
 			return own, nil
 		}
-		if name == "ReduceMax" { // as a later gonnx has
+		if name == "ReduceMax" { // Pretend to be a later gonnx, which has this operator.
 			return &opset13.Abs{}, nil
 		}
 		return opset13.GetOperator(name)
