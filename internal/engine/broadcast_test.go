@@ -10,8 +10,8 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// FuzzSlopeShape holds the shape rules to a second statement of them. A shape is
-// a string with one byte for each length.
+// FuzzSlopeShape compares the rules for a slope's shape with an independent implementation. The fuzzer
+// gives a shape as a string with one byte for each length.
 func FuzzSlopeShape(f *testing.F) {
 	f.Add([]byte{2, 3, 4}, []byte{3, 1}, []byte{2}, false)
 	f.Add([]byte{2, 3, 4}, []byte{12}, []byte{}, false)

@@ -32,12 +32,12 @@ type Custom struct {
 func (c Custom) Of(inputs ...*Value) *Value {
 	o := &Op{label: label{name: c.Name, key: fmt.Sprint(c.Name, c.Result)}, result: exactly(c.Result), kernel: c.Kernel, rule: c.Rule}
 	for i, v := range inputs {
-		in := input{name: fmt.Sprint("input ", i), role: roleOther, form: ofSize(v.Size()), fixed: i > 0}
+		in := input{name: fmt.Sprint("input ", i), role: roleOther, form: ofSize(v.Size()), noGrad: i > 0}
 		if i == 0 {
 			in.role, in.inPlace = roleX, c.InPlace
 		}
 		if c.Differentiable != nil {
-			in.fixed = !c.Differentiable(i)
+			in.noGrad = !c.Differentiable(i)
 		}
 		o.inputs = append(o.inputs, in)
 	}

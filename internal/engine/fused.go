@@ -38,7 +38,7 @@ func Fused(dx, dparams *Value) (*Op, bool) {
 	return dx.Op.withInput("WithTotals", inputBuffer, byDtype(k.function.program(both), runFused[float32], runFused[float64])), true
 }
 
-var inputBuffer = input{name: "the buffer", role: roleBuffer, form: anyShape, fixed: true}
+var inputBuffer = input{name: "the buffer", role: roleBuffer, form: anyShape, noGrad: true}
 
 func runFused[T kernel.Float](both *kernel.Map, c *Call) error {
 	buffer := &c.in[c.op.find(roleBuffer)]

@@ -10,10 +10,10 @@ import (
 
 // An input describes one of an op's arguments.
 type input struct {
-	name  string // for errors
-	role  role
-	form  form
-	fixed bool // no gradient flows into it
+	name   string // for errors
+	role   role
+	form   form
+	noGrad bool // no gradient flows into it
 
 	// inPlace says that the kernel also works when the result has this input's memory. It is only needed
 	// where the forms do not imply that; see [Op.RunsInPlace].

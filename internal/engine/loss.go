@@ -9,7 +9,7 @@ var (
 	inputLogits        = input{name: "logits", role: roleX}
 	inputTarget        = input{name: "target", role: roleTarget}
 	inputProbabilities = input{name: "target", role: roleTarget, orClasses: true}
-	inputClasses       = input{name: "target", role: roleClasses, form: perRow, fixed: true}
+	inputClasses       = input{name: "target", role: roleClasses, form: perRow, noGrad: true}
 )
 
 // SoftmaxCrossEntropy returns the op (logits, target) → a loss for each row, for a
@@ -29,7 +29,7 @@ func (a axisOps) entropy() entropyOps {
 	loss := a.define("SoftmaxCrossEntropy", kernel.Entropy, inputLogits, inputProbabilities)
 	logitsGrad := a.define("SoftmaxCrossEntropyGrad", kernel.EntropyGrad, inputRowGrad, inputLogits, inputTarget)
 	targetGrad := a.define("SoftmaxCrossEntropyTargetGrad", kernel.EntropyTargetGrad, inputRowGrad, inputLogits)
-	mend := a.define("MendUnused", kernel.MendUnused, inputLogits, input{name: "target", role: roleTarget, fixed: true})
+	mend := a.define("MendUnused", kernel.MendUnused, inputLogits, input{name: "target", role: roleTarget, noGrad: true})
 
 	loss.rule = rule2(func(upstream, x, target *Value) (dx, dtarget *Value) {
 		return logitsGrad.Of(upstream, x, target), targetGrad.Of(upstream, x)

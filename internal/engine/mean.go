@@ -67,8 +67,8 @@ func (m meanOps) checkOptions(logits *G.Node, options kernel.MeanOptions) (int, 
 // checkWeightRange refuses class weights and smoothing under which one class counts for too little
 // beside another. The terms of that class would underflow, or the inverse of its weight would overflow.
 func checkWeightRange(options kernel.MeanOptions, classes int, double bool) error {
-	// The limits stay several powers of ten above the smallest normal number of each dtype, because the
-	// terms are also divided by the size of the batch.
+	// The limits leave a margin above the smallest normal number of each dtype, which is about 1e-38 and
+	// 2e-308.
 	least, share := 1e-32, 1.0
 	if double {
 		least = 1e-280

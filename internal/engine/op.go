@@ -100,7 +100,7 @@ func (o *Op) Arity() int { return max(1, len(o.inputs)) }
 func (o *Op) DiffWRT(inputs int) []bool {
 	wrt := make([]bool, max(inputs, 0))
 	for i := range wrt {
-		wrt[i] = i >= len(o.inputs) || !o.inputs[i].fixed
+		wrt[i] = i >= len(o.inputs) || !o.inputs[i].noGrad
 	}
 	return wrt
 }

@@ -86,7 +86,7 @@ func (f *Parametric) Value(broadcast Broadcast) *Op { return f.op(derivative{}, 
 
 // op returns the op of the derivative d, for parameters that are broadcast in the given way.
 func (f *Parametric) op(d derivative, broadcast Broadcast) *Op {
-	x := input{name: "x", role: roleX, fixed: slices.Contains(f.Stopped, 0)}
+	x := input{name: "x", role: roleX, noGrad: slices.Contains(f.Stopped, 0)}
 	var inputs []input
 	switch {
 	case d == (derivative{factors: 1}):
@@ -107,7 +107,7 @@ func (f *Parametric) op(d derivative, broadcast Broadcast) *Op {
 	for i := 0; i < params+d.directions; i++ {
 		in := broadcastInput(broadcast, i)
 		if i < params {
-			in.fixed = slices.Contains(f.Stopped, 1+i) || f.isBias && x.fixed
+			in.noGrad = slices.Contains(f.Stopped, 1+i) || f.isBias && x.noGrad
 		} else {
 			in.form = totalsForm
 		}

@@ -17,7 +17,7 @@ import (
 // random number for each element of x, and the second combines x with those draws. The backward
 // pass reads the first node too, so it sees the same draws as the forward pass.
 
-var inputDraws = input{name: "the draws", role: roleFactor, fixed: true}
+var inputDraws = input{name: "the draws", role: roleFactor, noGrad: true}
 
 // RReLU adds a leaky ReLU whose draws are its slopes for negative x.
 func RReLU(x *G.Node, lower, upper Parameter, src rand.Source) (*G.Node, error) {
@@ -59,7 +59,7 @@ func addRandomLayer(layer *Op, x *G.Node, src rand.Source, draw func(*generator)
 	// The layer's number is in the label, and so in the hash. Gorgonia would otherwise merge two layers on one x.
 	draws := &Op{
 		label:  newLabel(layer.name+"Draws", nil, layer.params, fmt.Sprint("layer=", g.layer)),
-		inputs: []input{{name: "x", role: roleX, fixed: true}}, kernel: draw(g),
+		inputs: []input{{name: "x", role: roleX, noGrad: true}}, kernel: draw(g),
 	}
 	drawn, err := draws.ApplyAs(drawing{Op: draws, generator: g}, x)
 	if err != nil {

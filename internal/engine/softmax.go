@@ -15,8 +15,8 @@ type Softmax struct {
 }
 
 var (
-	inputMask    = input{name: "mask", role: roleMask, form: trailingAxes, fixed: true}
-	inputOutput  = input{name: "the output", role: roleOutput, fixed: true}
+	inputMask    = input{name: "mask", role: roleMask, form: trailingAxes, noGrad: true}
+	inputOutput  = input{name: "the output", role: roleOutput, noGrad: true}
 	inputRowGrad = input{name: "grad", role: roleGrad, form: perRow}
 )
 

@@ -5,13 +5,13 @@ import G "gorgonia.org/gorgonia"
 // This file has the ops whose gradient a user chooses. The Lisp machine would go on differentiating behind
 // them, and only package backprop can prevent that. So their nodes get the op that a wrap function returns.
 
-var stopGradient = elementwise("StopGradient", firstTerm, input{name: "x", role: roleX, fixed: true})
+var stopGradient = elementwise("StopGradient", firstTerm, input{name: "x", role: roleX, noGrad: true})
 
 var straightThrough = elementwise("StraightThrough", firstTerm,
-	input{name: "value", role: roleX, fixed: true}, input{name: "surrogate", role: roleY})
+	input{name: "value", role: roleX, noGrad: true}, input{name: "surrogate", role: roleY})
 
 func init() {
-	straightThrough.rule = rule2(func(seed, _, _ *Value) (_, dsurrogate *Value) { return nil, seed })
+	straightThrough.rule = rule2(func(upstream, _, _ *Value) (_, dsurrogate *Value) { return nil, upstream })
 }
 
 // ApplyStopGradient adds a copy of x through which no gradient goes.
