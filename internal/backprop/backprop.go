@@ -41,7 +41,7 @@ func InputGrad(cost, x *G.Node) (dx *G.Node, err error) {
 		return nil, err
 	}
 	e := &inputGradEmitter{forward: w.forward, proxies: map[*G.Node]*value{}}
-	grads, err := w.backpropagate(e.seed(cost, w.shared), e)
+	grads, err := w.backpropagate(e.seed(cost, w.aliased), e)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func Grad(cost *G.Node, weights G.Nodes) (nodes G.Nodes, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if nodes, err = e.deliver(grads, w.shared); err != nil {
+	if nodes, err = e.deliver(grads, w.aliased); err != nil {
 		return nil, err
 	}
 	for i, weight := range weights {

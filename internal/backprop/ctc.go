@@ -11,15 +11,18 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// The gradient of CTCLoss comes from the forward-backward method of Graves, Fernández,
-// Gomez and Schmidhuber (2006). It takes the scores as they are, and does not assume
-// that they came from a LogSoftmax.
+// This file has the gradient of CTCLoss, by the forward-backward algorithm of Graves, Fernández, Gomez
+// and Schmidhuber (2006). It treats the scores as arbitrary log-weights. Unlike Gorgonia's gradient, it
+// does not assume that they came from a LogSoftmax.
+//
+// An alignment gives each frame a state, which is one of the target's labels or a blank. The loss is
+// minus the logarithm of the summed weights of all the alignments that spell the target.
 
-// A transcript is one sample's target.
+// A transcript is the target of one sample.
 type transcript struct {
-	states []int // the labels, with the blank, 0, before and after each
-	frames int   // those after them are padding
-	weight float64
+	states []int   // the labels, with the blank, 0, around each: [0 a 0 b 0] for "ab"
+	frames int     // the number of frames that count; later ones are padding
+	weight float64 // of this sample in the loss
 }
 
 func ctcRule(s engine.Site) []*value {
@@ -34,8 +37,8 @@ func ctcRule(s engine.Site) []*value {
 	return firstOrderOnly(s, engine.KernelFunc(gradient), "keep it outside the cost that InputGrad takes")
 }
 
-// readTranscripts takes targets in rows, or one after another in a vector. The shape
-// is that of the scores: frames, samples and classes.
+// readTranscripts checks and unpacks the targets of a batch. They are either the rows of a matrix, or
+// follow one another in a vector. shape is the shape of the scores: (frames, samples, classes).
 func readTranscripts(shape []int, reduction G.Reduction, targets, inputLengths, targetLengths G.Value) ([]transcript, error) {
 	labels, labelsErr := engine.Integers(targets, "targets")
 	frames, framesErr := engine.Integers(inputLengths, "inputLengths")
@@ -76,8 +79,8 @@ func readTranscripts(shape []int, reduction G.Reduction, targets, inputLengths, 
 	return batch, nil
 }
 
-// ctcGrad takes the seed and the scores. A score's gradient is minus the share of the
-// alignments that pass through it.
+// ctcGrad returns the kernel of the gradient. Its inputs are the upstream gradient and the scores. The gradient
+// of a score is minus the fraction of the total weight that belongs to alignments which use that score.
 func ctcGrad[T kernel.Float](batch []transcript, classes int) engine.SliceFunc[T] {
 	return func(dst []T, in [][]T) {
 		clear(dst)
@@ -104,8 +107,9 @@ func ctcGrad[T kernel.Float](batch []transcript, classes int) engine.SliceFunc[T
 	}
 }
 
-// arrivals returns, for each frame and state, the logarithm of the summed weights of
-// the alignments that arrive there, without that frame's own score.
+// arrivals is the forward half of the algorithm. For each frame and state, it returns the logarithm of
+// the summed weights of the partial alignments that arrive there, not counting that frame's own score.
+// Called with the frames and the states reversed, it is the backward half.
 func (t transcript) arrivals(score func(frame, state int) float64, label func(state int) int) [][]float64 {
 	all := make([][]float64, t.frames)
 	for frame := range all {

@@ -10,41 +10,50 @@ import (
 	"github.com/activation/activation/internal/operand"
 )
 
-// This file decides how the values of a gradient become nodes. Gorgonia's compiler lets an op write over
-// a node that nothing will read again, and does not see that a reshaped node shares its input's
-// memory. So a gradient keeps all such nodes alive, as the inputs of a barrier.
+// This file turns the values of a gradient into nodes, for [Grad]. It decides what is fused, what is
+// overwritten and what is kept alive, so that rules need not.
+//
+// Gorgonia's compiler lets an op overwrite an input that no later node reads. But it does not see
+// aliasing. Given r = Reshape(h), it lets an op overwrite r, although the backward pass will still read
+// h from the same memory. So a gradient makes every aliased node an input of a late node, called a
+// barrier. The compiler then sees a later reader for each of them, and overwrites none.
 
-// An emitter gives values their nodes.
+// An emitter adds the nodes for values. Grad, InputGrad and G.Grad each have their own.
 type emitter interface {
 	emit(values ...*value) error
 
-	// adopt returns the value of a node that another package's SymDiff has made of a seed.
+	// adopt returns the value for n, a node that a third-party SymDiff has built from the given upstream gradient.
 	adopt(n *G.Node, upstream *value) *value
 }
 
-// copyNamed returns a copy of v, which merges with no copy of another name.
+// copyNamed returns a copy of v. Copies with different names do not merge into one node. The values in
+// waitsFor become extra inputs, so the copy runs after them.
 func copyNamed(name string, v *value, waitsFor ...*value) *value {
 	op := engine.Custom{Name: name, Result: v.Type, Kernel: engine.CopyFirst, Rule: engine.IdentityRule, InPlace: true}
 	return op.Of(append([]*value{v}, waitsFor...)...)
 }
 
-// barrier returns a copy of v that waits for the others, which stay intact until then.
-func barrier(v *value, shared G.Nodes, others ...*value) *value {
-	return copyNamed("Barrier", v, append(engine.Givens(shared), others...)...)
+// barrier returns a copy of v that also has the aliased nodes and the other values as inputs. The
+// compiler lets no op overwrite those before the barrier has run.
+func barrier(v *value, aliased G.Nodes, others ...*value) *value {
+	return copyNamed("Barrier", v, append(engine.Givens(aliased), others...)...)
 }
 
-// A gradEmitter is for [Grad], whose nodes only one another read until they are delivered.
+// A gradEmitter is the emitter for [Grad]. The user gets only the final gradients, so the nodes before
+// them may be fused and overwritten.
 type gradEmitter struct {
 	*forward
 	weights G.Nodes
-	start   *value
+	start   *value // the gradient of the cost with respect to itself, which is 1
 
-	// private has the values that are made of the seed. No user holds their nodes, and each has memory of its own.
+	// private holds start and the values that are computed from it. These are safe to overwrite, because
+	// no user has their nodes and none of them aliases another.
 	private map[*value]bool
 }
 
 func newGradEmitter(f *forward, cost *G.Node, weights G.Nodes) *gradEmitter {
-	// A weight has one gradient, so this name keeps each call's nodes apart from another's.
+	// A weight can be passed to Grad only once. So naming the start after a weight keeps this call's nodes
+	// from merging with those of another call.
 	start := copyNamed(fmt.Sprint("Start for node ", weights[0].ID()), engine.Given(cost)).Fill(1)
 	return &gradEmitter{forward: f, weights: weights, start: start, private: map[*value]bool{start: true}}
 }
@@ -100,8 +109,9 @@ func fuse(op *engine.Op, dx, dparams *value) {
 
 func zeroing[T kernel.Float](dst []T, _ [][]T) { clear(dst) }
 
-// overwritePrivate returns an op that offers to write over a private input. Whether it is the
-// last to read that, only a machine's compiler knows: a later cost may read the node too.
+// overwritePrivate chooses the op for v's node. If v can be computed in place over a private input, the
+// op offers to do so. The compiler accepts the offer only if the node is the last to read that input.
+// That cannot be decided here, because nodes that read the input may be added later.
 func (e *gradEmitter) overwritePrivate(v *value) G.Op {
 	for i, in := range v.Inputs {
 		if !e.private[in] {
@@ -116,24 +126,26 @@ func (e *gradEmitter) overwritePrivate(v *value) G.Op {
 }
 
 func (e *gradEmitter) adopt(n *G.Node, upstream *value) *value {
-	shared, err := e.survey(n)
+	aliased, err := e.survey(n)
 	if err != nil {
 		return engine.Failed(err)
 	}
-	return barrier(engine.Given(n), shared, upstream)
+	return barrier(engine.Given(n), aliased, upstream)
 }
 
-// deliver gives each gradient a node whose memory is its own, since solvers write over it.
-func (e *gradEmitter) deliver(grads []*value, shared G.Nodes) (G.Nodes, error) {
+// deliver emits the gradients, and returns a node for each. Solvers overwrite a gradient, so each of
+// these nodes has memory that no other node uses afterwards.
+func (e *gradEmitter) deliver(grads []*value, aliased G.Nodes) (G.Nodes, error) {
 	end := e.start
-	if len(shared) > 0 {
-		end = barrier(e.start, shared, grads...)
+	if len(aliased) > 0 {
+		end = barrier(e.start, aliased, grads...)
 	}
 	if err := e.emit(append([]*value{end}, grads...)...); err != nil {
 		return nil, err
 	}
-	// If G.Set reads an op's result, the compiler lets it write over an input that is still to be read.
-	// So of the weights that share a gradient, only the last may offer to.
+	// Several weights may have the same gradient node, as a and b do in a + b. Only the last copy of that
+	// node may offer to overwrite it. The compiler cannot be left to choose: if G.Set reads an op's
+	// result, it lets that op overwrite an input that is still to be read.
 	readers := map[*G.Node]int{}
 	for _, grad := range grads {
 		readers[grad.Node]++
@@ -153,7 +165,8 @@ func (e *gradEmitter) deliver(grads []*value, shared G.Nodes) (G.Nodes, error) {
 	return engine.NodesOf(delivered), nil
 }
 
-// An overwriting is an op that a tape machine calls with one of its inputs for the output, if nothing will read that again.
+// An overwriting wraps an op, and tells the tape machine that it may write the result over one of its
+// inputs. The machine does so only if no later node reads that input.
 type overwriting struct {
 	*engine.Op
 	input  int
@@ -163,6 +176,7 @@ type overwriting struct {
 func (overwriting) ReturnsPtr() bool       { return true }
 func (o overwriting) OverwritesInput() int { return o.input }
 
+// UsePreallocDo works in place if the machine passes the chosen input as the output.
 func (o overwriting) UsePreallocDo(out G.Value, inputs ...G.Value) (G.Value, error) {
 	if o.input < len(inputs) && out == inputs[o.input] {
 		return o.UnsafeDo(inputs...)
@@ -170,7 +184,8 @@ func (o overwriting) UsePreallocDo(out G.Value, inputs ...G.Value) (G.Value, err
 	return o.Op.UsePreallocDo(out, inputs...)
 }
 
-// UnsafeDo gives the result a header of its own, in the result's shape.
+// UnsafeDo writes the result over the chosen input's data. It returns a new tensor header, because the result
+// may have another shape than the input. If the input's memory cannot be reused, it allocates the result.
 func (o overwriting) UnsafeDo(inputs ...G.Value) (G.Value, error) {
 	if o.input < len(inputs) {
 		if out, ok := operand.Reshaped(inputs[o.input], o.result.Dtype, o.result.Shape); ok {

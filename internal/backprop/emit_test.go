@@ -12,7 +12,8 @@ import (
 	"github.com/activation/activation/internal/optest"
 )
 
-// The gradient of a gate's value has the gate for its first input, and the upstream for its second.
+// The op that computes the gradient of a gate's value takes the gate first, and the upstream gradient
+// second.
 func TestAnOpWritesOnlyOverTheInputThatItNames(t *testing.T) {
 	in := optest.Placeholders([]int{2}, []int{2})
 	_, err := activation.Grad(optest.Sum(activation.NewReLUOp().ApplyGate(in[0], in[1])), in[1])
@@ -40,7 +41,7 @@ func TestAnOpWritesOnlyOverTheInputThatItNames(t *testing.T) {
 	}
 }
 
-func TestOnlyTheLastWeightWritesOverASharedGradient(t *testing.T) {
+func TestOnlyTheLastWeightWritesOverACommonGradient(t *testing.T) {
 	in := optest.Placeholders([]int{3}, []int{3})
 	grads, err := activation.Grad(optest.Sum(activation.Tanh(G.Must(G.Add(in[0], in[1])))), in...)
 	optest.Check(t, err)

@@ -10,12 +10,16 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// This file knows the shapes and options for which a stock op gives a wrong value or
-// panics. No gradient of such a value is right. Each function returns the cause and
-// what to write instead, or "". Where Gorgonia returns an error itself, they need not.
+// This file detects the shapes and options for which a stock op computes a wrong value or panics. No
+// gradient of such a value can be right, so Grad, InputGrad and Subgraph refuse the node.
+//
+// Each function whose name ends in Fault checks one node. It returns "" if the node is fine, and
+// otherwise the cause and what to write instead. It need not report a case for which Gorgonia returns
+// an error itself.
 
-// reductionFault follows Gorgonia, which reduces one axis at a time, from the first.
-// Its loop for an axis in the middle loses its place after the first block.
+// reductionFault checks Sum and Max. Gorgonia reduces one axis at a time, in increasing order, so this
+// does the same to the shape. Gorgonia's loop for a middle axis computes wrong offsets after its first
+// block, unless the axis has length 2.
 func reductionFault(n *G.Node, children G.Nodes) string {
 	shape, axes := slices.Clone(children[0].Shape()), sortedAxes(n.Op())
 	if len(slices.Compact(slices.Clone(axes))) < len(axes) || len(axes) > 0 && axes[0] < 0 {
@@ -24,7 +28,7 @@ func reductionFault(n *G.Node, children G.Nodes) string {
 	for done, named := range axes {
 		axis := named - done
 		if axis >= len(shape) {
-			return "" // Gorgonia refuses that
+			return "" // Gorgonia reports this itself.
 		}
 		if axis > 1 && axis < len(shape)-1 && kernel.Size(shape[1:axis]) > 1 && shape[axis] != 2 {
 			return fmt.Sprintf("it is wrong along axis %d; Reshape to three axes, with that one in the middle", named)
@@ -34,6 +38,7 @@ func reductionFault(n *G.Node, children G.Nodes) string {
 	return ""
 }
 
+// sliceFault checks that Gorgonia's shape for a slice agrees with the number of indexes that it selects.
 func sliceFault(n *G.Node, children G.Nodes) string {
 	s := sliced(n.Op(), children[0].Shape())
 	if s.Size() == size(n) {
@@ -43,17 +48,18 @@ func sliceFault(n *G.Node, children G.Nodes) string {
 		"give it a length that the step divides, or Transpose and use ByIndices on axis 0", n.Op(), len(s.Starts)*s.Run, n.Shape())
 }
 
-// isFalseTensor reports whether n's value is a scalar, though the node has axes.
-// Most stock ops panic on that, or pass it on to one that does.
-func isFalseTensor(n *G.Node) bool {
+// isHiddenScalar reports whether n's value will be a scalar although the node's shape has axes. That happens to
+// a slice of one element. Most stock ops panic on such a value, or pass it on to an op that does.
+func isHiddenScalar(n *G.Node) bool {
 	name := stockName(n.Op())
 	if name != "sliceOp" && name != "byIndicesOp" || size(n) != 1 || n.IsScalar() {
 		return false
 	}
-	return name == "sliceOp" || size(engine.Children(n)[0]) == 1 // which ByIndices slices
+	return name == "sliceOp" || size(engine.Children(n)[0]) == 1 // ByIndices slices an input of one element.
 }
 
-func mendsFalseTensor(op G.Op) bool {
+// acceptsHiddenScalar reports whether op works on a node for which [isHiddenScalar] is true.
+func acceptsHiddenScalar(op G.Op) bool {
 	name := stockName(op)
 	return name == "reshapeOp" || name == "readOp" || isOurs(op)
 }
@@ -64,7 +70,9 @@ func yoloFault(*G.Node, G.Nodes) string {
 	return "it writes over its input; use Slice, Exp and this package's Sigmoid"
 }
 
-// softmaxFault is for every use. The graph shows neither which rows will be NaN, nor who took the node for probabilities.
+// softmaxFault refuses every use of SoftMax and LogSoftMax. They return NaN for some rows, and G.Log
+// turns a SoftMax node into a LogSoftMax for all its readers. The graph does not show whether either
+// fault will strike.
 func softmaxFault(n *G.Node, children G.Nodes) string {
 	op := decode[softmaxFields](n.Op())
 	if op.Axis == -1 && children[0].Shape().IsColVec() {
@@ -139,7 +147,8 @@ func maxPoolFault(n *G.Node, children G.Nodes) string {
 	return ""
 }
 
-// averagePoolFault is for a pool that no gradient goes through, such as one of the images.
+// averagePoolFault checks the value of an average pool. The op has no rule, so this only matters where
+// no gradient flows through it, as when it pools the input images.
 func averagePoolFault(n *G.Node, children G.Nodes) string {
 	if w := decode[windowFields](n.Op()); w.Height*w.Width != children[0].Shape()[3] {
 		return "it divides by the image's width; " + averageByHand

@@ -9,14 +9,16 @@ import (
 	"gorgonia.org/tensor"
 )
 
-// This file is the only one that touches Gorgonia's unexported fields. Each struct has some of
-// one type's, under the names in their tags.
+// This file is the only one that touches Gorgonia's unexported fields. Each struct below mirrors some
+// fields of one of Gorgonia's types, and the tag of a field is its name there. [checkFields] verifies
+// that those fields exist, and [decode] copies them by reflection.
 
-// gorgoniaVersion is the one whose ops this package describes. A test fails when the module requires another.
+// gorgoniaVersion is the version of Gorgonia whose ops this package describes. A test fails if go.mod
+// requires another.
 const gorgoniaVersion = "v0.9.18"
 
 type (
-	// axisFields are of Concat, ByIndices and Sparsemax.
+	// axisFields is for Concat, ByIndices and Sparsemax.
 	axisFields struct {
 		Axis int `stock:"axis"`
 	}
@@ -24,7 +26,7 @@ type (
 		Axis int  `stock:"axis"`
 		Log  bool `stock:"isLog"`
 	}
-	// reductionFields are of Sum and Max.
+	// reductionFields is for Sum and Max.
 	reductionFields struct {
 		Axes []int `stock:"along"`
 		Rank int   `stock:"d"`
@@ -48,7 +50,7 @@ type (
 		AxesA []int `stock:"aAxes"`
 		AxesB []int `stock:"bAxes"`
 	}
-	// windowFields are of Im2Col and the pools.
+	// windowFields is for Im2Col and the pools.
 	windowFields struct {
 		Height       int `stock:"h"`
 		Width        int `stock:"w"`
@@ -62,14 +64,15 @@ type (
 		DilationDown   int `stock:"dilationH"`
 		DilationAcross int `stock:"dilationW"`
 	}
-	// poolFields have the pads before the image. Given four, Gorgonia puts the southern and the eastern one there.
+	// poolFields holds the padding above and to the left of the image. When Gorgonia is given four pads,
+	// it uses the ones that it calls south and east for those sides.
 	poolFields struct {
 		windowFields
 		PadDown   int `stock:"padSouth"`
 		PadAcross int `stock:"padEast"`
 	}
 	upsampleFields struct {
-		Repeats int `stock:"stride"` // of each element, beside the first
+		Repeats int `stock:"stride"` // the number of extra copies of each element
 	}
 	batchNormFields struct {
 		Epsilon  float64 `stock:"epsilon"`
@@ -90,14 +93,14 @@ type (
 		ID    int64   `stock:"id"`
 		Value G.Value `stock:"boundTo"`
 	}
-	// lispFields are of the Lisp machine.
+	// lispFields is for the Lisp machine.
 	lispFields struct {
 		Nodes   G.Nodes `stock:"sorted"` // in the order in which they ran
-		Pending int     `stock:"bwd"`    // the calls of DoDiff that are to come after this one
+		Pending int     `stock:"bwd"`    // the number of DoDiff calls still to come after the current one
 	}
 )
 
-// A productKind is one of the forms of Mul.
+// A productKind says which kind of matrix product a stock Mul is. The values are Gorgonia's.
 type productKind byte
 
 const (
@@ -110,8 +113,8 @@ const (
 
 func structOf[Fields any]() reflect.Type { return reflect.TypeOf(*new(Fields)) }
 
-// checkFields reports whether one of Gorgonia's types has the fields that ours stands for.
-// A program may be built on a later Gorgonia than this module requires.
+// checkFields returns an error unless Gorgonia's type stock has every field that the struct ours mirrors. A
+// program may be built with a later Gorgonia than this module requires, in which the fields may differ.
 func checkFields(ours, stock reflect.Type) error {
 	for _, want := range reflect.VisibleFields(ours) {
 		name := want.Tag.Get("stock")
@@ -123,7 +126,8 @@ func checkFields(ours, stock reflect.Type) error {
 	return nil
 }
 
-// decode returns the fields of an op that has passed checkFields. Their slices are the op's own.
+// decode copies the fields of an op, which must have passed checkFields. Slices in the result are the
+// op's own, so the caller must not change them.
 func decode[Fields any](op G.Op) (fields Fields) {
 	from := reflect.Indirect(reflect.ValueOf(op))
 	if !from.CanAddr() {
@@ -144,33 +148,34 @@ func copyFields(ours, stock reflect.Value) {
 	}
 }
 
-// exposed returns a field as if it were exported.
+// exposed returns an unexported field of a struct in a form that can be read and set.
 func exposed(stock reflect.Value, name string) reflect.Value {
 	field := stock.FieldByName(name)
 	return reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem()
 }
 
-// valueSlot returns where a node holds its value.
+// valueSlot returns a pointer to the field in which n holds its value.
 func valueSlot(n *G.Node) *G.Value {
 	return exposed(reflect.ValueOf(n).Elem(), "boundTo").Addr().Interface().(*G.Value)
 }
 
 func setID(n *G.Node, id int64) { exposed(reflect.ValueOf(n).Elem(), "id").SetInt(id) }
 
-// sortedAxes returns those of a Sum or a Max.
+// sortedAxes returns the axes that a Sum or a Max reduces, in increasing order.
 func sortedAxes(op G.Op) []int {
 	axes := slices.Clone(decode[reductionFields](op).Axes)
 	slices.Sort(axes)
 	return axes
 }
 
-// A lispMachine is one that is in its backward pass.
+// A lispMachine gives access to a Lisp machine that is in its backward pass.
 type lispMachine struct {
 	lispFields
 	stock reflect.Value
 }
 
-// lispMachineOf returns nil if it is not that machine which calls a DoDiff.
+// lispMachineOf returns the Lisp machine that passed ctx to a DoDiff method, or nil if the caller is
+// something else.
 func lispMachineOf(ctx G.ExecutionContext) (*lispMachine, error) {
 	m := &lispMachine{stock: reflect.Indirect(reflect.ValueOf(ctx.External))}
 	if reflect.TypeOf(ctx.External) != reflect.TypeOf(G.NewLispMachine).Out(0) {
@@ -183,5 +188,5 @@ func lispMachineOf(ctx G.ExecutionContext) (*lispMachine, error) {
 	return m, nil
 }
 
-// finish ends the backward pass after the present call of DoDiff.
+// finish makes the machine end its backward pass when the current call of DoDiff returns.
 func (m *lispMachine) finish() { exposed(m.stock, "bwd").SetInt(0) }

@@ -35,7 +35,7 @@ func (f *forward) survey(root *G.Node) (shared G.Nodes, err error) {
 				err = checkValue(n, f.children[n])
 			}
 		}
-		if sharedBy(n, f.children[n]) != nil && !broadcastsInput(parent, n, f.children[n][0]) {
+		if aliasedBy(n, f.children[n]) != nil && !broadcastsInput(parent, n, f.children[n][0]) {
 			shared = f.appendSharers(shared, n)
 		}
 	}
@@ -49,7 +49,7 @@ func (f *forward) appendSharers(shared G.Nodes, n *G.Node) G.Nodes {
 		return shared
 	}
 	f.shares[n], shared = true, append(shared, n)
-	for _, source := range sharedBy(n, f.children[n]) {
+	for _, source := range aliasedBy(n, f.children[n]) {
 		shared = f.appendSharers(shared, source)
 	}
 	return shared
@@ -67,7 +67,7 @@ func (f *forward) sharersElsewhere(g *G.ExprGraph) (shared G.Nodes) {
 			continue
 		}
 		// A gradient must not come to need an input that the cost does not.
-		if children := engine.Children(n); sharedBy(n, children) != nil && !slices.ContainsFunc(children, unknown) {
+		if children := engine.Children(n); aliasedBy(n, children) != nil && !slices.ContainsFunc(children, unknown) {
 			f.children[n] = children
 			shared = f.appendSharers(shared, n)
 		}

@@ -8,16 +8,20 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// A linear is a linear map that repeats, selects, scales or adds up elements. Its
-// derivative is its adjoint, and the adjoint's is the map again, so it has every order.
+// A linear is a linear map on tensors, such as one that repeats, selects, scales or adds up elements.
+// It has a kernel for the map and one for its adjoint, which multiplies by the transposed matrix. For
+// example, the adjoint of repeating is summing.
+//
+// The gradient of a linear map is its adjoint applied to the upstream gradient, and the adjoint of the
+// adjoint is the map again. So the two kernels give derivatives of every order.
 type linear struct {
 	name          string
-	forward, back engine.Kernel
-	reversed      bool
-	inPlace       bool
+	forward, back engine.Kernel // the map and its adjoint
+	reversed      bool          // this linear is the adjoint, and runs back
+	inPlace       bool          // both kernels may write over their first input
 }
 
-// scaling returns a map that multiplies each element by a number.
+// scaling returns a map that multiplies each element by a number. Such a map is its own adjoint.
 func scaling(name string, k engine.Kernel) linear {
 	return linear{name: name, forward: k, back: k, inPlace: true}
 }
@@ -27,7 +31,7 @@ func (m linear) adjoint() linear {
 	return m
 }
 
-// of applies m to x. The further inputs, such as indexes, say where the elements go, and have no gradient.
+// of applies m to x. Any further inputs, such as indexes, determine the map and have no gradient.
 func (m linear) of(result engine.Type, x *value, further ...*value) *value {
 	op := engine.Custom{Name: m.name, Result: result, Kernel: m.forward, InPlace: m.inPlace}
 	if m.reversed {
@@ -37,13 +41,13 @@ func (m linear) of(result engine.Type, x *value, further ...*value) *value {
 	return op.Of(append([]*value{x}, further...)...)
 }
 
-// adjointOf is the gradient of an op that applies m to its first input.
+// adjointOf returns the gradient at a site whose op applies m to its first input.
 func adjointOf(s engine.Site, m linear, further ...*value) []*value {
 	return []*value{m.adjoint().of(s.Inputs[0].Type, s.Upstream, further...)}
 }
 
-// broadcast returns the map that repeats a tensor to the shape, along the given axes.
-// Its adjoint sums in float64, so that a long sum does not drift.
+// broadcast returns the map that repeats a tensor along the given axes, to give it the shape. The
+// adjoint sums along those axes. It does so in float64, so that long sums stay accurate.
 func broadcast(shape []int, along ...int) linear {
 	var pairing kernel.Pairing
 	pairing.Set(slices.Clone(shape), func(axis int) bool { return !slices.Contains(along, axis) })
@@ -57,20 +61,21 @@ func broadcast(shape []int, along ...int) linear {
 func repeating[T kernel.Float](pairing kernel.Pairing) engine.SliceFunc[T] {
 	return func(dst []T, in [][]T) {
 		all := kernel.View[T]{Data: dst}
-		shared := &kernel.Shared[T]{Pairing: pairing, Values: in}
-		kernel.RunMap(kernel.Repeat, all, &kernel.Args[T]{X: all, Size: len(dst), Shared: shared})
+		repeated := &kernel.Shared[T]{Pairing: pairing, Values: in}
+		kernel.RunMap(kernel.Repeat, all, &kernel.Args[T]{X: all, Size: len(dst), Shared: repeated})
 	}
 }
 
 func summing[T kernel.Float](pairing kernel.Pairing) engine.SliceFunc[T] {
 	return func(dst []T, in [][]T) {
 		all := kernel.View[T]{Data: in[0]}
-		shared := &kernel.Shared[T]{Pairing: pairing}
-		kernel.RunTotals(kernel.Total, dst, nil, &kernel.Args[T]{X: all, Size: len(in[0]), Shared: shared})
+		repeated := &kernel.Shared[T]{Pairing: pairing}
+		kernel.RunTotals(kernel.Total, dst, nil, &kernel.Args[T]{X: all, Size: len(in[0]), Shared: repeated})
 	}
 }
 
-// expand gives x the shape, by repeating it if it is a single number.
+// expand gives x the shape. x must either have the right number of elements, or be a single number,
+// which is then repeated.
 func expand(x *value, shape []int) *value {
 	if x.Size() == kernel.Size(shape) {
 		return x.Reshape(x.WithShape(shape...))
@@ -78,7 +83,7 @@ func expand(x *value, shape []int) *value {
 	return broadcast([]int{kernel.Size(shape)}, 0).of(x.WithShape(shape...), x)
 }
 
-// contract is the adjoint of expand, back to the elements of x.
+// contract is the adjoint of expand. Given the gradient g of the expanded x, it returns the gradient of x.
 func contract(g, x *value) *value {
 	if g.Size() == x.Size() {
 		return g
@@ -86,8 +91,9 @@ func contract(g, x *value) *value {
 	return broadcast([]int{g.Size()}, 0).adjoint().of(x.Type, g)
 }
 
-// permute takes x for a tensor of the given shape, and puts its axes in a new order.
+// permute reads x as a tensor of the given shape, and puts its axes in the given order.
 func permute(x *value, shape, order []int, result engine.Type) *value {
+	// Moving only axes of length 1 leaves the elements in their order.
 	if slices.IsSorted(slices.DeleteFunc(slices.Clone(order), func(axis int) bool { return shape[axis] == 1 })) {
 		return x.Reshape(result)
 	}
@@ -104,7 +110,7 @@ func unpermute(x *value, shape, order []int, result engine.Type) *value {
 	return permute(x, kernel.Reorder(shape, order), invert(order), result)
 }
 
-// invert returns the order of axes that leads back.
+// invert returns the inverse of a permutation.
 func invert(order []int) []int {
 	inverse := make([]int, len(order))
 	for to, from := range order {
@@ -119,8 +125,8 @@ func permuting[T kernel.Float](shape, order []int) engine.SliceFunc[T] {
 	return func(dst []T, in [][]T) { kernel.Copy(permuted, dst, to, in[0], from) }
 }
 
-// lastly returns the order of axes that puts the given ones at the end.
-func lastly(rank int, axes []int) (order []int) {
+// axesLast returns the permutation that moves the given axes to the end.
+func axesLast(rank int, axes []int) (order []int) {
 	for axis := 0; axis < rank; axis++ {
 		if !slices.Contains(axes, axis) {
 			order = append(order, axis)
@@ -133,7 +139,8 @@ func transposeRule(s engine.Site) []*value {
 	return []*value{unpermute(s.Upstream, inputShape(s), decode[transposeFields](s.Stock).Order, s.Inputs[0].Type)}
 }
 
-// repeatRule is for the op of a broadcast, which repeats each index of an axis in turn.
+// repeatRule is the rule of the op that Gorgonia's broadcasts are made of. It repeats each index of one
+// axis in place, so [a b] becomes [a a b b].
 func repeatRule(s engine.Site) []*value {
 	shape, times := inputShape(s), s.Output.Size()/max(s.Inputs[0].Size(), 1)
 	if times == 1 {

@@ -150,7 +150,7 @@ func addGradients(ctx G.ExecutionContext, n *G.Node) error {
 	if !passesGradient(n, children) || !hasGradient(n) {
 		return nil
 	}
-	if !isForeign(n.Op()) {
+	if !isThirdParty(n.Op()) {
 		return addByRule(n, children)
 	}
 	if op, ok := n.Op().(G.ADOp); ok {

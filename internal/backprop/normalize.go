@@ -10,14 +10,16 @@ import (
 
 const normalizeByHand = "normalize with Mean, Square and Sqrt"
 
-// normalizationGrad takes the seed and the input.
+// normalizationGrad returns the kernel of a normalization's gradient. Its inputs are the upstream
+// gradient and the normalization's input.
 func normalizationGrad(n kernel.Normalization) engine.Kernel {
 	return engine.OnFloats(2,
 		func(dst []float32, in [][]float32) { kernel.NormalizationGrad(n, dst, in[0], in[1]) },
 		func(dst []float64, in [][]float64) { kernel.NormalizationGrad(n, dst, in[0], in[1]) })
 }
 
-// batchNormRule reads the mode and the running variances on each run.
+// batchNormRule is the rule of BatchNorm. The op's mode and running variances change, so the kernel
+// reads them on each run.
 func batchNormRule(s engine.Site) []*value {
 	op, channels := s.Stock.(*G.BatchNormOp), kernel.AxisOf(inputShape(s), 1)
 	gradient := func(c *engine.Call) error {

@@ -15,8 +15,8 @@ import (
 
 type jet = calculus.Jet
 
-// unary holds the gradient op of each stock function of one element, by its name.
-// A function may differ from the stock one by a constant.
+// unary returns the gradient op of each stock elementwise function, by the function's name. Only the
+// derivatives are used, so a function here may differ from the stock one by a constant, as exp does from expm1.
 var unary = sync.OnceValue(func() map[string]*engine.Op {
 	grads := map[string]*engine.Op{}
 	for name, f := range map[string]calculus.Function{
@@ -35,13 +35,14 @@ var unary = sync.OnceValue(func() map[string]*engine.Op {
 	return grads
 })
 
-// symbol returns what an elementwise op prints itself as, such as "tanh" or "+".
+// symbol returns the name under which a stock elementwise op prints itself, such as "tanh" or "+".
 func symbol(op G.Op) string { return strings.Fields(op.String())[0] }
 
 func unaryRule(s engine.Site) []*value {
 	return []*value{unary()[symbol(s.Stock)].Of(s.Upstream, s.Inputs[0])}
 }
 
+// binaryRule is the rule of +, −, ×, ÷ and ^. Either input may be a scalar beside a tensor.
 func binaryRule(s engine.Site) []*value {
 	x, y, g := expand(s.Inputs[0], s.Output.Shape), expand(s.Inputs[1], s.Output.Shape), s.Upstream
 	dx, dy := g, g
@@ -59,7 +60,7 @@ func binaryRule(s engine.Site) []*value {
 	return []*value{contract(dx, s.Inputs[0]), contract(dy, s.Inputs[1])}
 }
 
-// A powerOrder says how often x^y has been differentiated by each of the two.
+// A powerOrder says how many times x^y has been differentiated in x and in y.
 type powerOrder struct{ byBase, byExponent int }
 
 // gradients returns the gradients of x and y for the derivative of order o, given the upstream gradient g.
@@ -69,6 +70,7 @@ func (o powerOrder) gradients(g, x, y *value) (dx, dy *value) {
 	return dx, dy
 }
 
+// power returns the derivative of x^y that has the given order.
 func power(order powerOrder, x, y *value) *value {
 	rule := func(s engine.Site) []*value {
 		dx, dy := order.gradients(s.Upstream, s.Inputs[0], s.Inputs[1])
@@ -80,7 +82,11 @@ func power(order powerOrder, x, y *value) *value {
 	}.Of(x, y)
 }
 
-// powerDerivative is x^(y − byBase) times a polynomial in log x.
+// powerDerivative returns the kernel of a derivative of x^y.
+//
+// Every such derivative is x^(y − byBase) times a polynomial in log x, whose coefficients are c. The
+// derivatives in y give x^y·(log x)^byExponent. Each derivative in x then turns x^a·P(log x) into
+// x^(a − 1)·(a·P + P′)(log x).
 func powerDerivative[T kernel.Float](order powerOrder) engine.SliceFunc[T] {
 	return func(dst []T, in [][]T) {
 		degree := order.byExponent
@@ -106,7 +112,8 @@ func powerDerivative[T kernel.Float](order powerOrder) engine.SliceFunc[T] {
 	}
 }
 
-// betweenRule gives a tie to the first input, as Gorgonia does.
+// betweenRule is the rule of MinBetween and MaxBetween. Where the inputs are equal, the first gets the
+// gradient, as in Gorgonia.
 func betweenRule(s engine.Site) (grads []*value) {
 	x := expand(s.Inputs[0], s.Output.Shape)
 	for i, in := range s.Inputs {
@@ -116,6 +123,8 @@ func betweenRule(s engine.Site) (grads []*value) {
 	return grads
 }
 
+// choosing passes on the upstream gradient where the result came from the first input or, if first is
+// false, from the second. It writes 0 elsewhere.
 func choosing[T kernel.Float](first bool) engine.SliceFunc[T] {
 	return func(dst []T, in [][]T) {
 		g, x, result := in[0], in[1], in[2]
@@ -128,13 +137,15 @@ func choosing[T kernel.Float](first bool) engine.SliceFunc[T] {
 	}
 }
 
-// dropoutRule reads the mode on each run.
+// dropoutRule is the rule of Gorgonia's Dropout. The op may switch between training and evaluation, so
+// the kernel reads its mode on each run.
 func dropoutRule(s engine.Site) []*value {
 	kept := scaling(uniqueName(s, "Kept"), engine.OnFloats(3, keeping[float32](s.Stock), keeping[float64](s.Stock)))
 	return adjointOf(s, kept, s.Inputs[0], s.Output)
 }
 
-// keeping reads the draw from the result. An input of 0 hides its draw, and gets the mean slope, 1.
+// keeping returns the kernel of Dropout's gradient. It tells from the result which elements were
+// dropped. Where the input is 0 the result is 0 either way, so it uses the expected slope, which is 1.
 func keeping[T kernel.Float](op G.Op) engine.SliceFunc[T] {
 	return func(dst []T, in [][]T) {
 		g, x, result, now := in[0], in[1], in[2], decode[dropoutFields](op)
@@ -151,7 +162,7 @@ func keeping[T kernel.Float](op G.Op) engine.SliceFunc[T] {
 	}
 }
 
-// sparsemaxRule is for rows that lie in one piece, since no others have a right value.
+// sparsemaxRule assumes that each row is contiguous in memory. sparsemaxFault refuses all other uses.
 func sparsemaxRule(s engine.Site) []*value {
 	shape := inputShape(s)
 	width := shape[(decode[axisFields](s.Stock).Axis+len(shape))%len(shape)]
@@ -159,7 +170,8 @@ func sparsemaxRule(s engine.Site) []*value {
 	return adjointOf(s, linear{name: fmt.Sprint("Sparsemax", width), forward: symmetric, back: symmetric}, s.Output)
 }
 
-// centring takes g less its mean over the places of a row where p is not 0, and 0 elsewhere.
+// centring returns the kernel that multiplies g by the Jacobian of Sparsemax, whose result is p. In each row,
+// it subtracts from g the mean of g over the elements where p is not 0. It writes 0 where p is 0.
 func centring[T kernel.Float](width int) engine.SliceFunc[T] {
 	return func(dst []T, in [][]T) {
 		for start := 0; start < len(dst); start += width {

@@ -10,7 +10,8 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// multiply runs on the BLAS that Gorgonia uses. Every form of Mul is such a product, and so are its gradients.
+// multiply returns the matrix product p of x and y, computed by the BLAS that Gorgonia is set to use.
+// Every kind of stock Mul is such a product, and so are its gradients.
 func multiply(p kernel.Product, x, y *value, result engine.Type) *value {
 	rule := func(s engine.Site) []*value { return productGrads(p, s.Inputs[0], s.Inputs[1], s.Upstream) }
 	return engine.Custom{
@@ -42,7 +43,7 @@ func productGrads(p kernel.Product, x, y, g *value) []*value {
 	return []*value{dx, dy}
 }
 
-// productOf returns the product that a stock op makes of two shapes.
+// productOf returns the matrix product that a stock op computes on inputs of the shapes x and y.
 func productOf(op productFields, x, y tensor.Shape) kernel.Product {
 	p := kernel.Product{Batch: 1, TransA: op.TransA, TransB: op.TransB}
 	switch op.Kind {
@@ -65,7 +66,8 @@ func productRule(s engine.Site) []*value {
 	return productGrads(productOf(decode[productFields](s.Stock), x.Shape, y.Shape), x, y, s.Upstream)
 }
 
-// tensordotRule moves the contracted axes to the end, which leaves a matrix product.
+// tensordotRule moves the contracted axes of both inputs to the end. That turns Tensordot into a matrix
+// product, whose gradients are then permuted back.
 func tensordotRule(s engine.Site) []*value {
 	var matrices [2]*value
 	var orders [2][]int
@@ -76,7 +78,7 @@ func tensordotRule(s engine.Site) []*value {
 	}
 	for i, axes := range [][]int{op.AxesA, op.AxesB} {
 		in := s.Inputs[i]
-		rows[i], orders[i] = in.Size()/max(inner, 1), lastly(len(in.Shape), axes)
+		rows[i], orders[i] = in.Size()/max(inner, 1), axesLast(len(in.Shape), axes)
 		matrices[i] = permute(in, in.Shape, orders[i], in.WithShape(rows[i], inner))
 	}
 	p := kernel.Product{Batch: 1, M: rows[0], K: inner, N: rows[1], TransB: true}

@@ -86,8 +86,8 @@ func newProxy(n *G.Node, children []*value) *value {
 	wanted := flows(op, len(children))
 	rule := func(s engine.Site) []*value {
 		own := ruleOf(op)
-		if isForeign(op) {
-			own = foreignRule(op, wanted, plainEmitter{})
+		if isThirdParty(op) {
+			own = thirdPartyRule(op, wanted, plainEmitter{})
 		}
 		s.Inputs = s.Inputs[1:]
 		return append([]*value{nil}, own.Gradients(s, wanted)...)

@@ -56,7 +56,7 @@ func resultsOf(f *forward, roots G.Nodes) *results {
 			sources[n] = G.Nodes{n}
 			continue
 		}
-		for _, child := range sharedBy(n, f.children[n]) {
+		for _, child := range aliasedBy(n, f.children[n]) {
 			sources[n] = append(sources[n], sources[child]...).Set()
 		}
 		if isOpaque(n.Op()) {

@@ -14,13 +14,15 @@ import (
 // inputShape returns a copy of the shape of the site's first input.
 func inputShape(s engine.Site) tensor.Shape { return slices.Clone(s.Inputs[0].Shape) }
 
-// uniqueName is for an op that reads the stock op's state, and so must not merge with
-// that of another site.
+// uniqueName returns a name that no other site has. A gradient op that reads its stock op's state at
+// run time needs one, so that its node does not merge with another site's.
 func uniqueName(s engine.Site, name string) string {
 	return fmt.Sprint(name, " at node ", s.Output.Node.ID())
 }
 
-// ruleOf returns the rule of one of our ops or Gorgonia's. It is nil if the derivative is 0.
+// ruleOf returns the rule of a stock op, or of one of this module's ops. For one of this module's whose
+// derivative is 0, it returns nil. For a stock op that has no rule, the gradients are errors that say
+// what to write instead.
 func ruleOf(op G.Op) engine.Rule {
 	if _, ok := op.(proxyOp); ok {
 		return engine.IdentityRule
@@ -42,11 +44,13 @@ func ruleOf(op G.Op) engine.Rule {
 	}
 }
 
-// foreignRule is the rule of another package's op. It gives SymDiff copies, since the nodes
-// that it adds may write over what they get.
-func foreignRule(op G.Op, wanted []bool, e emitter) engine.Rule {
+// thirdPartyRule returns a rule that calls the SymDiff method of a third-party op.
+//
+// SymDiff takes nodes and not values, so the rule has e emit them first. It passes copies, because the
+// nodes that SymDiff adds may overwrite their inputs.
+func thirdPartyRule(op G.Op, wanted []bool, e emitter) engine.Rule {
 	return func(s engine.Site) []*value {
-		upstream, output, inputs := copyNamed("Seed for a SymDiff", s.Upstream), s.Output.Copy(), slices.Clone(s.Inputs)
+		upstream, output, inputs := copyNamed("Upstream gradient for a SymDiff", s.Upstream), s.Output.Copy(), slices.Clone(s.Inputs)
 		for i, in := range inputs {
 			if isFloat(in.Node) {
 				inputs[i] = in.Copy()
@@ -77,10 +81,12 @@ func foreignRule(op G.Op, wanted []bool, e emitter) engine.Rule {
 	}
 }
 
+// both is Custom.Differentiable for an op with two inputs that both have gradients.
 func both(int) bool { return true }
 
-// firstOrderOnly returns the gradient of the first input, from an op that has no
-// derivative. Its kernel gets the seed, and then the site's inputs.
+// firstOrderOnly returns the gradient of the site's first input, as computed by the kernel k. The
+// kernel gets the upstream gradient, followed by the site's inputs. Differentiating the result again is
+// an error, which ends with the advice instead.
 func firstOrderOnly(s engine.Site, k engine.Kernel, instead string) []*value {
 	known, _ := lookup(s.Stock)
 	refusal := engine.Failed(errors.Errorf("Gorgonia has no right second derivative of %s; %s", known.name, instead))

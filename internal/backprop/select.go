@@ -14,7 +14,7 @@ import (
 
 // This file has the rules of the stock ops that select some indexes of one axis.
 
-// sliced returns what a stock slice op takes of a tensor, as it now stands.
+// sliced returns the indexes that a stock slice op currently selects from a tensor of the given shape.
 func sliced(stock G.Op, shape tensor.Shape) kernel.Selection {
 	op := decode[sliceFields](stock)
 	s := kernel.Selection{Axis: kernel.AxisOf(shape, op.Axis), Starts: []int{0}, Run: shape[op.Axis]}
@@ -32,7 +32,8 @@ func sliced(stock G.Op, shape tensor.Shape) kernel.Selection {
 	return s
 }
 
-// sliceRule reads the bounds again on each run, since G.UnsafeLet can move a slice.
+// sliceRule is the rule of Slice. Its kernel reads the bounds again on each run, because G.UnsafeLet
+// can change them.
 func sliceRule(s engine.Site) []*value {
 	op, shape, elements := s.Stock, inputShape(s), s.Output.Size()
 	current := func([]G.Value) (kernel.Selection, error) {

@@ -11,35 +11,41 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-// A stockOp is what is known of one of Gorgonia's op types.
+// A stockOp describes one of Gorgonia's own op types, which this package calls stock ops.
 type stockOp struct {
-	name   string       // as users know it
-	fields reflect.Type // the struct that is decoded from it, if any
+	name   string       // the name that users know, for errors
+	fields reflect.Type // the struct in fields.go that its private fields are read into, if any
 
-	// An op without a rule is refused, and instead is the advice for that.
+	// rule is the op's derivative. If there is none, a gradient through the op is refused, and instead
+	// tells the user what to write in its place.
 	rule    engine.Rule
 	instead string
 
-	// flows says into which inputs a gradient flows, where DiffWRT is wrong or missing.
+	// flows says, for each input, whether a gradient flows back into it. It is only set where the op's own
+	// DiffWRT method is wrong or missing.
 	flows []bool
 
-	// fault says what is wrong with a node's value and what to write instead, or "".
+	// fault is set if Gorgonia computes a wrong value for some uses of the op. See faults.go.
 	fault func(n *G.Node, children G.Nodes) string
 
-	// trusted reports that a node's own SymDiff is right. If it is nil, it never is.
+	// trusted reports whether the op's own SymDiff is known to be right for a node. If trusted is nil,
+	// that SymDiff is never relied on.
 	trusted func(n *G.Node) bool
 
-	// shares reports that a node's value may be the memory of its first child.
-	shares func(n *G.Node, children G.Nodes) bool
+	// aliases reports whether a node's value may be in the same memory as its first child's. If aliases is
+	// nil, it never is.
+	aliases func(n *G.Node, children G.Nodes) bool
 }
 
-// stock is the table, by the names of the types. Any other op of Gorgonia's is refused.
+// stock describes each stock op that this package knows, by the name of its Go type. A gradient through
+// any other stock op is refused.
 var stock map[string]stockOp
 
-// wrongUnary names the stock functions whose own derivative is wrong on both machines.
+// wrongUnary lists the stock elementwise functions whose own derivative is wrong on both machines.
 var wrongUnary = []string{"log2", "invSqrt"}
 
-// The rules refer to the table, which an initializer may not.
+// The table is filled in here because some rules refer to it, which would be an initialization cycle in
+// its declaration.
 func init() {
 	none, first, two := []bool{false}, []bool{true}, []bool{true, true}
 	always := func(*G.Node, G.Nodes) bool { return true }
@@ -58,19 +64,19 @@ func init() {
 		"minBetween":  {name: "MinBetween", rule: betweenRule, flows: two},
 		"maxBetween":  {name: "MaxBetween", rule: betweenRule, flows: two},
 		"dtConvOp":    {name: "ConvType", flows: none}, // it only converts to and from integers
-		"dropoutOp":   {name: "Dropout", fields: structOf[dropoutFields](), rule: dropoutRule, shares: always},
+		"dropoutOp":   {name: "Dropout", fields: structOf[dropoutFields](), rule: dropoutRule, aliases: always},
 		"softmaxOp":   {name: "SoftMax", fields: structOf[softmaxFields](), fault: softmaxFault},
 		"sparsemaxOp": {name: "Sparsemax", fields: structOf[axisFields](), rule: sparsemaxRule, fault: sparsemaxFault},
 
 		"linAlgBinOp": {name: "Mul", fields: structOf[productFields](), rule: productRule, trusted: ofMatrices},
 		"tensordotOp": {name: "Tensordot", fields: structOf[tensordotFields](), rule: tensordotRule, fault: tensordotFault},
 
-		"reshapeOp":   {name: "Reshape", rule: engine.IdentityRule, shares: always, trusted: isMatrix},
-		"repeatOp":    {name: "a broadcast", fields: structOf[repeatFields](), rule: repeatRule, fault: repeatFault, shares: sameSize, trusted: isMatrix},
-		"concatOp":    {name: "Concat", fields: structOf[axisFields](), rule: concatRule, fault: concatFault, shares: sameSize},
-		"sliceOp":     {name: "Slice", fields: structOf[sliceFields](), rule: sliceRule, fault: sliceFault, shares: sameSize},
+		"reshapeOp":   {name: "Reshape", rule: engine.IdentityRule, aliases: always, trusted: isMatrix},
+		"repeatOp":    {name: "a broadcast", fields: structOf[repeatFields](), rule: repeatRule, fault: repeatFault, aliases: sameSize, trusted: isMatrix},
+		"concatOp":    {name: "Concat", fields: structOf[axisFields](), rule: concatRule, fault: concatFault, aliases: sameSize},
+		"sliceOp":     {name: "Slice", fields: structOf[sliceFields](), rule: sliceRule, fault: sliceFault, aliases: sameSize},
 		"transposeOp": {name: "Transpose", fields: structOf[transposeFields](), rule: transposeRule},
-		"byIndicesOp": {name: "ByIndices", fields: structOf[axisFields](), rule: byIndicesRule, fault: byIndicesFault, shares: single},
+		"byIndicesOp": {name: "ByIndices", fields: structOf[axisFields](), rule: byIndicesRule, fault: byIndicesFault, aliases: single},
 		"sumOp":       {name: "Sum or Mean", fields: structOf[reductionFields](), rule: sumRule, fault: reductionFault, trusted: ofLowRank},
 		"maxOp":       {name: "Max", fields: structOf[reductionFields](), rule: maxRule, fault: reductionFault},
 		"sizeOp":      {name: "SizeOf", flows: none},
@@ -96,13 +102,13 @@ var (
 	gorgoniaPath = reflect.TypeOf(G.Node{}).PkgPath()
 	ownPath      = reflect.TypeOf(stockOp{}).PkgPath()
 
-	// knownPackages are Gorgonia's, and those of this module that declare ops.
+	// knownPackages lists Gorgonia, and the packages of this module that declare ops.
 	knownPackages = []string{gorgoniaPath, ownPath, reflect.TypeOf(engine.Op{}).PkgPath(), strings.TrimSuffix(ownPath, "/internal/backprop")}
 )
 
 func goType(op G.Op) reflect.Type { return reflect.Indirect(reflect.ValueOf(op)).Type() }
 
-// stockName returns the name of op's type if it is one of Gorgonia's, or "".
+// stockName returns the name of op's Go type if op is a stock op, and "" otherwise.
 func stockName(op G.Op) string {
 	if op == nil || goType(op).PkgPath() != gorgoniaPath {
 		return ""
@@ -110,20 +116,22 @@ func stockName(op G.Op) string {
 	return goType(op).Name()
 }
 
-// isForeign reports whether op is neither Gorgonia's nor this module's. One that embeds
-// an op of ours is foreign, since it may have a SymDiff of its own.
-func isForeign(op G.Op) bool { return !slices.Contains(knownPackages, goType(op).PkgPath()) }
+// isThirdParty reports whether op comes from neither Gorgonia nor this module. A third-party op that
+// embeds one of ours still counts, because it may have its own SymDiff.
+func isThirdParty(op G.Op) bool { return !slices.Contains(knownPackages, goType(op).PkgPath()) }
 
-// isOurs reports whether op is this module's.
-func isOurs(op G.Op) bool { return op != nil && !isForeign(op) && stockName(op) == "" }
+// isOurs reports whether op comes from this module.
+func isOurs(op G.Op) bool { return op != nil && !isThirdParty(op) && stockName(op) == "" }
 
-// isOpaque reports whether nothing is known of what op does with its inputs. It may keep them, or return one.
+// isOpaque reports whether op is a third-party op, or a stock op that is not in the table. Nothing is known of
+// what such an op does with its inputs: it may keep a reference to one, or return one as its result.
 func isOpaque(op G.Op) bool {
 	_, listed := stock[stockName(op)]
 	return op != nil && !isOurs(op) && !listed
 }
 
-// lookup returns what is known of op, if it is one of Gorgonia's.
+// lookup returns the description of op, and reports whether op is a stock op. A stock op that is not in the
+// table gets a description without a rule. Such ops usually come from G.Grad, so the advice is about that.
 func lookup(op G.Op) (known stockOp, isStock bool) {
 	name := stockName(op)
 	if name == "" {
@@ -136,8 +144,9 @@ func lookup(op G.Op) (known stockOp, isStock bool) {
 	return known, true
 }
 
-// flows reports whether a gradient flows into each of an op's inputs. For an op that
-// cannot be differentiated it does, so that the op is noticed.
+// flows reports, for each of an op's inputs, whether a gradient flows back into it from the op's
+// result. For an op that cannot be differentiated it reports true for all, so that the walk visits the
+// op and refuses it. Reporting false would silently give a gradient of 0.
 func flows(op G.Op, inputs int) []bool {
 	wrt := make([]bool, inputs)
 	known, isStock := lookup(op)
@@ -165,6 +174,7 @@ func passesGradient(n *G.Node, children G.Nodes) bool {
 	return slices.Contains(flows(n.Op(), len(children)), true)
 }
 
+// checkDifferentiable returns an error if op has neither a rule nor a third-party SymDiff.
 func checkDifferentiable(op G.Op) error {
 	known, isStock := lookup(op)
 	_, differentiable := op.(G.SDOp)
@@ -178,7 +188,8 @@ func checkDifferentiable(op G.Op) error {
 	}
 }
 
-// checkKnown refuses a stock op whose fields are not those that this package reads.
+// checkKnown returns an error if op is a stock op that lacks the private fields that this package
+// reads. That can happen with another version of Gorgonia.
 func checkKnown(op G.Op) error {
 	if known, _ := lookup(op); known.fields != nil {
 		return checkFields(known.fields, goType(op))
@@ -186,13 +197,13 @@ func checkKnown(op G.Op) error {
 	return nil
 }
 
-// checkValue refuses a node whose value Gorgonia gets wrong, or fails to compute.
+// checkValue returns an error if Gorgonia would compute a wrong value for n, or panic while computing it.
 func checkValue(n *G.Node, children G.Nodes) error {
 	if err := checkKnown(n.Op()); err != nil {
 		return err
 	}
 	for _, child := range children {
-		if isFalseTensor(child) && !mendsFalseTensor(n.Op()) {
+		if isHiddenScalar(child) && !acceptsHiddenScalar(n.Op()) {
 			source, _ := lookup(child.Op())
 			return errors.Errorf("Gorgonia has no right value of %s for shape %v: a slice of one element is a scalar, "+
 				"though its node is not; Reshape it at once, or use Split", source.name, engine.Children(child)[0].Shape())
@@ -208,30 +219,30 @@ func checkValue(n *G.Node, children G.Nodes) error {
 	return nil
 }
 
-// trusted reports whether G.Grad may go through n.
+// trusted reports whether G.Grad gives the right gradients when it differentiates n with the op's own SymDiff.
 func trusted(n *G.Node, children G.Nodes) bool {
 	known, isStock := lookup(n.Op())
 	if !passesGradient(n, children) {
 		return true
 	}
 	if !isStock {
-		return !isForeign(n.Op())
+		return !isThirdParty(n.Op())
 	}
-	return known.trusted != nil && known.trusted(n) && !isOdd(n) && !slices.ContainsFunc(children, isOdd)
+	return known.trusted != nil && known.trusted(n) && !hasAmbiguousShape(n) && !slices.ContainsFunc(children, hasAmbiguousShape)
 }
 
-// isOdd reports whether Gorgonia may mistake n: it mixes up single numbers of different
-// ranks, and vectors with thin matrices.
-func isOdd(n *G.Node) bool {
+// hasAmbiguousShape reports whether n is a tensor of one element, or a vector with a shape such as (n, 1).
+// Gorgonia's derivatives confuse the first with a scalar, and the second with a matrix.
+func hasAmbiguousShape(n *G.Node) bool {
 	return len(n.Shape()) != engine.TypeOf(n).Dims || size(n) == 1 && len(n.Shape()) > 0
 }
 
-// sharedBy returns the children whose memory n's value may be.
-func sharedBy(n *G.Node, children G.Nodes) G.Nodes {
+// aliasedBy returns the children whose memory n's value may alias.
+func aliasedBy(n *G.Node, children G.Nodes) G.Nodes {
 	switch known, _ := lookup(n.Op()); {
 	case len(children) == 0:
 		return nil
-	case known.shares != nil && known.shares(n, children):
+	case known.aliases != nil && known.aliases(n, children):
 		return children[:1]
 	case isOpaque(n.Op()):
 		return children

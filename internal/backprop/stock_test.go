@@ -60,7 +60,7 @@ var sine, cosine = activation.Define("sine", activation.Expr.Sin), activation.De
 func weightAt(i int) float64 { return float64(i%7-2) / 4 }
 
 // cost is Σ cos(x) + Σ weight·sin(−y) + Σ sin(x), for y = op(x). So x is read before
-// and after the op, and Gorgonia negates y in place, which harms x if the two share memory.
+// and after the op, and Gorgonia negates y in place, which harms x if y aliases it.
 func (u stockUse) cost(in G.Nodes) (*G.Node, error) {
 	copies, terms := make(G.Nodes, len(in)), G.Nodes{}
 	for i, x := range in {
@@ -102,7 +102,8 @@ func (u stockUse) wantedGradients(in []optest.Array) (grads [][]float64) {
 
 var errHostRefuses = errors.New("the op returns an error of its own")
 
-// hostFault says how Gorgonia's value differs from the textbook's, or returns nil.
+// hostFault returns an error that says how Gorgonia's value differs from the textbook's, or nil if they
+// agree.
 func (u stockUse) hostFault(dtype tensor.Dtype, in []optest.Array) error {
 	return caught(func() error {
 		y := G.Must(u.net(optest.InputsOf(valuesOf(dtype, in))))
@@ -122,8 +123,8 @@ func (u stockUse) hostFault(dtype tensor.Dtype, in []optest.Array) error {
 	})
 }
 
-// check holds Grad to its promise for one use: it is right where Gorgonia's value is,
-// and refuses elsewhere. It reports whether there was a gradient to check.
+// check tests Grad on one use of a stock op. Grad must be right if Gorgonia's value is right, and must
+// refuse the op otherwise. It reports whether there was a gradient to check.
 func (u stockUse) check(t *testing.T, dtype tensor.Dtype, deep bool) bool {
 	in := u.arguments(0)
 	name := fmt.Sprint(u.shapes, " ", u.options, " in ", dtype)

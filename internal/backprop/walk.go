@@ -7,33 +7,35 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-// A walk is reverse-mode differentiation, from one cost to some targets.
+// A walk is one pass of reverse-mode differentiation. It goes backward from a cost to the targets,
+// which are the nodes whose gradients are wanted.
 type walk struct {
 	*forward
-	shared G.Nodes // that share memory
+	aliased G.Nodes // the nodes that may alias another's memory
 
-	cost    *G.Node
-	targets G.Nodes
-	reach   map[*G.Node]reach
-	path    G.Nodes // the active nodes other than the targets, each after its children
+	cost       *G.Node
+	targets    G.Nodes
+	dependence map[*G.Node]dependence
+	path       G.Nodes // the active nodes other than the targets, in topological order
 }
 
-// A reach says how a node depends on the targets.
-type reach int
+// A dependence says how a node depends on the targets. The constants are in increasing order.
+type dependence int
 
 const (
-	unreached reach = iota
-	constant        // only through nodes whose gradient is 0
-	active
+	independent  dependence = iota // no gradient flows from the node to a target
+	zeroGradient                   // one flows, but it is always 0
+	active                         // the node is a target, or has a gradient that may not be 0
 )
 
-// newWalk finds the path, and whatever is wrong with it. It adds no node.
+// newWalk finds the nodes between the cost and the targets, and checks that they can be differentiated.
+// It adds nothing to the graph, so an error leaves the graph as it was.
 func newWalk(cost *G.Node, targets G.Nodes) (w *walk, err error) {
-	w = &walk{forward: newForward(), cost: cost, targets: targets, reach: map[*G.Node]reach{}}
-	if w.shared, err = w.survey(cost); err != nil {
+	w = &walk{forward: newForward(), cost: cost, targets: targets, dependence: map[*G.Node]dependence{}}
+	if w.aliased, err = w.survey(cost); err != nil {
 		return nil, err
 	}
-	w.shared = append(w.shared, w.sharersElsewhere(cost.Graph())...)
+	w.aliased = append(w.aliased, w.sharersElsewhere(cost.Graph())...)
 
 	isTarget := map[*G.Node]bool{}
 	for _, n := range targets {
@@ -41,7 +43,7 @@ func newWalk(cost *G.Node, targets G.Nodes) (w *walk, err error) {
 	}
 	w.trace(cost, isTarget)
 	for _, n := range targets {
-		if w.reach[n] == unreached {
+		if w.dependence[n] == independent {
 			return nil, errors.Errorf("cost does not depend on %s in a differentiable way", nameOf(n))
 		}
 	}
@@ -53,35 +55,38 @@ func newWalk(cost *G.Node, targets G.Nodes) (w *walk, err error) {
 	return w, nil
 }
 
-// trace leaves constants off the path. Each order's seed depends on all the orders
-// before it, and following those zeros would take exponential time.
-func (w *walk) trace(n *G.Node, isTarget map[*G.Node]bool) reach {
+// trace returns how n depends on the targets, and appends the active nodes to w.path.
+//
+// Nodes whose gradient is always 0 stay off the path. That matters when InputGrad is applied
+// repeatedly. Each gradient starts from a 1 that formally depends on the cost, and therefore on all the
+// earlier gradients. Following those zeros would take time exponential in the order.
+func (w *walk) trace(n *G.Node, isTarget map[*G.Node]bool) dependence {
 	if isTarget[n] {
-		w.reach[n] = active
+		w.dependence[n] = active
 	}
-	if r, seen := w.reach[n]; seen {
-		return r
+	if d, seen := w.dependence[n]; seen {
+		return d
 	}
-	r := unreached
+	d := independent
 	for i, flows := range flows(n.Op(), len(w.children[n])) {
 		if flows {
-			r = max(r, w.trace(w.children[n][i], isTarget))
+			d = max(d, w.trace(w.children[n][i], isTarget))
 		}
 	}
 	if isOurs(n.Op()) && ruleOf(n.Op()) == nil {
-		r = min(r, constant)
+		d = min(d, zeroGradient)
 	}
-	w.reach[n] = r
-	if r == active {
+	w.dependence[n] = d
+	if d == active {
 		w.path = append(w.path, n)
 	}
-	return r
+	return d
 }
 
-// backpropagate returns the gradient of each target. The emitter is only for the ops of other
-// packages, whose derivatives take nodes.
+// backpropagate returns the gradient of each target, given the upstream gradient of the cost. It only
+// builds values, except at third-party ops. Their SymDiff methods take nodes, which e adds.
 func (w *walk) backpropagate(upstream *value, e emitter) ([]*value, error) {
-	parts := map[*G.Node][]*value{w.cost: {upstream}}
+	parts := map[*G.Node][]*value{w.cost: {upstream}} // the terms of each node's gradient
 	for i := len(w.path) - 1; i >= 0; i-- {
 		n := w.path[i]
 		sum := engine.Sum(parts[n])
@@ -109,15 +114,16 @@ func (w *walk) backpropagate(upstream *value, e emitter) ([]*value, error) {
 	return grads, nil
 }
 
-// gradientsAt returns what n adds to the gradient of each child on the path.
+// gradientsAt returns what n adds to the gradient of each of its children, given n's own gradient. The
+// entry for a child that is not active is nil.
 func (w *walk) gradientsAt(n *G.Node, upstream *value, e emitter) []*value {
 	wanted := flows(n.Op(), len(w.children[n]))
 	for i, child := range w.children[n] {
-		wanted[i] = wanted[i] && w.reach[child] == active
+		wanted[i] = wanted[i] && w.dependence[child] == active
 	}
 	rule := ruleOf(n.Op())
-	if isForeign(n.Op()) {
-		rule = foreignRule(n.Op(), wanted, e)
+	if isThirdParty(n.Op()) {
+		rule = thirdPartyRule(n.Op(), wanted, e)
 	}
 	return rule.Gradients(engine.Site{Inputs: engine.Givens(w.children[n]), Output: engine.Given(n), Upstream: upstream}, wanted)
 }

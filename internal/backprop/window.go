@@ -9,9 +9,11 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// This file has the linear maps of a window that slides over images: convolutions and max pools.
+// This file has the rules of the stock ops that slide a window over images: convolutions and max pools.
+// It also has the rule of Max, which is a max pool with one window for each row.
 
-// windowsOf returns those of a stock convolution or pool, without padding or dilation.
+// windowsOf returns the windows of a stock convolution or pool, without padding or dilation. placesDown
+// and placesAcross are the numbers of positions that the window takes.
 func windowsOf(w windowFields, image []int, placesDown, placesAcross int) kernel.Windows {
 	return kernel.Windows{
 		Images: image[0], Channels: image[1],
@@ -20,6 +22,7 @@ func windowsOf(w windowFields, image []int, placesDown, placesAcross int) kernel
 	}
 }
 
+// im2colRule is the rule of Im2Col, which Conv2d applies before a matrix product.
 func im2colRule(s engine.Site) []*value {
 	op := decode[im2colFields](s.Stock)
 	w := windowsOf(op.windowFields, inputShape(s), s.Output.Shape[1], s.Output.Shape[2])
@@ -42,7 +45,7 @@ func folding[T kernel.Float](w kernel.Windows) engine.SliceFunc[T] {
 	return func(dst []T, in [][]T) { kernel.Unfold(w, in[0], dst, true) }
 }
 
-// poolWindows returns those of a stock max pool.
+// poolWindows returns the windows of a stock max pool, given the shapes of its input and its result.
 func poolWindows(op G.Op, image, pooled []int) kernel.Windows {
 	pool := decode[poolFields](op)
 	w := windowsOf(pool.windowFields, image, pooled[2], pooled[3])
@@ -54,10 +57,10 @@ func maxPoolRule(s engine.Site) []*value {
 	return adjointOf(s, largest(poolWindows(s.Stock, inputShape(s), s.Output.Shape)), s.Inputs[0], s.Output)
 }
 
-// maxRule moves the reduced axes to the end, where each window is then a row.
+// maxRule moves the reduced axes to the end, which makes Max a max pool over the rows of a matrix.
 func maxRule(s engine.Site) []*value {
 	axes, shape := sortedAxes(s.Stock), inputShape(s)
-	order, rows := lastly(len(shape), axes), s.Output.Size()
+	order, rows := axesLast(len(shape), axes), s.Output.Size()
 	width := kernel.Size(shape) / rows
 	matrix := s.Upstream.WithShape(rows, width)
 	eachRow := largest(kernel.Windows{
@@ -69,8 +72,8 @@ func maxRule(s engine.Site) []*value {
 	return []*value{unpermute(eachRow.adjoint().of(matrix, s.Upstream, x, s.Output), shape, order, s.Inputs[0].Type)}
 }
 
-// largest returns the map that takes one element of each window. Its further inputs are the
-// images and their maxima, and it takes the place of the first that is the maximum.
+// largest returns the linear map that selects one element of each window. Its further inputs are the images and
+// their pooled maxima. It selects the first position at which the image equals the window's maximum.
 func largest(w kernel.Windows) linear {
 	return linear{
 		name:    fmt.Sprint("Largest", w),
