@@ -332,7 +332,6 @@ func TestASteadyRunAllocatesOnlyItsRoots(t *testing.T) {
 }
 
 func checkSteadyRuns(t *testing.T, dtype tensor.Dtype) {
-	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	const rows, runs = 256, 4
 	for name, layer := range chainLayers {
 		c := newChain(t, dtype, layer, 16, rows)

@@ -3,6 +3,7 @@ package kernel_test
 import (
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"testing"
 	"time"
@@ -107,8 +108,19 @@ func testStreaming[T kernel.Float](t *testing.T) {
 	})
 }
 
-func TestUsePreallocDoDoesNotAllocate(t *testing.T) {
+// keepPoolsFull makes a sync.Pool give back all that was put in it, until the test ends. Otherwise the collector
+// may empty the pool, or the test may move to a thread from which an item is hidden.
+func keepPoolsFull(t *testing.T) {
 	optest.SkipUnderRace(t)
+	threads, percent := runtime.GOMAXPROCS(1), debug.SetGCPercent(-1)
+	t.Cleanup(func() {
+		runtime.GOMAXPROCS(threads)
+		debug.SetGCPercent(percent)
+	})
+}
+
+func TestUsePreallocDoDoesNotAllocate(t *testing.T) {
+	keepPoolsFull(t)
 	wantNone := func(name string, call func() (G.Value, error)) {
 		t.Helper()
 		run := func() { _, err := call(); optest.Check(t, err) }
@@ -156,7 +168,7 @@ func TestUsePreallocDoDoesNotAllocate(t *testing.T) {
 }
 
 func TestCopiesAreFew(t *testing.T) {
-	optest.SkipUnderRace(t)
+	keepPoolsFull(t)
 	o, plain, transposed := activation.NewReLUOp(), optest.Zeros(256, 512), optest.Zeros(512, 256)
 	optest.Check(t, transposed.T())
 	for _, c := range []struct {
@@ -169,9 +181,11 @@ func TestCopiesAreFew(t *testing.T) {
 		{"into a view", func() (G.Value, error) { return o.UsePreallocDo(transposed, plain) }, 1},
 		{"in place on a view", func() (G.Value, error) { return o.UnsafeDo(transposed) }, 1},
 	} {
+		_, err := c.call() // to fill the pools
+		optest.Check(t, err)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		_, err := c.call()
+		_, err = c.call()
 		runtime.ReadMemStats(&after)
 		optest.Check(t, err)
 		if got := float64(after.TotalAlloc-before.TotalAlloc) / (8 * 256 * 512); got > c.copies+0.05 {

@@ -3,6 +3,7 @@ package optest
 import (
 	"math"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -68,7 +69,12 @@ func WantError(t *testing.T, err error, parts ...string) {
 
 // AllocatedBy returns how many bytes a call allocates. It sets GOMAXPROCS to 2 for the call,
 // because each thread has scratch memory of its own.
+//
+// That memory is in a sync.Pool, which the collector empties and which hides an item
+// from other threads. So the collector is off during the call, and a test's limit must leave room for a
+// few new pieces of scratch memory.
 func AllocatedBy(t *testing.T, call func() (G.Value, error)) uint64 {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
