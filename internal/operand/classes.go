@@ -11,7 +11,7 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// This file has the operands that are not floats: classes and masks.
+// This file has the operands that are not floats: the integer class labels of a loss, and bool masks.
 
 // ClassDtypes lists the dtypes that classes may have, for errors.
 const ClassDtypes = "int, int32, int64 or uint8"
@@ -48,7 +48,7 @@ func (o *Operand) SetClasses(v G.Value) error {
 	return o.setScalar()
 }
 
-// Classes returns the integers of an operand from SetClasses.
+// Classes returns the integers in row-major order. The operand must come from [Operand.SetClasses].
 func (o *Operand) Classes() kernel.Classes {
 	switch {
 	case o.isBytes:
@@ -60,7 +60,7 @@ func (o *Operand) Classes() kernel.Classes {
 	}
 }
 
-// CheckMaskDtype returns a predicate for a mask's name, unless dt is bool.
+// CheckMaskDtype returns an error unless dt is bool.
 func CheckMaskDtype(dt tensor.Dtype) error {
 	if dt != tensor.Bool {
 		return errors.Errorf("has dtype %v, want bool, with true for a place that is kept", dt)
@@ -89,5 +89,5 @@ func (o *Operand) SetMask(v G.Value) error {
 	return o.setScalar()
 }
 
-// Bools returns the elements of an operand from SetMask, as 0 and 1.
+// Bools returns the elements in row-major order, as 0 and 1. The operand must come from [Operand.SetMask].
 func (o *Operand) Bools() []byte { return inOrder[uint8](o) }

@@ -10,7 +10,7 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// New is [NewTensor], but returns one of Gorgonia's scalars for the empty shape.
+// New is like [NewTensor], but for a shape without axes it returns a *G.F32 or a *G.F64.
 func New(double bool, shape tensor.Shape) G.Value {
 	switch {
 	case len(shape) > 0:
@@ -22,21 +22,23 @@ func New(double bool, shape tensor.Shape) G.Value {
 	}
 }
 
-// NewTensor is [NewDense] for floats.
+// NewTensor is [NewDense] for float64 if double is set, and otherwise for float32.
 func NewTensor(double bool, shape tensor.Shape) G.Value { return NewDense(Dtype(double), shape) }
 
-// NewDense returns a tensor of numbers with any contents, so the caller must write every element.
-// Zeroing them first would take as long as a simple kernel does.
+// NewDense returns a row-major tensor of numbers or bools. The caller must write every element, because the memory
+// may be reused from an earlier run. Zeroing that memory would take as long as a simple kernel does.
 func NewDense(dtype tensor.Dtype, shape tensor.Shape) *tensor.Dense {
 	return tensorIn(take(kernel.Size(shape)*int(dtype.Size())), dtype, shape)
 }
 
-// blanks has a tensor for each dtype of floats. To copy one is several times as fast as tensor.NewDense.
+// blanks has a template for the header of a tensor of each float dtype. Copying a template is several
+// times as fast as calling tensor.NewDense.
 var blanks = map[reflect.Kind]*tensor.Dense{
 	reflect.Float32: tensor.NewDense(tensor.Float32, tensor.Shape{1}),
 	reflect.Float64: tensor.NewDense(tensor.Float64, tensor.Shape{1}),
 }
 
+// tensorIn returns a row-major tensor whose elements are the given memory.
 func tensorIn(memory []byte, dtype tensor.Dtype, shape tensor.Shape) *tensor.Dense {
 	blank := blanks[dtype.Kind()]
 	if blank == nil || len(shape) == 0 {
@@ -47,8 +49,8 @@ func tensorIn(memory []byte, dtype tensor.Dtype, shape tensor.Shape) *tensor.Den
 	return &t
 }
 
-// Reshaped returns a tensor of the given shape in v's own memory, if v is a plain
-// tensor of that size and of the given dtype.
+// Reshaped returns a tensor of the given shape that aliases v. It succeeds only if v is a contiguous, row-major
+// tensor of that size and dtype, with at least two elements.
 func Reshaped(v G.Value, dtype tensor.Dtype, shape tensor.Shape) (result G.Value, ok bool) {
 	var o Operand
 	if o.Set(v) != nil || o.dense == nil || o.strided || o.size < 2 || o.size != kernel.Size(shape) || o.dense.Dtype() != dtype {

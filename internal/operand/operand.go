@@ -1,5 +1,11 @@
-// Package operand turns Gorgonia's values, in any layout, into plain slices and back.
-// An operand is such a value once it has been checked. The package knows strides, and no op.
+// Package operand turns Gorgonia's values, in any layout, into plain slices and back. It also allocates
+// the tensors for results, and holds the memory that a subgraph reuses. It knows about strides, but about no op.
+//
+// An [Operand] is an op's input or output whose dtype and strides have been checked. A [View] selects
+// elements of a tensor by strides, in order to copy them.
+//
+// The errors of this package are sentence fragments such as "is nil", so that the caller can put the
+// value's name in front.
 package operand
 
 import (
@@ -13,19 +19,18 @@ import (
 	"github.com/activation/activation/internal/simd"
 )
 
-// An Operand is a value that has been checked, and is safe to index.
+// An Operand is a scalar, a tensor or a slice that has been checked, so that its memory is safe to index.
 type Operand struct {
-	dense   *tensor.Dense  // nil for a scalar of Gorgonia's
+	dense   *tensor.Dense  // nil for a slice, and for a scalar such as *G.F32
 	base    unsafe.Pointer // the first element
-	size    int
-	extent  int  // elements from the first to the last, gaps included
-	strided bool // the elements are not contiguous and row-major
-	Double  bool // the elements have 64 bits, not 32
-	isBytes bool // they have 8
+	size    int            // the number of elements
+	extent  int            // the length of the memory from the first element to the last, in elements, gaps included
+	strided bool           // the elements have gaps, or are not in row-major order
+	Double  bool           // the elements have 64 bits, not 32
+	isBytes bool           // the elements have 8 bits
 }
 
-// Set makes a zero Operand describe v. An error is a predicate for the value's
-// name: "is nil".
+// Set checks that v is a float scalar or a dense float tensor, and makes o describe it. o must be the zero Operand.
 func (o *Operand) Set(v G.Value) error {
 	if t, ok := v.(*tensor.Dense); ok && t != nil {
 		double, err := CheckFloat(t.Dtype())
@@ -65,7 +70,7 @@ func (o *Operand) setScalar() error {
 	return nil
 }
 
-// CheckFloat tells float64 from float32, and rejects any other dtype.
+// CheckFloat reports whether dt is float64. It returns an error unless dt is float32 or float64.
 func CheckFloat(dt tensor.Dtype) (double bool, err error) {
 	switch dt.Type {
 	case tensor.Float32.Type:
@@ -79,6 +84,7 @@ func CheckFloat(dt tensor.Dtype) (double bool, err error) {
 	}
 }
 
+// setDense works out the size and the layout of t, and checks that all of its elements lie within its data.
 func (o *Operand) setDense(t *tensor.Dense) error {
 	if len(t.Mask()) > 0 { // IsMasked is also true of every empty tensor
 		return errors.New("is masked, want a tensor without a mask")
@@ -117,8 +123,8 @@ func (o *Operand) setDense(t *tensor.Dense) error {
 	return nil
 }
 
-// stride returns the stride of an axis longer than 1, or 0 if there is none. A
-// matrix shaped like a vector may have a single stride, for its long axis.
+// stride returns the stride of an axis that is longer than 1, or 0 if the strides do not fit the shape.
+// Gorgonia may give a matrix of shape (n, 1) or (1, n) just one stride, which is for its long axis.
 func stride(strides []int, shape tensor.Shape, axis int) int {
 	switch {
 	case len(strides) == len(shape):
@@ -143,7 +149,7 @@ func (o *Operand) elementBytes() int {
 
 func (o *Operand) bytes() int { return o.extent * o.elementBytes() }
 
-// Shape returns the value's own shape, not a copy.
+// Shape returns the tensor's own shape, not a copy. It is nil for a scalar or a slice.
 func (o *Operand) Shape() tensor.Shape {
 	if o.dense == nil {
 		return nil
@@ -151,13 +157,13 @@ func (o *Operand) Shape() tensor.Shape {
 	return o.dense.Shape()
 }
 
-// Strided reports whether the elements are not contiguous and row-major.
+// Strided reports whether the elements have gaps, or are not in row-major order.
 func (o *Operand) Strided() bool { return o.strided }
 
 // Size returns the number of elements.
 func (o *Operand) Size() int { return o.size }
 
-// Dtype returns the dtype of a float64 operand if double, else that of a float32 one.
+// Dtype returns tensor.Float64 if double is set, and otherwise tensor.Float32.
 func Dtype(double bool) tensor.Dtype {
 	if double {
 		return tensor.Float64
@@ -165,10 +171,10 @@ func Dtype(double bool) tensor.Dtype {
 	return tensor.Float32
 }
 
-// IsTensor tells a tensor, even one without axes, from one of Gorgonia's scalars.
+// IsTensor reports whether o is a tensor, even one without axes, and not a scalar such as *G.F32.
 func (o *Operand) IsTensor() bool { return o.dense != nil }
 
-// Overlaps reports whether o and p may share memory.
+// Overlaps reports whether o and p may alias. It errs only on the safe side, by returning true.
 func (o *Operand) Overlaps(p *Operand) bool {
 	a, b := uintptr(o.base), uintptr(p.base)
 	if a >= b+uintptr(p.bytes()) || b >= a+uintptr(o.bytes()) {
@@ -177,7 +183,8 @@ func (o *Operand) Overlaps(p *Operand) bool {
 	if a > b {
 		o, p, a, b = p, o, b, a
 	}
-	// Different columns of one matrix interleave, and share nothing.
+	// Two ranges of columns of one matrix interleave in memory, yet may have no element in common.
+	// column is where the rows of p start, counted from where the rows of o do.
 	width, pitch := o.Rows()
 	otherWidth, otherPitch := p.Rows()
 	if pitch == 0 || pitch != otherPitch || o.Double != p.Double || int(b-a)%o.elementBytes() != 0 {
@@ -197,12 +204,13 @@ func (o *Operand) Coincides(p *Operand) bool {
 	return !o.strided || pitch != 0 && pitch == otherPitch && width == otherWidth
 }
 
-// memory returns everything from o's first element to its last. T is o's dtype.
+// memory returns o's memory from its first element to its last, gaps included. T must be o's dtype.
 func memory[T kernel.Number](o *Operand) []T { return unsafe.Slice((*T)(o.base), o.extent) }
 
+// holds reports whether T is the dtype of o.
 func holds[T kernel.Float](o *Operand) bool { return o.Double == simd.IsDouble[T]() }
 
-// Plain returns o's own memory, if that is its elements as T in row-major order.
+// Plain returns o's elements without copying them, if they are contiguous, row-major and of type T.
 func Plain[T kernel.Float](o *Operand) (elements []T, ok bool) {
 	if o.strided || !holds[T](o) {
 		return nil, false
@@ -210,7 +218,7 @@ func Plain[T kernel.Float](o *Operand) (elements []T, ok bool) {
 	return memory[T](o), true
 }
 
-// Elements returns o's elements as T in row-major order: its own memory, or else a copy.
+// Elements returns o's elements as T, in row-major order. It copies them only if it must.
 func Elements[T kernel.Float](o *Operand) []T {
 	if elements, ok := Plain[T](o); ok {
 		return elements

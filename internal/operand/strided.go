@@ -4,6 +4,8 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
+// This file reads and writes operands that have gaps, or are not in row-major order.
+
 // Gather returns a copy of o's elements as T, in row-major order.
 func Gather[T kernel.Float](o *Operand) []T {
 	if o.strided && holds[T](o) {
@@ -18,7 +20,7 @@ func Gather[T kernel.Float](o *Operand) []T {
 	return dst
 }
 
-// inOrder returns o's elements in row-major order, which are a copy if it is strided. T is o's dtype.
+// inOrder returns o's elements in row-major order. They are a copy if o is strided. T must be o's dtype.
 func inOrder[T kernel.Number](o *Operand) []T {
 	if !o.strided {
 		return memory[T](o)
@@ -27,13 +29,14 @@ func inOrder[T kernel.Number](o *Operand) []T {
 }
 
 // Scatter sets the elements of a strided operand to src, and leaves any gaps between them alone.
-// T is o's dtype.
+// T must be o's dtype.
 func Scatter[T kernel.Float](o *Operand, src []T) {
 	kernel.Copy(o.Shape(), memory[T](o), ViewOf(o.dense).Layout, src, kernel.RowMajor(o.Shape()))
 }
 
-// Rows returns the width and the pitch of a view of some columns: rows without
-// gaps, which start equally far apart. The pitch of any other operand is 0.
+// Rows describes an operand that is a range of columns of a row-major matrix. The width is the length of each
+// row, and the pitch is the distance from the start of one row to the start of the next. For example, columns
+// 2 to 4 of a matrix of shape (5, 8) have the width 3 and the pitch 8. The pitch of any other operand is 0.
 func (o *Operand) Rows() (width, pitch int) {
 	if !o.strided {
 		return o.size, 0
@@ -57,7 +60,8 @@ func (o *Operand) Rows() (width, pitch int) {
 	return width, pitch
 }
 
-// InRows returns o's own memory, if that is its elements as T in rows of the given width.
+// InRows returns o's elements without copying them, if they are of type T and [Operand.Rows] finds
+// rows of the given width.
 func InRows[T kernel.Float](o *Operand, width int) (v kernel.View[T], ok bool) {
 	if own, pitch := o.Rows(); pitch != 0 && own == width && holds[T](o) {
 		return kernel.View[T]{Data: memory[T](o), Pitch: pitch}, true

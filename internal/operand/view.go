@@ -9,7 +9,7 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// A View is some elements of a tensor's memory, of any dtype but strings.
+// A View selects elements of a tensor's memory by an offset and strides. The tensor may have any dtype but string.
 type View struct {
 	Of    *tensor.Dense
 	Shape []int
@@ -27,8 +27,8 @@ func ViewOf(t *tensor.Dense) View {
 	return v
 }
 
-// IsRowMajor reports whether t's elements lie in order and without gaps. Only its strides can tell:
-// its flags are wrong for some views.
+// IsRowMajor reports whether t's elements are contiguous and in row-major order. It goes by the strides,
+// because a tensor's flags are wrong for some views.
 func IsRowMajor(t *tensor.Dense) bool {
 	shape, want := t.Shape(), 1
 	for axis := len(shape) - 1; axis >= 0; axis-- {
@@ -40,7 +40,7 @@ func IsRowMajor(t *tensor.Dense) bool {
 	return true
 }
 
-// Fits reports whether all of the view of a tensor lies in that tensor's memory.
+// Fits reports whether v's strides are positive, and all of its elements lie within the tensor's memory.
 func (v View) Fits() bool {
 	last := v.Offset
 	for axis, n := range v.Shape {
@@ -52,7 +52,7 @@ func (v View) Fits() bool {
 	return (last+1)*int(v.Of.Dtype().Size()) <= len(v.Of.Raw)
 }
 
-// Part keeps count indexes of an axis, which are step apart from start.
+// Part slices v along an axis. It keeps count indexes: start, start+step, and so on.
 func (v View) Part(axis, start, count, step int) View {
 	v.Shape, v.Strides = slices.Clone(v.Shape), slices.Clone(v.Strides)
 	v.Offset += start * v.Strides[axis]
@@ -60,7 +60,7 @@ func (v View) Part(axis, start, count, step int) View {
 	return v
 }
 
-// BroadcastTo repeats v to a shape that its own broadcasts to.
+// BroadcastTo returns a view that repeats v to fill a larger shape. v's shape must broadcast to that shape.
 func (v View) BroadcastTo(shape []int) View {
 	return View{Of: v.Of, Shape: shape, Layout: v.Broadcast(len(shape))}
 }
@@ -68,7 +68,7 @@ func (v View) BroadcastTo(shape []int) View {
 // Copy returns a new tensor of v's elements, in row-major order.
 func (v View) Copy() *tensor.Dense { return v.CopyAs(v.Shape...) }
 
-// CopyAs is Copy, with another shape of the same size.
+// CopyAs is like [View.Copy], but gives the result another shape of the same size.
 func (v View) CopyAs(shape ...int) *tensor.Dense {
 	result := NewDense(v.Of.Dtype(), slices.Clone(shape))
 	switch width := int(v.Of.Dtype().Size()); width {
@@ -76,7 +76,7 @@ func (v View) CopyAs(shape ...int) *tensor.Dense {
 		copyView[float32](result, v)
 	case 8:
 		copyView[float64](result, v)
-	default: // the bytes of an element are one more axis
+	default: // treat the bytes of each element as one more axis
 		bytes := View{Of: v.Of, Shape: append(slices.Clone(v.Shape), width), Layout: kernel.Layout{Offset: v.Offset * width}}
 		for _, stride := range v.Strides {
 			bytes.Strides = append(bytes.Strides, stride*width)
@@ -91,7 +91,8 @@ func copyView[T kernel.Number](dst *tensor.Dense, v View) {
 	kernel.Copy(v.Shape, Memory[T](dst), kernel.RowMajor(v.Shape), Memory[T](v.Of), v.Layout)
 }
 
-// Memory returns all of t's memory, as elements of T's width. Those of a bool are the bytes 0 and 1.
+// Memory returns all of t's memory as a slice of T, without a copy. T must be as wide as t's dtype.
+// A bool reads as the byte 0 or 1.
 func Memory[T kernel.Number](t *tensor.Dense) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(t.Raw))), len(t.Raw)/int(unsafe.Sizeof(T(0))))
 }
