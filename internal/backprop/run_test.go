@@ -336,19 +336,30 @@ func checkSteadyRuns(t *testing.T, dtype tensor.Dtype) {
 	for name, layer := range chainLayers {
 		c := newChain(t, dtype, layer, 16, rows)
 		for what, roots := range map[string]G.Nodes{"predicting": {c.y}, "training": c.grads} {
-			run := machineFor(t, roots)
-			run()
-			bytes := optest.AllocatedBy(t, func() (G.Value, error) {
-				for i := 0; i < runs; i++ {
-					run()
-				}
-				return nil, nil
-			})
+			bytes := allocatedByLaterRuns(t, roots, runs)
 			if tensors := float64(bytes) / float64(runs*rows*chainWidth*dtype.Size()); tensors > 1.5 {
 				t.Errorf("%s, %s in %v: a run of 16 layers allocates %.2f tensors", name, what, dtype, tensors)
 			}
 		}
 	}
+}
+
+// allocatedByLaterRuns returns what some runs of a Subgraph allocate after its first.
+//
+// The first run may have more or fewer threads than the measured ones, and a change in their number can lose
+// the kernels' scratch memory. A run without Subgraph replaces that, and leaves the subgraph's spare memory alone.
+func allocatedByLaterRuns(t *testing.T, roots G.Nodes, runs int) uint64 {
+	run := machineFor(t, roots)
+	run()
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	plain := G.NewTapeMachine(roots[0].Graph().SubgraphRoots(roots...))
+	optest.AllocatedBy(t, func() (G.Value, error) { return nil, plain.RunAll() })
+	return optest.AllocatedBy(t, func() (G.Value, error) {
+		for range runs {
+			run()
+		}
+		return nil, nil
+	})
 }
 
 // The copy that a stock op gets in place of a view is reused too.
