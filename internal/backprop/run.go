@@ -7,6 +7,8 @@ import (
 
 	"github.com/pkg/errors"
 	G "gorgonia.org/gorgonia"
+
+	"github.com/activation/activation/internal/engine"
 )
 
 // A run is what happens around the nodes of a subgraph, each time that a machine runs it. Gorgonia's machines
@@ -177,6 +179,14 @@ func (r *run) backwardOnLisp(ctx G.ExecutionContext, last *G.Node) (err error) {
 	defer finishError(&err, "Subgraph")
 	if err := checkOneCost(r.graph, r.roots); err != nil {
 		return err
+	}
+	// This machine gives every float input a gradient, so any of them may be a weight. They are
+	// found from last, since r.inputs are not the nodes of a clone.
+	checkInputsNode := engine.Children(last)[0]
+	for _, in := range engine.Children(checkInputsNode) {
+		if err := checkWeightLayout(in); err != nil && isFloat(in) {
+			return err
+		}
 	}
 	return finishBackwardPass(ctx, last)
 }

@@ -135,3 +135,14 @@ func checkSolvers(t *testing.T, name string, newWeight func() *tensor.Dense) {
 		}
 	}
 }
+
+// That machine gives every float input a gradient, so any of them may be a weight.
+func TestTheLispMachineRefusesAViewThatASolverMightGet(t *testing.T) {
+	a := optest.Array{Shape: []int{2, 3}, Data: []float64{1, 2, 3, 4, 5, 6}}
+	w := optest.Input(G.NewGraph(), "w", weightLayouts()["one matrix of a transposed stack"](a))
+	cost := optest.Sum(activation.ReLU(w))
+	sub := subgraphOf(t, cost)
+	optest.RunAll(t, G.NewLispMachine(sub, G.ExecuteFwdOnly()))
+	optest.WantSame(t, "the cost", optest.Elements(cost.Value()), []float64{21})
+	optest.WantError(t, G.NewLispMachine(sub).RunAll(), "activation: Subgraph: the value of w is", "solvers")
+}
