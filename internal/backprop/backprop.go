@@ -1,16 +1,29 @@
-// Package backprop builds gradients that are right, and can be differentiated again, and
-// subgraphs that are safe to run. It knows Gorgonia's graphs and machines, and its stock ops down to their fields.
+// Package backprop builds gradients that are right and can be differentiated again, and subgraphs that are
+// safe to run. It knows Gorgonia's graphs, its machines, and its own ops down to their private fields.
 //
-// Gorgonia's own gradient nodes will not do: some have a wrong SymDiff, and some share
-// memory that its compiler lets others write over. So a gradient is made in steps:
+// Gorgonia's gradient nodes will not do. Some of its ops have a wrong SymDiff, and its compiler lets an op
+// overwrite memory that another node still aliases. So this package builds each gradient itself, in steps:
 //
-//   - Read (stock.go, fields.go, faults.go and forward.go) learns what each node's op is, whether its
-//     value is right, and whose memory it shares.
-//   - Differentiate (walk.go) goes backward from the cost, and applies each op's rule. The rules of the
-//     stock ops are formulas on package engine's values, as those of our own ops are.
-//   - Emit (emit.go and proxy.go) turns those values into nodes. It alone knows what Gorgonia's compiler
-//     may write over, and what to fuse, copy or keep alive. subgraph.go does the like for a whole run.
-//   - Evaluate (lisp.go) computes the same values at once, for the Lisp machine.
+//   - Read (forward.go, stock.go, fields.go and faults.go) learns what each node's op is, whether Gorgonia
+//     computes its value correctly, and whose memory it may alias.
+//   - Differentiate (walk.go) goes backward from the cost, and applies each op's rule. A rule is a formula
+//     on the values of package engine, for Gorgonia's ops as for ours.
+//   - Emit (emit.go and proxy.go) turns those values into nodes. Only this step knows what the compiler may
+//     overwrite, and what to fuse, copy or keep alive.
+//   - Evaluate (lisp.go) computes the same values at once, in place of emitting them, for the Lisp machine.
+//
+// A subgraph (subgraph.go) gets hooks that run before and after its nodes (run.go). They check the layouts
+// of the inputs (layout.go), and decide which values stay and which memory is reused (results.go).
+//
+// The package sorts ops by where they come from:
+//
+//   - A stock op is one of Gorgonia's own, and a third-party op is from neither Gorgonia nor this module.
+//   - An op is opaque if nothing is known of what it does with its inputs' memory. That holds for every
+//     third-party op, and for a stock op that is not in the table in stock.go.
+//
+// A gradient flows into an op's input if the op is differentiated with respect to that input. It flows into
+// the logits of a loss, for example, but not into the labels. A node is trusted if its own SymDiff is known
+// to be right, so that G.Grad may go through it.
 package backprop
 
 import (
@@ -26,8 +39,8 @@ import (
 
 type value = engine.Value
 
-// InputGrad returns d cost/dx. Unlike G.Backpropagate, it marks no node as a
-// derivative. Such marks are what mislead a second G.Grad.
+// InputGrad returns d cost/dx. Unlike G.Grad, it does not record in any node that it is another's
+// derivative. Those records are what makes a second G.Grad give wrong values.
 func InputGrad(cost, x *G.Node) (dx *G.Node, err error) {
 	defer finishError(&err, "InputGrad")
 	if err := checkCost(cost); err != nil {
@@ -40,8 +53,8 @@ func InputGrad(cost, x *G.Node) (dx *G.Node, err error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &inputGradEmitter{forward: w.forward, proxies: map[*G.Node]*value{}}
-	grads, err := w.backpropagate(e.seed(cost, w.aliased), e)
+	e := &inputGradEmitter{forwardGraph: w.forwardGraph, proxies: map[*G.Node]*value{}}
+	grads, err := w.backpropagate(e.start(cost, w.aliased), e)
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +62,7 @@ func InputGrad(cost, x *G.Node) (dx *G.Node, err error) {
 	return grads[0].Node, err
 }
 
-// Grad returns the gradients of the weights, and marks them as G.Grad does.
+// Grad returns the gradients of the weights. Like G.Grad, it links each weight to its gradient, for the solvers.
 func Grad(cost *G.Node, weights G.Nodes) (nodes G.Nodes, err error) {
 	defer finishError(&err, "Grad")
 	if err := checkCost(cost); err != nil {
@@ -62,7 +75,7 @@ func Grad(cost *G.Node, weights G.Nodes) (nodes G.Nodes, err error) {
 	if err != nil {
 		return nil, err
 	}
-	e := newGradEmitter(w.forward, cost, weights)
+	e := newGradEmitter(w.forwardGraph, cost, weights)
 	grads, err := w.backpropagate(e.start, e)
 	if err != nil {
 		return nil, err

@@ -42,7 +42,7 @@ func barrier(v *value, aliased G.Nodes, others ...*value) *value {
 // A gradEmitter is the emitter for [Grad]. The user gets only the final gradients, so the nodes before
 // them may be fused and overwritten.
 type gradEmitter struct {
-	*forward
+	*forwardGraph
 	weights G.Nodes
 	start   *value // the gradient of the cost with respect to itself, which is 1
 
@@ -51,11 +51,11 @@ type gradEmitter struct {
 	private map[*value]bool
 }
 
-func newGradEmitter(f *forward, cost *G.Node, weights G.Nodes) *gradEmitter {
+func newGradEmitter(f *forwardGraph, cost *G.Node, weights G.Nodes) *gradEmitter {
 	// A weight can be passed to Grad only once. So naming the start after a weight keeps this call's nodes
 	// from merging with those of another call.
 	start := copyNamed(fmt.Sprint("Start for node ", weights[0].ID()), engine.Given(cost)).Fill(1)
-	return &gradEmitter{forward: f, weights: weights, start: start, private: map[*value]bool{start: true}}
+	return &gradEmitter{forwardGraph: f, weights: weights, start: start, private: map[*value]bool{start: true}}
 }
 
 func (e *gradEmitter) emit(values ...*value) error {

@@ -9,20 +9,21 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-// A forward is what is known of the nodes that a gradient or a subgraph needs.
-type forward struct {
-	nodes    G.Nodes // each after its children
-	children map[*G.Node]G.Nodes
-	shares   map[*G.Node]bool // its memory with another
+// A forwardGraph lists the nodes that a cost or a subgraph's roots depend on, and records which of them
+// may alias another's memory.
+type forwardGraph struct {
+	nodes     G.Nodes // in topological order: each comes after its children
+	children  map[*G.Node]G.Nodes
+	isAliased map[*G.Node]bool // true for both nodes of a pair, such as a Reshape and its input
 }
 
-func newForward() *forward {
-	return &forward{children: map[*G.Node]G.Nodes{}, shares: map[*G.Node]bool{}}
+func newForwardGraph() *forwardGraph {
+	return &forwardGraph{children: map[*G.Node]G.Nodes{}, isAliased: map[*G.Node]bool{}}
 }
 
-// survey learns the nodes that root depends on, and returns the new ones that share
-// memory. The error is for the first whose value Gorgonia gets wrong.
-func (f *forward) survey(root *G.Node) (shared G.Nodes, err error) {
+// survey adds root and the nodes that it depends on. It returns the aliased nodes that no earlier call has
+// returned. It returns an error for the first node whose value Gorgonia would get wrong.
+func (f *forwardGraph) survey(root *G.Node) (aliased G.Nodes, err error) {
 	var visit func(n, parent *G.Node)
 	visit = func(n, parent *G.Node) {
 		if _, seen := f.children[n]; !seen {
@@ -36,28 +37,29 @@ func (f *forward) survey(root *G.Node) (shared G.Nodes, err error) {
 			}
 		}
 		if aliasedBy(n, f.children[n]) != nil && !broadcastsInput(parent, n, f.children[n][0]) {
-			shared = f.appendSharers(shared, n)
+			aliased = f.appendAliased(aliased, n)
 		}
 	}
 	visit(root, nil)
-	return shared, err
+	return aliased, err
 }
 
-// appendSharers appends n and the nodes whose memory it may have, unless they are known.
-func (f *forward) appendSharers(shared G.Nodes, n *G.Node) G.Nodes {
-	if f.shares[n] || n.Type() == nil { // a statement has no value
-		return shared
+// appendAliased marks and appends n and the nodes whose memory n may alias. It skips those already marked.
+func (f *forwardGraph) appendAliased(aliased G.Nodes, n *G.Node) G.Nodes {
+	if f.isAliased[n] || n.Type() == nil { // a statement has no value
+		return aliased
 	}
-	f.shares[n], shared = true, append(shared, n)
+	f.isAliased[n], aliased = true, append(aliased, n)
 	for _, source := range aliasedBy(n, f.children[n]) {
-		shared = f.appendSharers(shared, source)
+		aliased = f.appendAliased(aliased, source)
 	}
-	return shared
+	return aliased
 }
 
-// sharersElsewhere is survey for the nodes that the cost does not need, such as a metric's
-// Reshape or Dropout, but that share the memory of one that it does. Writing over those does the same harm.
-func (f *forward) sharersElsewhere(g *G.ExprGraph) (shared G.Nodes) {
+// aliasedElsewhere finds the nodes of g that the cost does not depend on, but that alias a node that it does
+// depend on. An example is a Reshape of a hidden layer that only a metric reads. An op that overwrote
+// that Reshape would also destroy the layer, which the backward pass needs.
+func (f *forwardGraph) aliasedElsewhere(g *G.ExprGraph) (aliased G.Nodes) {
 	unknown := func(n *G.Node) bool {
 		_, known := f.children[n]
 		return !known
@@ -66,17 +68,19 @@ func (f *forward) sharersElsewhere(g *G.ExprGraph) (shared G.Nodes) {
 		if !unknown(n) {
 			continue
 		}
-		// A gradient must not come to need an input that the cost does not.
+		// Skip a node with an unknown child. Keeping it alive would make the gradient depend on an input
+		// that the cost does not need, and that may have no value.
 		if children := engine.Children(n); aliasedBy(n, children) != nil && !slices.ContainsFunc(children, unknown) {
 			f.children[n] = children
-			shared = f.appendSharers(shared, n)
+			aliased = f.appendAliased(aliased, n)
 		}
 	}
-	return shared
+	return aliased
 }
 
-// broadcastsInput reports whether parent is the usual broadcast of a bias, whose
-// Reshape shares the memory of an input that nothing writes over.
+// broadcastsInput reports whether the three nodes are Gorgonia's usual broadcast of a bias: an input, a Reshape
+// of it, and a repetition of that. The Reshape aliases the input, but the repetition only reads it, so it needs
+// no protection.
 func broadcastsInput(parent, reshaped, source *G.Node) bool {
 	if parent == nil || source.Op() != nil || source.IsScalar() {
 		return false
@@ -85,15 +89,17 @@ func broadcastsInput(parent, reshaped, source *G.Node) bool {
 }
 
 // readBy returns the node that n reads if n is from G.Read, and otherwise n itself.
-func (f *forward) readBy(n *G.Node) *G.Node {
+func (f *forwardGraph) readBy(n *G.Node) *G.Node {
 	if stockName(n.Op()) == "readOp" {
 		return f.children[n][0]
 	}
 	return n
 }
 
+// size returns the number of elements in n's shape.
 func size(n *G.Node) int { return engine.TypeOf(n).Size() }
 
+// isFloat reports whether n is a valid node of float32 or float64.
 func isFloat(n *G.Node) bool {
 	_, err := engine.CheckNode(n)
 	return err == nil

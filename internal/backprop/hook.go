@@ -10,8 +10,8 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-// A hook is an op that a machine calls at a chosen point of a run. Its result is a float64, since a
-// machine that watches for NaN panics on other dtypes.
+// A hook is an op that exists for its side effects. A machine calls it at a chosen point of a [run].
+// Its result is a float64, because a machine that watches for NaN panics on other dtypes.
 type hook struct {
 	engine.Pure
 	name     string
@@ -22,8 +22,9 @@ type hook struct {
 
 // node returns a node of the hook. A machine runs nodes in the order of their IDs, each after its children.
 //
-// The node is in no graph of the user's, so it merges with nothing. There it would also run on the graph's
-// other machines, and its children would no longer be roots, which is how the Lisp machine finds a cost.
+// The node belongs to an empty graph of its own. In the user's graph it could merge with another node, and every
+// other machine on that graph would run it. It would also be a parent of the user's cost, and the Lisp machine
+// takes only a node without parents for a cost.
 func (h *hook) node(id int64, children G.Nodes) *G.Node {
 	h.inputs = len(children)
 	n := G.NewUniqueNode(G.WithType(tensor.Float64), G.WithOp(h), G.In(G.NewGraph()))

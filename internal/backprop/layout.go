@@ -32,7 +32,7 @@ type input struct {
 }
 
 // inputsOf returns the input nodes of f. It checks the constants at once, since their values cannot change.
-func inputsOf(f *forward) (variables []*input, err error) {
+func inputsOf(f *forwardGraph) (variables []*input, err error) {
 	var all []*input
 	byNode := map[*G.Node]*input{}
 	for _, n := range f.nodes {

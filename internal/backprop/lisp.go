@@ -79,7 +79,7 @@ func isFromInputGrad(n *G.Node) bool {
 
 // checkOneCost refuses roots whose gradients the Lisp machine would mix. That machine starts a gradient of 1 at
 // every root and adds up the results, so only one root may pass a gradient to an input.
-func checkOneCost(f *forward, roots G.Nodes) error {
+func checkOneCost(f *forwardGraph, roots G.Nodes) error {
 	trains := map[*G.Node]bool{} // a gradient flows from the node to an input
 	for _, n := range f.nodes {
 		trains[n] = n.Op() == nil && isFloat(n)
@@ -103,7 +103,8 @@ func checkOneCost(f *forward, roots G.Nodes) error {
 	return nil
 }
 
-// checkMachinesPart checks the nodes that the machine has already differentiated itself.
+// checkMachinesPart returns an error if the machine may have got a gradient wrong before this package took over.
+// The nodes are those that it has already differentiated, in the order of the forward pass.
 func checkMachinesPart(nodes G.Nodes) error {
 	read := map[*G.Node]bool{}
 	for i := len(nodes) - 1; i >= 0; i-- {
@@ -118,8 +119,8 @@ func checkMachinesPart(nodes G.Nodes) error {
 	return nil
 }
 
-// rightOnLisp reports whether the machine's own backward pass is right for n, or else
-// fails. started says that the first child had some of its gradient by then.
+// rightOnLisp reports whether n's own DoDiff can be relied on to be right or to return an error. started says that
+// n's first child already held a part of its gradient, from a later node, when that DoDiff ran.
 func rightOnLisp(n *G.Node, children G.Nodes, started bool) bool {
 	if !isFloat(n) || !passesGradient(n, children) {
 		return true
@@ -130,12 +131,12 @@ func rightOnLisp(n *G.Node, children G.Nodes, started bool) bool {
 		return hasDoDiff
 	case "sumOp", "transposeOp", "sliceOp":
 		return true
-	case "reshapeOp": // it writes over that gradient
+	case "reshapeOp": // it overwrites its child's gradient, where it should add to it
 		return !started
 	case "linAlgBinOp":
 		return decode[productFields](n.Op()).Kind != vectorDot || size(children[0]) > 1
 	case "elemUnaryOp", "elemBinOp":
-		if size(n) == 1 && !n.IsScalar() { // a product of such tensors writes over its factor
+		if size(n) == 1 && !n.IsScalar() { // a product of one-element tensors overwrites one of its factors
 			return slices.Contains([]string{"+", "-", "neg"}, symbol(n.Op()))
 		}
 		return !slices.Contains(wrongUnary, symbol(n.Op()))
@@ -144,7 +145,8 @@ func rightOnLisp(n *G.Node, children G.Nodes, started bool) bool {
 	}
 }
 
-// addGradients adds to the gradients of n's children.
+// addGradients adds n's contribution to the gradient of each of its children. It skips a node whose own
+// gradient is 0, such as one behind a stopped gradient, whose derivative may be infinite or missing.
 func addGradients(ctx G.ExecutionContext, n *G.Node) error {
 	children := engine.Children(n)
 	if !passesGradient(n, children) || !hasGradient(n) {
@@ -169,10 +171,11 @@ func hasGradient(n *G.Node) bool {
 	return slices.ContainsFunc(operand.Elements[float64](&o), func(v float64) bool { return v != 0 })
 }
 
+// addByRule is addGradients for a stock op or one of ours, which has a rule.
 func addByRule(n *G.Node, children G.Nodes) error {
 	wanted := flows(n.Op(), len(children))
 	for i, child := range children {
-		isConstant := child.Op() != nil && len(engine.Children(child)) == 0 // or a random number
+		isConstant := child.Op() != nil && len(engine.Children(child)) == 0 // or a random node
 		wanted[i] = wanted[i] && isFloat(child) && !isConstant
 	}
 	return engine.AddGradients(ruleOf(n.Op()), wanted, children, n)

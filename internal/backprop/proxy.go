@@ -8,25 +8,37 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-// This file emits the gradients of [InputGrad], which a later G.Grad may go through.
+// This file emits the gradients of [InputGrad], which G.Grad may later differentiate again.
 //
-// It would go on through the forward nodes that they read. Two things can go wrong there: a node's
-// stock SymDiff may be wrong, and a node that shares memory with another may be written over.
-// So in place of such a node, and of all that depend on it, a gradient reads a proxy: a copy with a
-// custom gradient, which is our rule for the node's op on the proxies of its children.
+// A gradient reads nodes of the forward pass, so G.Grad goes on through those too. Two things can go wrong
+// there. A stock op's SymDiff may be wrong, and a node that aliases another may be overwritten. So the gradient
+// reads a proxy in place of such a node, and in place of every node that depends on one. A proxy is a copy of
+// the node, whose SymDiff applies our rule for the node's op to the proxies of the node's children.
+//
+// For example, let h = Log2(x) and cost = Sum(Square(h)). Gorgonia's derivative of Log2 is wrong. The gradient
+// is dx = 2·h/(x·ln 2), which reads h. If it read h directly, G.Grad of dx would call the SymDiff of Log2.
+// So it reads
+//
+//	p = Proxy(h, x)
+//
+// instead. The value of p is that of h. But its SymDiff sends no gradient to h, and sends upstream/(x·ln 2)
+// straight to x. G.Grad therefore never visits h. The input x needs no proxy, and stands for itself.
 
-// An inputGradEmitter writes over nothing, since users and stock ops may read any of its nodes.
+// An inputGradEmitter is the emitter for [InputGrad]. It lets no op overwrite a node, because the user and
+// stock ops may later read any node that it adds.
 type inputGradEmitter struct {
-	*forward
+	*forwardGraph
 	proxies map[*G.Node]*value
 }
 
-// seed is not a constant, which would merge with others across dtypes. It also lets G.Grad
-// reach all that the cost depends on, such as a last layer's bias.
-func (e *inputGradEmitter) seed(cost *G.Node, shared G.Nodes) *value {
-	return emitted(barrier(e.proxy(cost), shared), asInputGradOp).Fill(1)
+// start returns the gradient of the cost with respect to itself, which is 1. It is computed from the cost, and
+// is not a constant, for two reasons. Constants that print alike merge, even across dtypes. And G.Grad refuses a
+// weight that its cost does not depend on, as a gradient would otherwise not depend on the last layer's bias.
+func (e *inputGradEmitter) start(cost *G.Node, aliased G.Nodes) *value {
+	return emitted(barrier(e.proxy(cost), aliased), asInputGradOp).Fill(1)
 }
 
+// emit adds the nodes for the values. Where they read a forward node in a differentiable way, they get its proxy.
 func (e *inputGradEmitter) emit(values ...*value) error {
 	pending := engine.Pending(values...)
 	for _, v := range pending {
@@ -39,15 +51,15 @@ func (e *inputGradEmitter) emit(values ...*value) error {
 	return engine.Emit(append(pending, values...), asInputGradOp)
 }
 
-func (e *inputGradEmitter) adopt(n *G.Node, seed *value) *value {
-	shared, err := e.survey(n)
+func (e *inputGradEmitter) adopt(n *G.Node, upstream *value) *value {
+	aliased, err := e.survey(n)
 	if err != nil {
 		return engine.Failed(err)
 	}
-	return emitted(barrier(e.proxy(n), shared, seed), asInputGradOp)
+	return emitted(barrier(e.proxy(n), aliased, upstream), asInputGradOp)
 }
 
-// emitted returns v once it has a node, or else the error.
+// emitted adds the node for v and returns v. If that fails, it returns a value that holds the error.
 func emitted(v *value, opOf func(*value) G.Op) *value {
 	if err := engine.Emit([]*value{v}, opOf); err != nil {
 		return engine.Failed(err)
@@ -55,7 +67,8 @@ func emitted(v *value, opOf func(*value) G.Op) *value {
 	return v
 }
 
-// proxy returns n's, or n itself if G.Grad may go through that.
+// proxy returns the proxy of n, and adds it to the graph if it is new. It returns n itself if G.Grad can safely
+// go through n and all that n depends on.
 func (e *inputGradEmitter) proxy(n *G.Node) *value {
 	if _, isProxy := n.Op().(proxyOp); isProxy || !isFloat(n) {
 		return engine.Given(n)
@@ -63,7 +76,7 @@ func (e *inputGradEmitter) proxy(n *G.Node) *value {
 	if e.proxies[n] != nil {
 		return e.proxies[n]
 	}
-	children, needed := engine.Givens(e.children[n]), e.shares[n] || !trusted(n, e.children[n])
+	children, needed := engine.Givens(e.children[n]), e.isAliased[n] || !trusted(n, e.children[n])
 	for i, flows := range flows(n.Op(), len(children)) {
 		if flows {
 			children[i] = e.proxy(e.children[n][i])
@@ -77,7 +90,8 @@ func (e *inputGradEmitter) proxy(n *G.Node) *value {
 	return e.proxies[n]
 }
 
-// newProxy returns a copy of n whose further inputs stand for n's children.
+// newProxy returns a proxy of n. Its first input is n, which gives the value. The others stand for
+// n's children, and receive the gradients.
 func newProxy(n *G.Node, children []*value) *value {
 	if len(children) == 0 {
 		return copyNamed("Proxy", engine.Given(n))
@@ -98,7 +112,7 @@ func newProxy(n *G.Node, children []*value) *value {
 	}.Of(append([]*value{engine.Given(n)}, children...)...)
 }
 
-// A plainEmitter serves G.Grad, which adds each node as it stands.
+// A plainEmitter is the emitter for a SymDiff that G.Grad calls. It adds a node for each value, and no other.
 type plainEmitter struct{}
 
 func (plainEmitter) emit(values ...*value) error      { return engine.Emit(values, engine.OwnOp) }
@@ -114,5 +128,6 @@ func (o inputGradOp) SymDiff(inputs G.Nodes, output, grad *G.Node) (grads G.Node
 	return o.Op.SymDiff(inputs, output, grad)
 }
 
-// A proxyOp has its custom gradient for G.Grad alone. To this package it is a plain copy of its first input.
+// A proxyOp is the op of a proxy. Only G.Grad uses its custom gradient. This package has right rules for the
+// original node, so it treats a proxy as a plain copy of its first input.
 type proxyOp struct{ inputGradOp }

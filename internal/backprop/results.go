@@ -41,7 +41,7 @@ type alias struct {
 	sources G.Nodes
 }
 
-func resultsOf(f *forward, roots G.Nodes) *results {
+func resultsOf(f *forwardGraph, roots G.Nodes) *results {
 	isRoot := map[*G.Node]bool{}
 	for _, root := range roots {
 		isRoot[f.readBy(root)] = true

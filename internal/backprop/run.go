@@ -25,7 +25,7 @@ import (
 // A clone of the subgraph has copies of the nodes but the same ops. So its hooks call these same methods,
 // possibly while the original is running, and every hook must first ask what [runKind] of run it is in.
 type run struct {
-	graph   *forward
+	graph   *forwardGraph
 	roots   G.Nodes
 	inputs  []*input
 	results *results
@@ -59,7 +59,7 @@ const (
 )
 
 // newRun builds the hooks for the nodes of f. The aliased nodes are kept intact until the end of each run.
-func newRun(f *forward, roots, aliased G.Nodes) (*run, error) {
+func newRun(f *forwardGraph, roots, aliased G.Nodes) (*run, error) {
 	inputs, err := inputsOf(f)
 	if err != nil {
 		return nil, err

@@ -7,7 +7,7 @@ import (
 	G "gorgonia.org/gorgonia"
 )
 
-// Subgraph returns the nodes that the roots need, between the hooks of a [run].
+// Subgraph returns a graph of the nodes that the roots depend on, together with the hooks of a [run].
 func Subgraph(roots G.Nodes) (sub *G.ExprGraph, err error) {
 	defer finishError(&err, "Subgraph")
 	if err := checkRoots(roots); err != nil {
@@ -16,16 +16,16 @@ func Subgraph(roots G.Nodes) (sub *G.ExprGraph, err error) {
 	if err := checkFields(structOf[nodeFields](), structOf[G.Node]()); err != nil {
 		return nil, err
 	}
-	var shared G.Nodes
-	f := newForward()
+	var aliased G.Nodes
+	f := newForwardGraph()
 	for _, root := range roots {
 		more, err := f.survey(root)
 		if err != nil {
 			return nil, err
 		}
-		shared = append(shared, more...)
+		aliased = append(aliased, more...)
 	}
-	r, err := newRun(f, roots, shared)
+	r, err := newRun(f, roots, aliased)
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +53,7 @@ func checkRoots(roots G.Nodes) error {
 	return nil
 }
 
-// checkCompiles refuses what Gorgonia's compiler would panic on, or get wrong.
+// checkCompiles refuses a subgraph that Gorgonia's compiler would panic on, or compile wrongly.
 func checkCompiles(sub *G.ExprGraph) error {
 	if len(sub.Inputs()) == 0 {
 		return errors.New("the roots depend on no input node, and Gorgonia runs no graph without one")

@@ -10,7 +10,7 @@ import (
 // A walk is one pass of reverse-mode differentiation. It goes backward from a cost to the targets,
 // which are the nodes whose gradients are wanted.
 type walk struct {
-	*forward
+	*forwardGraph
 	aliased G.Nodes // the nodes that may alias another's memory
 
 	cost       *G.Node
@@ -31,11 +31,11 @@ const (
 // newWalk finds the nodes between the cost and the targets, and checks that they can be differentiated.
 // It adds nothing to the graph, so an error leaves the graph as it was.
 func newWalk(cost *G.Node, targets G.Nodes) (w *walk, err error) {
-	w = &walk{forward: newForward(), cost: cost, targets: targets, dependence: map[*G.Node]dependence{}}
+	w = &walk{forwardGraph: newForwardGraph(), cost: cost, targets: targets, dependence: map[*G.Node]dependence{}}
 	if w.aliased, err = w.survey(cost); err != nil {
 		return nil, err
 	}
-	w.aliased = append(w.aliased, w.sharersElsewhere(cost.Graph())...)
+	w.aliased = append(w.aliased, w.aliasedElsewhere(cost.Graph())...)
 
 	isTarget := map[*G.Node]bool{}
 	for _, n := range targets {
