@@ -84,11 +84,7 @@ func (u *unit) add(name string, a arch, signature string, argBytes int, emit fun
 
 func (bk book) write(u *unit, a arch) {
 	for _, rc := range bk.recipes {
-		u.add(rc.name, a, pick(rc.sum, sumSignature, mapSignature), mapArgBytes, func(r *routine) {
-			f, result := rc.build(r.in)
-			r.format = f
-			r.mapLoops(withRowLoads(result), r.isAmong(rc.cutOn))
-		})
+		u.add(rc.name, a, pick(rc.sum, sumSignature, mapSignature), mapArgBytes, func(r *routine) { r.mapLoops(rc) })
 	}
 	if len(bk.recipes) > 0 {
 		u.assembly.WriteString(a.shared())

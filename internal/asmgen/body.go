@@ -171,7 +171,10 @@ func (b *body) emit(results []*expr) []reg {
 			b.store(e)
 			continue
 		case opRow:
-			b.loadRow(e)
+			b.loadRows(e)
+			continue
+		case opLeaveIfAny:
+			b.arch.jumpIfAny(b.routine, b.hold(e.args[0]), guardedLabel)
 			continue
 		}
 		out := b.compute(e)

@@ -20,6 +20,10 @@ type recipe struct {
 
 	// cutOn lists the instruction sets on which the body is faster in passes.
 	cutOn []arch
+
+	// safeBelow, if it is not 0, is a power of 2 such that the body needs none of its
+	// guards for a smaller |x|. The routine then has a range check: see rangecheck.go.
+	safeBelow float64
 }
 
 // build returns the format that the recipe computes in when its inputs are in

@@ -4,7 +4,7 @@ import "math"
 
 // elementary holds the functions that a user's recipe is written in.
 var elementary = book{name: "elementary", recipes: []recipe{
-	{name: "Exp", body: exponential},
+	{name: "Exp", body: exponential, safeBelow: 64},
 	{name: "ScaledExp", body: scaledExp, cutOn: []arch{avx2}},
 	{name: "Log", body: logarithm},
 	{name: "Sqrt", body: func(_ format, x, _ *expr) *expr { return x.sqrt() }},
@@ -14,8 +14,8 @@ var elementary = book{name: "elementary", recipes: []recipe{
 
 // exponential works at a scale that keeps 2^k normal at both ends of the range.
 func exponential(f format, x, _ *expr) *expr {
-	right := positive(x)
-	x = x.atLeast(num(f.floor())).atMost(num(float64(f.bias+2) * math.Ln2))
+	right := f.rescaledWhere(positive(x))
+	x = f.clamp(x, f.floor(), float64(f.bias+2)*math.Ln2)
 	s, p := f.exp(exactly(x), choose(right, f.rounder(-2), f.rounder(f.lift)))
 	return shrink(fma(p, s, s), choose(right, num(4), pow2(-f.lift)))
 }

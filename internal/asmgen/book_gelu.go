@@ -27,7 +27,7 @@ func rectified(f format, x, tail *expr) *expr { return fnma(tail, pow2(-f.lift),
 
 func gelu(f format, x, _ *expr) *expr {
 	if f.bits == 32 {
-		return rectified(f, x, geluTable.at(x.abs()))
+		return rectified(f, x, geluTable.atMagnitude(x))
 	}
 	a, s, p, d := gaussTail(f, x)
 	as := a.mul(s)
@@ -36,7 +36,7 @@ func gelu(f format, x, _ *expr) *expr {
 
 func geluGrad(f format, x, g *expr) *expr {
 	if f.bits == 32 {
-		return g.mul(reflected(f, x, geluGradTable.at(x.abs())))
+		return g.mul(reflected(f, x, geluGradTable.atMagnitude(x)))
 	}
 	a, s, p, d := gaussTail(f, x)
 	ws := fnma(a, num(1/(math.Sqrt2*math.SqrtPi)), num(1).div(d)).mul(s)
@@ -74,14 +74,14 @@ func geluInverse(z float64) *expr {
 
 func geluTanh(f format, x, _ *expr) *expr {
 	if f.bits == 32 {
-		return rectified(f, x, geluTanhTable.at(x.abs()))
+		return rectified(f, x, geluTanhTable.atMagnitude(x))
 	}
 	return gated(f, x, geluInverse(f.floor()), geluInverse(saturated), func(x *expr) exponent { return geluCubic(f, x) })
 }
 
 func geluTanhGrad(f format, x, g *expr) *expr {
 	if f.bits == 32 {
-		return g.mul(reflected(f, x, geluTanhGradTable.at(x.abs())))
+		return g.mul(reflected(f, x, geluTanhGradTable.atMagnitude(x)))
 	}
 	left := x.negAbs().atLeast(geluInverse(f.floor()))
 	z := geluCubic(f, left)

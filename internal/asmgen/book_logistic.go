@@ -5,27 +5,44 @@ import "math"
 // logisticBook holds the sigmoid, its integral and its likes.
 var logisticBook = book{name: "logistic", recipes: []recipe{
 	{name: "Softplus", body: softplus, cutOn: []arch{avx2}},
-	{name: "SoftplusGrad", body: func(f format, x, g *expr) *expr { return timesSigmoid(f, g, x.neg()) }},
+	{name: "SoftplusGrad", body: func(f format, x, g *expr) *expr { return timesSigmoid(f, g, x.neg()) }, safeBelow: 64},
 	{name: "SoftplusBeta", body: softplusBeta, cutOn: []arch{avx2}},
 	{name: "SoftplusBetaGrad", body: softplusBetaGrad},
-	{name: "LogSigmoid", body: func(f format, x, _ *expr) *expr { return softplus(f, x.neg(), nil).neg() }, cutOn: []arch{avx2}},
-	{name: "LogSigmoidGrad", body: func(f format, x, g *expr) *expr { return timesSigmoid(f, g, x) }},
-	{name: "Sigmoid", body: sigmoid},
-	{name: "SigmoidGrad", body: func(f format, x, g *expr) *expr { return shrink(g, sigmoidSlope(f, x, 0)) }},
+	{name: "LogSigmoid", body: logSigmoid, cutOn: []arch{avx2}},
+	{name: "LogSigmoidGrad", body: func(f format, x, g *expr) *expr { return timesSigmoid(f, g, x) }, safeBelow: 64},
+	{name: "Sigmoid", body: sigmoid, safeBelow: 64},
+	{name: "SigmoidGrad", body: func(f format, x, g *expr) *expr { return shrink(g, sigmoidSlope(f, x, 0)) }, safeBelow: 64},
 	{name: "ScaledSigmoidGrad", body: scaledSigmoidGrad, cutOn: []arch{avx2}},
 	{name: "Tanh", body: tanh},
-	{name: "TanhGrad", body: func(f format, x, g *expr) *expr { return shrink(g, sigmoidSlope(f, x.add(x), 2)) }},
+	{name: "TanhGrad", body: func(f format, x, g *expr) *expr { return shrink(g, sigmoidSlope(f, x.add(x), 2)) }, safeBelow: 32},
 	{name: "Softsign", body: softsign},
 	{name: "SoftsignGrad", body: softsignGrad},
 	{name: "SoftsignGradGrad", body: softsignGradGrad},
 }}
 
-// softplus is max(x, 0) + log(1 + e^−|x|).
+// softplus is max(x, 0) + log(1 + e^−|x|) in float64. In float32 it is a table, and the
+// maximum with x supplies the results past the table's end, and NaN.
 func softplus(f format, x, _ *expr) *expr {
+	if f.bits == 32 {
+		return x.atLeast(f.lower(liftedSoftplus(x)))
+	}
 	return fma(f.log1pExp(f.decay(x)), pow2(-f.lift), x.atLeast(num(0)))
 }
 
-// softplusBeta takes the parameters beta and 1/beta.
+// liftedSoftplus returns 2^lift·softplus(x) from the table, which stays level past both of its ends.
+func liftedSoftplus(x *expr) *expr {
+	return softplusTable.at(single.clamp(x, softplusTable.first, softplusTable.last))
+}
+
+// logSigmoid is −softplus(−x).
+func logSigmoid(f format, x, _ *expr) *expr {
+	if f.bits == 32 {
+		return x.atMost(shrink(liftedSoftplus(x.neg()), num(-math.Ldexp(1, -f.lift))))
+	}
+	return softplus(f, x.neg(), nil).neg()
+}
+
+// softplusBeta is softplus(beta·x)/beta. It takes the parameters beta and 1/beta.
 func softplusBeta(f format, x, _ *expr) *expr {
 	beta := param(0)
 	z := product(x.negAbs().atLeast(param(1).mul(num(f.floor()))), beta)
@@ -41,12 +58,17 @@ func softplusBetaGrad(f format, x, g *expr) *expr {
 // timesSigmoid returns g·sigmoid(−z). However large a finite g is, that reaches 0.
 // The 0 is a factor, so that an infinite or NaN g still shows.
 func timesSigmoid(f format, g, z *expr) *expr {
-	return f.overOnePlusExp(g.mul(drop(num(f.ceiling()).less(z), num(1))), exactly(z.atLeast(num(-saturated)).atMost(num(f.ceiling()))))
+	vanishes := f.rescaledWhere(num(f.ceiling()).less(z))
+	return f.overOnePlusExp(g.mul(drop(vanishes, num(1))), exactly(f.clamp(z, -saturated, f.ceiling())))
 }
 
+// sigmoid is 1/(1 + e^−x). Each step is a monotonic function of the step before, and so is the
+// result. The denominator is scaled down, so that it is finite for as long as the result is not 0.
 func sigmoid(f format, x, _ *expr) *expr {
-	above, below := f.liftedSigmoid(exactly(x.atLeast(num(f.floor())).atMost(num(saturated))))
-	return f.lower(above.div(below))
+	shift, vanishes := f.lift/2, float64(f.bias+f.mantissa+2)*math.Ln2
+	s, p := f.exp(exactly(f.clamp(x.neg(), -saturated, vanishes)), f.rounder(-shift))
+	one := pow2(-shift)
+	return shrink(num(1).div(fma(p, s, s.add(one))), one)
 }
 
 // onePlusSquared returns (1 + e)².
@@ -59,22 +81,16 @@ func sigmoidSlope(f format, x *expr, n int) *expr {
 	return shrink(fnma(f.addend(q), q, q), pow2(n-f.lift))
 }
 
-// tanh writes e^−2|x| as s·(1 − 2r/n), with n = r·coth(r) + r as in liftedSigmoid. The result is then
-// ±m/(n − m), with m = n·(1 − s)/2 + s·r, in which nothing cancels at s = 1.
+// tanh is ±m/(2 − m), with m = 1 − e^−2|x|. The numerator rises with m and the denominator
+// falls, however each is rounded, so the result is monotonic.
 //
-// It reduces |x| by half of ln 2, which saves doubling it. s damps the error of that constant.
+// The range reduction leaves out the low part of ln 2. Its error grows with k, but is multiplied by 2^−k.
 func tanh(f format, x, _ *expr) *expr {
-	a, rounder := x.abs().atMost(num(saturated/2)), f.rounder(0)
-	sum := fma(a, num(-2*math.Log2E), rounder)
-	r, s := fma(sum.sub(rounder), num(math.Ln2/2), a), f.exponentField(sum)
-	doubled := make([]float64, len(f.cothPoly))
-	for i, c := range f.cothPoly {
-		doubled[i] = math.Ldexp(c, 2*i+1)
-	}
-	r2 := f.square(r, 1).hi
-	n := fma(poly(r2, doubled), r2, r).add(num(1))
-	m := fma(fnma(s, num(0.5), num(0.5)), n, s.mul(r))
-	return node(opOr, m.div(n.sub(m)), node(opAnd, signBit(), x))
+	z, rounder := x.add(x).negAbs().atLeast(num(-saturated)), f.rounder(0)
+	sum := fma(z, num(math.Log2E), rounder)
+	s, p := f.exponentField(sum), f.smallExpm1(fnma(sum.sub(rounder), num(math.Ln2), z))
+	m := fnma(p, s, num(1).sub(s))
+	return node(opOr, m.div(num(2).sub(m)), node(opAnd, signBit(), x))
 }
 
 func softsign(_ format, x, _ *expr) *expr {

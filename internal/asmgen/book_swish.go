@@ -4,12 +4,12 @@ import "math"
 
 // swishBook holds x times a function that is built on the sigmoid.
 var swishBook = book{name: "swish", recipes: []recipe{
-	{name: "SiLU", body: silu},
-	{name: "SiLUGrad", body: siluGrad},
+	{name: "SiLU", body: silu, safeBelow: 32},
+	{name: "SiLUGrad", body: siluGrad, safeBelow: 64},
 	{name: "Swish", body: swish},
 	{name: "SwishGrad", body: swishGrad, cutOn: []arch{avx2}},
-	{name: "Mish", body: mish, cutOn: []arch{avx2}},
-	{name: "MishGrad", body: mishGrad, cutOn: []arch{avx2}},
+	{name: "Mish", body: mish, cutOn: []arch{avx2}, safeBelow: 32},
+	{name: "MishGrad", body: mishGrad, cutOn: []arch{avx2}, safeBelow: 16},
 	{name: "MishFactor", body: mishFactor},
 }}
 
@@ -23,9 +23,10 @@ func gated(f format, x, lowest, highest *expr, z func(x *expr) exponent) *expr {
 // silu is quicker than gated, since it saturates at a power of 2. The last factor is then exactly what x has beyond that.
 func silu(f format, x, _ *expr) *expr {
 	highest := float64(f.bits)
-	bounded := x.atLeast(num(f.floor())).atMost(num(highest))
+	bounded := f.clamp(x, f.floor(), highest)
 	above, below := f.liftedSigmoid(exactly(bounded))
-	return shrink(bounded.mul(above).div(below), x.atLeast(num(highest)).mul(num(math.Ldexp(1/highest, -f.lift))))
+	beyond := x.atLeast(num(highest)).mul(num(math.Ldexp(1/highest, -f.lift)))
+	return shrink(bounded.mul(above).div(below), f.guard(beyond, num(1)))
 }
 
 // swishSlope returns the derivative of x·sigmoid(z(x)) for an odd z, given −|z| and
@@ -40,7 +41,8 @@ func swishSlope(f format, x *expr, z exponent, u *expr) *expr {
 // the lifted derivative at −|x|.
 func reflected(f format, x, left *expr) *expr {
 	right := positive(x)
-	return fma(left, choose(right, num(-math.Ldexp(1, -f.lift)), pow2(-f.lift)), choose(right, num(1), signBit()))
+	lowered := fma(left, choose(right, num(-math.Ldexp(1, -f.lift)), pow2(-f.lift)), choose(right, num(1), signBit()))
+	return f.guard(lowered, choose(right, num(1).sub(left), left))
 }
 
 func siluGrad(f format, x, g *expr) *expr {
@@ -66,19 +68,22 @@ const mishLimit = 22
 // e − e·e·(e + 1)/d for x < 0, and 1 − 2/d elsewhere. What is subtracted is at
 // most 0.4 of the whole, which damps its rounding errors.
 func mish(f format, x, _ *expr) *expr {
-	x = x.atLeast(num(f.floor()))
-	lifted := cut(f.lifted(exactly(x.atMost(num(mishLimit)))))
+	x = f.guard(x.atLeast(num(f.floor())), x)
+	lifted := cut(f.lifted(exactly(f.guard(x.atMost(num(mishLimit)), x))))
 	e, left := f.addend(lifted), negative(x)
-	whole := choose(left, lifted, num(1))
+
+	// Near 0 the product is not scaled, since a subnormal result would be rounded twice.
+	scaled := f.rescaledWhere(x.less(num(-1)))
+	whole := choose(scaled, lifted, e.atMost(num(1)))
 	part := choose(left, fma(e, e, e), num(2)).div(fma(e, e.add(num(2)), num(2)))
 	y := x.mul(fnma(whole, part, whole))
-	return choose(left, f.lower(y), y)
+	return choose(scaled, f.lower(y), y)
 }
 
 // mishGrad expands the derivative into polynomials in e = e^x, over d²/4. For
 // x > 0 it computes the derivative's distance from 1.
 func mishGrad(f format, x, g *expr) *expr {
-	x = x.atLeast(num(f.floor())).atMost(num(mishLimit))
+	x = f.clamp(x, f.floor(), mishLimit)
 	lifted := cut(f.lifted(exactly(x)))
 	e, right := f.addend(lifted), positive(x)
 	h := fma(e, num(0.25), num(1))

@@ -4,13 +4,15 @@ package asmgen
 
 const millsPivot = 4
 
-var geluTable = &table{symbol: "geluRows", steps: 128, limit: 14.75}
+var geluTable = &table{symbol: "geluRows", steps: 128, first: 0, last: 14.75}
 
-var geluGradTable = &table{symbol: "geluGradRows", steps: 128, limit: 14.75}
+var geluGradTable = &table{symbol: "geluGradRows", steps: 128, first: 0, last: 14.75}
 
-var geluTanhTable = &table{symbol: "geluTanhRows", steps: 256, limit: 11}
+var geluTanhTable = &table{symbol: "geluTanhRows", steps: 256, first: 0, last: 11}
 
-var geluTanhGradTable = &table{symbol: "geluTanhGradRows", steps: 256, limit: 11}
+var geluTanhGradTable = &table{symbol: "geluTanhGradRows", steps: 256, first: 0, last: 11}
+
+var softplusTable = &table{symbol: "softplusRows", steps: 16, first: -105, last: 17}
 
 // expPoly32 is P in e^r - 1 = r + r²·P(r),
 // fitted on [-0.3467, 0.3467] to a relative error of 2^-26.1.

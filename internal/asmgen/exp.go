@@ -61,9 +61,11 @@ func (f format) remainder(z exponent, k *expr) *expr {
 
 // reduced returns e^r − 1 for that remainder.
 func (f format) reduced(z exponent, k *expr) *expr {
-	r := cut(f.remainder(z, k))
-	return fma(poly(r, f.expPoly).mul(r), r, r)
+	return f.smallExpm1(cut(f.remainder(z, k)))
 }
+
+// smallExpm1 returns e^r − 1 for |r| ≤ ln(2)/2.
+func (f format) smallExpm1(r *expr) *expr { return fma(poly(r, f.expPoly).mul(r), r, r) }
 
 // wideExp returns the integer k and the m near 1 with e^z = m·2^k, for any z. It
 // stops at e^±16384, which no factor brings back into range.
@@ -106,18 +108,26 @@ func (f format) lifted(z exponent) *expr {
 }
 
 // decay returns −|x|, but at least floor.
-func (f format) decay(x *expr) exponent { return exactly(x.negAbs().atLeast(num(f.floor()))) }
+func (f format) decay(x *expr) exponent {
+	z := x.negAbs()
+	return exactly(f.guard(z.atLeast(num(f.floor())), z))
+}
 
 // shrink returns v·scale where that may well underflow. It adds −0, because AMD's
 // multiplier and divider are slow to underflow and its fused multiply-add is not.
-func shrink(v, scale *expr) *expr { return fma(v, scale, signBit()) }
+func shrink(v, scale *expr) *expr {
+	if scale.isOne() {
+		return v
+	}
+	return fma(v, scale, signBit())
+}
 
 // lower divides 2^lift out of a result.
 func (f format) lower(e *expr) *expr { return shrink(e, pow2(-f.lift)) }
 
 // addend divides 2^lift out of a value that only matters beside 1. The result
 // is too large by 2^−lift, which keeps it from being subnormal.
-func (f format) addend(e *expr) *expr { return fma(e, pow2(-f.lift), pow2(-f.lift)) }
+func (f format) addend(e *expr) *expr { return f.guard(fma(e, pow2(-f.lift), pow2(-f.lift)), e) }
 
 // saturated is an argument z beyond which 1 + e^−z rounds to 1 in any format.
 const saturated = 40
@@ -178,9 +188,9 @@ func (f format) ceiling() float64 { return float64(f.bias+(f.bias+1)/2) * math.L
 // The smaller of 1 and s joins s·p first, so that the denominator has only one
 // rounding that matters.
 func (f format) overOnePlusExp(n *expr, z exponent) *expr {
-	large := num(float64(f.bias-8) * math.Ln2).less(z.hi)
+	large := f.rescaledWhere(num(float64(f.bias-8) * math.Ln2).less(z.hi))
 	rounder := choose(large, f.rounder(-f.logisticShift()), f.rounder(0))
-	one := f.exponentField(rounder)
+	one := f.guard(f.exponentField(rounder), num(1))
 	s, p := f.exp(z, rounder)
 	return shrink(n.div(fma(p, s, s.atMost(one)).add(s.atLeast(one))), one)
 }

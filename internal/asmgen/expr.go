@@ -38,6 +38,10 @@ const (
 	opCut    // a; see cut
 	opLookup // column index of the row of a table that is a bytes from its start
 
+	// The range check is made of these two.
+	opMaxBits    // the larger of a and b, for powers of 2 and +Inf
+	opLeaveIfAny // jumps to guardedLabel if the mask a holds in any lane
+
 	// A routine does an opLookup with these. Each works on groups of four lanes.
 	opRow     // the row for lane index of the group
 	opZipLow  // the first halves of a and b, interleaved in units of index bytes
@@ -88,7 +92,6 @@ func node(op opcode, args ...*expr) *expr { return &expr{op: op, args: args} }
 
 func (e *expr) add(b *expr) *expr    { return node(opAdd, e, b) }
 func (e *expr) sub(b *expr) *expr    { return node(opSub, e, b) }
-func (e *expr) mul(b *expr) *expr    { return node(opMul, e, b) }
 func (e *expr) div(b *expr) *expr    { return node(opDiv, e, b) }
 func (e *expr) sqrt() *expr          { return node(opSqrt, e) }
 func (e *expr) less(b *expr) *expr   { return node(opLess, e, b) }
@@ -114,11 +117,45 @@ func (e *expr) withSign(b *expr) *expr {
 func (e *expr) atMost(bound *expr) *expr  { return node(opMin, bound, e) }
 func (e *expr) atLeast(bound *expr) *expr { return node(opMax, bound, e) }
 
-func fma(a, b, c *expr) *expr       { return node(opFMA, a, b, c) }
-func fnma(a, b, c *expr) *expr      { return node(opFNMA, a, b, c) }
-func choose(mask, a, b *expr) *expr { return node(opChoose, mask, a, b) }
-func keep(mask, a *expr) *expr      { return node(opKeep, mask, a) }
-func drop(mask, a *expr) *expr      { return node(opDrop, mask, a) }
+func (e *expr) isOne() bool { return e.op == opConst && e.num == 1 }
+
+// mul returns e·b, and leaves out a product with the constant 1.
+func (e *expr) mul(b *expr) *expr {
+	if b.isOne() {
+		return e
+	}
+	return node(opMul, e, b)
+}
+
+// fma returns a·b + c, rounded once.
+func fma(a, b, c *expr) *expr { return node(opFMA, a, b, c) }
+
+// fnma returns c − a·b, rounded once.
+func fnma(a, b, c *expr) *expr {
+	if b.isOne() {
+		return c.sub(a)
+	}
+	return node(opFNMA, a, b, c)
+}
+
+// choose returns a where the mask holds, and b elsewhere. A nil mask never holds.
+func choose(mask, a, b *expr) *expr {
+	if mask == nil || a == b {
+		return b
+	}
+	return node(opChoose, mask, a, b)
+}
+
+// keep returns a where the mask holds, and 0 elsewhere.
+func keep(mask, a *expr) *expr { return node(opKeep, mask, a) }
+
+// drop returns 0 where the mask holds, and a elsewhere. A nil mask never holds.
+func drop(mask, a *expr) *expr {
+	if mask == nil {
+		return a
+	}
+	return node(opDrop, mask, a)
+}
 
 // poly evaluates c[0] + c[1]·x + c[2]·x² + … by Horner's rule.
 func poly(x *expr, c []float64) *expr {

@@ -7,7 +7,9 @@ Each polynomial's fit is weighted least squares on Chebyshev nodes, which is
 close to minimax. Coefficients are rounded to the target format one at a time,
 lowest first, and the rest are fitted again to make up for the rounding.
 
-Each cubic goes through the four Chebyshev nodes of its own short interval.
+Each cubic goes through the four Chebyshev nodes of its own short interval. In a
+continuous table it is then adjusted to meet its neighbours, so that the function
+stays monotonic from one row to the next.
 """
 
 import sys
@@ -149,13 +151,15 @@ DOUBLE = Format("64", 53, 11, 5, 20, 25, 38.7, 6, 0.64, 7)
 
 @dataclass(frozen=True)
 class Table:
-    """A cubic around each multiple of 1/steps, up to where a float32 is 0."""
+    """A cubic around each multiple of 1/steps, from first to last."""
 
     name: str
     doc: str
     steps: int
-    limit: float
+    first: float
+    last: float
     target: Callable[[mpf], mpf]
+    continuous: bool = False
 
 
 def normal_tail(a: mpf) -> mpf:
@@ -173,22 +177,25 @@ def cubic_tail_slope(a: mpf) -> mpf:
 
 
 TABLES = [
-    Table("gelu", "−GELU(−a)", 128, 14.75, lambda a: a * normal_tail(a)),
+    Table("gelu", "−GELU(−a)", 128, 0, 14.75, lambda a: a * normal_tail(a)),
     Table(
         "geluGrad",
         "GELU′(−a)",
         128,
+        0,
         14.75,
         lambda a: normal_tail(a) - a * mp.npdf(a),
     ),
-    Table("geluTanh", "−GELUTanh(−a)", 256, 11, lambda a: a * cubic_tail(a)),
+    Table("geluTanh", "−GELUTanh(−a)", 256, 0, 11, lambda a: a * cubic_tail(a)),
     Table(
         "geluTanhGrad",
         "GELUTanh′(−a)",
         256,
+        0,
         11,
         lambda a: cubic_tail(a) + a * cubic_tail_slope(a),
     ),
+    Table("softplus", "Softplus(a)", 16, -105, 17, lambda a: log1p(exp(a)), True),
 ]
 
 
@@ -197,20 +204,34 @@ def cubics(t: Table) -> list[list[mpf]]:
     offsets = [mp.cos(pi * (i + 0.5) / 4) / (2 * t.steps) for i in range(4)]
     solver = matrix([[d**j for j in range(4)] for d in offsets]) ** -1
     rows = []
-    for i in range(int(t.limit * t.steps) + 1):
-        values = matrix([t.target(mpf(i) / t.steps + d) for d in offsets])
-        rows.append([SINGLE.round(mp.ldexp(c, TABLE_LIFT)) for c in solver * values])
-    # Exact at 0, so that a value which starts there keeps its relative error.
-    rows[0][0] = mp.ldexp(t.target(mpf(0)), TABLE_LIFT)
+    for i in range(int(t.first * t.steps), int(t.last * t.steps) + 1):
+        node = mpf(i) / t.steps
+        row = list(solver * matrix([t.target(node + d) for d in offsets]))
+        if t.continuous:
+            row = meeting_both_ends(row, t, node)
+        elif i == 0:
+            # Exact, so that a value which starts from 0 keeps its relative error.
+            row[0] = t.target(node)
+        rows.append([SINGLE.round(mp.ldexp(c, TABLE_LIFT)) for c in row])
     return rows
+
+
+def meeting_both_ends(row: list[mpf], t: Table, node: mpf) -> list[mpf]:
+    """Round the constant term, and make the cubic exact at its interval's ends."""
+    half = mpf(1) / (2 * t.steps)
+    left, right = t.target(node - half), t.target(node + half)
+    constant, cubic = SINGLE.round(row[0]), row[3]
+    linear = (right - left) / (2 * half) - cubic * half**2
+    quadratic = ((right + left) / 2 - constant) / half**2
+    return [constant, linear, quadratic, cubic]
 
 
 def print_tables() -> None:
     print(f"{HEADER}\npackage simd")
     for t in TABLES:
         print(f"\n// {t.name}Table is 2^{TABLE_LIFT} times {t.doc}.")
-        fields = f"steps: {t.steps}, limit: {t.limit}, rows: &{t.name}Rows"
-        print(f"var {t.name}Table = table{{{fields}}}")
+        fields = f"steps: {t.steps}, first: {t.first}, last: {t.last}"
+        print(f"var {t.name}Table = table{{{fields}, rows: &{t.name}Rows}}")
         print(f"\nvar {t.name}Rows = tableRows{{")
         with mp.workprec(100):
             for row in cubics(t):
@@ -222,8 +243,8 @@ def print_coefficients() -> None:
     print(f"{HEADER}\npackage asmgen\n")
     print(f"const millsPivot = {MILLS_PIVOT}")
     for t in TABLES:
-        fields = f'symbol: "{t.name}Rows", steps: {t.steps}, limit: {t.limit}'
-        print(f"\nvar {t.name}Table = &table{{{fields}}}")
+        fields = f"steps: {t.steps}, first: {t.first}, last: {t.last}"
+        print(f'\nvar {t.name}Table = &table{{symbol: "{t.name}Rows", {fields}}}')
     for f in (SINGLE, DOUBLE):
         for p in problems(f):
             if p.terms == 0:

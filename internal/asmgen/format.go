@@ -16,6 +16,9 @@ type format struct {
 	// and, on Intel, take 30 to 45 times as long.
 	lift int
 
+	// inRange is set while a recipe is built without its guards. See rangecheck.go.
+	inRange bool
+
 	expPoly, cothPoly, logPoly, millsPoly, sinPoly, cosPoly []float64
 }
 

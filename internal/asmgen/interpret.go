@@ -118,7 +118,7 @@ func (f format) run(nodes []*expr, l *Lane, state *State) map[*expr]uint64 {
 		case opStore:
 			*place(e) = f.decode(args[0])
 		case opLookup:
-			values[e] = f.encode(float64(l.Tables[e.table.symbol][uint16(args[0])>>rowShift][e.index]))
+			values[e] = f.encode(float64(l.Tables[e.table.symbol][args[0]>>rowShift][e.index]))
 		case opCut:
 			values[e] = args[0]
 		default:

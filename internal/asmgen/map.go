@@ -17,25 +17,37 @@ const (
 // mapLoops emits the skeleton under all recipes: a main loop of several vectors, and a
 // loop for the rest that takes a vector, or what is left of one, at a time. Both do the
 // same operations, so an element's place cannot change its result.
-func (r *routine) mapLoops(result *expr, cuts bool) {
+func (r *routine) mapLoops(rc recipe) {
+	f, result := rc.build(r.in)
+	r.format, result = f, withRowLoads(result)
 	a, whole := r.arch, uncut()(result)
 	r.nodes = order(output(whole))
 	a.argument(r, remaining, countArg)
 	a.beginMap(r)
 	r.pinConstants()
 
-	p, copies := planPasses([]*expr{result}, cuts), passCopies
-	if !cuts {
+	readsTable := r.table() != nil
+	p, copies := planPasses([]*expr{result}, readsTable || r.isAmong(rc.cutOn)), passCopies
+	if len(p.early) == 0 && rc.safeBelow == 0 {
 		copies = a.copies(depths{}.of(whole))
 	}
-	r.blockLoop(p, copies, "rest", func() {
+	emitLast := func() {
 		last := p.inLast(result)
 		l := r.inLockstep([]*expr{last}, every(0, 1, copies)...)
-		if r.table() != nil { // a transpose takes many registers, and has little latency to hide
+		if readsTable { // A transpose takes many registers, and has little latency to hide.
 			l.nodes = order(l.all(last)...)
 		}
 		a.storeBlock(r, newBody(r, l.nodes).emit(l.all(last)))
-	})
+	}
+	switch {
+	case readsTable:
+		r.lookupLoop(p, copies, emitLast)
+	case rc.safeBelow > 0:
+		_, unguarded := rc.build(r.in.withoutGuards())
+		r.checkedLoop(uncut()(unguarded), rc.safeBelow, func() { r.chunkInPasses(p, copies, emitLast) })
+	default:
+		r.blockLoop(p, copies, "rest", emitLast)
+	}
 	r.restLoop(whole)
 }
 

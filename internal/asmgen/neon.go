@@ -85,6 +85,15 @@ func (neon) skipRemaining(r *routine, sign int) {
 func (neon) roveTo(r *routine, argument string) { r.emit("MOVD", argument, "R13") }
 func (neon) roveToStack(r *routine, offset int) { r.emit("ADD", imm(offset), "R7", "R13") }
 
+func (neon) roveAround(r *routine, offset int, position counter, step, size int) {
+	r.emit("ADD", imm(step), neonCounters[position])
+	r.emit("AND", imm(size-1), neonCounters[position])
+	r.emit("ADD", imm(offset), "R7", "R13")
+	r.emit("ADD", neonCounters[position], "R13")
+}
+
+func (neon) setCounter(r *routine, c counter, value int) { r.emit("MOVD", imm(value), neonCounters[c]) }
+
 func (neon) takeChunk(r *routine, bytes counter, block, most int) {
 	chunk := neonCounters[bytes]
 	r.emit("MOVD", imm(most), chunk)
@@ -115,6 +124,12 @@ func (neon) jumpUnlessFewer(r *routine, elements int, label string) {
 func (neon) jumpIfMultiple(r *routine, elements int, label string) {
 	r.emit("TST", imm(elements-1), "R4")
 	r.emit("BEQ", label)
+}
+
+func (neon) jumpIfAny(r *routine, mask reg, label string) {
+	r.emit(fmt.Sprintf("WORD $0x%08x // UMAXV V%d.S4, F%[2]d", 0x6eb0a800|mask.n<<5|mask.n, mask.n))
+	r.emit("FMOVS", neonScalar(mask), "R8")
+	r.emit("CBNZW", "R8", label)
 }
 
 // neonMoves are the loads and stores, by their size in bytes.
@@ -151,9 +166,10 @@ func (neon) storeFirst(r *routine, from reg, place *expr) {
 	r.emit(neonMoves[r.format.bytes()], neonScalar(from), mem(place.offset, neonPointer(place.slice)))
 }
 
-func (neon) loadRow(r *routine, to reg, s slice, at int) {
-	r.emit("MOVHU", mem(at, neonPointer(s)), "R8")
-	r.emit(fmt.Sprintf("WORD $0x%08x // LDR Q%d, [R14, R8]", 0x3ce869c0|to.n, to.n))
+func (neon) loadRows(r *routine, first, second reg, offsets *expr) {
+	r.emit("LDPW", mem(offsets.offset, neonPointer(offsets.slice)), "(R8, R15)")
+	r.emit(fmt.Sprintf("WORD $0x%08x // LDR Q%d, [R14, R8]", 0x3ce869c0|first.n, first.n))
+	r.emit(fmt.Sprintf("WORD $0x%08x // LDR Q%d, [R14, R15]", 0x3cef69c0|second.n, second.n))
 }
 
 // prefetch does nothing, since no measurement says that it would help.
@@ -230,6 +246,9 @@ func (neon) compute(r *routine, e *expr, out reg, args []reg) {
 		r.emit(neonMnemonics[op], neonBytes(args[1]), neonBytes(args[0]), neonBytes(out))
 	case opShl, opShr:
 		r.emit(pick(op == opShl, "VSHL", "VUSHR"), imm(e.index), neonLanes(r, args[0]), neonLanes(r, out))
+	case opMaxBits:
+		words := func(v reg) string { return fmt.Sprintf("V%d.S4", v.n) }
+		r.emit("VUMAX", words(args[1]), words(args[0]), words(out))
 	case opSwap:
 		if e.index == 8 {
 			r.emit("VEXT", "$8", neonBytes(args[0]), neonBytes(args[0]), neonBytes(out))

@@ -1,9 +1,6 @@
 package asmgen
 
-import (
-	"fmt"
-	"slices"
-)
+import "slices"
 
 // Copies in lockstep hide latency, but each needs registers for all its live values.
 // Where those run out, a recipe is better cut into short passes over a chunk of the
@@ -121,42 +118,55 @@ func homePasses(roots []*expr) (home map[*expr]int, last int) {
 // blockLoop takes blocks of some vectors for as long as a whole one remains, and then
 // goes on at the label rest. emitLast writes the last pass for one block.
 func (r *routine) blockLoop(p plan, vectors int, rest string, emitLast func()) {
-	const bytesLeft, chunk counter = 1, 3
-	a, block := r.arch, vectors*r.lanes()
-	a.jumpIfFewer(r, block, rest)
-	r.label("block")
+	block, again := vectors*r.lanes(), r.newLabel("block")
+	r.arch.jumpIfFewer(r, block, rest)
+	r.label(again)
 	if len(p.early) == 0 {
 		emitLast()
 		r.advance(block, "")
-		a.jumpUnlessFewer(r, block, "block")
-		r.label(rest)
-		return
+	} else {
+		r.chunkInPasses(p, vectors, emitLast)
 	}
-
-	area := r.reserve(p.handOffs * handOffBytes)
-	a.takeChunk(r, chunk, block, chunkBytes/r.format.bytes())
-	for pass := 0; pass <= len(p.early); pass++ {
-		name := fmt.Sprint("pass", pass+1)
-		a.roveToStack(r, area)
-		a.copyCounter(r, bytesLeft, chunk)
-		r.label(name)
-		if pass == len(p.early) {
-			emitLast()
-		} else {
-			r.earlyPass(p.early[pass], vectors)
-		}
-		for _, s := range append(r.data(), roving) {
-			a.movePointer(r, s, vectors*a.vectorBytes())
-		}
-		a.countDown(r, bytesLeft, vectors*a.vectorBytes(), name)
-		for _, s := range r.data() {
-			if pass < len(p.early) {
-				a.subtractCounter(r, s, chunk)
-			}
-		}
-	}
-	a.jumpUnlessFewer(r, block, "block")
+	r.arch.jumpUnlessFewer(r, block, again)
 	r.label(rest)
+}
+
+// The counters of a loop over a chunk.
+const (
+	chunkLeft counter = 1 // the bytes that this pass has yet to do
+	chunkSize counter = 3 // the bytes in the chunk
+)
+
+// chunkInPasses takes one chunk of whole blocks out of the remaining elements, and runs each pass over it.
+func (r *routine) chunkInPasses(p plan, vectors int, emitLast func()) {
+	area := r.reserve(p.handOffs * handOffBytes)
+	r.arch.takeChunk(r, chunkSize, vectors*r.lanes(), chunkBytes/r.format.bytes())
+	for _, stores := range p.early {
+		r.earlyPassOverChunk(stores, area, vectors)
+	}
+	r.passOverChunk(area, vectors, emitLast)
+}
+
+// passOverChunk emits a loop that calls emitBlock for each block of the chunk. The roving
+// pointer follows the data through the hand-off arrays, which are at area on the stack.
+func (r *routine) passOverChunk(area, vectors int, emitBlock func()) {
+	a, again := r.arch, r.newLabel("pass")
+	a.roveToStack(r, area)
+	a.copyCounter(r, chunkLeft, chunkSize)
+	r.label(again)
+	emitBlock()
+	for _, s := range append(r.data(), roving) {
+		a.movePointer(r, s, vectors*a.vectorBytes())
+	}
+	a.countDown(r, chunkLeft, vectors*a.vectorBytes(), again)
+}
+
+// earlyPassOverChunk runs a pass that is not the last, and moves the pointers back to the chunk's start.
+func (r *routine) earlyPassOverChunk(stores []*expr, area, vectors int) {
+	r.passOverChunk(area, vectors, func() { r.earlyPass(stores, vectors) })
+	for _, s := range r.data() {
+		r.arch.subtractCounter(r, s, chunkSize)
+	}
 }
 
 // passCopies is how many vectors a pass takes in lockstep, if it has the registers.

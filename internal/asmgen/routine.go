@@ -24,6 +24,11 @@ type arch interface {
 	roveTo(r *routine, argument string)
 	roveToStack(r *routine, offset int)
 
+	// roveAround adds step to a counter, modulo size, and puts the roving pointer that many
+	// bytes past the given offset on the stack. size is a power of 2.
+	roveAround(r *routine, offset int, position counter, step, size int)
+	setCounter(r *routine, c counter, value int)
+
 	// takeChunk takes whole blocks out of the remaining elements, up to the given most,
 	// and sets a counter to their bytes.
 	takeChunk(r *routine, bytes counter, block, most int)
@@ -33,13 +38,14 @@ type arch interface {
 	jumpIfFewer(r *routine, elements int, label string)
 	jumpUnlessFewer(r *routine, elements int, label string)
 	jumpIfMultiple(r *routine, elements int, label string)
+	jumpIfAny(r *routine, mask reg, label string) // may overwrite the mask
 
 	load(r *routine, to reg, place *expr)
 	store(r *routine, from reg, place *expr)
-	storeFirst(r *routine, from reg, place *expr)  // the first lane alone
-	prefetch(r *routine, ahead counter, bytes int) // from so far past the pointer to x
-	loadRow(r *routine, to reg, s slice, at int)   // whose first offset is so far into s
-	storeBlock(r *routine, from []reg)             // as suits the reach
+	storeFirst(r *routine, from reg, place *expr)          // the first lane alone
+	prefetch(r *routine, ahead counter, bytes int)         // from so far past the pointer to x
+	loadRows(r *routine, first, second reg, offsets *expr) // for two neighbouring lanes of each group of four
+	storeBlock(r *routine, from []reg)                     // as suits the reach
 
 	// These three handle less than a vector, and touch no memory past it.
 	// storePart also jumps to again if elements remain.
@@ -80,6 +86,7 @@ type routine struct {
 	pool   pool
 	pinned map[*expr]reg // what stays in registers throughout
 	text   strings.Builder
+	labels int // how many newLabel has made
 
 	partial     bool // inputs may be short of a vector, so they load only once
 	gHoldsBytes bool
@@ -108,6 +115,12 @@ func imm(n int) string                   { return fmt.Sprintf("$%d", n) }
 func mem(offset int, base string) string { return fmt.Sprintf("%d(%s)", offset, base) }
 
 func (r *routine) label(name string) { r.text.WriteString("\n" + name + ":\n") }
+
+// newLabel returns a label that is unique in the routine, for code that may be emitted more than once.
+func (r *routine) newLabel(name string) string {
+	r.labels++
+	return fmt.Sprint(name, r.labels)
+}
 
 func (r *routine) lanes() int { return pick(r.oneLane, 1, r.arch.vectorBytes()/r.format.bytes()) }
 

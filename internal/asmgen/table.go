@@ -1,27 +1,83 @@
 package asmgen
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
-// A table has a cubic around each multiple of 1/steps from 0 to limit, times 2^lift. Its rows are four
-// float32 coefficients, lowest first, in a variable of package simd. Both come from fit.py.
+// A table holds a float32 function as many short cubics, one around each multiple of 1/steps from
+// first to last. Each row is the four coefficients of a cubic, lowest first, times 2^lift. The
+// rows are a variable of package simd. fit.py writes both that variable and the table's description.
+//
+// For example, with 16 steps and a first node of −105, x = 0.1 is nearest to the node 0.125. That
+// is row 1682, and its cubic is evaluated at the distance −0.025.
 type table struct {
-	symbol       string
-	steps, limit float64
+	symbol             string // the name of the rows' variable
+	steps, first, last float64
 }
 
-// rowShift turns the number of a row into its offset in bytes. Only the low 16 bits of an offset
-// count, and a table has room for all such rows. So no lane can read outside it, not even a NaN's.
-const rowShift = 4
+const (
+	// rowShift turns the number of a row into its offset in bytes.
+	rowShift = 4
 
-// at returns the table's function of a ≥ 0, which stays level beyond the limit.
-func (t *table) at(a *expr) *expr {
-	a = a.atMost(num(t.limit))
-	rounder := num(math.Ldexp(1.5, single.mantissa) / t.steps)
-	sum := a.add(rounder)
-	offset := cut(sum.shl(rowShift))
-	distance := cut(a.sub(sum.sub(rounder)))
+	// offsetMask keeps an offset below 64 KiB, and the variable of every table is that large.
+	// So no lane can read outside its table, not even a NaN, whose offset is arbitrary.
+	offsetMask = 1<<16 - 1<<rowShift
+)
+
+// at returns the table's function of x, which the caller has limited to the table's interval.
+func (t *table) at(x *expr) *expr {
+	rounder := num(math.Ldexp(1.5, single.mantissa)/t.steps - t.first)
+	sum := x.add(rounder) // Its low bits are the number of the nearest row.
+	offset := cut(node(opAnd, num(single.decode(offsetMask)), sum.shl(rowShift)))
+	distance := cut(x.sub(sum.sub(rounder)))
 	c := func(column int) *expr { return &expr{op: opLookup, args: []*expr{offset}, table: t, index: column} }
 	return fma(fma(fma(c(3), distance, c(2)), distance, c(1)), distance, c(0))
+}
+
+// atMagnitude returns the function of |x|, for a table that starts at 0. It stays level past the last node.
+func (t *table) atMagnitude(x *expr) *expr { return t.at(x.abs().atMost(num(t.last))) }
+
+// lookAheadBytes is how far a lookup loop computes its offsets ahead of their use. A scalar load
+// from a vector that was just stored would stall until that store has reached the cache.
+const lookAheadBytes = 512
+
+// lookupLoop emits the main loop of a recipe that reads a table, whose plan has two passes. The
+// first computes the rows' offsets, and emitLast loads those rows and evaluates them.
+//
+// The first pass is arithmetic and the second is mostly loads, so one loop does both, for different
+// blocks, and keeps all of the CPU's units busy. The values that are handed on go through a ring
+// buffer. A first loop fills the ring, the main loop replaces each entry as it uses it, and a last loop drains the ring.
+func (r *routine) lookupLoop(p plan, vectors int, emitLast func()) {
+	const position counter = chunkLeft // in the ring
+	a, block, blockBytes := r.arch, vectors*r.lanes(), vectors*r.arch.vectorBytes()
+	ring := r.reserve(p.handOffs * handOffBytes)
+	ahead := rewriter(func(e *expr) *expr {
+		if e.op == opInput && e.slice == inX {
+			return &expr{op: opInput, slice: inX, offset: lookAheadBytes}
+		}
+		return nil
+	})
+
+	a.jumpIfFewer(r, block, "rest")
+	a.takeChunk(r, chunkSize, block, lookAheadBytes/r.format.bytes())
+	r.earlyPassOverChunk(p.early[0], ring, vectors)
+	a.setCounter(r, position, 0)
+	a.roveToStack(r, ring)
+
+	r.blockLoop(plan{}, vectors, "drain", func() {
+		emitLast()
+		r.earlyPass(mapped(p.early[0], ahead), vectors)
+		a.roveAround(r, ring, position, blockBytes, lookAheadBytes)
+	})
+
+	emitLast()
+	for _, s := range r.data() {
+		a.movePointer(r, s, blockBytes)
+	}
+	a.roveAround(r, ring, position, blockBytes, lookAheadBytes)
+	a.countDown(r, chunkSize, blockBytes, "drain")
+	r.label("rest")
 }
 
 // withRowLoads returns e with each lookup as a load of every lane's row, and a transpose. That is
@@ -51,18 +107,26 @@ func withRowLoads(e *expr) *expr {
 	return rewrite(e)
 }
 
-// loadRow emits an opRow. It reads the offsets from memory, where an earlier pass has usually left them.
-func (b *body) loadRow(e *expr) {
-	offsets := e.args[0]
-	if offsets.op != opInput {
-		if !b.inMemory(offsets) {
-			b.spill(b.hold(offsets))
-		}
-		offsets = &expr{slice: onStack, offset: b.spilled[offsets] * b.arch.vectorBytes()}
+// loadRows emits an opRow, together with the opRow of the neighbouring lane, because one
+// 64-bit load reads the offsets of both. The offsets come from memory, where an earlier pass has usually left them.
+func (b *body) loadRows(e *expr) {
+	if _, loaded := b.find(e); loaded || b.inMemory(e) {
+		return
 	}
-	out := b.take(e)
-	b.arch.loadRow(b.routine, out, offsets.slice, offsets.offset+e.index*single.bytes())
-	b.holds[out] = e
+	neighbour := b.operations[slices.IndexFunc(b.operations, func(other *expr) bool {
+		return other.op == opRow && other.args[0] == e.args[0] && other.index == e.index+1
+	})]
+	offsets := *e.args[0]
+	if offsets.op != opInput {
+		if !b.inMemory(e.args[0]) {
+			b.spill(b.hold(e.args[0]))
+		}
+		offsets = expr{slice: onStack, offset: b.spilled[e.args[0]] * b.arch.vectorBytes()}
+	}
+	offsets.offset += e.index * single.bytes()
+	first, second := b.take(e), b.take(neighbour)
+	b.arch.loadRows(b.routine, first, second, &offsets)
+	b.holds[first], b.holds[second] = e, neighbour
 }
 
 // table returns the one that the routine reads, or nil.

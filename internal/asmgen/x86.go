@@ -105,6 +105,14 @@ func (x86) skipRemaining(r *routine, sign int) {
 func (x86) roveTo(r *routine, argument string) { r.emit("MOVQ", argument, "R13") }
 func (x86) roveToStack(r *routine, offset int) { r.emit("LEAQ", mem(offset, "R10"), "R13") }
 
+func (x86) roveAround(r *routine, offset int, position counter, step, size int) {
+	r.emit("ADDQ", imm(step), x86Counters[position])
+	r.emit("ANDQ", imm(size-1), x86Counters[position])
+	r.emit("LEAQ", fmt.Sprintf("%s(%s*1)", mem(offset, "R10"), x86Counters[position]), "R13")
+}
+
+func (x86) setCounter(r *routine, c counter, value int) { r.emit("MOVQ", imm(value), x86Counters[c]) }
+
 func (x86) takeChunk(r *routine, bytes counter, block, most int) {
 	chunk := x86Counters[bytes]
 	r.emit("MOVQ", imm(most), chunk)
@@ -141,6 +149,11 @@ func (x86) jumpIfMultiple(r *routine, elements int, label string) {
 	r.emit("JEQ", label)
 }
 
+func (a x86) jumpIfAny(r *routine, mask reg, label string) {
+	r.emit(pick(a.wide, "KORTESTW", "VTESTPS"), a.reg(mask), a.reg(mask))
+	r.emit("JNE", label)
+}
+
 func x86Address(place *expr) string { return mem(place.offset, x86Pointers[place.slice]) }
 
 func x86Load(r *routine, s slice) string {
@@ -165,15 +178,21 @@ func (x86) storeFirst(r *routine, from reg, place *expr) {
 	r.emit(pick(r.format.bits == 32, "VMOVSS", "VMOVSD"), fmt.Sprint("X", from.n), x86Address(place))
 }
 
-func (a x86) loadRow(r *routine, to reg, s slice, at int) {
-	const row = "(R14)(R15*1)"
+func (a x86) loadRows(r *routine, first, second reg, offsets *expr) {
 	for group := 0; group < a.vectorBytes()/16; group++ {
-		r.emit("MOVWLZX", mem(at+16*group, x86Pointers[s]), "R15")
-		if group == 0 {
-			r.emit(pick(a.wide, "VBROADCASTF32X4", "VBROADCASTF128"), row, a.reg(to))
-		} else {
-			r.emit(pick(a.wide, "VINSERTF32X4", "VINSERTF128"), imm(group), row, a.reg(to), a.reg(to))
+		loadRow := func(to reg, offset string) {
+			row := "(R14)(" + offset + "*1)"
+			if group == 0 {
+				r.emit(pick(a.wide, "VBROADCASTF32X4", "VBROADCASTF128"), row, a.reg(to))
+			} else {
+				r.emit(pick(a.wide, "VINSERTF32X4", "VINSERTF128"), imm(group), row, a.reg(to), a.reg(to))
+			}
 		}
+		r.emit("MOVQ", mem(offsets.offset+16*group, x86Pointers[offsets.slice]), "R15")
+		r.emit("MOVL", "R15", "BX")
+		r.emit("SHRQ", "$32", "R15")
+		loadRow(first, "BX")
+		loadRow(second, "R15")
 	}
 }
 
@@ -195,28 +214,29 @@ func (a x86) storeBlock(r *routine, from []reg) {
 			r.emit("PREFETCHT0", mem(prefetchBytes+at, x86Pointers[s]))
 		}
 	}
+	near, far, stored := r.newLabel("near"), r.newLabel("far"), r.newLabel("stored")
 	r.emit("CMPL", "R12", "$1") // simd.Far
-	r.emit("JLT", "near")
+	r.emit("JLT", near)
 	for _, s := range r.data() {
 		if s == inX || s == inG {
 			prefetch(s)
 		}
 	}
 	if !r.has(opInput, dst) {
-		r.emit("JEQ", "far")
+		r.emit("JEQ", far)
 		for i, v := range from {
 			r.emit(packed(r, "MOVNT"), a.reg(v), x86Address(r.vectorOfDst(i)))
 		}
-		a.jump(r, "stored")
-		r.label("far")
+		a.jump(r, stored)
+		r.label(far)
 		prefetch(dst)
 	}
-	r.label("near")
+	r.label(near)
 	for i, v := range from {
 		a.store(r, v, r.vectorOfDst(i))
 	}
 	if !r.has(opInput, dst) {
-		r.label("stored")
+		r.label(stored)
 	}
 }
 
@@ -318,6 +338,8 @@ func (a x86) compute(r *routine, e *expr, out reg, args []reg) {
 		r.emit(packed(r, "SQRT"), in[0], d)
 	case opShl, opShr:
 		r.emit(pick(op == opShl, "VPSLL", "VPSRL")+pick(r.format.bits == 32, "D", "Q"), imm(e.index), in[0], d)
+	case opMaxBits:
+		r.emit("VPMAXSD", in[1], in[0], d)
 	case opSwap:
 		a.swap(r, e.index, in[0], d)
 	case opZipLow, opZipHigh:

@@ -22,7 +22,10 @@ var (
 )
 
 // A report holds the largest errors of one op.
-type report struct{ value, grad, nearRoot optest.Miss }
+type report struct {
+	value, grad, nearRoot optest.Miss
+	falls                 falls
+}
 
 // trust ends the test if the reference is in doubt by a noticeable part of the unit in
 // which errors are measured.
@@ -61,6 +64,9 @@ func judge[T kernel.Float](t *testing.T, r optest.Row, rep report) {
 		rep.value.ULPs, T(rep.value.X), rep.grad.ULPs, T(rep.grad.X))
 	if r.Root != 0 {
 		line += fmt.Sprintf(", near its zero %.3f ULP of 1 at %v", rep.nearRoot.ULPs, T(rep.nearRoot.X))
+	}
+	if r.Monotonic && rep.falls.count > 0 {
+		t.Errorf("%v must be monotonic, but %v", r.Op, rep.falls)
 	}
 	if rep.value.ULPs > r.Bounds.Value || rep.grad.ULPs > r.Bounds.Grad || rep.nearRoot.ULPs > optest.RootBound {
 		if !simd.IsDouble[T]() {
@@ -110,6 +116,7 @@ func (m *meter32) measure(r *optest.Row, xs []float32) error {
 	if _, err := r.Op.Grad().UsePreallocDo(optest.Dense(m.dy[:n]), optest.Dense(m.ones[:n]), x); err != nil {
 		return err
 	}
+	m.falls.add(fallsAmong(xs, m.y))
 	for i, v := range xs {
 		x := float64(v)
 		y, dy := r.At(x)
@@ -133,7 +140,8 @@ func sweep32(t *testing.T, r optest.Row, stride uint64, extra []float32) (total 
 		go func(m *meter32, w uint64) {
 			defer wg.Done()
 			xs := make([]float32, 0, meterSize)
-			for first := w * meterSize * stride; first < 1<<32; first += uint64(len(meters)) * meterSize * stride {
+			const advance = meterSize - 1 // Batches overlap by one input, so that every pair of neighbours is compared.
+			for first := w * advance * stride; first < 1<<32; first += uint64(len(meters)) * advance * stride {
 				xs = xs[:0]
 				for bits := first; bits < 1<<32 && len(xs) < meterSize; bits += stride {
 					xs = append(xs, math.Float32frombits(uint32(bits)))
@@ -150,6 +158,7 @@ func sweep32(t *testing.T, r optest.Row, stride uint64, extra []float32) (total 
 		optest.Check(t, meters[0].measure(&r, extra[:min(len(extra), meterSize)]))
 	}
 	for _, m := range meters {
+		total.falls.add(m.falls)
 		total.value.Note(m.value.ULPs, m.value.X)
 		total.grad.Note(m.grad.ULPs, m.grad.X)
 		total.nearRoot.Note(m.nearRoot.ULPs, m.nearRoot.X)
@@ -157,7 +166,7 @@ func sweep32(t *testing.T, r optest.Row, stride uint64, extra []float32) (total 
 	return total
 }
 
-// TestEveryFloat32 proves the float32 bounds on the path in use.
+// TestEveryFloat32 proves the float32 bounds on the path in use, and that the monotonic ops never fall.
 func TestEveryFloat32(t *testing.T) {
 	if !*exhaustive {
 		t.Skip("needs -exhaustive")

@@ -13,6 +13,8 @@ type Row struct {
 	Graph func(*G.Node) (*G.Node, error) // makes op; only each activation's first row has it
 	Reference
 
+	Monotonic bool // a larger float32 never gives a smaller value
+
 	Bounds   Bounds
 	Root     float64   // where the gradient crosses zero, if it does
 	Worst    []float32 // inputs with the largest errors found by -exhaustive
@@ -50,7 +52,7 @@ func Table[T kernel.Float]() []Row {
 	return []Row{
 		{Op: activation.NewLeakyReLUOp(0.01), Graph: with(activation.LeakyReLU, activation.DefaultAlpha), Reference: leakyRef(p(0.01)), Bounds: rounded},
 		{Op: activation.NewReLU6Op(0), Graph: activation.ReLU6, Reference: clampRef(0, 6), Bounds: exact},
-		{Op: activation.NewSoftplusOp(1), Graph: activation.Softplus, Reference: SoftplusRef(1), Bounds: Bounds{1.5, 2.5},
+		{Op: activation.NewSoftplusOp(1), Graph: activation.Softplus, Reference: SoftplusRef(1), Bounds: Bounds{1.5, 2.5}, Monotonic: true,
 			Worst: []float32{0.29817298, -0.0003449918}, Measured: Bounds{1.34, 2.0}},
 		{Op: activation.NewReLUOp(), Graph: activation.ReLU, Reference: thresholdRef(0), Bounds: exact},
 		{Op: activation.NewThresholdedReLUOp(1), Graph: with(activation.ThresholdedReLU, 1), Reference: thresholdRef(1), Bounds: exact},
@@ -58,17 +60,17 @@ func Table[T kernel.Float]() []Row {
 		{Op: activation.NewHardSigmoidOp(0.2, 0.5), Graph: with2(activation.HardSigmoid, 0.2, 0.5), Reference: hardSigmoidRef(p(0.2), 0.5, -2.5, 2.5), Bounds: Bounds{0.5, 0}},
 		{Op: activation.NewHardSwishOp(), Graph: activation.HardSwish, Reference: hardSwishRef, Bounds: Usual,
 			Worst: []float32{0.0019451381, 0.50000036}, Measured: Bounds{2.49, 1.34}},
-		{Op: activation.NewELUOp(1), Graph: with(activation.ELU, 1), Reference: eluRef(1, 1, 1), Bounds: Usual,
+		{Op: activation.NewELUOp(1), Graph: with(activation.ELU, 1), Reference: eluRef(1, 1, 1), Bounds: Usual, Monotonic: true,
 			Worst: []float32{-0.39419714, -5.1984744}, Measured: Bounds{0.95, 1.04}},
 		{Op: activation.NewCELUOp(1), Graph: with(activation.CELU, 1), Reference: eluRef(1, 1, 1), Bounds: Usual,
 			Worst: []float32{-0.39419714, -5.1984744}, Measured: Bounds{0.95, 1.04}},
-		{Op: activation.NewSELUOp(1.6732632423543772, 1.0507009873554805), Graph: activation.SELU, Reference: eluRef(p(1.6732632423543772), p(1.0507009873554805), 1), Bounds: Usual,
+		{Op: activation.NewSELUOp(1.6732632423543772, 1.0507009873554805), Graph: activation.SELU, Reference: eluRef(p(1.6732632423543772), p(1.0507009873554805), 1), Bounds: Usual, Monotonic: true,
 			Worst: []float32{-0.15263748, -2.6449149}, Measured: Bounds{1.95, 1.9}},
-		{Op: activation.NewSigmoidOp(), Graph: activation.Sigmoid, Reference: SigmoidRef, Bounds: Usual,
+		{Op: activation.NewSigmoidOp(), Graph: activation.Sigmoid, Reference: SigmoidRef, Bounds: Usual, Monotonic: true,
 			Worst: []float32{6.2574286, 1.7808484}, Measured: Bounds{2.46, 2.84}},
-		{Op: activation.NewLogSigmoidOp(), Graph: activation.LogSigmoid, Reference: logSigmoidRef, Bounds: Bounds{1.5, 2.5},
+		{Op: activation.NewLogSigmoidOp(), Graph: activation.LogSigmoid, Reference: logSigmoidRef, Bounds: Bounds{1.5, 2.5}, Monotonic: true,
 			Worst: []float32{-0.29817298, 0.0003449918}, Measured: Bounds{1.34, 2.0}},
-		{Op: activation.NewTanhOp(), Graph: activation.Tanh, Reference: tanhRef, Bounds: Usual,
+		{Op: activation.NewTanhOp(), Graph: activation.Tanh, Reference: tanhRef, Bounds: Usual, Monotonic: true,
 			Worst: []float32{0.12497395, 0.8904242}, Measured: Bounds{2.58, 2.84}},
 		{Op: activation.NewSoftsignOp(), Graph: activation.Softsign, Reference: softsignRef, Bounds: Usual,
 			Worst: []float32{2047.3749, 1.0003451}, Measured: Bounds{1.5, 3.5}},
@@ -96,14 +98,14 @@ func Table[T kernel.Float]() []Row {
 			Worst: []float32{2.646978e-23}, Measured: Bounds{0.5, 0}},
 		{Op: Named("RationalTanh"), Graph: Named("rationaltanh").Apply, Reference: rationalTanhRef, Bounds: Usual,
 			Worst: []float32{0.22071396, 184.32106}, Measured: Bounds{3.33, 7.67}},
-		{Op: Named("RectifiedTanh"), Graph: Named("rectifiedtanh").Apply, Reference: rectifiedTanhRef, Bounds: Usual,
+		{Op: Named("RectifiedTanh"), Graph: Named("rectifiedtanh").Apply, Reference: rectifiedTanhRef, Bounds: Usual, Monotonic: true,
 			Worst: []float32{0.12497395, 0.8904242}, Measured: Bounds{2.58, 2.84}},
 		{Op: Named("Squareplus(4)"), Graph: Named("squareplus").Apply, Reference: squareplusRef(4), Bounds: Usual,
 			Worst: []float32{-0.0007723569, -0.007851243}, Measured: Bounds{2.75, 4.49}},
 		{Op: Named("SparsePlus"), Graph: Named("sparse_plus").Apply, Reference: sparsePlusRef, Bounds: Usual,
 			Worst: []float32{-0.29301187, 5.9604645e-08}, Measured: Bounds{1.91, 0.5}},
 		{Op: Named("SparseSigmoid"), Graph: Named("sparse_sigmoid").Apply, Reference: hardSigmoidRef(0.5, 0.5, -1, 1), Bounds: rounded},
-		{Op: Named("Exponential"), Graph: Named("exp").Apply, Reference: exponentialRef, Bounds: Bounds{2, 2},
+		{Op: Named("Exponential"), Graph: Named("exp").Apply, Reference: exponentialRef, Bounds: Bounds{2, 2}, Monotonic: true,
 			Worst: []float32{59.307163}, Measured: Bounds{1.03, 1.03}},
 
 		// Other parameters. The extreme ones leave the vector code for portable Go.

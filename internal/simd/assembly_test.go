@@ -81,6 +81,14 @@ func checkAssembly[D, T Float](t *testing.T, name string, run MapRoutine[D, T]) 
 	}
 	rng := rand.New(rand.NewSource(1))
 	before, x, g, a := varied[D](rng, size), varied[T](rng, size), varied[T](rng, size), varied[T](rng, size)
+	for i := size / 2; i < size; i++ { // These pass every range check, apart from a few.
+		if rng.Intn(400) > 0 {
+			x[i] = T(math.Mod(float64(x[i]), 15))
+		}
+		if math.IsNaN(float64(x[i])) {
+			x[i] = T(rng.NormFloat64())
+		}
+	}
 	params := [MaxParams]T{0.75, 1 / 0.75, 0.3, -2}
 	var regions [4]guard.Region
 	for i := range regions {

@@ -25,10 +25,10 @@ var (
 	})
 )
 
-// A table has a function of a = |x| as a cubic around each multiple of 1/steps, for float32.
+// A table holds a float32 function as one cubic around each multiple of 1/steps, from first to last.
 type table struct {
-	steps, limit float64
-	rows         *tableRows
+	steps, first, last float64
+	rows               *tableRows
 }
 
 // tableRows has room for every row that the assembly can address.
@@ -37,12 +37,13 @@ type tableRows = [1 << 12][4]float32
 // Tables has the rows of each by their name, for the tests that interpret a recipe.
 var Tables = map[string][][4]float32{
 	"geluRows": geluRows[:], "geluGradRows": geluGradRows[:], "geluTanhRows": geluTanhRows[:], "geluTanhGradRows": geluTanhGradRows[:],
+	"softplusRows": softplusRows[:],
 }
 
-// at returns 0 past the limit, with the last row's sign.
+// at returns 0 past the last node, with the last row's sign.
 func (t *table) at(a float64) float64 {
-	if a > t.limit {
-		return 0 * t.at(t.limit)
+	if a > t.last {
+		return 0 * t.at(t.last)
 	}
 	node := int(a*t.steps + 0.5)
 	c, d := &t.rows[node], a-float64(node)/t.steps

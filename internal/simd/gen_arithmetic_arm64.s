@@ -13,7 +13,7 @@ TEXT ·neonFill32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	VORR V31.B16, V31.B16, V0.B16
 	FMOVQ F0, 0(R0)
 	FMOVQ F0, 16(R0)
@@ -22,7 +22,7 @@ block:
 	ADD $64, R0
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -61,7 +61,7 @@ TEXT ·neonFill64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	VORR V31.B16, V31.B16, V0.B16
 	FMOVQ F0, 0(R0)
 	FMOVQ F0, 16(R0)
@@ -70,7 +70,7 @@ block:
 	ADD $64, R0
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -108,7 +108,7 @@ TEXT ·neonAdd32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	FMOVQ 0(R3), F1
 	WORD $0x4e21d400 // FADD V1, V0, V0
@@ -130,7 +130,7 @@ block:
 	ADD $64, R3
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -176,7 +176,7 @@ TEXT ·neonAdd64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	FMOVQ 0(R3), F1
 	WORD $0x4e61d400 // FADD V1, V0, V0
@@ -198,7 +198,7 @@ block:
 	ADD $64, R3
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -246,7 +246,7 @@ TEXT ·neonShift32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x4e3fd400 // FADD V31, V0, V0
 	FMOVQ 16(R1), F1
@@ -263,7 +263,7 @@ block:
 	ADD $64, R1
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -307,7 +307,7 @@ TEXT ·neonShift64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x4e7fd400 // FADD V31, V0, V0
 	FMOVQ 16(R1), F1
@@ -324,7 +324,7 @@ block:
 	ADD $64, R1
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -366,7 +366,7 @@ TEXT ·neonSub32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	FMOVQ 0(R3), F1
 	WORD $0x4ea1d400 // FSUB V1, V0, V0
@@ -388,7 +388,7 @@ block:
 	ADD $64, R3
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -434,7 +434,7 @@ TEXT ·neonSub64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	FMOVQ 0(R3), F1
 	WORD $0x4ee1d400 // FSUB V1, V0, V0
@@ -456,7 +456,7 @@ block:
 	ADD $64, R3
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -502,7 +502,7 @@ TEXT ·neonMul32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	FMOVQ 0(R3), F1
 	WORD $0x6e21dc00 // FMUL V1, V0, V0
@@ -524,7 +524,7 @@ block:
 	ADD $64, R3
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -570,7 +570,7 @@ TEXT ·neonMul64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	FMOVQ 0(R3), F1
 	WORD $0x6e61dc00 // FMUL V1, V0, V0
@@ -592,7 +592,7 @@ block:
 	ADD $64, R3
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -640,7 +640,7 @@ TEXT ·neonScale32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6e3fdc00 // FMUL V31, V0, V0
 	FMOVQ 16(R1), F1
@@ -657,7 +657,7 @@ block:
 	ADD $64, R1
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -701,7 +701,7 @@ TEXT ·neonScale64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6e7fdc00 // FMUL V31, V0, V0
 	FMOVQ 16(R1), F1
@@ -718,7 +718,7 @@ block:
 	ADD $64, R1
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -760,7 +760,7 @@ TEXT ·neonDiv32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	FMOVQ 0(R3), F1
 	WORD $0x6e21fc00 // FDIV V1, V0, V0
@@ -782,7 +782,7 @@ block:
 	ADD $64, R3
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -828,7 +828,7 @@ TEXT ·neonDiv64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	FMOVQ 0(R3), F1
 	WORD $0x6e61fc00 // FDIV V1, V0, V0
@@ -850,7 +850,7 @@ block:
 	ADD $64, R3
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -898,7 +898,7 @@ TEXT ·neonInverse32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6e20ffe0 // FDIV V0, V31, V0
 	FMOVQ 16(R1), F1
@@ -915,7 +915,7 @@ block:
 	ADD $64, R1
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -959,7 +959,7 @@ TEXT ·neonInverse64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6e60ffe0 // FDIV V0, V31, V0
 	FMOVQ 16(R1), F1
@@ -976,7 +976,7 @@ block:
 	ADD $64, R1
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1019,7 +1019,7 @@ TEXT ·neonMulAdd32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	FMOVQ 0(R3), F1
 	FMOVQ 0(R2), F2
@@ -1046,7 +1046,7 @@ block:
 	ADD $64, R3
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1097,7 +1097,7 @@ TEXT ·neonMulAdd64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	FMOVQ 0(R3), F1
 	FMOVQ 0(R2), F2
@@ -1124,7 +1124,7 @@ block:
 	ADD $64, R3
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1177,7 +1177,7 @@ TEXT ·neonScaleAdd32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	FMOVQ 0(R2), F1
 	VFMLA V31.S4, V0.S4, V1.S4
@@ -1199,7 +1199,7 @@ block:
 	ADD $64, R2
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1248,7 +1248,7 @@ TEXT ·neonScaleAdd64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	FMOVQ 0(R2), F1
 	VFMLA V31.D2, V0.D2, V1.D2
@@ -1270,7 +1270,7 @@ block:
 	ADD $64, R2
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1320,7 +1320,7 @@ TEXT ·neonAffine32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	VMOV V30.B16, V1.B16
 	VFMLA V31.S4, V0.S4, V1.S4
@@ -1341,7 +1341,7 @@ block:
 	ADD $64, R1
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1388,7 +1388,7 @@ TEXT ·neonAffine64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	VMOV V30.B16, V1.B16
 	VFMLA V31.D2, V0.D2, V1.D2
@@ -1409,7 +1409,7 @@ block:
 	ADD $64, R1
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1460,7 +1460,7 @@ TEXT ·neonCubic32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	VMOV V30.B16, V1.B16
 	VFMLA V0.S4, V31.S4, V1.S4
@@ -1497,7 +1497,7 @@ block:
 	ADD $64, R1
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1552,7 +1552,7 @@ TEXT ·neonCubic64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	VMOV V30.B16, V1.B16
 	VFMLA V0.D2, V31.D2, V1.D2
@@ -1589,7 +1589,7 @@ block:
 	ADD $64, R1
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1645,7 +1645,7 @@ TEXT ·neonHorner32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R2), F0
 	FMOVQ 0(R1), F1
 	VMOV V31.B16, V2.B16
@@ -1695,7 +1695,7 @@ block:
 	ADD $64, R2
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1757,7 +1757,7 @@ TEXT ·neonHorner64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R2), F0
 	FMOVQ 0(R1), F1
 	VMOV V31.B16, V2.B16
@@ -1807,7 +1807,7 @@ block:
 	ADD $64, R2
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1861,7 +1861,7 @@ TEXT ·neonAbs32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x4e7f1c00 // BIC V31, V0, V0
 	FMOVQ 16(R1), F1
@@ -1878,7 +1878,7 @@ block:
 	ADD $64, R1
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1925,7 +1925,7 @@ TEXT ·neonAbs64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x4e7f1c00 // BIC V31, V0, V0
 	FMOVQ 16(R1), F1
@@ -1942,7 +1942,7 @@ block:
 	ADD $64, R1
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1992,7 +1992,7 @@ TEXT ·neonAbsGrad32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x4e7f1c01 // BIC V31, V0, V1
 	FMOVQ 16(R1), F2
@@ -2035,7 +2035,7 @@ block:
 	ADD $64, R2
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -2099,7 +2099,7 @@ TEXT ·neonAbsGrad64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x4e7f1c01 // BIC V31, V0, V1
 	FMOVQ 16(R1), F2
@@ -2142,7 +2142,7 @@ block:
 	ADD $64, R2
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -2205,7 +2205,7 @@ TEXT ·neonIfPositive32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6ebfe400 // FCMGT V31, V0, V0
 	FMOVQ 16(R1), F1
@@ -2236,7 +2236,7 @@ block:
 	ADD $64, R3
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -2294,7 +2294,7 @@ TEXT ·neonIfPositive64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6effe400 // FCMGT V31, V0, V0
 	FMOVQ 16(R1), F1
@@ -2325,7 +2325,7 @@ block:
 	ADD $64, R3
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -2379,7 +2379,7 @@ TEXT ·neonTotal32(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R0), F0
 	FMOVD 0(R1), F1
 	WORD $0x0e617821 // FCVTL V1.S2, V1.D2
@@ -2404,7 +2404,7 @@ block:
 	ADD $32, R1
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -2449,7 +2449,7 @@ TEXT ·neonTotal64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R0), F0
 	FMOVQ 0(R1), F1
 	WORD $0x4e61d400 // FADD V1, V0, V0
@@ -2470,7 +2470,7 @@ block:
 	ADD $64, R1
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -2514,7 +2514,7 @@ TEXT ·neonDot32(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVD 0(R1), F0
 	WORD $0x0e617800 // FCVTL V0.S2, V0.D2
 	FMOVD 0(R2), F1
@@ -2552,7 +2552,7 @@ block:
 	ADD $32, R2
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -2605,7 +2605,7 @@ TEXT ·neonDot64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	FMOVQ 0(R2), F1
 	WORD $0x6e61dc00 // FMUL V1, V0, V0
@@ -2635,7 +2635,7 @@ block:
 	ADD $64, R2
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4

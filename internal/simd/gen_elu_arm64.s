@@ -13,7 +13,7 @@ TEXT ·neonELU32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R6), F0
 	FMOVQ 0(R1), F1
 	WORD $0x4e21f402 // FMAX V1, V0, V2
@@ -130,7 +130,7 @@ block:
 	ADD $64, R1
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -233,7 +233,7 @@ TEXT ·neonELU64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R6), F0
 	FMOVQ 0(R1), F1
 	WORD $0x4e61f402 // FMAX V1, V0, V2
@@ -398,7 +398,7 @@ block:
 	ADD $64, R1
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -526,7 +526,7 @@ TEXT ·neonELUGrad32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R6), F0
 	FMOVQ 0(R1), F1
 	VORR V1.B16, V0.B16, V2.B16
@@ -660,7 +660,7 @@ block:
 	ADD $64, R2
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -773,7 +773,7 @@ TEXT ·neonELUGrad64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R6), F0
 	FMOVQ 0(R1), F1
 	VORR V1.B16, V0.B16, V2.B16
@@ -955,7 +955,7 @@ block:
 	ADD $64, R2
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1091,7 +1091,7 @@ TEXT ·neonCELU32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	ADD $0, R5, R8
 	VLD1R (R8), [V1.S4]
@@ -1206,7 +1206,7 @@ block:
 	ADD $64, R1
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1307,7 +1307,7 @@ TEXT ·neonCELU64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	ADD $0, R5, R8
 	VLD1R (R8), [V1.D2]
@@ -1470,7 +1470,7 @@ block:
 	ADD $64, R1
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1596,7 +1596,7 @@ TEXT ·neonCELUGrad32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	ADD $0, R5, R8
 	VLD1R (R8), [V0.S4]
 	FMOVQ 0(R6), F1
@@ -1740,7 +1740,7 @@ block:
 	ADD $64, R2
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1857,7 +1857,7 @@ TEXT ·neonCELUGrad64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	ADD $0, R5, R8
 	VLD1R (R8), [V0.D2]
 	FMOVQ 0(R6), F1
@@ -2049,7 +2049,7 @@ block:
 	ADD $64, R2
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4

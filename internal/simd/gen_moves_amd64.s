@@ -122,7 +122,7 @@ TEXT ·avx512selectBlocks32(SB), 0, $0-49
 	CMPQ CX, $64
 	JLT done
 
-block:
+block1:
 	VPMOVZXBD 0(DX), Z0
 	VPSLLD $23, Z0, Z0
 	VPMOVZXBD 16(DX), Z1
@@ -152,7 +152,7 @@ block:
 	ADDQ $64, DX
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 done:
 	VZEROUPPER
@@ -173,7 +173,7 @@ TEXT ·avx512selectBlocks64(SB), 0, $0-49
 	CMPQ CX, $32
 	JLT done
 
-block:
+block1:
 	VPMOVZXBQ 0(DX), Z0
 	VPSLLQ $52, Z0, Z0
 	VPMOVZXBQ 8(DX), Z1
@@ -203,7 +203,7 @@ block:
 	ADDQ $32, DX
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 done:
 	VZEROUPPER
@@ -412,7 +412,7 @@ TEXT ·avx2selectBlocks32(SB), 0, $0-49
 	CMPQ CX, $32
 	JLT done
 
-block:
+block1:
 	VPMOVZXBD 0(DX), Y0
 	VPSLLD $23, Y0, Y0
 	VPMOVZXBD 8(DX), Y1
@@ -442,7 +442,7 @@ block:
 	ADDQ $32, DX
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 done:
 	VZEROUPPER
@@ -463,7 +463,7 @@ TEXT ·avx2selectBlocks64(SB), 0, $0-49
 	CMPQ CX, $16
 	JLT done
 
-block:
+block1:
 	VPMOVZXBQ 0(DX), Y0
 	VPSLLQ $52, Y0, Y0
 	VPMOVZXBQ 4(DX), Y1
@@ -493,7 +493,7 @@ block:
 	ADDQ $16, DX
 	SUBQ $16, CX
 	CMPQ CX, $16
-	JGE block
+	JGE block1
 
 done:
 	VZEROUPPER

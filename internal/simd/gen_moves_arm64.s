@@ -113,7 +113,7 @@ TEXT ·neonselectBlocks32(SB), 0, $0-49
 	CMP $16, R4
 	BLT done
 
-block:
+block1:
 	ADD $0, R2, R8
 	VLD1 (R8), V0.S[0]
 	VUXTL V0.B8, V0.H8
@@ -155,7 +155,7 @@ block:
 	ADD $16, R2
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 done:
 	RET
@@ -177,7 +177,7 @@ TEXT ·neonselectBlocks64(SB), 0, $0-49
 	CMP $8, R4
 	BLT done
 
-block:
+block1:
 	ADD $0, R2, R8
 	VLD1 (R8), V0.H[0]
 	VUXTL V0.B8, V0.H8
@@ -223,7 +223,7 @@ block:
 	ADD $8, R2
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 done:
 	RET

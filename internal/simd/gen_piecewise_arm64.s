@@ -16,7 +16,7 @@ TEXT ·neonLeaky32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6ebfe401 // FCMGT V31, V0, V1
 	FMOVQ 16(R1), F2
@@ -41,7 +41,7 @@ block:
 	ADD $64, R1
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -93,7 +93,7 @@ TEXT ·neonLeaky64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6effe401 // FCMGT V31, V0, V1
 	FMOVQ 16(R1), F2
@@ -118,7 +118,7 @@ block:
 	ADD $64, R1
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -171,7 +171,7 @@ TEXT ·neonLeakyGrad32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6ebfe400 // FCMGT V31, V0, V0
 	FMOVQ 16(R1), F1
@@ -201,7 +201,7 @@ block:
 	ADD $64, R2
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -258,7 +258,7 @@ TEXT ·neonLeakyGrad64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6effe400 // FCMGT V31, V0, V0
 	FMOVQ 16(R1), F1
@@ -288,7 +288,7 @@ block:
 	ADD $64, R2
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -342,7 +342,7 @@ TEXT ·neonLeakyEach32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6ebfe401 // FCMGT V31, V0, V1
 	FMOVQ 16(R1), F2
@@ -372,7 +372,7 @@ block:
 	ADD $64, R3
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -426,7 +426,7 @@ TEXT ·neonLeakyEach64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6effe401 // FCMGT V31, V0, V1
 	FMOVQ 16(R1), F2
@@ -456,7 +456,7 @@ block:
 	ADD $64, R3
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -511,7 +511,7 @@ TEXT ·neonLeakyGradEach32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6ebfe400 // FCMGT V31, V0, V0
 	FMOVQ 16(R1), F1
@@ -546,7 +546,7 @@ block:
 	ADD $64, R3
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -605,7 +605,7 @@ TEXT ·neonLeakyGradEach64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6effe400 // FCMGT V31, V0, V0
 	FMOVQ 16(R1), F1
@@ -640,7 +640,7 @@ block:
 	ADD $64, R3
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -698,7 +698,7 @@ TEXT ·neonSlopeSum32(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVD 0(R1), F0
 	WORD $0x0e617800 // FCVTL V0.S2, V0.D2
 	WORD $0x6effe401 // FCMGT V31, V0, V1
@@ -744,7 +744,7 @@ block:
 	ADD $32, R2
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -805,7 +805,7 @@ TEXT ·neonSlopeSum64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6effe401 // FCMGT V31, V0, V1
 	FMOVQ 16(R1), F2
@@ -843,7 +843,7 @@ block:
 	ADD $64, R2
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -900,7 +900,7 @@ TEXT ·neonThreshold32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6e20e7e1 // FCMGE V0, V31, V1
 	FMOVQ 16(R1), F2
@@ -921,7 +921,7 @@ block:
 	ADD $64, R1
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -966,7 +966,7 @@ TEXT ·neonThreshold64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6e60e7e1 // FCMGE V0, V31, V1
 	FMOVQ 16(R1), F2
@@ -987,7 +987,7 @@ block:
 	ADD $64, R1
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1034,7 +1034,7 @@ TEXT ·neonThresholdTo32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6e20e7e1 // FCMGE V0, V31, V1
 	FMOVQ 16(R1), F2
@@ -1055,7 +1055,7 @@ block:
 	ADD $64, R1
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1102,7 +1102,7 @@ TEXT ·neonThresholdTo64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6e60e7e1 // FCMGE V0, V31, V1
 	FMOVQ 16(R1), F2
@@ -1123,7 +1123,7 @@ block:
 	ADD $64, R1
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1169,7 +1169,7 @@ TEXT ·neonThresholdGrad32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6e20e7e0 // FCMGE V0, V31, V0
 	FMOVQ 16(R1), F1
@@ -1195,7 +1195,7 @@ block:
 	ADD $64, R2
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1245,7 +1245,7 @@ TEXT ·neonThresholdGrad64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6e60e7e0 // FCMGE V0, V31, V0
 	FMOVQ 16(R1), F1
@@ -1271,7 +1271,7 @@ block:
 	ADD $64, R2
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1323,7 +1323,7 @@ TEXT ·neonOutside32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x4e7f1c00 // BIC V31, V0, V0
 	FMOVQ 16(R1), F1
@@ -1353,7 +1353,7 @@ block:
 	ADD $64, R2
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1410,7 +1410,7 @@ TEXT ·neonOutside64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x4e7f1c00 // BIC V31, V0, V0
 	FMOVQ 16(R1), F1
@@ -1440,7 +1440,7 @@ block:
 	ADD $64, R2
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1496,7 +1496,7 @@ TEXT ·neonSoftShrink32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	WORD $0x4e7f1fc0 // BIC V31, V30, V0
 	FMOVQ 0(R1), F1
 	VAND V1.B16, V31.B16, V2.B16
@@ -1534,7 +1534,7 @@ block:
 	ADD $64, R1
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1590,7 +1590,7 @@ TEXT ·neonSoftShrink64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	WORD $0x4e7f1fc0 // BIC V31, V30, V0
 	FMOVQ 0(R1), F1
 	VAND V1.B16, V31.B16, V2.B16
@@ -1628,7 +1628,7 @@ block:
 	ADD $64, R1
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1684,7 +1684,7 @@ TEXT ·neonClamp32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6e20e7e1 // FCMGE V0, V31, V1
 	FMOVQ 16(R1), F2
@@ -1709,7 +1709,7 @@ block:
 	ADD $64, R1
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1757,7 +1757,7 @@ TEXT ·neonClamp64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6e60e7e1 // FCMGE V0, V31, V1
 	FMOVQ 16(R1), F2
@@ -1782,7 +1782,7 @@ block:
 	ADD $64, R1
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1831,7 +1831,7 @@ TEXT ·neonWindow32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6ea0e7e1 // FCMGT V0, V31, V1
 	FMOVQ 16(R1), F2
@@ -1865,7 +1865,7 @@ block:
 	ADD $64, R2
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -1919,7 +1919,7 @@ TEXT ·neonWindow64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6ee0e7e1 // FCMGT V0, V31, V1
 	FMOVQ 16(R1), F2
@@ -1953,7 +1953,7 @@ block:
 	ADD $64, R2
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -2009,7 +2009,7 @@ TEXT ·neonScaledWindow32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6ea0e7e1 // FCMGT V0, V31, V1
 	FMOVQ 16(R1), F2
@@ -2047,7 +2047,7 @@ block:
 	ADD $64, R2
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -2104,7 +2104,7 @@ TEXT ·neonScaledWindow64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x6ee0e7e1 // FCMGT V0, V31, V1
 	FMOVQ 16(R1), F2
@@ -2142,7 +2142,7 @@ block:
 	ADD $64, R2
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -2194,7 +2194,7 @@ TEXT ·neonRound32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x4e7f1c01 // BIC V31, V0, V1
 	FMOVQ 16(R1), F2
@@ -2235,7 +2235,7 @@ block:
 	ADD $64, R1
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -2291,7 +2291,7 @@ TEXT ·neonRound64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x4e7f1c01 // BIC V31, V0, V1
 	FMOVQ 16(R1), F2
@@ -2332,7 +2332,7 @@ block:
 	ADD $64, R1
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -2389,7 +2389,7 @@ TEXT ·neonFloor32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x4e7f1c01 // BIC V31, V0, V1
 	FMOVQ 16(R1), F2
@@ -2442,7 +2442,7 @@ block:
 	ADD $64, R1
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -2504,7 +2504,7 @@ TEXT ·neonFloor64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x4e7f1c01 // BIC V31, V0, V1
 	FMOVQ 16(R1), F2
@@ -2557,7 +2557,7 @@ block:
 	ADD $64, R1
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -2623,7 +2623,7 @@ TEXT ·neonHardSigmoid32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	VMOV V30.B16, V1.B16
 	VFMLA V31.S4, V0.S4, V1.S4
@@ -2656,7 +2656,7 @@ block:
 	ADD $64, R1
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -2715,7 +2715,7 @@ TEXT ·neonHardSigmoid64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	VMOV V30.B16, V1.B16
 	VFMLA V31.D2, V0.D2, V1.D2
@@ -2748,7 +2748,7 @@ block:
 	ADD $64, R1
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -2804,7 +2804,7 @@ TEXT ·neonHardSwish32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x4e20f7e0 // FMAX V0, V31, V0
 	FMOVQ 16(R1), F1
@@ -2837,7 +2837,7 @@ block:
 	ADD $64, R1
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -2897,7 +2897,7 @@ TEXT ·neonHardSwish64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x4e60f7e0 // FMAX V0, V31, V0
 	FMOVQ 16(R1), F1
@@ -2930,7 +2930,7 @@ block:
 	ADD $64, R1
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -2992,7 +2992,7 @@ TEXT ·neonHardSwishGrad32(SB), 0, $0-49
 	CMP $16, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x4e3fd401 // FADD V31, V0, V1
 	FMOVQ 16(R1), F2
@@ -3038,7 +3038,7 @@ block:
 	ADD $64, R2
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4
@@ -3108,7 +3108,7 @@ TEXT ·neonHardSwishGrad64(SB), 0, $0-49
 	CMP $8, R4
 	BLT rest
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	WORD $0x4e7fd401 // FADD V31, V0, V1
 	FMOVQ 16(R1), F2
@@ -3154,7 +3154,7 @@ block:
 	ADD $64, R2
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
+	BGE block1
 
 rest:
 	CMP $1, R4

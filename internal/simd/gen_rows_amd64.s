@@ -103,7 +103,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	VMOVUPS 192(SI), Z0
 	VMOVUPS 128(SI), Z1
 	VMAXPS Z1, Z0, Z0
@@ -116,7 +116,7 @@ block:
 	ADDQ $256, SI
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -182,7 +182,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	VMOVUPD 192(SI), Z0
 	VMOVUPD 128(SI), Z1
 	VMAXPD Z1, Z0, Z0
@@ -195,7 +195,7 @@ block:
 	ADDQ $256, SI
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -668,7 +668,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	PREFETCHT0 0(SI)(R12*1)
 	PREFETCHT0 64(SI)(R12*1)
 	PREFETCHT0 128(SI)(R12*1)
@@ -780,7 +780,7 @@ block:
 	ADDQ $256, SI
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -970,7 +970,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	PREFETCHT0 0(SI)(R12*1)
 	PREFETCHT0 64(SI)(R12*1)
 	PREFETCHT0 128(SI)(R12*1)
@@ -1112,7 +1112,7 @@ block:
 	ADDQ $256, SI
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -2121,7 +2121,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	MOVQ $256, R11
 	CMPQ CX, R11
 	CMOVQLT CX, R11
@@ -2131,7 +2131,7 @@ block:
 	LEAQ 320(R10), R13
 	MOVQ R11, AX
 
-pass1:
+pass2:
 	VMOVUPS 0(SI), Z0
 	VBROADCASTSS 0(BX), Z1
 	VSUBPS Z1, Z0, Z2
@@ -2205,14 +2205,14 @@ pass1:
 	ADDQ $256, DX
 	ADDQ $256, R13
 	SUBQ $256, AX
-	JGT pass1
+	JGT pass2
 	SUBQ R11, DI
 	SUBQ R11, SI
 	SUBQ R11, DX
 	LEAQ 320(R10), R13
 	MOVQ R11, AX
 
-pass2:
+pass3:
 	VMOVUPS 2176(R13), Z0
 	VBROADCASTSS 56(R9), Z1
 	VBROADCASTSS 48(R9), Z2
@@ -2311,14 +2311,14 @@ pass2:
 	ADDQ $256, DX
 	ADDQ $256, R13
 	SUBQ $256, AX
-	JGT pass2
+	JGT pass3
 	SUBQ R11, DI
 	SUBQ R11, SI
 	SUBQ R11, DX
 	LEAQ 320(R10), R13
 	MOVQ R11, AX
 
-pass3:
+pass4:
 	PREFETCHT0 0(SI)(R12*1)
 	PREFETCHT0 64(SI)(R12*1)
 	PREFETCHT0 128(SI)(R12*1)
@@ -2467,9 +2467,9 @@ pass3:
 	ADDQ $256, DX
 	ADDQ $256, R13
 	SUBQ $256, AX
-	JGT pass3
+	JGT pass4
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -2820,7 +2820,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	MOVQ $128, R11
 	CMPQ CX, R11
 	CMOVQLT CX, R11
@@ -2830,7 +2830,7 @@ block:
 	LEAQ 320(R10), R13
 	MOVQ R11, AX
 
-pass1:
+pass2:
 	VMOVUPD 0(SI), Z0
 	VBROADCASTSD 0(BX), Z1
 	VSUBPD Z1, Z0, Z2
@@ -2904,14 +2904,14 @@ pass1:
 	ADDQ $256, DX
 	ADDQ $256, R13
 	SUBQ $256, AX
-	JGT pass1
+	JGT pass2
 	SUBQ R11, DI
 	SUBQ R11, SI
 	SUBQ R11, DX
 	LEAQ 320(R10), R13
 	MOVQ R11, AX
 
-pass2:
+pass3:
 	VMOVUPD 2176(R13), Z0
 	VBROADCASTSD 56(R9), Z1
 	VBROADCASTSD 48(R9), Z2
@@ -3040,14 +3040,14 @@ pass2:
 	ADDQ $256, DX
 	ADDQ $256, R13
 	SUBQ $256, AX
-	JGT pass2
+	JGT pass3
 	SUBQ R11, DI
 	SUBQ R11, SI
 	SUBQ R11, DX
 	LEAQ 320(R10), R13
 	MOVQ R11, AX
 
-pass3:
+pass4:
 	PREFETCHT0 0(SI)(R12*1)
 	PREFETCHT0 64(SI)(R12*1)
 	PREFETCHT0 128(SI)(R12*1)
@@ -3196,9 +3196,9 @@ pass3:
 	ADDQ $256, DX
 	ADDQ $256, R13
 	SUBQ $256, AX
-	JGT pass3
+	JGT pass4
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -4049,7 +4049,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	PREFETCHT0 0(SI)(R12*1)
 	PREFETCHT0 64(SI)(R12*1)
 	PREFETCHT0 128(SI)(R12*1)
@@ -4232,7 +4232,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -4534,7 +4534,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	PREFETCHT0 0(SI)(R12*1)
 	PREFETCHT0 64(SI)(R12*1)
 	PREFETCHT0 128(SI)(R12*1)
@@ -4747,7 +4747,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -5461,7 +5461,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	PREFETCHT0 0(SI)(R12*1)
 	PREFETCHT0 64(SI)(R12*1)
 	PREFETCHT0 128(SI)(R12*1)
@@ -5584,7 +5584,7 @@ block:
 	ADDQ $256, SI
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -5813,7 +5813,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	PREFETCHT0 0(SI)(R12*1)
 	PREFETCHT0 64(SI)(R12*1)
 	PREFETCHT0 128(SI)(R12*1)
@@ -5966,7 +5966,7 @@ block:
 	ADDQ $256, SI
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -6621,7 +6621,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	PREFETCHT0 0(SI)(R12*1)
 	PREFETCHT0 64(SI)(R12*1)
 	PREFETCHT0 128(SI)(R12*1)
@@ -6748,7 +6748,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -7019,7 +7019,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	PREFETCHT0 0(SI)(R12*1)
 	PREFETCHT0 64(SI)(R12*1)
 	PREFETCHT0 128(SI)(R12*1)
@@ -7146,7 +7146,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -7495,7 +7495,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	VMOVUPS 0(DX), Z0
 	VADDPS Z0, Z31, Z1
 	VMOVUPS 64(DX), Z2
@@ -7533,7 +7533,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -7672,7 +7672,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	VMOVUPD 0(DX), Z0
 	VADDPD Z0, Z31, Z1
 	VMOVUPD 64(DX), Z2
@@ -7710,7 +7710,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -8128,7 +8128,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	VBROADCASTSS 0(BX), Z0
 	VBROADCASTSS 33280(BX), Z1
 	VADDPS Z1, Z0, Z2
@@ -8219,7 +8219,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -8396,7 +8396,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	VBROADCASTSD 0(BX), Z0
 	VBROADCASTSD 33280(BX), Z1
 	VADDPD Z1, Z0, Z2
@@ -8487,7 +8487,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -8737,7 +8737,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	VMOVUPS 0(DI), Z0
 	VBROADCASTSS 0(R9), Z1
 	VBROADCASTSS 8(R9), Z2
@@ -8765,7 +8765,7 @@ block:
 	ADDQ $256, DI
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -8833,7 +8833,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	VMOVUPD 0(DI), Z0
 	VBROADCASTSD 0(R9), Z1
 	VBROADCASTSD 8(R9), Z2
@@ -8861,7 +8861,7 @@ block:
 	ADDQ $256, DI
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -9245,7 +9245,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	VMOVUPS 0(DI), Z0
 	VBROADCASTSS 0(R9), Z1
 	VCMPPS $0x12, Z1, Z0, K1
@@ -9354,7 +9354,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -9475,7 +9475,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	VMOVUPD 0(DI), Z0
 	VBROADCASTSD 0(R9), Z1
 	VCMPPD $0x12, Z1, Z0, K1
@@ -9584,7 +9584,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -9916,7 +9916,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	VBROADCASTSS 8(R9), Z0
 	VBROADCASTSS 16640(BX), Z1
 	VPXORQ Z1, Z0, Z1
@@ -9987,7 +9987,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -10100,7 +10100,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	VBROADCASTSD 8(R9), Z0
 	VBROADCASTSD 16640(BX), Z1
 	VPXORQ Z1, Z0, Z1
@@ -10171,7 +10171,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -10466,7 +10466,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	VBROADCASTSS 0(R9), Z0
 	VBROADCASTSS 16640(BX), Z1
 	VPANDNQ Z1, Z0, Z0
@@ -10511,7 +10511,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -10605,7 +10605,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	VBROADCASTSD 0(R9), Z0
 	VBROADCASTSD 16640(BX), Z1
 	VPANDNQ Z1, Z0, Z0
@@ -10650,7 +10650,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -10822,7 +10822,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	VMOVUPS 0(SI), Z0
 	VBROADCASTSS 0(BX), Z1
 	VSUBPS Z1, Z0, Z0
@@ -10845,7 +10845,7 @@ block:
 	ADDQ $256, SI
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -10907,7 +10907,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	VMOVUPD 0(SI), Z0
 	VBROADCASTSD 0(BX), Z1
 	VSUBPD Z1, Z0, Z0
@@ -10930,7 +10930,7 @@ block:
 	ADDQ $256, SI
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -11173,7 +11173,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	VBROADCASTSS 0(R9), Z0
 	VBROADCASTSS 37440(BX), Z1
 	VPXORQ Z1, Z0, Z0
@@ -11221,7 +11221,7 @@ block:
 	ADDQ $256, SI
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -11308,7 +11308,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	VBROADCASTSD 0(R9), Z0
 	VBROADCASTSD 37440(BX), Z1
 	VPXORQ Z1, Z0, Z0
@@ -11356,7 +11356,7 @@ block:
 	ADDQ $256, SI
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -11481,7 +11481,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	VBROADCASTSS 37440(BX), Z0
 	VMOVUPS Z0, 0(DI)
 	VMOVUPS Z0, 64(DI)
@@ -11490,7 +11490,7 @@ block:
 	ADDQ $256, DI
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -11539,7 +11539,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	VBROADCASTSD 37440(BX), Z0
 	VMOVUPD Z0, 0(DI)
 	VMOVUPD Z0, 64(DI)
@@ -11548,7 +11548,7 @@ block:
 	ADDQ $256, DI
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -14638,7 +14638,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	VMOVUPS 192(SI), Y0
 	VMOVUPS 128(SI), Y1
 	VMAXPS Y1, Y0, Y0
@@ -14660,7 +14660,7 @@ block:
 	ADDQ $256, SI
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -14732,7 +14732,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	VMOVUPD 192(SI), Y0
 	VMOVUPD 128(SI), Y1
 	VMAXPD Y1, Y0, Y0
@@ -14754,7 +14754,7 @@ block:
 	ADDQ $256, SI
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -15248,7 +15248,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	PREFETCHT0 0(SI)(R12*1)
 	PREFETCHT0 64(SI)(R12*1)
 	PREFETCHT0 128(SI)(R12*1)
@@ -15463,7 +15463,7 @@ block:
 	ADDQ $256, SI
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -15717,7 +15717,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	PREFETCHT0 0(SI)(R12*1)
 	PREFETCHT0 64(SI)(R12*1)
 	PREFETCHT0 128(SI)(R12*1)
@@ -15992,7 +15992,7 @@ block:
 	ADDQ $256, SI
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -17228,7 +17228,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	MOVQ $256, R11
 	CMPQ CX, R11
 	CMOVQLT CX, R11
@@ -17238,7 +17238,7 @@ block:
 	LEAQ 320(R10), R13
 	MOVQ R11, AX
 
-pass1:
+pass2:
 	VMOVUPS 0(SI), Y0
 	VBROADCASTSS 0(BX), Y1
 	VSUBPS Y1, Y0, Y2
@@ -17388,14 +17388,14 @@ pass1:
 	ADDQ $256, DX
 	ADDQ $256, R13
 	SUBQ $256, AX
-	JGT pass1
+	JGT pass2
 	SUBQ R11, DI
 	SUBQ R11, SI
 	SUBQ R11, DX
 	LEAQ 320(R10), R13
 	MOVQ R11, AX
 
-pass2:
+pass3:
 	VMOVUPS 2176(R13), Y0
 	VBROADCASTSS 48(R9), Y1
 	VBROADCASTSS 56(R9), Y2
@@ -17581,14 +17581,14 @@ pass2:
 	ADDQ $256, DX
 	ADDQ $256, R13
 	SUBQ $256, AX
-	JGT pass2
+	JGT pass3
 	SUBQ R11, DI
 	SUBQ R11, SI
 	SUBQ R11, DX
 	LEAQ 320(R10), R13
 	MOVQ R11, AX
 
-pass3:
+pass4:
 	PREFETCHT0 0(SI)(R12*1)
 	PREFETCHT0 64(SI)(R12*1)
 	PREFETCHT0 128(SI)(R12*1)
@@ -17902,9 +17902,9 @@ pass3:
 	ADDQ $256, DX
 	ADDQ $256, R13
 	SUBQ $256, AX
-	JGT pass3
+	JGT pass4
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -18423,7 +18423,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	MOVQ $128, R11
 	CMPQ CX, R11
 	CMOVQLT CX, R11
@@ -18433,7 +18433,7 @@ block:
 	LEAQ 320(R10), R13
 	MOVQ R11, AX
 
-pass1:
+pass2:
 	VMOVUPD 0(SI), Y0
 	VBROADCASTSD 0(BX), Y1
 	VSUBPD Y1, Y0, Y2
@@ -18583,14 +18583,14 @@ pass1:
 	ADDQ $256, DX
 	ADDQ $256, R13
 	SUBQ $256, AX
-	JGT pass1
+	JGT pass2
 	SUBQ R11, DI
 	SUBQ R11, SI
 	SUBQ R11, DX
 	LEAQ 320(R10), R13
 	MOVQ R11, AX
 
-pass2:
+pass3:
 	VMOVUPD 2176(R13), Y0
 	VBROADCASTSD 48(R9), Y1
 	VBROADCASTSD 56(R9), Y2
@@ -18848,14 +18848,14 @@ pass2:
 	ADDQ $256, DX
 	ADDQ $256, R13
 	SUBQ $256, AX
-	JGT pass2
+	JGT pass3
 	SUBQ R11, DI
 	SUBQ R11, SI
 	SUBQ R11, DX
 	LEAQ 320(R10), R13
 	MOVQ R11, AX
 
-pass3:
+pass4:
 	PREFETCHT0 0(SI)(R12*1)
 	PREFETCHT0 64(SI)(R12*1)
 	PREFETCHT0 128(SI)(R12*1)
@@ -19169,9 +19169,9 @@ pass3:
 	ADDQ $256, DX
 	ADDQ $256, R13
 	SUBQ $256, AX
-	JGT pass3
+	JGT pass4
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -20222,7 +20222,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	MOVQ $256, R11
 	CMPQ CX, R11
 	CMOVQLT CX, R11
@@ -20232,7 +20232,7 @@ block:
 	LEAQ 320(R10), R13
 	MOVQ R11, AX
 
-pass1:
+pass2:
 	VMOVUPS 0(SI), Y0
 	VBROADCASTSS 0(BX), Y1
 	VSUBPS Y1, Y0, Y2
@@ -20382,14 +20382,14 @@ pass1:
 	ADDQ $256, DX
 	ADDQ $256, R13
 	SUBQ $256, AX
-	JGT pass1
+	JGT pass2
 	SUBQ R11, DI
 	SUBQ R11, SI
 	SUBQ R11, DX
 	LEAQ 320(R10), R13
 	MOVQ R11, AX
 
-pass2:
+pass3:
 	PREFETCHT0 0(SI)(R12*1)
 	PREFETCHT0 64(SI)(R12*1)
 	PREFETCHT0 128(SI)(R12*1)
@@ -20653,9 +20653,9 @@ pass2:
 	ADDQ $256, DX
 	ADDQ $256, R13
 	SUBQ $256, AX
-	JGT pass2
+	JGT pass3
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -21078,7 +21078,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	MOVQ $128, R11
 	CMPQ CX, R11
 	CMOVQLT CX, R11
@@ -21088,7 +21088,7 @@ block:
 	LEAQ 320(R10), R13
 	MOVQ R11, AX
 
-pass1:
+pass2:
 	VMOVUPD 0(SI), Y0
 	VBROADCASTSD 0(BX), Y1
 	VSUBPD Y1, Y0, Y2
@@ -21238,14 +21238,14 @@ pass1:
 	ADDQ $256, DX
 	ADDQ $256, R13
 	SUBQ $256, AX
-	JGT pass1
+	JGT pass2
 	SUBQ R11, DI
 	SUBQ R11, SI
 	SUBQ R11, DX
 	LEAQ 320(R10), R13
 	MOVQ R11, AX
 
-pass2:
+pass3:
 	PREFETCHT0 0(SI)(R12*1)
 	PREFETCHT0 64(SI)(R12*1)
 	PREFETCHT0 128(SI)(R12*1)
@@ -21569,9 +21569,9 @@ pass2:
 	ADDQ $256, DX
 	ADDQ $256, R13
 	SUBQ $256, AX
-	JGT pass2
+	JGT pass3
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -22378,7 +22378,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	MOVQ $256, R11
 	CMPQ CX, R11
 	CMOVQLT CX, R11
@@ -22388,7 +22388,7 @@ block:
 	LEAQ 192(R10), R13
 	MOVQ R11, AX
 
-pass1:
+pass2:
 	VMOVUPS 0(SI), Y0
 	VBROADCASTSS 41600(BX), Y1
 	VSUBPS Y1, Y0, Y0
@@ -22482,12 +22482,12 @@ pass1:
 	ADDQ $256, SI
 	ADDQ $256, R13
 	SUBQ $256, AX
-	JGT pass1
+	JGT pass2
 	SUBQ R11, SI
 	LEAQ 192(R10), R13
 	MOVQ R11, AX
 
-pass2:
+pass3:
 	PREFETCHT0 0(SI)(R12*1)
 	PREFETCHT0 64(SI)(R12*1)
 	PREFETCHT0 128(SI)(R12*1)
@@ -22669,9 +22669,9 @@ pass2:
 	ADDQ $256, SI
 	ADDQ $256, R13
 	SUBQ $256, AX
-	JGT pass2
+	JGT pass3
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -22986,7 +22986,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	MOVQ $128, R11
 	CMPQ CX, R11
 	CMOVQLT CX, R11
@@ -22996,7 +22996,7 @@ block:
 	LEAQ 192(R10), R13
 	MOVQ R11, AX
 
-pass1:
+pass2:
 	VMOVUPD 0(SI), Y0
 	VBROADCASTSD 41600(BX), Y1
 	VSUBPD Y1, Y0, Y0
@@ -23090,12 +23090,12 @@ pass1:
 	ADDQ $256, SI
 	ADDQ $256, R13
 	SUBQ $256, AX
-	JGT pass1
+	JGT pass2
 	SUBQ R11, SI
 	LEAQ 192(R10), R13
 	MOVQ R11, AX
 
-pass2:
+pass3:
 	PREFETCHT0 0(SI)(R12*1)
 	PREFETCHT0 64(SI)(R12*1)
 	PREFETCHT0 128(SI)(R12*1)
@@ -23337,9 +23337,9 @@ pass2:
 	ADDQ $256, SI
 	ADDQ $256, R13
 	SUBQ $256, AX
-	JGT pass2
+	JGT pass3
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -24163,7 +24163,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	PREFETCHT0 0(SI)(R12*1)
 	PREFETCHT0 64(SI)(R12*1)
 	PREFETCHT0 128(SI)(R12*1)
@@ -24456,7 +24456,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -24836,7 +24836,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	PREFETCHT0 0(SI)(R12*1)
 	PREFETCHT0 64(SI)(R12*1)
 	PREFETCHT0 128(SI)(R12*1)
@@ -25129,7 +25129,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -25565,7 +25565,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	VMOVUPS 0(DX), Y0
 	VADDPS Y0, Y15, Y1
 	VMOVUPS 64(DX), Y2
@@ -25637,7 +25637,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -25799,7 +25799,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	VMOVUPD 0(DX), Y0
 	VADDPD Y0, Y15, Y1
 	VMOVUPD 64(DX), Y2
@@ -25871,7 +25871,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -26377,7 +26377,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	VBROADCASTSS 0(BX), Y0
 	VBROADCASTSS 33280(BX), Y1
 	VADDPS Y1, Y0, Y2
@@ -26568,7 +26568,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -26790,7 +26790,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	VBROADCASTSD 0(BX), Y0
 	VBROADCASTSD 33280(BX), Y1
 	VADDPD Y1, Y0, Y2
@@ -26981,7 +26981,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -27255,7 +27255,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	VMOVUPS 0(DI), Y0
 	VBROADCASTSS 0(R9), Y1
 	VBROADCASTSS 8(R9), Y2
@@ -27307,7 +27307,7 @@ block:
 	ADDQ $256, DI
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -27387,7 +27387,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	VMOVUPD 0(DI), Y0
 	VBROADCASTSD 0(R9), Y1
 	VBROADCASTSD 8(R9), Y2
@@ -27439,7 +27439,7 @@ block:
 	ADDQ $256, DI
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -27952,7 +27952,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	VMOVUPS 0(DI), Y0
 	VBROADCASTSS 0(R9), Y1
 	VCMPPS $0x12, Y1, Y0, Y2
@@ -28211,7 +28211,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -28382,7 +28382,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	VMOVUPD 0(DI), Y0
 	VBROADCASTSD 0(R9), Y1
 	VCMPPD $0x12, Y1, Y0, Y2
@@ -28641,7 +28641,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -29064,7 +29064,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	VBROADCASTSS 8(R9), Y0
 	VBROADCASTSS 16640(BX), Y1
 	VXORPS Y1, Y0, Y1
@@ -29238,7 +29238,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -29385,7 +29385,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	VBROADCASTSD 8(R9), Y0
 	VBROADCASTSD 16640(BX), Y1
 	VXORPD Y1, Y0, Y1
@@ -29559,7 +29559,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -29878,7 +29878,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	VBROADCASTSS 0(R9), Y0
 	VBROADCASTSS 16640(BX), Y1
 	VANDNPS Y1, Y0, Y0
@@ -29963,7 +29963,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -30073,7 +30073,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	VBROADCASTSD 0(R9), Y0
 	VBROADCASTSD 16640(BX), Y1
 	VANDNPD Y1, Y0, Y0
@@ -30158,7 +30158,7 @@ block:
 	ADDQ $256, DX
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -30343,7 +30343,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	VMOVUPS 0(SI), Y0
 	VBROADCASTSS 0(BX), Y1
 	VSUBPS Y1, Y0, Y0
@@ -30384,7 +30384,7 @@ block:
 	ADDQ $256, SI
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -30456,7 +30456,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	VMOVUPD 0(SI), Y0
 	VBROADCASTSD 0(BX), Y1
 	VSUBPD Y1, Y0, Y0
@@ -30497,7 +30497,7 @@ block:
 	ADDQ $256, SI
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -30777,7 +30777,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	VBROADCASTSS 0(R9), Y0
 	VBROADCASTSS 37440(BX), Y1
 	VXORPS Y1, Y0, Y0
@@ -30868,7 +30868,7 @@ block:
 	ADDQ $256, SI
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -30975,7 +30975,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	VBROADCASTSD 0(R9), Y0
 	VBROADCASTSD 37440(BX), Y1
 	VXORPD Y1, Y0, Y0
@@ -31066,7 +31066,7 @@ block:
 	ADDQ $256, SI
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8
@@ -31203,7 +31203,7 @@ groups:
 	CMPQ CX, $64
 	JLT lines
 
-block:
+block1:
 	VBROADCASTSS 37440(BX), Y0
 	VMOVUPS Y0, 0(DI)
 	VMOVUPS Y0, 64(DI)
@@ -31217,7 +31217,7 @@ block:
 	ADDQ $256, DI
 	SUBQ $64, CX
 	CMPQ CX, $64
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $16
@@ -31270,7 +31270,7 @@ groups:
 	CMPQ CX, $32
 	JLT lines
 
-block:
+block1:
 	VBROADCASTSD 37440(BX), Y0
 	VMOVUPD Y0, 0(DI)
 	VMOVUPD Y0, 64(DI)
@@ -31284,7 +31284,7 @@ block:
 	ADDQ $256, DI
 	SUBQ $32, CX
 	CMPQ CX, $32
-	JGE block
+	JGE block1
 
 lines:
 	CMPQ CX, $8

@@ -110,7 +110,7 @@ groups:
 	CMP $64, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 192(R1), F0
 	FMOVQ 128(R1), F1
 	WORD $0x4e21f400 // FMAX V1, V0, V0
@@ -150,7 +150,7 @@ block:
 	ADD $256, R1
 	SUBS $64, R4
 	CMP $64, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $16, R4
@@ -233,7 +233,7 @@ groups:
 	CMP $32, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 192(R1), F0
 	FMOVQ 128(R1), F1
 	WORD $0x4e61f400 // FMAX V1, V0, V0
@@ -273,7 +273,7 @@ block:
 	ADD $256, R1
 	SUBS $32, R4
 	CMP $32, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $8, R4
@@ -899,7 +899,7 @@ groups:
 	CMP $64, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	ADD $41600, R3, R8
 	VLD1R (R8), [V1.S4]
@@ -1368,7 +1368,7 @@ block:
 	ADD $256, R1
 	SUBS $64, R4
 	CMP $64, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $16, R4
@@ -1814,7 +1814,7 @@ groups:
 	CMP $32, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	ADD $41600, R3, R8
 	VLD1R (R8), [V1.D2]
@@ -2475,7 +2475,7 @@ block:
 	ADD $256, R1
 	SUBS $32, R4
 	CMP $32, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $8, R4
@@ -3958,7 +3958,7 @@ groups:
 	CMP $64, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	ADD $0, R3, R8
 	VLD1R (R8), [V1.S4]
@@ -5032,7 +5032,7 @@ block:
 	ADD $256, R2
 	SUBS $64, R4
 	CMP $64, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $16, R4
@@ -5955,7 +5955,7 @@ groups:
 	CMP $32, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	ADD $0, R3, R8
 	VLD1R (R8), [V1.D2]
@@ -7221,7 +7221,7 @@ block:
 	ADD $256, R2
 	SUBS $32, R4
 	CMP $32, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $8, R4
@@ -8603,7 +8603,7 @@ groups:
 	CMP $64, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	ADD $0, R3, R8
 	VLD1R (R8), [V1.S4]
@@ -9329,7 +9329,7 @@ block:
 	ADD $256, R2
 	SUBS $64, R4
 	CMP $64, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $16, R4
@@ -10050,7 +10050,7 @@ groups:
 	CMP $32, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	ADD $0, R3, R8
 	VLD1R (R8), [V1.D2]
@@ -10968,7 +10968,7 @@ block:
 	ADD $256, R2
 	SUBS $32, R4
 	CMP $32, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $8, R4
@@ -12106,7 +12106,7 @@ groups:
 	CMP $64, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	ADD $41600, R3, R8
 	VLD1R (R8), [V1.S4]
@@ -12622,7 +12622,7 @@ block:
 	ADD $256, R1
 	SUBS $64, R4
 	CMP $64, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $16, R4
@@ -13169,7 +13169,7 @@ groups:
 	CMP $32, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	ADD $41600, R3, R8
 	VLD1R (R8), [V1.D2]
@@ -13877,7 +13877,7 @@ block:
 	ADD $256, R1
 	SUBS $32, R4
 	CMP $32, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $8, R4
@@ -14849,7 +14849,7 @@ groups:
 	CMP $64, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	FMOVQ 0(R6), F1
 	WORD $0x6e21dc02 // FMUL V1, V0, V2
@@ -15318,7 +15318,7 @@ block:
 	ADD $256, R2
 	SUBS $64, R4
 	CMP $64, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $16, R4
@@ -15907,7 +15907,7 @@ groups:
 	CMP $32, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	FMOVQ 0(R6), F1
 	WORD $0x6e61dc02 // FMUL V1, V0, V2
@@ -16376,7 +16376,7 @@ block:
 	ADD $256, R2
 	SUBS $32, R4
 	CMP $32, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $8, R4
@@ -16933,7 +16933,7 @@ groups:
 	CMP $64, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 0(R2), F0
 	WORD $0x4e20d7e1 // FADD V0, V31, V1
 	FMOVQ 64(R2), F2
@@ -17073,7 +17073,7 @@ block:
 	ADD $256, R2
 	SUBS $64, R4
 	CMP $64, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $16, R4
@@ -17291,7 +17291,7 @@ groups:
 	CMP $32, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 0(R2), F0
 	WORD $0x4e60d7e1 // FADD V0, V31, V1
 	FMOVQ 64(R2), F2
@@ -17431,7 +17431,7 @@ block:
 	ADD $256, R2
 	SUBS $32, R4
 	CMP $32, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $8, R4
@@ -17967,7 +17967,7 @@ groups:
 	CMP $64, R4
 	BLT lines
 
-block:
+block1:
 	ADD $0, R3, R8
 	VLD1R (R8), [V0.S4]
 	ADD $33280, R3, R8
@@ -18316,7 +18316,7 @@ block:
 	ADD $256, R2
 	SUBS $64, R4
 	CMP $64, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $16, R4
@@ -18642,7 +18642,7 @@ groups:
 	CMP $32, R4
 	BLT lines
 
-block:
+block1:
 	ADD $0, R3, R8
 	VLD1R (R8), [V0.D2]
 	ADD $33280, R3, R8
@@ -18991,7 +18991,7 @@ block:
 	ADD $256, R2
 	SUBS $32, R4
 	CMP $32, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $8, R4
@@ -19340,7 +19340,7 @@ groups:
 	CMP $64, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 0(R0), F0
 	FMOVQ 0(R6), F1
 	FMOVQ 16(R6), F2
@@ -19460,7 +19460,7 @@ block:
 	ADD $256, R0
 	SUBS $64, R4
 	CMP $64, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $16, R4
@@ -19571,7 +19571,7 @@ groups:
 	CMP $32, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 0(R0), F0
 	FMOVQ 0(R6), F1
 	FMOVQ 16(R6), F2
@@ -19691,7 +19691,7 @@ block:
 	ADD $256, R0
 	SUBS $32, R4
 	CMP $32, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $8, R4
@@ -20212,7 +20212,7 @@ groups:
 	CMP $64, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 0(R0), F0
 	FMOVQ 0(R6), F1
 	WORD $0x6e20e422 // FCMGE V0, V1, V2
@@ -20681,7 +20681,7 @@ block:
 	ADD $256, R2
 	SUBS $64, R4
 	CMP $64, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $16, R4
@@ -20975,7 +20975,7 @@ groups:
 	CMP $32, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 0(R0), F0
 	FMOVQ 0(R6), F1
 	WORD $0x6e60e422 // FCMGE V0, V1, V2
@@ -21444,7 +21444,7 @@ block:
 	ADD $256, R2
 	SUBS $32, R4
 	CMP $32, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $8, R4
@@ -21918,7 +21918,7 @@ groups:
 	CMP $64, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 16(R6), F0
 	ADD $16640, R3, R8
 	VLD1R (R8), [V1.S4]
@@ -22192,7 +22192,7 @@ block:
 	ADD $256, R2
 	SUBS $64, R4
 	CMP $64, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $16, R4
@@ -22411,7 +22411,7 @@ groups:
 	CMP $32, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 16(R6), F0
 	ADD $16640, R3, R8
 	VLD1R (R8), [V1.D2]
@@ -22685,7 +22685,7 @@ block:
 	ADD $256, R2
 	SUBS $32, R4
 	CMP $32, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $8, R4
@@ -23070,7 +23070,7 @@ groups:
 	CMP $64, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 0(R6), F0
 	ADD $16640, R3, R8
 	VLD1R (R8), [V1.S4]
@@ -23251,7 +23251,7 @@ block:
 	ADD $256, R2
 	SUBS $64, R4
 	CMP $64, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $16, R4
@@ -23399,7 +23399,7 @@ groups:
 	CMP $32, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 0(R6), F0
 	ADD $16640, R3, R8
 	VLD1R (R8), [V1.D2]
@@ -23580,7 +23580,7 @@ block:
 	ADD $256, R2
 	SUBS $32, R4
 	CMP $32, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $8, R4
@@ -23793,7 +23793,7 @@ groups:
 	CMP $64, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	ADD $0, R3, R8
 	VLD1R (R8), [V1.S4]
@@ -23878,7 +23878,7 @@ block:
 	ADD $256, R1
 	SUBS $64, R4
 	CMP $64, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $16, R4
@@ -23969,7 +23969,7 @@ groups:
 	CMP $32, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 0(R1), F0
 	ADD $0, R3, R8
 	VLD1R (R8), [V1.D2]
@@ -24054,7 +24054,7 @@ block:
 	ADD $256, R1
 	SUBS $32, R4
 	CMP $32, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $8, R4
@@ -24344,7 +24344,7 @@ groups:
 	CMP $64, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 0(R6), F0
 	ADD $37440, R3, R8
 	VLD1R (R8), [V1.S4]
@@ -24533,7 +24533,7 @@ block:
 	ADD $256, R1
 	SUBS $64, R4
 	CMP $64, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $16, R4
@@ -24683,7 +24683,7 @@ groups:
 	CMP $32, R4
 	BLT lines
 
-block:
+block1:
 	FMOVQ 0(R6), F0
 	ADD $37440, R3, R8
 	VLD1R (R8), [V1.D2]
@@ -24872,7 +24872,7 @@ block:
 	ADD $256, R1
 	SUBS $32, R4
 	CMP $32, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $8, R4
@@ -25032,7 +25032,7 @@ groups:
 	CMP $64, R4
 	BLT lines
 
-block:
+block1:
 	ADD $37440, R3, R8
 	VLD1R (R8), [V0.S4]
 	FMOVQ F0, 0(R0)
@@ -25060,7 +25060,7 @@ block:
 	ADD $256, R0
 	SUBS $64, R4
 	CMP $64, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $16, R4
@@ -25118,7 +25118,7 @@ groups:
 	CMP $32, R4
 	BLT lines
 
-block:
+block1:
 	ADD $37440, R3, R8
 	VLD1R (R8), [V0.D2]
 	FMOVQ F0, 0(R0)
@@ -25146,7 +25146,7 @@ block:
 	ADD $256, R0
 	SUBS $32, R4
 	CMP $32, R4
-	BGE block
+	BGE block1
 
 lines:
 	CMP $8, R4

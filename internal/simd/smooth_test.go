@@ -28,7 +28,7 @@ func TestEveryRowOfATableIsRight(t *testing.T) {
 			{GELUTanh, geluTanhTable, func(x float64) float64 { return 1 / (1 + math.Exp(-x*(GELULinear+GELUCubic*x*x))) }},
 		} {
 			var xs []float32
-			for quarter := 1.0; quarter < 4*c.table.steps*(c.table.limit+1); quarter++ {
+			for quarter := 1.0; quarter < 4*c.table.steps*(c.table.last+1); quarter++ {
 				xs = append(xs, float32(-quarter/4/c.table.steps))
 			}
 			for i, got := range through(c.loop, xs) {
@@ -51,7 +51,7 @@ func TestNoLaneReadsOutsideATable(t *testing.T) {
 		nans[i] = math.Float32frombits(0x7fc00000 | uint32(i) | uint32(i)<<31)
 	}
 	onEachPath(t, Paths(), func(t *testing.T) {
-		for _, l := range []*Loop{GELU, GELUGrad, GELUTanh, GELUTanhGrad} {
+		for _, l := range []*Loop{GELU, GELUGrad, GELUTanh, GELUTanhGrad, Softplus, LogSigmoid} {
 			for i, got := range through(l, nans) {
 				if !math.IsNaN(float64(got)) {
 					t.Fatalf("%s of the NaN %#x is %v", l.name, math.Float32bits(nans[i]), got)

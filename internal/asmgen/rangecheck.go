@@ -1,0 +1,73 @@
+package asmgen
+
+import "math"
+
+// This file holds the range check, which lets ordinary inputs skip the work that only
+// extreme ones need.
+//
+// A recipe that calls the exponential protects it with guards: it clamps the argument, and
+// scales the result so that no intermediate value overflows or becomes subnormal. For a
+// small |x| the clamps change nothing and the scaling is exact. So a recipe that sets
+// safeBelow is built twice from the same function, once with its guards and once without,
+// and the main loop tests each block to choose between the two. Both give the same bits for
+// an x in range, so a result does not depend on the other elements of its block.
+
+// withoutGuards returns the format that builds a recipe for inputs that passed the range check.
+// The scale factors all become 1, and the constructors in expr.go leave out a product with 1.
+func (f format) withoutGuards() format {
+	f.inRange, f.lift = true, 0
+	return f
+}
+
+// guard returns guarded in the general form of a recipe, and plain in the form without guards.
+func (f format) guard(guarded, plain *expr) *expr {
+	if f.inRange {
+		return plain
+	}
+	return guarded
+}
+
+// clamp is the guard that limits x to the interval from lo to hi, and keeps a NaN.
+func (f format) clamp(x *expr, lo, hi float64) *expr {
+	return f.guard(x.atLeast(num(lo)).atMost(num(hi)), x)
+}
+
+// rescaledWhere returns a mask that only selects a scale factor. Without guards it is nil,
+// which choose and drop take for a mask that never holds.
+func (f format) rescaledWhere(mask *expr) *expr { return f.guard(mask, nil) }
+
+// checkedLoop emits a main loop that runs the unguarded form of a recipe for as long as every
+// |x| is below limit, which is a power of 2. A block that fails the check calls emitGuarded for a
+// whole chunk, so that widely spread inputs do not cost a mispredicted branch for each block.
+func (r *routine) checkedLoop(unguarded *expr, limit float64, emitGuarded func()) {
+	a, copies := r.arch, r.arch.copies(depths{}.of(unguarded))
+	block := copies * r.lanes()
+	l := r.inLockstep([]*expr{unguarded}, every(0, 1, copies)...)
+
+	// The exponent bits of x are those of a power of 2, or of +Inf if x is NaN.
+	// Such numbers are in the same order as integers, whose maximum is cheaper.
+	var largest *expr
+	for _, x := range l.all(input(inX)) {
+		exponent := node(opAnd, num(math.Inf(1)), x)
+		if largest != nil {
+			exponent = node(opMaxBits, largest, exponent)
+		}
+		largest = exponent
+	}
+	check := order(node(opLeaveIfAny, num(limit).lessEq(largest)))
+
+	a.jumpIfFewer(r, block, "rest")
+	r.label("block")
+	a.storeBlock(r, newBody(r, append(check, l.nodes...)).emit(l.all(unguarded)))
+	r.advance(block, "")
+	a.jumpUnlessFewer(r, block, "block")
+	a.jump(r, "rest")
+
+	r.label(guardedLabel)
+	emitGuarded()
+	a.jumpUnlessFewer(r, block, "block")
+	r.label("rest")
+}
+
+// guardedLabel is where an opLeaveIfAny jumps to.
+const guardedLabel = "guarded"
