@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"testing"
+	"time"
 
 	G "gorgonia.org/gorgonia"
 
@@ -86,6 +87,40 @@ func benchKernels[T kernel.Float](b *testing.B) {
 			y[i] = T(math.Log1p(math.Exp(float64(v))))
 		}
 	})
+}
+
+// BenchmarkHardInputs times the cases that tables and range checks could make slow.
+func BenchmarkHardInputs(b *testing.B) {
+	withDeviation := func(deviation float32, n int) []float32 {
+		x, rng := make([]float32, n), optest.Seeded()
+		for i := range x {
+			x[i] = deviation * float32(rng.NormFloat64())
+		}
+		return x
+	}
+	wide, small, out := withDeviation(30, benchSize), withDeviation(3, 768), make([]float32, benchSize)
+	sweep := make([]float32, 1<<20) // 4 MiB, which pushes everything out of a core's own caches
+	for _, p := range simd.Paths() {
+		for _, name := range []string{"Softplus", "LogSigmoid", "Sigmoid", "Tanh", "SiLU", "Mish", "GELU", "GELUTanh", "Exponential"} {
+			o := optest.Named(name)
+			b.Run(p.String()+"/"+name, func(b *testing.B) {
+				defer simd.Use(simd.Use(p))
+				timePerElement(b, "deviation 30", len(wide), func() { _ = activation.Map(o, out, wide) })
+				timePerElement(b, "gradient at deviation 30", len(wide), func() { _ = activation.MapGrad(o, out, wide, wide) })
+				b.Run("cold cache", func(b *testing.B) {
+					var spent time.Duration
+					for range b.N {
+						_ = activation.Map(optest.Named("ReLU"), sweep, sweep)
+						copy(out, small) // A layer's input has just been computed, so only the op's own memory is cold.
+						start := time.Now()
+						_ = activation.Map(o, out[:len(small)], out[:len(small)])
+						spent += time.Since(start)
+					}
+					b.ReportMetric(float64(spent)/float64(b.N*len(small)), "ns/element")
+				})
+			})
+		}
+	}
 }
 
 func BenchmarkSmallCall(b *testing.B) {

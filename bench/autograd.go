@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"runtime"
 	"strconv"
 
 	G "gorgonia.org/gorgonia"
@@ -106,13 +107,13 @@ func withOurGrad(cost *G.Node, weights G.Nodes) (*G.ExprGraph, error) {
 }
 
 // raceStack returns the ns for each element and layer of our step, and of each of PyTorch's modes.
+// Each side has a thread for every CPU that the process may use, as it has by default.
 func (b *bench) raceStack(s stack, shape []int, modes ...string) ([]float64, error) {
-	defer withThreads(1)()
 	ours, err := s.step(shape, withOurGrad)
 	if err != nil {
 		return nil, err
 	}
-	j := job{Op: s.name, Passes: bothPasses, Dtype: "float32", Shape: shape, Slope: []int{shape[1]}, Threads: 1}
+	j := job{Op: s.name, Passes: bothPasses, Dtype: "float32", Shape: shape, Slope: []int{shape[1]}, Threads: runtime.NumCPU()}
 	contenders := []contender{timed(ours)}
 	for _, mode := range modes {
 		contenders = append(contenders, b.python.contender(mode, j))
@@ -127,7 +128,7 @@ func (b *bench) raceStack(s stack, shape []int, modes ...string) ([]float64, err
 }
 
 func (b *bench) autograd() error {
-	b.table("Four layers and their backward pass beside autograd, float32, one thread",
+	b.table("Four layers and their backward pass beside autograd, float32, a thread for each CPU",
 		"Layer", "Elements", "Ours, ns an element and layer", "PyTorch", "PyTorch over ours")
 	for _, s := range stacks {
 		for _, size := range []int{inCache, b.large / 16, b.large} {
@@ -145,7 +146,7 @@ func (b *bench) autograd() error {
 }
 
 func (b *bench) learners() error {
-	b.table("Formulas that learn, both passes, float32, one thread",
+	b.table("Formulas that learn, both passes, float32, a thread for each CPU",
 		"Formula", "Shape", "Ours, ns an element", "PyTorch's eager mode", "torch.compile", "The faster over ours")
 	for _, s := range learners {
 		for _, shape := range [][]int{{inCache / 64, 64}, {2, 64, inCache / 128}, {b.large / 64, 64}, {max(b.large>>16, 1), 64, 1024}} {

@@ -45,6 +45,8 @@ func startPython(program, path string) (*python, error) {
 	p := &python{dir: dir, cmd: exec.Command(program, filepath.Join(dir, "peers", "main.py"))}
 	p.cmd.Stderr = os.Stderr
 	p.cmd.Env = append(os.Environ(), "KMP_BLOCKTIME=2") // ms; calls come far closer than that
+	// By default glibc gives large blocks back to the system, and PyTorch then pays for new pages in every call.
+	p.cmd.Env = append(p.cmd.Env, "MALLOC_MMAP_THRESHOLD_=1073741824", "MALLOC_TRIM_THRESHOLD_=4294967296")
 	if path == "avx2" {
 		p.cmd.Env = append(p.cmd.Env, "ATEN_CPU_CAPABILITY=avx2", "ONEDNN_MAX_CPU_ISA=AVX2", "MKL_ENABLE_INSTRUCTIONS=AVX2")
 	}

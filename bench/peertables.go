@@ -138,7 +138,7 @@ func (b *bench) rows() error {
 		return shapes
 	}
 	size := b.large / 16
-	shapes := append(rowsOf(size, 2, 10, 64, 1024, 50_000), []int{max(size/21/1024, 1), 21, 32, 32})
+	shapes := append(rowsOf(size, 2, 10, 64, 128, 1024, 50_000), []int{max(size/21/1024, 1), 21, 32, 32})
 	everySize := slices.Concat(rowsOf(inCache, 64, 1024, 50_000), shapes, rowsOf(b.large, 64, 1024, 50_000))
 	for _, c := range []struct {
 		op, passes string
@@ -149,10 +149,10 @@ func (b *bench) rows() error {
 		{op: "Softmax", passes: bothPasses, shapes: shapes},
 		{op: "SoftmaxCrossEntropy", passes: bothPasses, shapes: shapes},
 		{op: "MeanCrossEntropy", passes: bothPasses, shapes: shapes},
-		{op: "SigmoidCrossEntropy", passes: bothPasses, shapes: shapes[3:4]},
-		{op: "SwiGLU", passes: bothPasses, shapes: shapes[3:4]},
-		{op: "Snake", passes: bothPasses, shapes: shapes[3:4]},
-		{op: "RReLU", passes: bothPasses, shapes: shapes[3:4]},
+		{op: "SigmoidCrossEntropy", passes: bothPasses, shapes: rowsOf(size, 1024)},
+		{op: "SwiGLU", passes: bothPasses, shapes: rowsOf(size, 1024)},
+		{op: "Snake", passes: bothPasses, shapes: rowsOf(size, 1024)},
+		{op: "RReLU", passes: bothPasses, shapes: rowsOf(size, 1024)},
 	} {
 		for _, shape := range c.shapes {
 			if !b.ops.MatchString(c.op) {
