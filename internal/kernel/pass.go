@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/activation/activation/internal/simd"
 )
@@ -9,12 +10,13 @@ import (
 // A pass is one goroutine's run of a program.
 type pass[T Float] struct {
 	*program[T]
-	views   [views]View[T]
-	width   int
-	reach   simd.Reach
-	scratch *scratch[T] // nil for a program that needs none
-	memory  []T         // the blocks
-	staging []T         // a block for each view, where rows are too short to run in place
+	views      [views]View[T]
+	width      int
+	reach      simd.Reach
+	prefetches bool        // see prefetch
+	scratch    *scratch[T] // nil for a program that needs none
+	memory     []T         // the blocks
+	staging    []T         // a block for each view, where rows are too short to run in place
 
 	inputs   *Shared[T]
 	operands [][]T        // the shared ones, for the elements that are being run
@@ -31,6 +33,8 @@ func (r *pass[T]) begin(p *program[T], dst View[T], args *Args[T]) {
 	if r.reach = reachOf[T](args.Size); r.width > 0 || &dst.Data[0] == &args.X.Data[0] || &dst.Data[0] == &args.Second.Data[0] {
 		r.reach = min(r.reach, simd.Far)
 	}
+
+	r.prefetches = reachOf[T](args.Size) == simd.Streaming && r.width == 0 && len(p.instructions) >= fewestToPrefetch
 
 	staged := r.width > 0 && r.width*simd.SizeOf[T]() < min(len(p.instructions)*len(p.instructions), 16)*cacheLine
 	if !staged && p.blocks == 0 && r.inputs == nil {
@@ -99,7 +103,14 @@ func (r *pass[T]) runBlock(at *[views]*T, n, offset int) {
 		}
 	}
 	instructions, path := r.instructions, simd.Active()
+	blockBytes, share := n*simd.SizeOf[T](), 0
+	if r.prefetches {
+		share = ceilDiv(blockBytes, len(instructions)*cacheLine) * cacheLine
+	}
 	for i := range instructions {
+		if share > 0 && i*share < blockBytes {
+			r.prefetch(at, blockBytes+i*share, share)
+		}
 		s := &instructions[i]
 		x, g, a := address(s.x), address(s.g), address(s.a)
 		if s.sums != nil {
@@ -117,6 +128,22 @@ func (r *pass[T]) runBlock(at *[views]*T, n, offset int) {
 			writeStream(f, at[outDst], x, g, a, params, n)
 		default:
 			f(address(s.dst), x, g, a, params, n, simd.Far)
+		}
+	}
+}
+
+// fewestToPrefetch is the number of instructions from which a program prefetches its next block. A
+// shorter one is limited by memory throughout, and has no idle time in which to fetch.
+const fewestToPrefetch = 3
+
+// prefetch fetches some bytes of each input, which start at an offset from the current block.
+//
+// On a tensor that fits no cache, a block's first instruction would wait for memory, and memory
+// would be idle during the others. So each instruction first prefetches its share of the next block.
+func (r *pass[T]) prefetch(at *[views]*T, offset, bytes int) {
+	for view, isRead := range r.reads {
+		if isRead {
+			simd.Prefetch(uintptr(unsafe.Pointer(at[view]))+uintptr(offset), bytes)
 		}
 	}
 }

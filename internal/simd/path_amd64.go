@@ -16,3 +16,6 @@ func vectorPaths() (paths []Path) {
 
 // StoreFence orders non-temporal stores before all later ones.
 func StoreFence()
+
+// Prefetch asks the CPU to load some bytes into its cache. It is only a hint, so any address is safe.
+func Prefetch(address uintptr, bytes int)

@@ -6,3 +6,6 @@ func vectorPaths() []Path { return nil }
 
 // StoreFence has nothing to order here.
 func StoreFence() {}
+
+// Prefetch does nothing here, because no measurement says that it would help.
+func Prefetch(uintptr, int) {}
