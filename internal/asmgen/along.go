@@ -5,8 +5,8 @@ package asmgen
 const laneBytes = 64
 
 const (
-	alongSignature = "dst, x, grad, a, fresh *T, rows, length int, ahead Ahead"
-	alongArgBytes  = 80
+	alongSignature = "dst, x, grad, a, fresh *T, rows, length int, ahead Ahead, next *T"
+	alongArgBytes  = 88
 )
 
 // An alongRoutine is the routine of a fold for long rows, which lie one after another.
@@ -22,54 +22,75 @@ type alongRoutine struct {
 	effect  effect
 	columns int
 	totals  [][][]*expr // the places of each column's and each term's
-	lastOut int         // where the result of the last line waits, since dst may be an input
+	fetch   func(bytes int)
+
+	// waiting is a line on the stack for each output. The results of a row's last line
+	// wait there until the row is done, because an output may also be an input.
+	waiting []*expr
 }
 
+// rowsLeft counts the rows that an alongRoutine has yet to do.
+const rowsLeft counter = 2
+
 func (r *routine) alongLoops(fd fold) {
-	const rowsLeft counter = 2
-	a, line := r.arch, laneBytes/r.format.bytes()
+	a := r.arch
 	row := alongRoutine{routine: r, fold: fd, columns: laneBytes / a.vectorBytes()}
 	row.prepare()
 	a.argument(r, rowsLeft, "rows+40(FP)")
-	fetch := r.fetcher(fd.slow, 56)
+	row.fetch = r.fetcher(fd.slow, 56)
 
+	// Rows are taken one at a time until whole batches remain. A fold without totals has nothing to merge.
+	batches := len(row.effect.terms) > 0
 	r.label("row")
-	row.startTotals()
-	a.argument(r, remaining, "length+48(FP)")
-	a.jumpIfMultiple(r, line, "groups")
-	row.lastLine()
-
-	r.label("groups")
-	p := planPasses(row.effect.roots(), r.isAmong(fd.cutOn))
-	r.blockLoop(p, 4*row.columns, "lines", func() {
-		fetch(groupBytes)
-		row.group(row.effect.rewritten(p.inLast))
-	})
-
-	a.jumpIfFewer(r, line, "end")
-	row.line(row.effect.rewritten(uncut()), input(dst))
-	r.advance(line, "")
-	a.jump(r, "lines")
-
-	r.label("end")
-	a.jumpIfFewer(r, 1, "merge")
-	a.skipRemaining(r, 1)
-	row.storeLastLine()
-
-	r.label("merge")
-	row.mergeTotals()
+	if batches {
+		a.jumpIfMultiple(r, rowsLeft, r.lanes(), "batch")
+	}
+	row.foldRow()
+	row.mergeOneRow()
 	a.movePointer(r, inRow, r.format.bytes())
 	a.countDown(r, rowsLeft, 1, "row")
 	a.leave(r)
+	if batches {
+		row.batchLoop()
+	}
+}
+
+// foldRow takes all the elements of one row, and leaves the totals of its lanes in their places.
+func (row *alongRoutine) foldRow() {
+	a, r, line := row.arch, row.routine, laneBytes/row.format.bytes()
+	groups, lines, end, done := r.newLabel("groups"), r.newLabel("lines"), r.newLabel("end"), r.newLabel("merge")
+	row.startTotals()
+	a.argument(r, remaining, "length+48(FP)")
+	a.jumpIfMultiple(r, remaining, line, groups)
+	row.lastLine()
+
+	r.label(groups)
+	p := planPasses(row.effect.roots(), r.isAmong(row.cutOn))
+	r.blockLoop(p, 4*row.columns, lines, func() {
+		row.fetch(groupBytes)
+		row.group(row.effect.rewritten(p.inLast))
+	})
+
+	a.jumpIfFewer(r, line, end)
+	whole := row.effect.rewritten(uncut())
+	row.line(whole, whole.outputs())
+	r.advance(line, "")
+	a.jump(r, lines)
+
+	r.label(end)
+	a.jumpIfFewer(r, 1, done)
+	a.skipRemaining(r, 1)
+	row.storeLastLine()
+	r.label(done)
 }
 
 // prepare makes the effect read one row's state in every lane, and places the totals.
 func (row *alongRoutine) prepare() {
-	row.effect = row.body(row.format, input(inX), input(inG)).rewritten(ofOneRow())
+	row.effect = row.effectOf(row.body).rewritten(ofOneRow())
 	roots := append(row.effect.roots(), input(inRow))
-	if row.effect.out != nil {
-		roots = append(roots, output(row.effect.out))
-		row.lastOut = row.reserve(laneBytes)
+	for _, store := range row.effect.outputs() {
+		roots = append(roots, store)
+		row.waiting = append(row.waiting, &expr{op: opInput, slice: onStack, offset: row.reserve(laneBytes)})
 	}
 	var all []*expr
 	for column := 0; column < row.columns; column++ {
@@ -108,10 +129,7 @@ func (row *alongRoutine) startTotals() {
 
 // group takes four lines, a column at a time.
 func (row *alongRoutine) group(e effect) {
-	roots := effect{terms: e.terms}.roots()
-	if e.out != nil {
-		roots = append(roots, output(e.out))
-	}
+	roots := append(effect{terms: e.terms}.roots(), e.outputs()...)
 	for column, places := range row.totals {
 		l := row.inLockstep(roots, every(column, row.columns, 4)...)
 		var stores []*expr
@@ -126,12 +144,9 @@ func (row *alongRoutine) group(e effect) {
 	}
 }
 
-// line takes one line, and writes its result to out.
-func (row *alongRoutine) line(e effect, out *expr) {
-	roots := effect{terms: e.terms}.roots()
-	if e.out != nil {
-		roots = append(roots, out.set(e.out))
-	}
+// line takes one line, and writes its results with the given stores.
+func (row *alongRoutine) line(e effect, outputs []*expr) {
+	roots := append(effect{terms: e.terms}.roots(), outputs...)
 	l := row.inLockstep(roots, every(0, 1, row.columns)...)
 	var stores []*expr
 	for column, places := range row.totals {
@@ -158,42 +173,18 @@ func (row *alongRoutine) lastLine() {
 	for i, t := range e.terms {
 		e.terms[i] = t.only(fresh)
 	}
-	row.line(e, &expr{op: opInput, slice: onStack, offset: row.lastOut})
+	var outputs []*expr
+	for i, store := range e.outputs() {
+		outputs = append(outputs, row.waiting[i].set(store.args[0]))
+	}
+	row.line(e, outputs)
 	a.skipRemaining(r, -1)
 }
 
+// storeLastLine moves the results that lastLine left waiting to the end of the row.
 func (row *alongRoutine) storeLastLine() {
-	if row.effect.out == nil {
-		return
+	for i, store := range row.effect.outputs() {
+		to := &expr{op: opInput, slice: store.slice, offset: -laneBytes}
+		row.emitBody(row.inLockstep([]*expr{to.set(row.waiting[i])}, every(0, 1, row.columns)...).then())
 	}
-	to, from := &expr{op: opInput, slice: dst, offset: -laneBytes}, &expr{op: opInput, slice: onStack, offset: row.lastOut}
-	row.emitBody(row.inLockstep([]*expr{to.set(from)}, every(0, 1, row.columns)...).then())
-}
-
-// mergeTotals joins lanes that are half a line apart, then a quarter, and so on.
-func (row *alongRoutine) mergeTotals() {
-	var stores []*expr
-	for i, t := range row.effect.terms {
-		var columns [][]*expr
-		for _, places := range row.totals {
-			columns = append(columns, t.forMerging(row.format, places[i]))
-		}
-		all := t.mergeAll(columns)
-		for bytes := row.arch.vectorBytes() / 2; bytes >= row.format.bytes(); bytes /= 2 {
-			all = t.mergeLanes(all, mapped(all, func(e *expr) *expr { return &expr{op: opSwap, args: []*expr{e}, index: bytes} }))
-		}
-		state := mapped(t.state(), ofOneRow())
-		stores = append(stores, setAll(state, t.finish(state, all))...)
-	}
-	row.emitBody(order(stores...))
-}
-
-// mergeAll merges the first half of the parts with the second, until one is left.
-func (t total) mergeAll(parts [][]*expr) []*expr {
-	for half := len(parts) / 2; half > 0; half /= 2 {
-		for i := 0; i < half; i++ {
-			parts[i] = t.mergeLanes(parts[i], parts[i+half])
-		}
-	}
-	return parts[0]
 }

@@ -91,8 +91,11 @@ func (bk book) write(u *unit, a arch) {
 	}
 	for _, fd := range bk.folds {
 		u.add(fd.name+".across", a, acrossSignature, acrossArgBytes, func(r *routine) {
-			r.acrossLoops(fd.body(r.format, input(inX), input(inG)).inOrder(), fd.slow)
+			r.acrossLoops(r.effectOf(fd.body).inOrder(), fd.slow)
 		})
+		u.add(fd.name+".along", a, alongSignature, alongArgBytes, func(r *routine) { r.alongLoops(fd) })
+	}
+	for _, fd := range bk.overlapped {
 		u.add(fd.name+".along", a, alongSignature, alongArgBytes, func(r *routine) { r.alongLoops(fd) })
 	}
 	for _, s := range bk.sequences {

@@ -42,7 +42,7 @@ type leafKey struct {
 	op            opcode
 	slice         slice
 	offset, index int
-	bits          uint64
+	bits          [2]uint64
 }
 
 // canonical returns one node for all the equal ones that have no arguments.
@@ -50,7 +50,7 @@ func (r *routine) canonical(e *expr) *expr {
 	if len(e.args) > 0 {
 		return e
 	}
-	key := leafKey{op: e.op, slice: e.slice, offset: e.offset, index: e.index, bits: r.format.encode(e.num)}
+	key := leafKey{op: e.op, slice: e.slice, offset: e.offset, index: e.index, bits: r.format.pattern(e)}
 	if r.leaves[key] == nil {
 		r.leaves[key] = e
 	}

@@ -2,11 +2,12 @@ package asmgen
 
 // A book is the routines that share their generated files.
 type book struct {
-	name      string
-	recipes   []recipe
-	folds     []fold
-	updates   []update
-	sequences []sequence
+	name       string
+	recipes    []recipe
+	folds      []fold
+	overlapped []fold // for long rows only
+	updates    []update
+	sequences  []sequence
 }
 
 var books = []book{arithmetic, elementary, piecewise, logisticBook, eluBook, swishBook, geluBook, rows}

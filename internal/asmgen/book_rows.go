@@ -1,6 +1,9 @@
 package asmgen
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // rows holds the folds of softmax and its relatives. Package simd says what each does,
 // and package kernel how they fit together.
@@ -15,6 +18,7 @@ var rows = book{
 		{name: "FoldDot", body: foldDot, slow: true},
 		{name: "FoldTotal", body: foldTotal},
 		{name: "FoldEntropy", body: foldEntropy},
+		{name: "FoldNormalize", body: foldNormalize},
 		{name: "FoldShare", body: foldShare},
 		{name: "FoldSoftmaxGrad", body: foldSoftmaxGrad},
 		{name: "FoldCentred", body: foldCentred},
@@ -23,6 +27,10 @@ var rows = book{
 		{name: "FoldScaledLogShare", body: foldScaledLogShare},
 		{name: "FoldSpread", body: foldSpread},
 	},
+	overlapped: []fold{
+		{name: "OverlappedSoftmax", body: overlappedSoftmax, slow: true},
+		{name: "OverlappedLogSoftmax", body: overlappedLogSoftmax, slow: true},
+	},
 	updates: []update{
 		{name: "UpdateBegin", body: updateBegin},
 		{name: "UpdateBeginRest", body: updateBeginRest},
@@ -30,10 +38,12 @@ var rows = book{
 		{name: "UpdateDivide", body: updateDivide},
 		{name: "UpdateShareOut", body: updateShareOut},
 		{name: "UpdateLog", body: updateLog},
+		{name: "AdvanceSoftmax", body: advance(updateInvert, updateBegin)},
+		{name: "AdvanceLogSoftmax", body: advance(updateLog, updateBeginRest)},
 	},
 	sequences: []sequence{
 		{name: "ShortSoftmax", stages: []stage{
-			{update: startMax}, {fold: foldMax}, {update: updateBegin}, {fold: foldExp}, {update: updateInvert}, {fold: foldShare},
+			{update: startMax}, {fold: foldMax}, {update: updateBegin}, {fold: foldExp}, {update: updateInvert}, {fold: foldNormalize},
 		}},
 		{name: "ShortLogSoftmax", stages: []stage{
 			{update: startMax}, {fold: foldMax}, {update: updateBeginRest}, {fold: foldRest}, {update: updateLog}, {fold: foldLogShare},
@@ -43,13 +53,15 @@ var rows = book{
 
 // The totals.
 var (
-	maximum   = total{slot: slotMax, kind: largest}
-	ties      = total{slot: slotTies, kind: count}
-	peak      = total{slot: slotLog, kind: largest}
-	sizes     = total{slot: slotTies, kind: count}
-	weight    = total{slot: slotWeight, kind: signedSum}
-	sumOfAll  = total{slot: slotSum, kind: boundedSum}
-	sumOfRest = total{slot: slotSum, kind: positiveSum, inFours: true}
+	maximum     = total{slot: slotMax, kind: largest}
+	nextMaximum = total{slot: slotNextMax, kind: largest}
+	ties        = total{slot: slotTies, kind: count}
+	peak        = total{slot: slotPeak, kind: largest}
+	lostGrad    = total{slot: slotLostGrad, kind: largest}
+	sizes       = total{slot: slotTermSizes, kind: count}
+	weight      = total{slot: slotWeight, kind: signedSum}
+	sumOfAll    = total{slot: slotSum, kind: boundedSum}
+	sumOfRest   = total{slot: slotSum, kind: positiveSum, inFours: true}
 )
 
 // The numbers of a row's state. A pair takes its slot and the next.
@@ -67,10 +79,15 @@ const (
 	slotShift
 	slotRounder
 	slotFloor
+	slotNextMax
+	slotLastMax
+	slotLostGrad
+	slotTermSizes
+	slotPeak
 	slots
 )
 
-var slotNames = [slots]string{"Max", "Sum", "SumLow", "Ties", "Weight", "WeightLow", "Inverse", "InverseLow", "Log", "Scale", "Shift", "Rounder", "Floor"}
+var slotNames = [slots]string{"Max", "Sum", "SumLow", "Ties", "Weight", "WeightLow", "Inverse", "InverseLow", "Log", "Scale", "Shift", "Rounder", "Floor", "NextMax", "LastMax", "LostGrad", "TermSizes", "Peak"}
 
 // A pair is the unevaluated sum hi + lo, where lo is small beside hi.
 type pair struct{ hi, lo *expr }
@@ -108,7 +125,7 @@ func beginExponentials(f format) []*expr {
 	far := num(math.Exp2(math.Ceil(math.Log2(-1.9 * f.floor())))).lessEq(top.abs())
 	k := fma(drop(far, top), num(math.Log2E), f.rounder(0)).sub(f.rounder(0))
 	return []*expr{
-		slotShift.set(keep(far, top)), slotRounder.set(f.rounder(f.lift).sub(k)), slotFloor.set(fma(k, num(math.Ln2), num(f.floor()))),
+		slotShift.set(keep(far, top)), slotRounder.set(f.rowRounder().sub(k)), slotFloor.set(fma(k, num(math.Ln2), num(f.floor()))),
 	}
 }
 
@@ -122,9 +139,24 @@ func updateBeginRest(f format) []*expr {
 }
 
 // rowExp returns e, which for the maximum is between 0.7 and 1.42 times the lift.
-func rowExp(f format, x *expr) *expr {
-	s, p := f.exp(exactly(x.sub(slotShift.get()).atLeast(slotFloor.get())), slotRounder.get())
+func rowExp(f format, x *expr) *expr { return unshiftedRowExp(f, x.sub(slotShift.get())) }
+
+// unshiftedRowExp is rowExp for a row whose Shift is 0.
+func unshiftedRowExp(f format, x *expr) *expr {
+	exp := f.exp
+	if f.bits == 32 {
+		exp = quarterStepExp
+	}
+	s, p := exp(exactly(x.atLeast(slotFloor.get())), slotRounder.get())
 	return fma(p, s, s)
+}
+
+// rowRounder is the rounder of rowExp for a row whose maximum is 0.
+func (f format) rowRounder() *expr {
+	if f.bits == 32 {
+		return quarterRounder(f.lift)
+	}
+	return f.rounder(f.lift)
 }
 
 func foldExp(f format, x, _ *expr) effect {
@@ -174,7 +206,7 @@ func unlifted(f format, e *expr) (factor, unit *expr) {
 func foldDot(f format, p, g *expr) effect {
 	lost := keep(p.less(pow2(1-f.bias)), g.abs().add(num(1)))
 	dot := weightOfProduct(p, g)
-	return effect{terms: []term{sumOfAll.of(p.mul(pow2(f.lift))), dot, sizes.of(dot.value.abs()), maximum.of(lost)}}
+	return effect{terms: []term{sumOfAll.of(p.mul(pow2(f.lift))), dot, sizes.of(dot.value.abs()), lostGrad.of(lost)}}
 }
 
 func foldExpTotal(f format, x, g *expr) effect {
@@ -183,9 +215,11 @@ func foldExpTotal(f format, x, g *expr) effect {
 }
 
 // foldRest counts the maxima and sums the others, which would be lost beside them.
-func foldRest(f format, x, _ *expr) effect {
+func foldRest(f format, x, _ *expr) effect { return effect{terms: restTerms(x, rowExp(f, x))} }
+
+func restTerms(x, e *expr) []term {
 	tie := slotMax.get().lessEq(x)
-	return effect{terms: []term{sumOfRest.of(drop(tie, rowExp(f, x))), ties.of(keep(tie, num(1)))}}
+	return []term{sumOfRest.of(drop(tie, e)), ties.of(keep(tie, num(1)))}
 }
 
 // timesSurprise returns v·(max − x + log). Where only the difference overflows, the
@@ -222,7 +256,52 @@ func (p pair) timesPair(q pair) pair {
 // summedWeight has a small low part, which a sum that has cancelled may not.
 func summedWeight() pair { return twoSum(slotWeight.get(), (slotWeight + 1).get()) }
 
-func updateInvert(f format) []*expr { return slotWeight.setPair(inverseDenominator(f)) }
+// updateInvert sets Weight to the inverse of the lifted sum. Its high part is rounded down, so that
+// both parts are positive. Each product in normalized then rises with e, and so does their sum.
+func updateInvert(f format) []*expr {
+	d := plusLifted(f, num(-1), slotSum.pair())
+	r := num(1 - math.Ldexp(4, -f.mantissa)).div(d.hi)
+	lo := r.mul(fnma(r, d.lo, fnma(r, d.hi, num(1))))
+	return slotWeight.setPair(pair{hi: r.mul(pow2(-f.lift)), lo: lo.mul(pow2(-f.lift))})
+}
+
+// normalized returns the probability of a lifted exponential, after updateInvert.
+func normalized(e *expr) *expr {
+	inverse := slotWeight.pair()
+	return fma(e, inverse.hi, shrink(e, inverse.lo))
+}
+
+func foldNormalize(_ format, _, g *expr) effect { return effect{out: normalized(g)} }
+
+// overlappedSoftmax does the three passes of a softmax at once, each on different rows. g has the
+// exponentials of the last rows, and receives those of x.
+func overlappedSoftmax(f format, x, g *expr) effect {
+	e := unshiftedRowExp(f, x)
+	return effect{out: normalized(g), gOut: e, terms: []term{sumOfAll.of(e), nextMaximum.of(input(inNext))}}
+}
+
+// overlappedLogSoftmax is the same for the logarithm. g has the logits of the last rows.
+func overlappedLogSoftmax(f format, x, g *expr) effect {
+	return effect{
+		out:   g.sub(slotLastMax.get()).sub(slotLog.get()),
+		terms: append(restTerms(x, unshiftedRowExp(f, x)), nextMaximum.of(input(inNext))),
+	}
+}
+
+// advance returns the update between two overlapped folds. It finishes the rows that were
+// just summed, and begins those whose maximum was just found.
+func advance(finish, begin func(format) []*expr) func(format) []*expr {
+	return func(f format) []*expr {
+		ofNextRows := rewriter(func(e *expr) *expr {
+			if e.op == opInput && e.offset == slotMax.get().offset {
+				return slotNextMax.get()
+			}
+			return nil
+		})
+		moves := []*expr{slotLastMax.set(slotMax.get()), slotMax.set(slotNextMax.get()), slotNextMax.set(num(math.Inf(-1)))}
+		return slices.Concat(finish(f), moves, mapped(begin(f), ofNextRows))
+	}
+}
 
 func updateDivide(f format) []*expr {
 	inverse := inverseDenominator(f)
@@ -241,7 +320,7 @@ func updateShareOut(f format) []*expr {
 // updateLog divides the sum by the e of the maximum, whose inverse is 1 + p.
 func updateLog(f format) []*expr {
 	sum := slotSum.pair()
-	p := uncut()(f.reduced(exactly(slotShift.get().sub(slotMax.get())), slotRounder.get().sub(f.rounder(f.lift))))
+	p := uncut()(f.reduced(exactly(slotShift.get().sub(slotMax.get())), slotRounder.get().sub(f.rowRounder())))
 	d := plusLifted(f, slotTies.get(), pair{hi: sum.hi, lo: fma(sum.hi, p, fma(sum.lo, p, sum.lo))})
 	return []*expr{slotLog.set(f.log(d.hi, d.lo.div(d.hi)))}
 }

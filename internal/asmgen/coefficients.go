@@ -24,6 +24,14 @@ var expPoly32 = []float64{
 	0.001386243267916143,
 }
 
+// quarterExpPoly32 is P in e^r - 1 = r + r²·P(r),
+// fitted on [-0.0867, 0.0867] to a relative error of 2^-27.4.
+var quarterExpPoly32 = []float64{
+	0.5000003576278687,
+	0.16672146320343018,
+	0.041618552058935165,
+}
+
 // cothPoly32 is P in r·coth(r/2) = 2 + r²·P(r²),
 // fitted on [0, 0.1202] to a relative error of 2^-28.7.
 var cothPoly32 = []float64{

@@ -67,6 +67,27 @@ func (f format) reduced(z exponent, k *expr) *expr {
 // smallExpm1 returns e^r − 1 for |r| ≤ ln(2)/2.
 func (f format) smallExpm1(r *expr) *expr { return fma(poly(r, f.expPoly).mul(r), r, r) }
 
+// quarterStepExp is exp for float32, with a k that is a multiple of 1/4 and a rounder from
+// quarterRounder. Its r is a quarter as large, which saves two terms of the polynomial. s is 2^k,
+// whose digits come from a table of four entries in a register.
+func quarterStepExp(z exponent, rounder *expr) (s, p *expr) {
+	// The shift leaves the exponent of 2^k in place, with the number of quarters in the two bits
+	// below it. Each entry cancels those two bits, and supplies the mantissa.
+	quarterShift, entries := single.mantissa-2, &expr{op: opConst}
+	for j := range entries.four {
+		mantissa := math.Float32bits(float32(math.Exp2(float64(j)/4))) ^ math.Float32bits(1)
+		entries.four[j] = mantissa ^ uint32(j)<<quarterShift
+	}
+	sum := fma(z.hi, num(math.Log2E), rounder)
+	r := cut(single.remainder(z, sum.sub(rounder)))
+	return node(opXor, node(opPick, entries, sum), sum.shl(quarterShift)), fma(poly(r, quarterExpPoly32).mul(r), r, r)
+}
+
+// quarterRounder is single.rounder(n) for quarterStepExp. Its last place is 1/4.
+func quarterRounder(n int) *expr {
+	return num(math.Ldexp(1.5, single.mantissa-2) + float64(single.bias+n))
+}
+
 // wideExp returns the integer k and the m near 1 with e^z = m·2^k, for any z. It
 // stops at e^±16384, which no factor brings back into range.
 func (f format) wideExp(z exponent) (k, m *expr) {
@@ -192,5 +213,5 @@ func (f format) overOnePlusExp(n *expr, z exponent) *expr {
 	rounder := choose(large, f.rounder(-f.logisticShift()), f.rounder(0))
 	one := f.guard(f.exponentField(rounder), num(1))
 	s, p := f.exp(z, rounder)
-	return shrink(n.div(fma(p, s, s.atMost(one)).add(s.atLeast(one))), one)
+	return shrink(n.div(fma(p, s, node(opMinPower, s, one)).add(node(opMaxPower, s, one))), one)
 }

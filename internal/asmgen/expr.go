@@ -28,7 +28,7 @@ const (
 	opXor    // a ^ b
 	opShl    // a's bits, shifted up by index places
 	opShr    // a's bits, shifted down by index places
-	opSwap   // a, with each lane exchanged for the one index bytes away
+	opPick   // the lane of the constant a, of four float32, that the two lowest bits of b name
 	opLess   // the mask a < b, false for NaN
 	opLessEq // the mask a ≤ b, false for NaN
 	opChoose // b where the mask a holds, else c
@@ -38,8 +38,15 @@ const (
 	opCut    // a; see cut
 	opLookup // column index of the row of a table that is a bytes from its start
 
-	// The range check is made of these two.
-	opMaxBits    // the larger of a and b, for powers of 2 and +Inf
+	// A row's lanes are merged with these two. Each takes every second unit of index bytes, from a
+	// and then from b. Units below 16 bytes stay within their group of 16 bytes.
+	opEvens
+	opOdds
+
+	// These two compare as integers, which leaves AMD's multipliers free. Each argument is 0, a power of 2 or +Inf.
+	opMinPower
+	opMaxPower
+
 	opLeaveIfAny // jumps to guardedLabel if the mask a holds in any lane
 
 	// A routine does an opLookup with these. Each works on groups of four lanes.
@@ -53,11 +60,12 @@ const (
 type expr struct {
 	op     opcode
 	args   []*expr
-	slice  slice   // for opInput and opStore, and for an opParam from a row's state
-	offset int     // in bytes, from that slice's pointer
-	index  int     // for opParam, and the operations that mention it
-	table  *table  // for opLookup and opRow
-	num    float64 // for opConst; rounded to the routine's format
+	slice  slice     // for opInput and opStore, and for an opParam from a row's state
+	offset int       // in bytes, from that slice's pointer
+	index  int       // for opParam, and the operations that mention it
+	table  *table    // for opLookup and opRow
+	num    float64   // for opConst; rounded to the routine's format
+	four   [4]uint32 // for an opConst whose lanes differ: the bits that each group of four float32 holds
 }
 
 // A slice names the memory behind one of a routine's pointers.
@@ -68,6 +76,7 @@ const (
 	inX           // the activation's argument
 	inG           // the incoming gradient
 	inA           // a third input, or the states of rows that lie side by side
+	inNext        // the rows after those in x, for a fold that looks ahead
 	inRow         // the state of one long row, whose numbers serve every lane
 	onStack       // places that the routine has reserved
 	roving        // what passes hand on, or a mask
@@ -116,6 +125,9 @@ func (e *expr) withSign(b *expr) *expr {
 // a NaN bound and on zeros of opposite sign, so a recipe must depend on neither.
 func (e *expr) atMost(bound *expr) *expr  { return node(opMin, bound, e) }
 func (e *expr) atLeast(bound *expr) *expr { return node(opMax, bound, e) }
+
+// varies reports whether e is a constant whose lanes differ.
+func (e *expr) varies() bool { return e.four != [4]uint32{} }
 
 func (e *expr) isOne() bool { return e.op == opConst && e.num == 1 }
 

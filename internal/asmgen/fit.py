@@ -32,6 +32,7 @@ class Format:
     name: str
     precision: int
     exp_terms: int
+    quarter_exp_terms: int
     coth_terms: int
     log_terms: int
     mills_terms: int
@@ -77,6 +78,15 @@ def problems(f: Format) -> list[Problem]:
             f.exp_terms,
             lambda r: (expm1(r) - r) / r**2,
             lambda r: r**2 / expm1(r),
+        ),
+        Problem(
+            "quarterExpPoly",
+            "e^r - 1 = r + r²·P(r)",
+            -0.0867,
+            0.0867,
+            f.quarter_exp_terms,
+            lambda r: (expm1(r) - r) / r**2,
+            lambda r: r**2 / exp(r),
         ),
         Problem(
             "cothPoly",
@@ -145,8 +155,8 @@ def fit(p: Problem, f: Format) -> tuple[list[mpf], mpf]:
     return coefficients, max(abs(r) for r in rest)
 
 
-SINGLE = Format("32", 24, 5, 2, 9, 0, 0, 5, 2.53, 0)
-DOUBLE = Format("64", 53, 11, 5, 20, 25, 38.7, 6, 0.64, 7)
+SINGLE = Format("32", 24, 5, 3, 2, 9, 0, 0, 5, 2.53, 0)
+DOUBLE = Format("64", 53, 11, 0, 5, 20, 25, 38.7, 6, 0.64, 7)
 
 
 @dataclass(frozen=True)

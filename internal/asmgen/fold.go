@@ -20,6 +20,7 @@ type fold struct {
 // An effect is what a fold does with one element.
 type effect struct {
 	out   *expr // for dst; it may be nil
+	gOut  *expr // written over g; it may be nil
 	terms []term
 }
 
@@ -36,18 +37,23 @@ type update struct {
 	body func(f format) (stores []*expr)
 }
 
+// effectOf returns what a fold's body does with an element, in the operations that the instruction set has.
+func (r *routine) effectOf(body func(f format, x, g *expr) effect) effect {
+	return body(r.format, input(inX), input(inG)).rewritten(r.arch.lowered())
+}
+
 // roots lists all that the effect computes.
 func (e effect) roots() []*expr {
 	var roots []*expr
 	for _, t := range e.terms {
 		roots = append(roots, t.value, t.excess)
 	}
-	return slices.DeleteFunc(append(roots, e.out), func(e *expr) bool { return e == nil })
+	return slices.DeleteFunc(append(roots, e.out, e.gOut), func(e *expr) bool { return e == nil })
 }
 
 // rewritten returns the effect with each of its roots replaced.
 func (e effect) rewritten(rewrite func(*expr) *expr) effect {
-	result := effect{out: rewrite(e.out)}
+	result := effect{out: rewrite(e.out), gOut: rewrite(e.gOut)}
 	for _, t := range e.terms {
 		result.terms = append(result.terms, term{total: t.total, value: rewrite(t.value), excess: rewrite(t.excess)})
 	}
@@ -62,8 +68,16 @@ func (e effect) inOrder() (stores []*expr) {
 		state := t.state()
 		stores = append(stores, setAll(state, t.add(state, t))...)
 	}
+	return append(stores, e.outputs()...)
+}
+
+// outputs returns the stores of what the effect writes for an element.
+func (e effect) outputs() (stores []*expr) {
 	if e.out != nil {
 		stores = append(stores, output(e.out))
+	}
+	if e.gOut != nil {
+		stores = append(stores, input(inG).set(e.gOut))
 	}
 	return stores
 }
@@ -128,15 +142,17 @@ func (r *routine) fetcher(slow bool, offset int) func(bytes int) {
 	if slow {
 		fields = []string{"X", "Dst"}
 	}
-	if slow && r.has(opInput, inG) {
+	if slow && r.has(opInput, inG) && !r.has(opInput, inNext) {
 		fields = append(fields, "G")
 	}
+	var distances []counter
 	for i, field := range fields {
-		r.arch.argument(r, first+counter(i), fmt.Sprintf("ahead_%s+%d(FP)", field, offset+8*i))
+		distances = append(distances, first+counter(i))
+		r.arch.argument(r, distances[i], fmt.Sprintf("ahead_%s+%d(FP)", field, offset+8*i))
 	}
 	return func(bytes int) {
-		for i := range fields {
-			r.arch.prefetch(r, first+counter(i), bytes)
+		if slow {
+			r.arch.prefetch(r, distances, bytes)
 		}
 	}
 }

@@ -119,6 +119,8 @@ func (f format) run(nodes []*expr, l *Lane, state *State) map[*expr]uint64 {
 			*place(e) = f.decode(args[0])
 		case opLookup:
 			values[e] = f.encode(float64(l.Tables[e.table.symbol][args[0]>>rowShift][e.index]))
+		case opPick:
+			values[e] = uint64(e.args[0].four[args[1]%4])
 		case opCut:
 			values[e] = args[0]
 		default:
@@ -157,6 +159,10 @@ func (f format) apply(e *expr, a, b, c uint64) uint64 {
 		return when(x < y, a, b)
 	case opMax:
 		return when(x > y, a, b)
+	case opMinPower:
+		return min(a, b)
+	case opMaxPower:
+		return max(a, b)
 	case opAnd:
 		return a & b
 	case opAndNot:

@@ -26,29 +26,31 @@ func (r *routine) mapLoops(rc recipe) {
 	a.beginMap(r)
 	r.pinConstants()
 
-	readsTable := r.table() != nil
-	p, copies := planPasses([]*expr{result}, readsTable || r.isAmong(rc.cutOn)), passCopies
-	if len(p.early) == 0 && rc.safeBelow == 0 {
-		copies = a.copies(depths{}.of(whole))
-	}
-	emitLast := func() {
-		last := p.inLast(result)
-		l := r.inLockstep([]*expr{last}, every(0, 1, copies)...)
-		if readsTable { // A transpose takes many registers, and has little latency to hide.
-			l.nodes = order(l.all(last)...)
-		}
-		a.storeBlock(r, newBody(r, l.nodes).emit(l.all(last)))
-	}
-	switch {
-	case readsTable:
-		r.lookupLoop(p, copies, emitLast)
-	case rc.safeBelow > 0:
-		_, unguarded := rc.build(r.in.withoutGuards())
-		r.checkedLoop(uncut()(unguarded), rc.safeBelow, func() { r.chunkInPasses(p, copies, emitLast) })
+	p := planPasses([]*expr{result}, r.table() != nil || r.isAmong(rc.cutOn))
+	lastPass := func(copies int) func() { return func() { r.storeCopies(p.inLast(result), copies) } }
+	switch unguarded := r.unguardedForm(rc); {
+	case r.table() != nil:
+		// The loop's own instructions count here, so narrow vectors take longer blocks.
+		copies := min(groupBytes/a.vectorBytes(), 2*passCopies)
+		r.lookupLoop(p, copies, lastPass(copies))
+	case unguarded != nil:
+		r.checkedLoop(unguarded, rc.safeBelow, func() { r.chunkInPasses(p, passCopies, lastPass(passCopies)) })
 	default:
-		r.blockLoop(p, copies, "rest", emitLast)
+		if copies := a.copies(depths{}.of(whole)); copies > passCopies && len(p.early) == 0 {
+			r.blockLoop(p, copies, "short", lastPass(copies))
+		}
+		r.blockLoop(p, passCopies, "rest", lastPass(passCopies))
 	}
 	r.restLoop(whole)
+}
+
+// storeCopies emits the result for each vector of a block, and stores them to dst.
+func (r *routine) storeCopies(result *expr, copies int) {
+	l := r.inLockstep([]*expr{result}, every(0, 1, copies)...)
+	if r.table() != nil { // A transpose takes many registers, and has little latency to hide.
+		l.nodes = order(l.all(result)...)
+	}
+	r.arch.storeBlock(r, newBody(r, l.nodes).emit(l.all(result)))
 }
 
 func (r *routine) restLoop(result *expr) {

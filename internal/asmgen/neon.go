@@ -1,6 +1,9 @@
 package asmgen
 
-import "fmt"
+import (
+	"fmt"
+	"math/bits"
+)
 
 // neon is the back end for arm64.
 //
@@ -16,7 +19,7 @@ func (neon) registers(bool) []reg { return regRange(0, 31, false) }
 // copies is what simulates best on Neoverse V2.
 func (neon) copies(depth int) int { return pick(depth >= 29, 6, 4) }
 
-var neonPointers = [...]string{dst: "R0", inX: "R1", inG: "R2", inA: "R3", inRow: "R3", onStack: "R7", roving: "R13"}
+var neonPointers = [...]string{dst: "R0", inX: "R1", inG: "R2", inA: "R3", inRow: "R3", inNext: "R15", onStack: "R7", roving: "R13"}
 
 func neonPointer(s slice) string { return neonPointers[s] }
 func neonScalar(r reg) string    { return fmt.Sprint("F", r.n) }
@@ -85,11 +88,10 @@ func (neon) skipRemaining(r *routine, sign int) {
 func (neon) roveTo(r *routine, argument string) { r.emit("MOVD", argument, "R13") }
 func (neon) roveToStack(r *routine, offset int) { r.emit("ADD", imm(offset), "R7", "R13") }
 
-func (neon) roveAround(r *routine, offset int, position counter, step, size int) {
-	r.emit("ADD", imm(step), neonCounters[position])
-	r.emit("AND", imm(size-1), neonCounters[position])
-	r.emit("ADD", imm(offset), "R7", "R13")
-	r.emit("ADD", neonCounters[position], "R13")
+func (neon) roveToEntry(r *routine, offset int, c counter, entries, entryBytes int) {
+	r.emit("AND", imm(entries-1), neonCounters[c], "R13")
+	r.emit("ADD", fmt.Sprint("R13<<", bits.TrailingZeros(uint(entryBytes))), "R7", "R13")
+	r.emit("ADD", imm(offset), "R13")
 }
 
 func (neon) setCounter(r *routine, c counter, value int) { r.emit("MOVD", imm(value), neonCounters[c]) }
@@ -121,8 +123,8 @@ func (neon) jumpUnlessFewer(r *routine, elements int, label string) {
 	r.emit("BGE", label)
 }
 
-func (neon) jumpIfMultiple(r *routine, elements int, label string) {
-	r.emit("TST", imm(elements-1), "R4")
+func (neon) jumpIfMultiple(r *routine, c counter, of int, label string) {
+	r.emit("TST", imm(of-1), neonCounters[c])
 	r.emit("BEQ", label)
 }
 
@@ -173,7 +175,7 @@ func (neon) loadRows(r *routine, first, second reg, offsets *expr) {
 }
 
 // prefetch does nothing, since no measurement says that it would help.
-func (neon) prefetch(*routine, counter, int) {}
+func (neon) prefetch(*routine, []counter, int) {}
 
 // storeBlock ignores the reach: Arm's cores notice streaming writes themselves.
 func (a neon) storeBlock(r *routine, from []reg) {
@@ -198,7 +200,7 @@ func (neon) broadcast(r *routine, to reg, fixed *expr) {
 	case fixed.op == opParam:
 		r.emit("ADD", imm(fixed.index*r.format.bytes()), "R5", "R8")
 	default:
-		r.emit("FMOVQ", mem(16*r.pool.index(r.format, fixed.num), "R6"), neonScalar(to))
+		r.emit("FMOVQ", mem(r.pool.offset(r.format.pattern(fixed)), "R6"), neonScalar(to))
 		return
 	}
 	r.emit("VLD1R", "(R8)", "["+neonLanes(r, to)+"]")
@@ -236,6 +238,29 @@ var neonWords = map[opcode]neonWord{
 
 var neonMnemonics = map[opcode]string{
 	opFMA: "VFMLA", opFNMA: "VFMLS", opAnd: "VAND", opKeep: "VAND", opOr: "VORR", opXor: "VEOR",
+	opZipLow: "VZIP1", opZipHigh: "VZIP2", opEvens: "VUZP1", opOdds: "VUZP2",
+}
+
+// lowered replaces each opPick with instructions that NEON has. Its table lookup takes an index for each byte,
+// so the lane's two lowest bits are copied to its four bytes, and the table is stored transposed.
+func (neon) lowered() func(*expr) *expr {
+	var rewrite func(*expr) *expr
+	rewrite = rewriter(func(e *expr) *expr {
+		if e.op != opPick {
+			return nil
+		}
+		constant := func(four [4]uint32) *expr { return &expr{op: opConst, four: four} }
+		each := func(word uint32) *expr { return constant([4]uint32{word, word, word, word}) }
+		var transposed [4]uint32
+		for lane, word := range e.args[0].four {
+			for b := range transposed {
+				transposed[b] |= word >> (8 * b) & 0xff << (8 * lane)
+			}
+		}
+		lowBytes := node(opPick, rewrite(e.args[1]), constant([4]uint32{0, 0x04040404, 0x08080808, 0x0c0c0c0c}))
+		return node(opPick, constant(transposed), node(opChoose, each(0x03030303), lowBytes, each(0x0c080400)))
+	})
+	return rewrite
 }
 
 func (neon) compute(r *routine, e *expr, out reg, args []reg) {
@@ -246,18 +271,14 @@ func (neon) compute(r *routine, e *expr, out reg, args []reg) {
 		r.emit(neonMnemonics[op], neonBytes(args[1]), neonBytes(args[0]), neonBytes(out))
 	case opShl, opShr:
 		r.emit(pick(op == opShl, "VSHL", "VUSHR"), imm(e.index), neonLanes(r, args[0]), neonLanes(r, out))
-	case opMaxBits:
+	case opMinPower, opMaxPower:
 		words := func(v reg) string { return fmt.Sprintf("V%d.S4", v.n) }
-		r.emit("VUMAX", words(args[1]), words(args[0]), words(out))
-	case opSwap:
-		if e.index == 8 {
-			r.emit("VEXT", "$8", neonBytes(args[0]), neonBytes(args[0]), neonBytes(out))
-		} else {
-			r.emit("VREV64", neonLanes(r, args[0]), neonLanes(r, out))
-		}
-	case opZipLow, opZipHigh:
+		r.emit(pick(op == opMinPower, "VUMIN", "VUMAX"), words(args[1]), words(args[0]), words(out))
+	case opPick: // The indexes are those of bytes here. See lowered.
+		r.emit("VTBL", neonBytes(args[1]), "["+neonBytes(args[0])+"]", neonBytes(out))
+	case opZipLow, opZipHigh, opEvens, opOdds:
 		units := func(v reg) string { return fmt.Sprintf("V%d.%s", v.n, pick(e.index == 4, "S4", "D2")) }
-		r.emit(pick(op == opZipLow, "VZIP1", "VZIP2"), units(args[1]), units(args[0]), units(out))
+		r.emit(neonMnemonics[op], units(args[1]), units(args[0]), units(out))
 	case opSqrt:
 		word := pick(r.format.bits == 32, "0x6ea1", "0x6ee1") + fmt.Sprintf("%04x", 0xf800|args[0].n<<5|out.n)
 		r.emit(fmt.Sprintf("WORD $%s // FSQRT V%d, V%d", word, args[0].n, out.n))
@@ -285,5 +306,4 @@ func (neon) compute(r *routine, e *expr, out reg, args []reg) {
 	}
 }
 
-func (neon) pool(r *routine) string { return dataSymbol(r.constants(), r.pool.words, 2) }
-func (neon) shared() string         { return "" }
+func (neon) shared() string { return "" }

@@ -36,12 +36,26 @@ func (f format) clamp(x *expr, lo, hi float64) *expr {
 // which choose and drop take for a mask that never holds.
 func (f format) rescaledWhere(mask *expr) *expr { return f.guard(mask, nil) }
 
+// unguardedForm returns the recipe's result without its guards, or nil if the routine is to have no range
+// check. That form runs in one pass, so it does not pay where it spills and the general form is cut into passes.
+func (r *routine) unguardedForm(rc recipe) *expr {
+	if rc.safeBelow == 0 {
+		return nil
+	}
+	_, result := rc.build(r.in.withoutGuards())
+	result = uncut()(result)
+	if r.isAmong(rc.cutOn) && r.wouldSpill(r.inLockstep([]*expr{output(result)}, every(0, 1, passCopies)...).then()) {
+		return nil
+	}
+	return result
+}
+
 // checkedLoop emits a main loop that runs the unguarded form of a recipe for as long as every
 // |x| is below limit, which is a power of 2. A block that fails the check calls emitGuarded for a
 // whole chunk, so that widely spread inputs do not cost a mispredicted branch for each block.
+// The last few blocks, which are too short for the main loop, go the same way.
 func (r *routine) checkedLoop(unguarded *expr, limit float64, emitGuarded func()) {
 	a, copies := r.arch, r.arch.copies(depths{}.of(unguarded))
-	block := copies * r.lanes()
 	l := r.inLockstep([]*expr{unguarded}, every(0, 1, copies)...)
 
 	// The exponent bits of x are those of a power of 2, or of +Inf if x is NaN.
@@ -50,22 +64,20 @@ func (r *routine) checkedLoop(unguarded *expr, limit float64, emitGuarded func()
 	for _, x := range l.all(input(inX)) {
 		exponent := node(opAnd, num(math.Inf(1)), x)
 		if largest != nil {
-			exponent = node(opMaxBits, largest, exponent)
+			exponent = node(opMaxPower, largest, exponent)
 		}
 		largest = exponent
 	}
 	check := order(node(opLeaveIfAny, num(limit).lessEq(largest)))
 
-	a.jumpIfFewer(r, block, "rest")
-	r.label("block")
-	a.storeBlock(r, newBody(r, append(check, l.nodes...)).emit(l.all(unguarded)))
-	r.advance(block, "")
-	a.jumpUnlessFewer(r, block, "block")
-	a.jump(r, "rest")
-
+	r.label("again")
+	r.blockLoop(plan{}, copies, "short", func() {
+		a.storeBlock(r, newBody(r, append(check, l.nodes...)).emit(l.all(unguarded)))
+	})
+	a.jumpIfFewer(r, passCopies*r.lanes(), "rest")
 	r.label(guardedLabel)
 	emitGuarded()
-	a.jumpUnlessFewer(r, block, "block")
+	a.jump(r, "again")
 	r.label("rest")
 }
 

@@ -24,9 +24,9 @@ type arch interface {
 	roveTo(r *routine, argument string)
 	roveToStack(r *routine, offset int)
 
-	// roveAround adds step to a counter, modulo size, and puts the roving pointer that many
-	// bytes past the given offset on the stack. size is a power of 2.
-	roveAround(r *routine, offset int, position counter, step, size int)
+	// roveToEntry points the roving pointer at an entry of an array on the stack, which starts at
+	// offset. The entry's number is the counter modulo entries, which is a power of 2.
+	roveToEntry(r *routine, offset int, c counter, entries, entryBytes int)
 	setCounter(r *routine, c counter, value int)
 
 	// takeChunk takes whole blocks out of the remaining elements, up to the given most,
@@ -37,13 +37,13 @@ type arch interface {
 	jump(r *routine, label string)
 	jumpIfFewer(r *routine, elements int, label string)
 	jumpUnlessFewer(r *routine, elements int, label string)
-	jumpIfMultiple(r *routine, elements int, label string)
+	jumpIfMultiple(r *routine, c counter, of int, label string)
 	jumpIfAny(r *routine, mask reg, label string) // may overwrite the mask
 
 	load(r *routine, to reg, place *expr)
 	store(r *routine, from reg, place *expr)
 	storeFirst(r *routine, from reg, place *expr)          // the first lane alone
-	prefetch(r *routine, ahead counter, bytes int)         // from so far past the pointer to x
+	prefetch(r *routine, distances []counter, bytes int)   // at each distance from the pointer to x; none if the first is 0
 	loadRows(r *routine, first, second reg, offsets *expr) // for two neighbouring lanes of each group of four
 	storeBlock(r *routine, from []reg)                     // as suits the reach
 
@@ -57,11 +57,10 @@ type arch interface {
 	move(r *routine, to, from reg)
 	spill(r *routine, from reg, place int)
 	unspill(r *routine, to reg, place int)
+	lowered() func(*expr) *expr // returns a rewriter for the operations that take several instructions
 	compute(r *routine, e *expr, out reg, args []reg)
 
-	// pool returns the definition of a routine's constants, and shared that of
-	// what all the routines of a file need.
-	pool(r *routine) string
+	// shared returns the definition of the data that all the routines of a file need.
 	shared() string
 
 	// These two routines only move elements, and are not recipes.
@@ -146,8 +145,8 @@ func (r *routine) touched(among ...slice) []slice {
 }
 
 // data lists the slices that the routine moves through, and arguments all that it is given.
-func (r *routine) data() []slice      { return r.touched(dst, inX, inG, inA) }
-func (r *routine) arguments() []slice { return r.touched(dst, inX, inG, inA, inRow) }
+func (r *routine) data() []slice      { return r.touched(dst, inX, inG, inA, inNext) }
+func (r *routine) arguments() []slice { return r.touched(dst, inX, inG, inA, inNext, inRow) }
 
 func (r *routine) has(op opcode, s slice) bool {
 	return slices.ContainsFunc(r.nodes, func(e *expr) bool { return e.op == op && e.slice == s })
@@ -168,7 +167,7 @@ func (r *routine) advance(elements int, again string) {
 
 // base is the assembler's name for the slice's pointer.
 func (s slice) base() string {
-	return [...]string{dst: "dst+0", inX: "x+8", inG: "grad+16", inA: "a+24", inRow: "a+24"}[s] + "(FP)"
+	return [...]string{dst: "dst+0", inX: "x+8", inG: "grad+16", inA: "a+24", inRow: "a+24", inNext: "next+80"}[s] + "(FP)"
 }
 
 // pin keeps the leaves in registers throughout, if that takes no more than a quarter of
@@ -211,39 +210,49 @@ func (r *routine) finish(argBytes int) string {
 	if r.frame > 0 {
 		frame = (r.frame + 1) * r.arch.vectorBytes() // one more, for alignment
 	}
-	return fmt.Sprintf("\nTEXT ·%s(SB), 0, $%d-%d\n%s%s%s", r.symbol, frame, argBytes, &r.text, loops, r.arch.pool(r))
+	return fmt.Sprintf("\nTEXT ·%s(SB), 0, $%d-%d\n%s%s%s", r.symbol, frame, argBytes, &r.text, loops, dataSymbol(r.constants(), r.pool.words))
 }
 
 // A pool is the table of constants of one routine.
 type pool struct{ words []uint64 }
 
-// index returns the place of an 8-byte word that is filled with v.
-func (p *pool) index(f format, v float64) int {
-	word := f.encode(v)
+// pattern returns the 16 bytes that a constant repeats throughout a vector.
+func (f format) pattern(constant *expr) [2]uint64 {
+	if constant.varies() {
+		c := constant.four
+		return [2]uint64{uint64(c[0]) | uint64(c[1])<<32, uint64(c[2]) | uint64(c[3])<<32}
+	}
+	word := f.encode(constant.num)
 	if f.bits == 32 {
 		word |= word << 32
 	}
-	i := slices.Index(p.words, word)
-	if i < 0 {
-		i = len(p.words)
-		p.words = append(p.words, word)
+	return [2]uint64{word, word}
+}
+
+// offset returns the place of a constant's pattern in bytes, and adds the pattern if it is new.
+func (p *pool) offset(pattern [2]uint64) int {
+	for i := 0; i < len(p.words); i += 2 {
+		if [2]uint64(p.words[i:]) == pattern {
+			return 8 * i
+		}
 	}
-	return i
+	p.words = append(p.words, pattern[:]...)
+	return 8 * (len(p.words) - 2)
 }
 
 func (r *routine) constants() string { return r.symbol + "Constants" }
 
-// dataSymbol defines the symbol name as the words, each repeated the given number of times.
-func dataSymbol(name string, words []uint64, repeat int) string {
+// dataSymbol defines the symbol name as the words.
+func dataSymbol(name string, words []uint64) string {
 	if len(words) == 0 {
 		return ""
 	}
 	var b strings.Builder
 	b.WriteString("\n")
-	for i := 0; i < len(words)*repeat; i++ {
-		fmt.Fprintf(&b, "DATA %s<>+%d(SB)/8, $0x%016x\n", name, 8*i, words[i/repeat])
+	for i, word := range words {
+		fmt.Fprintf(&b, "DATA %s<>+%d(SB)/8, $0x%016x\n", name, 8*i, word)
 	}
-	fmt.Fprintf(&b, "GLOBL %s<>(SB), RODATA|NOPTR, $%d\n", name, 8*len(words)*repeat)
+	fmt.Fprintf(&b, "GLOBL %s<>(SB), RODATA|NOPTR, $%d\n", name, 8*len(words))
 	return b.String()
 }
 

@@ -22,17 +22,17 @@ type stage struct {
 
 func startMax(format) []*expr { return []*expr{slotMax.set(num(math.Inf(-1)))} }
 
-func (s stage) nodes(f format) []*expr {
+func (s stage) nodes(r *routine) []*expr {
 	if s.fold == nil {
-		return order(s.update(f)...)
+		return order(s.update(r.format)...)
 	}
-	return order(s.fold(f, input(inX), input(inG)).inOrder()...)
+	return order(r.effectOf(s.fold).inOrder()...)
 }
 
 func (r *routine) sequenceLoops(s sequence) {
 	r.oneLane, r.pinned = true, map[*expr]reg{}
 	for _, st := range s.stages {
-		r.nodes = append(r.nodes, st.nodes(r.format)...)
+		r.nodes = append(r.nodes, st.nodes(r)...)
 	}
 	for _, e := range r.nodes {
 		if e.slice == inA {
@@ -45,13 +45,13 @@ func (r *routine) sequenceLoops(s sequence) {
 	r.nodes = slices.DeleteFunc(r.nodes, func(e *expr) bool { return e.slice == inA })
 	for i, st := range s.stages {
 		if st.fold == nil {
-			r.emitBody(st.nodes(r.format))
+			r.emitBody(st.nodes(r))
 			continue
 		}
 		label := fmt.Sprint("stage", i+1)
 		r.arch.argument(r, remaining, countArg)
 		r.label(label)
-		r.emitBody(st.nodes(r.format))
+		r.emitBody(st.nodes(r))
 		r.advance(1, label)
 		r.arch.argument(r, remaining, countArg)
 		r.arch.skipRemaining(r, -1)

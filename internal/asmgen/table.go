@@ -38,15 +38,12 @@ func (t *table) at(x *expr) *expr {
 // atMagnitude returns the function of |x|, for a table that starts at 0. It stays level past the last node.
 func (t *table) atMagnitude(x *expr) *expr { return t.at(x.abs().atMost(num(t.last))) }
 
-// lookAheadBytes is how far a lookup loop computes its offsets ahead of their use. A scalar load
-// from a vector that was just stored would stall until that store has reached the cache.
-const lookAheadBytes = 512
-
 // lookupLoop emits the main loop of a recipe that reads a table, whose plan has two passes. The
 // first computes the rows' offsets, and emitLast loads those rows and evaluates them.
 //
 // The first pass is arithmetic and the second is mostly loads, so one loop does both, for different
-// blocks, and keeps all of the CPU's units busy. The values that are handed on go through a ring
+// blocks, and keeps all of the CPU's units busy. The first pass runs a whole chunk ahead, because a
+// scalar load from a vector that was just stored would stall. It hands its values on through a ring
 // buffer. A first loop fills the ring, the main loop replaces each entry as it uses it, and a last loop drains the ring.
 func (r *routine) lookupLoop(p plan, vectors int, emitLast func()) {
 	const position counter = chunkLeft // in the ring
@@ -54,28 +51,32 @@ func (r *routine) lookupLoop(p plan, vectors int, emitLast func()) {
 	ring := r.reserve(p.handOffs * handOffBytes)
 	ahead := rewriter(func(e *expr) *expr {
 		if e.op == opInput && e.slice == inX {
-			return &expr{op: opInput, slice: inX, offset: lookAheadBytes}
+			return &expr{op: opInput, slice: inX, offset: chunkBytes}
 		}
 		return nil
 	})
 
 	a.jumpIfFewer(r, block, "rest")
-	a.takeChunk(r, chunkSize, block, lookAheadBytes/r.format.bytes())
+	a.takeChunk(r, chunkSize, block, chunkBytes/r.format.bytes())
 	r.earlyPassOverChunk(p.early[0], ring, vectors)
 	a.setCounter(r, position, 0)
 	a.roveToStack(r, ring)
+	nextEntry := func() {
+		a.countDown(r, position, -1, "")
+		a.roveToEntry(r, ring, position, chunkBytes/blockBytes, blockBytes)
+	}
 
 	r.blockLoop(plan{}, vectors, "drain", func() {
 		emitLast()
 		r.earlyPass(mapped(p.early[0], ahead), vectors)
-		a.roveAround(r, ring, position, blockBytes, lookAheadBytes)
+		nextEntry()
 	})
 
 	emitLast()
 	for _, s := range r.data() {
 		a.movePointer(r, s, blockBytes)
 	}
-	a.roveAround(r, ring, position, blockBytes, lookAheadBytes)
+	nextEntry()
 	a.countDown(r, chunkSize, blockBytes, "drain")
 	r.label("rest")
 }

@@ -14,7 +14,7 @@ import (
 type x86 struct{ wide bool }
 
 var (
-	x86Pointers = [...]string{dst: "DI", inX: "SI", inG: "DX", inA: "BX", inRow: "BX", onStack: "R10", roving: "R13"}
+	x86Pointers = [...]string{dst: "DI", inX: "SI", inG: "DX", inA: "BX", inRow: "BX", inNext: "R15", onStack: "R10", roving: "R13"}
 	x86Counters = [...]string{"CX", "AX", "R8", "R11", "R12", "R14", "R15"}
 )
 
@@ -28,8 +28,9 @@ func pick[T string | int](first bool, a, b T) T {
 func (a x86) name() string     { return pick(a.wide, "AVX512", "AVX2") }
 func (a x86) vectorBytes() int { return pick(a.wide, 64, 32) }
 
-// copies is as good as any on Zen 5, where the ports and not the latency set the speed.
-func (x86) copies(int) int { return 4 }
+// copies is what measures best on Zen 5. A chain as long as the exponential's gains from more than
+// the usual number, but only AVX-512 has the registers for that.
+func (a x86) copies(depth int) int { return pick(a.wide && depth >= 12, 8, passCopies) }
 
 func (a x86) registers(mask bool) []reg {
 	if a.wide && mask {
@@ -105,10 +106,11 @@ func (x86) skipRemaining(r *routine, sign int) {
 func (x86) roveTo(r *routine, argument string) { r.emit("MOVQ", argument, "R13") }
 func (x86) roveToStack(r *routine, offset int) { r.emit("LEAQ", mem(offset, "R10"), "R13") }
 
-func (x86) roveAround(r *routine, offset int, position counter, step, size int) {
-	r.emit("ADDQ", imm(step), x86Counters[position])
-	r.emit("ANDQ", imm(size-1), x86Counters[position])
-	r.emit("LEAQ", fmt.Sprintf("%s(%s*1)", mem(offset, "R10"), x86Counters[position]), "R13")
+func (x86) roveToEntry(r *routine, offset int, c counter, entries, entryBytes int) {
+	r.emit("MOVQ", x86Counters[c], "R13")
+	r.emit("ANDQ", imm(entries-1), "R13")
+	r.emit("IMULQ", imm(entryBytes), "R13")
+	r.emit("LEAQ", mem(offset, "R10")+"(R13*1)", "R13")
 }
 
 func (x86) setCounter(r *routine, c counter, value int) { r.emit("MOVQ", imm(value), x86Counters[c]) }
@@ -144,8 +146,8 @@ func (x86) jumpUnlessFewer(r *routine, elements int, label string) {
 	r.emit("JGE", label)
 }
 
-func (x86) jumpIfMultiple(r *routine, elements int, label string) {
-	r.emit("TESTQ", imm(elements-1), "CX")
+func (x86) jumpIfMultiple(r *routine, c counter, of int, label string) {
+	r.emit("TESTQ", imm(of-1), x86Counters[c])
 	r.emit("JEQ", label)
 }
 
@@ -183,7 +185,7 @@ func (a x86) loadRows(r *routine, first, second reg, offsets *expr) {
 		loadRow := func(to reg, offset string) {
 			row := "(R14)(" + offset + "*1)"
 			if group == 0 {
-				r.emit(pick(a.wide, "VBROADCASTF32X4", "VBROADCASTF128"), row, a.reg(to))
+				r.emit(a.broadcastGroup(), row, a.reg(to))
 			} else {
 				r.emit(pick(a.wide, "VINSERTF32X4", "VINSERTF128"), imm(group), row, a.reg(to), a.reg(to))
 			}
@@ -196,10 +198,16 @@ func (a x86) loadRows(r *routine, first, second reg, offsets *expr) {
 	}
 }
 
-func (x86) prefetch(r *routine, ahead counter, bytes int) {
-	for at := 0; at < bytes; at += 64 {
-		r.emit("PREFETCHT0", fmt.Sprintf("%s(%s*1)", mem(at, x86Pointers[inX]), x86Counters[ahead]))
+func (x86) prefetch(r *routine, distances []counter, bytes int) {
+	skip := r.newLabel("fetched")
+	r.emit("TESTQ", x86Counters[distances[0]], x86Counters[distances[0]])
+	r.emit("JEQ", skip)
+	for _, distance := range distances {
+		for at := 0; at < bytes; at += 64 {
+			r.emit("PREFETCHT0", fmt.Sprintf("%s(%s*1)", mem(at, x86Pointers[inX]), x86Counters[distance]))
+		}
 	}
+	r.label(skip)
 }
 
 // prefetchBytes is how far a loop looks ahead in data that is not near. The CPU's own prefetcher
@@ -297,10 +305,13 @@ func (a x86) broadcast(r *routine, to reg, fixed *expr) {
 	case fixed.op == opParam:
 		from = mem(fixed.index*r.format.bytes(), "R8")
 	default:
-		from = mem(8*r.pool.index(r.format, fixed.num), "R9")
+		from = mem(r.pool.offset(r.format.pattern(fixed)), "R9")
 	}
-	r.emit(x86Broadcast(r), from, a.reg(to))
+	r.emit(pick(fixed.varies(), a.broadcastGroup(), x86Broadcast(r)), from, a.reg(to))
 }
+
+// broadcastGroup is the instruction that fills a register with copies of 16 bytes.
+func (a x86) broadcastGroup() string { return pick(a.wide, "VBROADCASTF32X4", "VBROADCASTF128") }
 
 func (a x86) move(r *routine, to, from reg) { r.emit("VMOVAPS", a.reg(from), a.reg(to)) }
 
@@ -317,6 +328,8 @@ var x86Stems = map[opcode]string{
 	opFMA: "FMADD", opFNMA: "FNMADD",
 	opAnd: "AND", opAndNot: "ANDN", opOr: "OR", opXor: "XOR", opKeep: "AND", opDrop: "ANDN",
 }
+
+func (x86) lowered() func(*expr) *expr { return func(e *expr) *expr { return e } }
 
 func (a x86) compute(r *routine, e *expr, out reg, args []reg) {
 	op, d, stem := e.op, a.reg(out), x86Stems[e.op]
@@ -338,10 +351,12 @@ func (a x86) compute(r *routine, e *expr, out reg, args []reg) {
 		r.emit(packed(r, "SQRT"), in[0], d)
 	case opShl, opShr:
 		r.emit(pick(op == opShl, "VPSLL", "VPSRL")+pick(r.format.bits == 32, "D", "Q"), imm(e.index), in[0], d)
-	case opMaxBits:
-		r.emit("VPMAXSD", in[1], in[0], d)
-	case opSwap:
-		a.swap(r, e.index, in[0], d)
+	case opMinPower, opMaxPower:
+		r.emit(pick(op == opMinPower, "VPMINUD", "VPMAXUD"), in[1], in[0], d)
+	case opPick:
+		r.emit("VPERMILPS", in[1], in[0], d)
+	case opEvens, opOdds:
+		a.everySecond(r, e, in, d)
 	case opZipLow, opZipHigh:
 		r.emit(pick(op == opZipLow, "VUNPCKL", "VUNPCKH")+pick(e.index == 4, "PS", "PD"), in[1], in[0], d)
 	case opLess, opLessEq:
@@ -371,20 +386,24 @@ func (a x86) compute(r *routine, e *expr, out reg, args []reg) {
 	}
 }
 
-func (a x86) swap(r *routine, bytes int, from, to string) {
-	const halves, neighbours = "$0x4e", "$0xb1" // of four parts
+// everySecond emits an opEvens or an opOdds.
+func (a x86) everySecond(r *routine, e *expr, in []string, out string) {
+	evens, unit := e.op == opEvens, e.index
 	switch {
-	case bytes <= 8:
-		r.emit("VPERMILPS", pick(bytes == 8, halves, neighbours), from, to)
-	case a.wide:
-		r.emit("VSHUFF64X2", pick(bytes == 32, halves, neighbours), from, from, to)
+	case unit == 4:
+		r.emit("VSHUFPS", pick(evens, "$0x88", "$0xdd"), in[1], in[0], out)
+	case unit == 8:
+		r.emit(pick(evens, "VUNPCKLPD", "VUNPCKHPD"), in[1], in[0], out)
+	case !a.wide:
+		r.emit("VPERM2F128", pick(evens, "$0x20", "$0x31"), in[1], in[0], out)
+	case unit == 16:
+		r.emit("VSHUFF64X2", pick(evens, "$0x88", "$0xdd"), in[1], in[0], out)
 	default:
-		r.emit("VPERM2F128", "$1", from, from, to)
+		r.emit("VSHUFF64X2", pick(evens, "$0x44", "$0xee"), in[1], in[0], out)
 	}
 }
 
-func (x86) pool(r *routine) string { return dataSymbol(r.constants(), r.pool.words, 1) }
-
 func (a x86) shared() string {
-	return pick(a.wide, "", dataSymbol("tailMask", []uint64{math.MaxUint64, 0}, 4))
+	const ones = math.MaxUint64
+	return pick(a.wide, "", dataSymbol("tailMask", []uint64{ones, ones, ones, ones, 0, 0, 0, 0}))
 }

@@ -33,7 +33,11 @@ const foldBytes = simd.MaxAlong / 2 * 4
 // fold runs f over every element.
 func (t *tile[T]) fold(f *simd.Fold) {
 	at := func(element, lane int) simd.Rows[T] {
-		return simd.Rows[T]{Dst: &t.body.dst[element], X: &t.body.x[element], G: &t.body.g[element], State: &t.state[lane], Ahead: t.ahead}
+		in := simd.Rows[T]{Dst: &t.body.dst[element], X: &t.body.x[element], G: &t.body.g[element], State: &t.state[lane], Ahead: t.ahead}
+		if t.next != nil {
+			in.Next = &t.next[element]
+		}
+		return in
 	}
 	in, most := at(0, 0), foldBytes/simd.SizeOf[T]()
 	switch {

@@ -7,6 +7,7 @@ type RowOp struct {
 	f32      func(*tile[float32])
 	f64      func(*tile[float64])
 	short    *simd.Loop // the same for one short row; it may be nil
+	overlap  *overlap   // the same for many long rows; it may be nil
 	reduces  bool       // the result has one element for each row
 	ignoresX bool
 }
@@ -54,7 +55,7 @@ func RunShortRows[T Float](op *RowOp, dst, x []T, length int) bool {
 	}
 	run := simd.RoutinesOf[T](op.short)[simd.Active()]
 	for at := 0; run != nil && at < len(x); at += length {
-		run(&dst[at], &x[at], nil, nil, nil, length, simd.Near)
+		run(&dst[at], &x[at], &dst[at], nil, nil, length, simd.Near)
 	}
 	return run != nil
 }
@@ -82,6 +83,12 @@ func runTiles[T Float](op *RowOp, mask *Mask, dst []T, args *RowArgs[T], first, 
 		all.x = nil
 	}
 	compute := simd.ForDtype[func(*tile[T])](op.f32, op.f64)
+	if mask == nil && op.overlap != nil {
+		first = runOverlapped(op.overlap, dst, args, first, end)
+	}
+	if first == end {
+		return
+	}
 	t := newTile(dst, args, args.G != nil && &args.G[0] == &dst[0])
 	defer t.release()
 	for ; first < end; first += t.count {

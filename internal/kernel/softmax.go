@@ -7,13 +7,13 @@ import (
 // The softmax, and what its derivatives are made of. p is the softmax of X.
 var (
 	// Softmax is p.
-	Softmax = &RowOp{f32: softmax[float32], f64: softmax[float64], short: simd.ShortSoftmax}
+	Softmax = &RowOp{f32: softmax[float32], f64: softmax[float64], short: simd.ShortSoftmax, overlap: &softmaxOverlap}
 
 	// SoftmaxGrad is p·(G − Σ p·G), with a G of 0 where X is −Inf.
 	SoftmaxGrad = &RowOp{f32: softmaxGrad[float32], f64: softmaxGrad[float64]}
 
 	// LogSoftmax is log p.
-	LogSoftmax = &RowOp{f32: logSoftmax[float32], f64: logSoftmax[float64], short: simd.ShortLogSoftmax}
+	LogSoftmax = &RowOp{f32: logSoftmax[float32], f64: logSoftmax[float64], short: simd.ShortLogSoftmax, overlap: &logSoftmaxOverlap}
 
 	// LogSoftmaxGrad is G − p·Σ G.
 	LogSoftmaxGrad = &RowOp{f32: logSoftmaxGrad[float32], f64: logSoftmaxGrad[float64]}
@@ -28,7 +28,8 @@ var (
 func softmax[T Float](t *tile[T]) {
 	t.exponentials()
 	t.update(simd.UpdateInvert)
-	t.fold(simd.FoldShare)
+	t.body.g = t.body.dst
+	t.fold(simd.FoldNormalize)
 }
 
 func softmaxGrad[T Float](t *tile[T]) {

@@ -12,7 +12,7 @@ func SuitsSoftmaxBack[T Float](a Axis) bool { return a.Size() > 0 && plan[T](a).
 // softmaxBack divides the mean of G by Σ p. That is not quite 1, and the difference would be
 // all of the gradient where the model is sure.
 func softmaxBack[T Float](t *tile[T]) {
-	lost, sizes, means, peaks := t.slot(simd.SlotMax), t.slot(simd.SlotTies), t.slot(simd.SlotWeight), t.slot(simd.SlotLog)
+	lost, sizes, means, peaks := t.slot(simd.SlotLostGrad), t.slot(simd.SlotTermSizes), t.slot(simd.SlotWeight), t.slot(simd.SlotPeak)
 	clear(lost)
 	clear(sizes)
 	clear(peaks)

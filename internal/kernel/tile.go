@@ -54,6 +54,7 @@ type tile[T Float] struct {
 
 	ahead  simd.Ahead
 	body   buffers[T] // where the folds find the rows
+	next   []T        // the logits of the next tile, for an overlapped fold
 	stages buffers[T] // the memory that rows are copied to
 }
 
@@ -107,7 +108,7 @@ func newTile[T Float](result []T, args *RowArgs[T], stageG bool) *tile[T] {
 }
 
 func (t *tile[T]) release() {
-	t.args, t.result, t.body = RowArgs[T]{}, nil, buffers[T]{}
+	t.args, t.result, t.body, t.next = RowArgs[T]{}, nil, buffers[T]{}, nil
 	t.scratch.release()
 }
 
@@ -149,11 +150,16 @@ func (t *tile[T]) lookAhead(all *buffers[T]) {
 		if next >= len(tensor) {
 			return 0
 		}
-		return uintptr(unsafe.Pointer(&tensor[next])) - uintptr(unsafe.Pointer(&t.body.x[0]))
+		return t.distanceTo(&tensor[next])
 	}
 	if t.arrangement == inPlace || t.arrangement == transposedAcross {
 		t.ahead = simd.Ahead{X: distance(all.x), Dst: distance(all.dst), G: distance(all.g)}
 	}
+}
+
+// distanceTo returns the number of bytes from the tile's x to p, as [simd.Ahead] wants it.
+func (t *tile[T]) distanceTo(p *T) uintptr {
+	return uintptr(unsafe.Pointer(p)) - uintptr(unsafe.Pointer(&t.body.x[0]))
 }
 
 // point is load for rows that are in place.

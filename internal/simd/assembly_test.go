@@ -144,6 +144,8 @@ func newFoldData[T Float](t *testing.T, size int, atEnd bool) foldData[T] {
 	for i := range d.state[:slotLen] {
 		d.state[i] = 20
 	}
+	RunUpdate(UpdateBegin, &d.state[0], 2*GroupBytes/SizeOf[T]()) // An exponential is meaningless with a random Rounder.
+	copy(d.state[int(SlotShift)*slotLen:], []T{0, 2.5})
 	d.x[0], d.x[1], d.x[3], d.x[size-1], d.g[1], d.g[2], d.dst[4] = 20, T(math.Inf(-1)), -900, 20, 0, 0, 0
 	return d
 }

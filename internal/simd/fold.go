@@ -17,7 +17,7 @@ type Update struct {
 
 type (
 	acrossRoutine[T Float] func(dst, x, g, state *T, length, widthBytes int, ahead Ahead)
-	alongRoutine[T Float]  func(dst, x, g, state, fresh *T, rows, length int, ahead Ahead)
+	alongRoutine[T Float]  func(dst, x, g, state, fresh *T, rows, length int, ahead Ahead, next *T)
 )
 
 // The folds. e is e^(x − Max), times the [Lift] and a factor between 0.7 and 1.42 that is the
@@ -29,13 +29,14 @@ var (
 	FoldExpDot   = newFold(expDotLane[float32], expDotLane[float64])     // the same, and Weight += e·g unless x is −Inf
 	FoldExpTotal = newFold(expTotalLane[float32], expTotalLane[float64]) // the same, and Weight += g
 	FoldRest     = newFold(restLane[float32], restLane[float64])         // Ties += 1 where x is Max, else Sum += e
-	FoldDot      = newFold(dotLane[float32], dotLane[float64])           // x stands for e; as FoldExpDot; Ties += |x·g|; Max = max(Max, 1 + |g|) where x is not a normal number
+	FoldDot      = newFold(dotLane[float32], dotLane[float64])           // x stands for e; as FoldExpDot; TermSizes += |x·g|; LostGrad = max(LostGrad, 1 + |g|) where x is not a normal number
 	FoldTotal    = newFold(totalLane[float32], totalLane[float64])       // Weight += g
 	FoldEntropy  = newFold(entropyLane[float32], entropyLane[float64])   // Weight += g·(Max − x + Log), unless g is 0
 
+	FoldNormalize      = newFold(normalizeLane[float32], normalizeLane[float64])           // dst = g·Weight, given e for g
 	FoldShare          = newFold(shareLane[float32], shareLane[float64])                   // dst = e·Weight
 	FoldSoftmaxGrad    = newFold(softmaxGradLane[float32], softmaxGradLane[float64])       // dst = e·Inverse·(g − Weight), without g where e is 0
-	FoldCentred        = newFold(centredLane[float32], centredLane[float64])               // dst = x·(g − Weight); Log = max(Log, about |dst|)
+	FoldCentred        = newFold(centredLane[float32], centredLane[float64])               // dst = x·(g − Weight); Peak = max(Peak, about |dst|)
 	FoldResidual       = newFold(residualLane[float32], residualLane[float64])             // dst = (g − e·Weight)·Scale
 	FoldLogShare       = newFold(logShareLane[float32], logShareLane[float64])             // dst = x − Max − Log
 	FoldScaledLogShare = newFold(scaledLogShareLane[float32], scaledLogShareLane[float64]) // the same, times Scale
@@ -46,10 +47,23 @@ var (
 var (
 	UpdateBegin     = newUpdate(beginLane[float32], beginLane[float64])         // readies a row that has its Max for FoldExp
 	UpdateBeginRest = newUpdate(beginRestLane[float32], beginRestLane[float64]) // the same for FoldRest
-	UpdateInvert    = newUpdate(invertLane[float32], invertLane[float64])       // Weight = 1/D
+	UpdateInvert    = newUpdate(invertLane[float32], invertLane[float64])       // Weight = 1/(D·lift)
 	UpdateDivide    = newUpdate(divideLane[float32], divideLane[float64])       // Inverse = 1/D; Weight /= D
 	UpdateShareOut  = newUpdate(shareOutLane[float32], shareOutLane[float64])   // Log = −Scale·Weight/D, without the lift; Weight = Scale/D
 	UpdateLog       = newUpdate(logLane[float32], logLane[float64])             // Log = log Σ e^(x − Max), after FoldRest
+)
+
+// These folds do the three passes of an op at once, each on different rows, so that the passes that
+// wait for memory overlap the one that computes. They go only [Along] rows, and have no portable routine.
+// Each also sets NextMax = max(NextMax, next), and requires Shift to be 0.
+var (
+	OverlappedSoftmax    = new(Fold) // FoldNormalize from g to dst, and then FoldExp from x to g
+	OverlappedLogSoftmax = new(Fold) // FoldLogShare from g to dst, with LastMax for Max, and FoldRest of x
+
+	// Between two such folds, these updates finish the rows of x and begin the next rows.
+	// They move Max to LastMax and NextMax to Max.
+	AdvanceSoftmax    = new(Update) // UpdateInvert, and then UpdateBegin
+	AdvanceLogSoftmax = new(Update) // UpdateLog, and then UpdateBeginRest
 )
 
 // These loops do all the folds of one short row, with the bits of [Across]. They have no portable routine.
@@ -64,11 +78,13 @@ func Lift[T Float]() float64 { return choose[float64](IsDouble[T](), lift64, lif
 // Rows point to the first elements of what a fold works on. Dst may be X.
 type Rows[T Float] struct {
 	Dst, X, G, State *T
+	Next             *T // only for the overlapped folds
 	Ahead            Ahead
 }
 
 // Ahead is a hint. It has the distances in bytes from X to the memory that the next rows
-// will need, of which a slow fold fetches as much as it works on. Any values are safe.
+// will need, of which a slow fold fetches as much as it works on. Any values are safe,
+// and an X of 0 turns the prefetching off.
 type Ahead struct{ X, Dst, G uintptr }
 
 // Across runs f over rows that lie side by side: element i of row j is at i·count + j.
@@ -81,7 +97,7 @@ func Across[T Float](f *Fold, in *Rows[T], count, length int) {
 // elements. The length alone fixes the order of a row's sum.
 func Along[T Float](f *Fold, in *Rows[T], count, length int) {
 	fresh := &(*ForDtype[*[]T](&freshLanes32, &freshLanes64))[length%(laneBytes/SizeOf[T]())]
-	onPaths[T, alongRoutine[T]](&f.along)[active](in.Dst, in.X, in.G, in.State, fresh, count, length, in.Ahead)
+	onPaths[T, alongRoutine[T]](&f.along)[active](in.Dst, in.X, in.G, in.State, fresh, count, length, in.Ahead, in.Next)
 }
 
 // From index n on, these have a line of lanes whose last n are positive.
@@ -127,7 +143,7 @@ func (f laneFunc[T]) across(dst, x, g, state *T, length, widthBytes int, _ Ahead
 	}
 }
 
-func (f laneFunc[T]) along(dst, x, g, state, _ *T, rows, length int, _ Ahead) {
+func (f laneFunc[T]) along(dst, x, g, state, _ *T, rows, length int, _ Ahead, _ *T) {
 	for row := 0; row < rows; row++ {
 		for at := row * length; at < (row+1)*length; at++ {
 			f(lane[T]{first: Past(state, row)}, Past(dst, at), *Past(x, at), *Past(g, at))

@@ -2463,7 +2463,8 @@ done:
 	RET
 
 DATA avx512Abs32Constants<>+0(SB)/8, $0x8000000080000000
-GLOBL avx512Abs32Constants<>(SB), RODATA|NOPTR, $8
+DATA avx512Abs32Constants<>+8(SB)/8, $0x8000000080000000
+GLOBL avx512Abs32Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx512Abs64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -2550,7 +2551,8 @@ done:
 	RET
 
 DATA avx512Abs64Constants<>+0(SB)/8, $0x8000000000000000
-GLOBL avx512Abs64Constants<>(SB), RODATA|NOPTR, $8
+DATA avx512Abs64Constants<>+8(SB)/8, $0x8000000000000000
+GLOBL avx512Abs64Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx512AbsGrad32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -2560,8 +2562,8 @@ TEXT ·avx512AbsGrad32(SB), 0, $0-49
 	MOVQ n+40(FP), CX
 	MOVBLZX reach+48(FP), R12
 	VBROADCASTSS 0(R9), Z31
-	VBROADCASTSS 8(R9), Z30
-	VBROADCASTSS 16(R9), Z29
+	VBROADCASTSS 16(R9), Z30
+	VBROADCASTSS 32(R9), Z29
 	CMPQ CX, $64
 	JLT rest
 
@@ -2679,9 +2681,12 @@ done:
 	RET
 
 DATA avx512AbsGrad32Constants<>+0(SB)/8, $0x8000000080000000
-DATA avx512AbsGrad32Constants<>+8(SB)/8, $0x0000000000000000
-DATA avx512AbsGrad32Constants<>+16(SB)/8, $0x3f8000003f800000
-GLOBL avx512AbsGrad32Constants<>(SB), RODATA|NOPTR, $24
+DATA avx512AbsGrad32Constants<>+8(SB)/8, $0x8000000080000000
+DATA avx512AbsGrad32Constants<>+16(SB)/8, $0x0000000000000000
+DATA avx512AbsGrad32Constants<>+24(SB)/8, $0x0000000000000000
+DATA avx512AbsGrad32Constants<>+32(SB)/8, $0x3f8000003f800000
+DATA avx512AbsGrad32Constants<>+40(SB)/8, $0x3f8000003f800000
+GLOBL avx512AbsGrad32Constants<>(SB), RODATA|NOPTR, $48
 
 TEXT ·avx512AbsGrad64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -2691,8 +2696,8 @@ TEXT ·avx512AbsGrad64(SB), 0, $0-49
 	MOVQ n+40(FP), CX
 	MOVBLZX reach+48(FP), R12
 	VBROADCASTSD 0(R9), Z31
-	VBROADCASTSD 8(R9), Z30
-	VBROADCASTSD 16(R9), Z29
+	VBROADCASTSD 16(R9), Z30
+	VBROADCASTSD 32(R9), Z29
 	CMPQ CX, $32
 	JLT rest
 
@@ -2810,9 +2815,12 @@ done:
 	RET
 
 DATA avx512AbsGrad64Constants<>+0(SB)/8, $0x8000000000000000
-DATA avx512AbsGrad64Constants<>+8(SB)/8, $0x0000000000000000
-DATA avx512AbsGrad64Constants<>+16(SB)/8, $0x3ff0000000000000
-GLOBL avx512AbsGrad64Constants<>(SB), RODATA|NOPTR, $24
+DATA avx512AbsGrad64Constants<>+8(SB)/8, $0x8000000000000000
+DATA avx512AbsGrad64Constants<>+16(SB)/8, $0x0000000000000000
+DATA avx512AbsGrad64Constants<>+24(SB)/8, $0x0000000000000000
+DATA avx512AbsGrad64Constants<>+32(SB)/8, $0x3ff0000000000000
+DATA avx512AbsGrad64Constants<>+40(SB)/8, $0x3ff0000000000000
+GLOBL avx512AbsGrad64Constants<>(SB), RODATA|NOPTR, $48
 
 TEXT ·avx512IfPositive32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -2926,7 +2934,8 @@ done:
 	RET
 
 DATA avx512IfPositive32Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx512IfPositive32Constants<>(SB), RODATA|NOPTR, $8
+DATA avx512IfPositive32Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx512IfPositive32Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx512IfPositive64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -3040,7 +3049,8 @@ done:
 	RET
 
 DATA avx512IfPositive64Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx512IfPositive64Constants<>(SB), RODATA|NOPTR, $8
+DATA avx512IfPositive64Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx512IfPositive64Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx512Total32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -5752,7 +5762,8 @@ done:
 	RET
 
 DATA avx2Abs32Constants<>+0(SB)/8, $0x8000000080000000
-GLOBL avx2Abs32Constants<>(SB), RODATA|NOPTR, $8
+DATA avx2Abs32Constants<>+8(SB)/8, $0x8000000080000000
+GLOBL avx2Abs32Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx2Abs64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -5836,7 +5847,8 @@ done:
 	RET
 
 DATA avx2Abs64Constants<>+0(SB)/8, $0x8000000000000000
-GLOBL avx2Abs64Constants<>(SB), RODATA|NOPTR, $8
+DATA avx2Abs64Constants<>+8(SB)/8, $0x8000000000000000
+GLOBL avx2Abs64Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx2AbsGrad32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -5846,8 +5858,8 @@ TEXT ·avx2AbsGrad32(SB), 0, $0-49
 	MOVQ n+40(FP), CX
 	MOVBLZX reach+48(FP), R12
 	VBROADCASTSS 0(R9), Y15
-	VBROADCASTSS 8(R9), Y14
-	VBROADCASTSS 16(R9), Y13
+	VBROADCASTSS 16(R9), Y14
+	VBROADCASTSS 32(R9), Y13
 	CMPQ CX, $32
 	JLT rest
 
@@ -5961,9 +5973,12 @@ done:
 	RET
 
 DATA avx2AbsGrad32Constants<>+0(SB)/8, $0x8000000080000000
-DATA avx2AbsGrad32Constants<>+8(SB)/8, $0x0000000000000000
-DATA avx2AbsGrad32Constants<>+16(SB)/8, $0x3f8000003f800000
-GLOBL avx2AbsGrad32Constants<>(SB), RODATA|NOPTR, $24
+DATA avx2AbsGrad32Constants<>+8(SB)/8, $0x8000000080000000
+DATA avx2AbsGrad32Constants<>+16(SB)/8, $0x0000000000000000
+DATA avx2AbsGrad32Constants<>+24(SB)/8, $0x0000000000000000
+DATA avx2AbsGrad32Constants<>+32(SB)/8, $0x3f8000003f800000
+DATA avx2AbsGrad32Constants<>+40(SB)/8, $0x3f8000003f800000
+GLOBL avx2AbsGrad32Constants<>(SB), RODATA|NOPTR, $48
 
 TEXT ·avx2AbsGrad64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -5973,8 +5988,8 @@ TEXT ·avx2AbsGrad64(SB), 0, $0-49
 	MOVQ n+40(FP), CX
 	MOVBLZX reach+48(FP), R12
 	VBROADCASTSD 0(R9), Y15
-	VBROADCASTSD 8(R9), Y14
-	VBROADCASTSD 16(R9), Y13
+	VBROADCASTSD 16(R9), Y14
+	VBROADCASTSD 32(R9), Y13
 	CMPQ CX, $16
 	JLT rest
 
@@ -6088,9 +6103,12 @@ done:
 	RET
 
 DATA avx2AbsGrad64Constants<>+0(SB)/8, $0x8000000000000000
-DATA avx2AbsGrad64Constants<>+8(SB)/8, $0x0000000000000000
-DATA avx2AbsGrad64Constants<>+16(SB)/8, $0x3ff0000000000000
-GLOBL avx2AbsGrad64Constants<>(SB), RODATA|NOPTR, $24
+DATA avx2AbsGrad64Constants<>+8(SB)/8, $0x8000000000000000
+DATA avx2AbsGrad64Constants<>+16(SB)/8, $0x0000000000000000
+DATA avx2AbsGrad64Constants<>+24(SB)/8, $0x0000000000000000
+DATA avx2AbsGrad64Constants<>+32(SB)/8, $0x3ff0000000000000
+DATA avx2AbsGrad64Constants<>+40(SB)/8, $0x3ff0000000000000
+GLOBL avx2AbsGrad64Constants<>(SB), RODATA|NOPTR, $48
 
 TEXT ·avx2IfPositive32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -6201,7 +6219,8 @@ done:
 	RET
 
 DATA avx2IfPositive32Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx2IfPositive32Constants<>(SB), RODATA|NOPTR, $8
+DATA avx2IfPositive32Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx2IfPositive32Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx2IfPositive64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -6312,7 +6331,8 @@ done:
 	RET
 
 DATA avx2IfPositive64Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx2IfPositive64Constants<>(SB), RODATA|NOPTR, $8
+DATA avx2IfPositive64Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx2IfPositive64Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx2Total32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI

@@ -25,7 +25,12 @@ const (
 	SlotShift      Slot = 10
 	SlotRounder    Slot = 11
 	SlotFloor      Slot = 12
-	Slots               = 13
+	SlotNextMax    Slot = 13
+	SlotLastMax    Slot = 14
+	SlotLostGrad   Slot = 15
+	SlotTermSizes  Slot = 16
+	SlotPeak       Slot = 17
+	Slots               = 18
 )
 
 const lift32, lift64 = 0x1p60, 0x1p480

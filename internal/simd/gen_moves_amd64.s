@@ -159,7 +159,8 @@ done:
 	RET
 
 DATA avx512selectBlocks32Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx512selectBlocks32Constants<>(SB), RODATA|NOPTR, $8
+DATA avx512selectBlocks32Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx512selectBlocks32Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx512selectBlocks64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -210,7 +211,8 @@ done:
 	RET
 
 DATA avx512selectBlocks64Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx512selectBlocks64Constants<>(SB), RODATA|NOPTR, $8
+DATA avx512selectBlocks64Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx512selectBlocks64Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx512transposeTallBlocks32(SB), 0, $0-80
 	MOVQ dst+0(FP), DI
@@ -449,7 +451,8 @@ done:
 	RET
 
 DATA avx2selectBlocks32Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx2selectBlocks32Constants<>(SB), RODATA|NOPTR, $8
+DATA avx2selectBlocks32Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx2selectBlocks32Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx2selectBlocks64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -500,7 +503,8 @@ done:
 	RET
 
 DATA avx2selectBlocks64Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx2selectBlocks64Constants<>(SB), RODATA|NOPTR, $8
+DATA avx2selectBlocks64Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx2selectBlocks64Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx2transposeTallBlocks32(SB), 0, $0-80
 	MOVQ dst+0(FP), DI

@@ -101,7 +101,8 @@ done:
 	RET
 
 DATA avx512Leaky32Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx512Leaky32Constants<>(SB), RODATA|NOPTR, $8
+DATA avx512Leaky32Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx512Leaky32Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx512Leaky64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -200,7 +201,8 @@ done:
 	RET
 
 DATA avx512Leaky64Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx512Leaky64Constants<>(SB), RODATA|NOPTR, $8
+DATA avx512Leaky64Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx512Leaky64Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx512LeakyGrad32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -312,7 +314,8 @@ done:
 	RET
 
 DATA avx512LeakyGrad32Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx512LeakyGrad32Constants<>(SB), RODATA|NOPTR, $8
+DATA avx512LeakyGrad32Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx512LeakyGrad32Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx512LeakyGrad64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -424,7 +427,8 @@ done:
 	RET
 
 DATA avx512LeakyGrad64Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx512LeakyGrad64Constants<>(SB), RODATA|NOPTR, $8
+DATA avx512LeakyGrad64Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx512LeakyGrad64Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx512LeakyEach32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -530,7 +534,8 @@ done:
 	RET
 
 DATA avx512LeakyEach32Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx512LeakyEach32Constants<>(SB), RODATA|NOPTR, $8
+DATA avx512LeakyEach32Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx512LeakyEach32Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx512LeakyEach64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -636,7 +641,8 @@ done:
 	RET
 
 DATA avx512LeakyEach64Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx512LeakyEach64Constants<>(SB), RODATA|NOPTR, $8
+DATA avx512LeakyEach64Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx512LeakyEach64Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx512LeakyGradEach32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -755,7 +761,8 @@ done:
 	RET
 
 DATA avx512LeakyGradEach32Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx512LeakyGradEach32Constants<>(SB), RODATA|NOPTR, $8
+DATA avx512LeakyGradEach32Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx512LeakyGradEach32Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx512LeakyGradEach64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -874,7 +881,8 @@ done:
 	RET
 
 DATA avx512LeakyGradEach64Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx512LeakyGradEach64Constants<>(SB), RODATA|NOPTR, $8
+DATA avx512LeakyGradEach64Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx512LeakyGradEach64Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx512SlopeSum32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -977,7 +985,8 @@ done:
 	RET
 
 DATA avx512SlopeSum32Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx512SlopeSum32Constants<>(SB), RODATA|NOPTR, $8
+DATA avx512SlopeSum32Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx512SlopeSum32Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx512SlopeSum64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -1084,7 +1093,8 @@ done:
 	RET
 
 DATA avx512SlopeSum64Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx512SlopeSum64Constants<>(SB), RODATA|NOPTR, $8
+DATA avx512SlopeSum64Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx512SlopeSum64Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx512Threshold32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -1761,7 +1771,8 @@ done:
 	RET
 
 DATA avx512Outside32Constants<>+0(SB)/8, $0x8000000080000000
-GLOBL avx512Outside32Constants<>(SB), RODATA|NOPTR, $8
+DATA avx512Outside32Constants<>+8(SB)/8, $0x8000000080000000
+GLOBL avx512Outside32Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx512Outside64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -1874,7 +1885,8 @@ done:
 	RET
 
 DATA avx512Outside64Constants<>+0(SB)/8, $0x8000000000000000
-GLOBL avx512Outside64Constants<>(SB), RODATA|NOPTR, $8
+DATA avx512Outside64Constants<>+8(SB)/8, $0x8000000000000000
+GLOBL avx512Outside64Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx512SoftShrink32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -1994,7 +2006,8 @@ done:
 	RET
 
 DATA avx512SoftShrink32Constants<>+0(SB)/8, $0x8000000080000000
-GLOBL avx512SoftShrink32Constants<>(SB), RODATA|NOPTR, $8
+DATA avx512SoftShrink32Constants<>+8(SB)/8, $0x8000000080000000
+GLOBL avx512SoftShrink32Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx512SoftShrink64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -2114,7 +2127,8 @@ done:
 	RET
 
 DATA avx512SoftShrink64Constants<>+0(SB)/8, $0x8000000000000000
-GLOBL avx512SoftShrink64Constants<>(SB), RODATA|NOPTR, $8
+DATA avx512SoftShrink64Constants<>+8(SB)/8, $0x8000000000000000
+GLOBL avx512SoftShrink64Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx512Clamp32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -2777,7 +2791,7 @@ TEXT ·avx512Round32(SB), 0, $0-49
 	MOVQ n+40(FP), CX
 	MOVBLZX reach+48(FP), R12
 	VBROADCASTSS 0(R9), Z31
-	VBROADCASTSS 8(R9), Z30
+	VBROADCASTSS 16(R9), Z30
 	CMPQ CX, $64
 	JLT rest
 
@@ -2886,8 +2900,10 @@ done:
 	RET
 
 DATA avx512Round32Constants<>+0(SB)/8, $0x8000000080000000
-DATA avx512Round32Constants<>+8(SB)/8, $0x4b0000004b000000
-GLOBL avx512Round32Constants<>(SB), RODATA|NOPTR, $16
+DATA avx512Round32Constants<>+8(SB)/8, $0x8000000080000000
+DATA avx512Round32Constants<>+16(SB)/8, $0x4b0000004b000000
+DATA avx512Round32Constants<>+24(SB)/8, $0x4b0000004b000000
+GLOBL avx512Round32Constants<>(SB), RODATA|NOPTR, $32
 
 TEXT ·avx512Round64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -2896,7 +2912,7 @@ TEXT ·avx512Round64(SB), 0, $0-49
 	MOVQ n+40(FP), CX
 	MOVBLZX reach+48(FP), R12
 	VBROADCASTSD 0(R9), Z31
-	VBROADCASTSD 8(R9), Z30
+	VBROADCASTSD 16(R9), Z30
 	CMPQ CX, $32
 	JLT rest
 
@@ -3005,8 +3021,10 @@ done:
 	RET
 
 DATA avx512Round64Constants<>+0(SB)/8, $0x8000000000000000
-DATA avx512Round64Constants<>+8(SB)/8, $0x4330000000000000
-GLOBL avx512Round64Constants<>(SB), RODATA|NOPTR, $16
+DATA avx512Round64Constants<>+8(SB)/8, $0x8000000000000000
+DATA avx512Round64Constants<>+16(SB)/8, $0x4330000000000000
+DATA avx512Round64Constants<>+24(SB)/8, $0x4330000000000000
+GLOBL avx512Round64Constants<>(SB), RODATA|NOPTR, $32
 
 TEXT ·avx512Floor32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -3015,8 +3033,8 @@ TEXT ·avx512Floor32(SB), 0, $0-49
 	MOVQ n+40(FP), CX
 	MOVBLZX reach+48(FP), R12
 	VBROADCASTSS 0(R9), Z31
-	VBROADCASTSS 8(R9), Z30
-	VBROADCASTSS 16(R9), Z29
+	VBROADCASTSS 16(R9), Z30
+	VBROADCASTSS 32(R9), Z29
 	CMPQ CX, $64
 	JLT rest
 
@@ -3140,9 +3158,12 @@ done:
 	RET
 
 DATA avx512Floor32Constants<>+0(SB)/8, $0x8000000080000000
-DATA avx512Floor32Constants<>+8(SB)/8, $0x4b0000004b000000
-DATA avx512Floor32Constants<>+16(SB)/8, $0x3f8000003f800000
-GLOBL avx512Floor32Constants<>(SB), RODATA|NOPTR, $24
+DATA avx512Floor32Constants<>+8(SB)/8, $0x8000000080000000
+DATA avx512Floor32Constants<>+16(SB)/8, $0x4b0000004b000000
+DATA avx512Floor32Constants<>+24(SB)/8, $0x4b0000004b000000
+DATA avx512Floor32Constants<>+32(SB)/8, $0x3f8000003f800000
+DATA avx512Floor32Constants<>+40(SB)/8, $0x3f8000003f800000
+GLOBL avx512Floor32Constants<>(SB), RODATA|NOPTR, $48
 
 TEXT ·avx512Floor64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -3151,8 +3172,8 @@ TEXT ·avx512Floor64(SB), 0, $0-49
 	MOVQ n+40(FP), CX
 	MOVBLZX reach+48(FP), R12
 	VBROADCASTSD 0(R9), Z31
-	VBROADCASTSD 8(R9), Z30
-	VBROADCASTSD 16(R9), Z29
+	VBROADCASTSD 16(R9), Z30
+	VBROADCASTSD 32(R9), Z29
 	CMPQ CX, $32
 	JLT rest
 
@@ -3276,9 +3297,12 @@ done:
 	RET
 
 DATA avx512Floor64Constants<>+0(SB)/8, $0x8000000000000000
-DATA avx512Floor64Constants<>+8(SB)/8, $0x4330000000000000
-DATA avx512Floor64Constants<>+16(SB)/8, $0x3ff0000000000000
-GLOBL avx512Floor64Constants<>(SB), RODATA|NOPTR, $24
+DATA avx512Floor64Constants<>+8(SB)/8, $0x8000000000000000
+DATA avx512Floor64Constants<>+16(SB)/8, $0x4330000000000000
+DATA avx512Floor64Constants<>+24(SB)/8, $0x4330000000000000
+DATA avx512Floor64Constants<>+32(SB)/8, $0x3ff0000000000000
+DATA avx512Floor64Constants<>+40(SB)/8, $0x3ff0000000000000
+GLOBL avx512Floor64Constants<>(SB), RODATA|NOPTR, $48
 
 TEXT ·avx512HardSigmoid32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -3290,7 +3314,7 @@ TEXT ·avx512HardSigmoid32(SB), 0, $0-49
 	VBROADCASTSS 0(R8), Z31
 	VBROADCASTSS 4(R8), Z30
 	VBROADCASTSS 0(R9), Z29
-	VBROADCASTSS 8(R9), Z28
+	VBROADCASTSS 16(R9), Z28
 	CMPQ CX, $64
 	JLT rest
 
@@ -3384,8 +3408,10 @@ done:
 	RET
 
 DATA avx512HardSigmoid32Constants<>+0(SB)/8, $0x0000000000000000
-DATA avx512HardSigmoid32Constants<>+8(SB)/8, $0x3f8000003f800000
-GLOBL avx512HardSigmoid32Constants<>(SB), RODATA|NOPTR, $16
+DATA avx512HardSigmoid32Constants<>+8(SB)/8, $0x0000000000000000
+DATA avx512HardSigmoid32Constants<>+16(SB)/8, $0x3f8000003f800000
+DATA avx512HardSigmoid32Constants<>+24(SB)/8, $0x3f8000003f800000
+GLOBL avx512HardSigmoid32Constants<>(SB), RODATA|NOPTR, $32
 
 TEXT ·avx512HardSigmoid64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -3397,7 +3423,7 @@ TEXT ·avx512HardSigmoid64(SB), 0, $0-49
 	VBROADCASTSD 0(R8), Z31
 	VBROADCASTSD 8(R8), Z30
 	VBROADCASTSD 0(R9), Z29
-	VBROADCASTSD 8(R9), Z28
+	VBROADCASTSD 16(R9), Z28
 	CMPQ CX, $32
 	JLT rest
 
@@ -3491,8 +3517,10 @@ done:
 	RET
 
 DATA avx512HardSigmoid64Constants<>+0(SB)/8, $0x0000000000000000
-DATA avx512HardSigmoid64Constants<>+8(SB)/8, $0x3ff0000000000000
-GLOBL avx512HardSigmoid64Constants<>(SB), RODATA|NOPTR, $16
+DATA avx512HardSigmoid64Constants<>+8(SB)/8, $0x0000000000000000
+DATA avx512HardSigmoid64Constants<>+16(SB)/8, $0x3ff0000000000000
+DATA avx512HardSigmoid64Constants<>+24(SB)/8, $0x3ff0000000000000
+GLOBL avx512HardSigmoid64Constants<>(SB), RODATA|NOPTR, $32
 
 TEXT ·avx512HardSwish32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -3501,9 +3529,9 @@ TEXT ·avx512HardSwish32(SB), 0, $0-49
 	MOVQ n+40(FP), CX
 	MOVBLZX reach+48(FP), R12
 	VBROADCASTSS 0(R9), Z31
-	VBROADCASTSS 8(R9), Z30
-	VBROADCASTSS 16(R9), Z29
-	VBROADCASTSS 24(R9), Z28
+	VBROADCASTSS 16(R9), Z30
+	VBROADCASTSS 32(R9), Z29
+	VBROADCASTSS 48(R9), Z28
 	CMPQ CX, $64
 	JLT rest
 
@@ -3602,10 +3630,14 @@ done:
 	RET
 
 DATA avx512HardSwish32Constants<>+0(SB)/8, $0xc0400000c0400000
-DATA avx512HardSwish32Constants<>+8(SB)/8, $0x4040000040400000
-DATA avx512HardSwish32Constants<>+16(SB)/8, $0x40c0000040c00000
-DATA avx512HardSwish32Constants<>+24(SB)/8, $0x3e2aaaab3e2aaaab
-GLOBL avx512HardSwish32Constants<>(SB), RODATA|NOPTR, $32
+DATA avx512HardSwish32Constants<>+8(SB)/8, $0xc0400000c0400000
+DATA avx512HardSwish32Constants<>+16(SB)/8, $0x4040000040400000
+DATA avx512HardSwish32Constants<>+24(SB)/8, $0x4040000040400000
+DATA avx512HardSwish32Constants<>+32(SB)/8, $0x40c0000040c00000
+DATA avx512HardSwish32Constants<>+40(SB)/8, $0x40c0000040c00000
+DATA avx512HardSwish32Constants<>+48(SB)/8, $0x3e2aaaab3e2aaaab
+DATA avx512HardSwish32Constants<>+56(SB)/8, $0x3e2aaaab3e2aaaab
+GLOBL avx512HardSwish32Constants<>(SB), RODATA|NOPTR, $64
 
 TEXT ·avx512HardSwish64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -3614,9 +3646,9 @@ TEXT ·avx512HardSwish64(SB), 0, $0-49
 	MOVQ n+40(FP), CX
 	MOVBLZX reach+48(FP), R12
 	VBROADCASTSD 0(R9), Z31
-	VBROADCASTSD 8(R9), Z30
-	VBROADCASTSD 16(R9), Z29
-	VBROADCASTSD 24(R9), Z28
+	VBROADCASTSD 16(R9), Z30
+	VBROADCASTSD 32(R9), Z29
+	VBROADCASTSD 48(R9), Z28
 	CMPQ CX, $32
 	JLT rest
 
@@ -3715,10 +3747,14 @@ done:
 	RET
 
 DATA avx512HardSwish64Constants<>+0(SB)/8, $0xc008000000000000
-DATA avx512HardSwish64Constants<>+8(SB)/8, $0x4008000000000000
-DATA avx512HardSwish64Constants<>+16(SB)/8, $0x4018000000000000
-DATA avx512HardSwish64Constants<>+24(SB)/8, $0x3fc5555555555555
-GLOBL avx512HardSwish64Constants<>(SB), RODATA|NOPTR, $32
+DATA avx512HardSwish64Constants<>+8(SB)/8, $0xc008000000000000
+DATA avx512HardSwish64Constants<>+16(SB)/8, $0x4008000000000000
+DATA avx512HardSwish64Constants<>+24(SB)/8, $0x4008000000000000
+DATA avx512HardSwish64Constants<>+32(SB)/8, $0x4018000000000000
+DATA avx512HardSwish64Constants<>+40(SB)/8, $0x4018000000000000
+DATA avx512HardSwish64Constants<>+48(SB)/8, $0x3fc5555555555555
+DATA avx512HardSwish64Constants<>+56(SB)/8, $0x3fc5555555555555
+GLOBL avx512HardSwish64Constants<>(SB), RODATA|NOPTR, $64
 
 TEXT ·avx512HardSwishGrad32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -3728,10 +3764,10 @@ TEXT ·avx512HardSwishGrad32(SB), 0, $0-49
 	MOVQ n+40(FP), CX
 	MOVBLZX reach+48(FP), R12
 	VBROADCASTSS 0(R9), Z31
-	VBROADCASTSS 8(R9), Z30
-	VBROADCASTSS 16(R9), Z29
-	VBROADCASTSS 24(R9), Z28
-	VBROADCASTSS 32(R9), Z27
+	VBROADCASTSS 16(R9), Z30
+	VBROADCASTSS 32(R9), Z29
+	VBROADCASTSS 48(R9), Z28
+	VBROADCASTSS 64(R9), Z27
 	CMPQ CX, $64
 	JLT rest
 
@@ -3857,11 +3893,16 @@ done:
 	RET
 
 DATA avx512HardSwishGrad32Constants<>+0(SB)/8, $0x3fc000003fc00000
-DATA avx512HardSwishGrad32Constants<>+8(SB)/8, $0x3eaaaaab3eaaaaab
-DATA avx512HardSwishGrad32Constants<>+16(SB)/8, $0x4040000040400000
-DATA avx512HardSwishGrad32Constants<>+24(SB)/8, $0x3f8000003f800000
-DATA avx512HardSwishGrad32Constants<>+32(SB)/8, $0xc0400000c0400000
-GLOBL avx512HardSwishGrad32Constants<>(SB), RODATA|NOPTR, $40
+DATA avx512HardSwishGrad32Constants<>+8(SB)/8, $0x3fc000003fc00000
+DATA avx512HardSwishGrad32Constants<>+16(SB)/8, $0x3eaaaaab3eaaaaab
+DATA avx512HardSwishGrad32Constants<>+24(SB)/8, $0x3eaaaaab3eaaaaab
+DATA avx512HardSwishGrad32Constants<>+32(SB)/8, $0x4040000040400000
+DATA avx512HardSwishGrad32Constants<>+40(SB)/8, $0x4040000040400000
+DATA avx512HardSwishGrad32Constants<>+48(SB)/8, $0x3f8000003f800000
+DATA avx512HardSwishGrad32Constants<>+56(SB)/8, $0x3f8000003f800000
+DATA avx512HardSwishGrad32Constants<>+64(SB)/8, $0xc0400000c0400000
+DATA avx512HardSwishGrad32Constants<>+72(SB)/8, $0xc0400000c0400000
+GLOBL avx512HardSwishGrad32Constants<>(SB), RODATA|NOPTR, $80
 
 TEXT ·avx512HardSwishGrad64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -3871,10 +3912,10 @@ TEXT ·avx512HardSwishGrad64(SB), 0, $0-49
 	MOVQ n+40(FP), CX
 	MOVBLZX reach+48(FP), R12
 	VBROADCASTSD 0(R9), Z31
-	VBROADCASTSD 8(R9), Z30
-	VBROADCASTSD 16(R9), Z29
-	VBROADCASTSD 24(R9), Z28
-	VBROADCASTSD 32(R9), Z27
+	VBROADCASTSD 16(R9), Z30
+	VBROADCASTSD 32(R9), Z29
+	VBROADCASTSD 48(R9), Z28
+	VBROADCASTSD 64(R9), Z27
 	CMPQ CX, $32
 	JLT rest
 
@@ -4000,11 +4041,16 @@ done:
 	RET
 
 DATA avx512HardSwishGrad64Constants<>+0(SB)/8, $0x3ff8000000000000
-DATA avx512HardSwishGrad64Constants<>+8(SB)/8, $0x3fd5555555555555
-DATA avx512HardSwishGrad64Constants<>+16(SB)/8, $0x4008000000000000
-DATA avx512HardSwishGrad64Constants<>+24(SB)/8, $0x3ff0000000000000
-DATA avx512HardSwishGrad64Constants<>+32(SB)/8, $0xc008000000000000
-GLOBL avx512HardSwishGrad64Constants<>(SB), RODATA|NOPTR, $40
+DATA avx512HardSwishGrad64Constants<>+8(SB)/8, $0x3ff8000000000000
+DATA avx512HardSwishGrad64Constants<>+16(SB)/8, $0x3fd5555555555555
+DATA avx512HardSwishGrad64Constants<>+24(SB)/8, $0x3fd5555555555555
+DATA avx512HardSwishGrad64Constants<>+32(SB)/8, $0x4008000000000000
+DATA avx512HardSwishGrad64Constants<>+40(SB)/8, $0x4008000000000000
+DATA avx512HardSwishGrad64Constants<>+48(SB)/8, $0x3ff0000000000000
+DATA avx512HardSwishGrad64Constants<>+56(SB)/8, $0x3ff0000000000000
+DATA avx512HardSwishGrad64Constants<>+64(SB)/8, $0xc008000000000000
+DATA avx512HardSwishGrad64Constants<>+72(SB)/8, $0xc008000000000000
+GLOBL avx512HardSwishGrad64Constants<>(SB), RODATA|NOPTR, $80
 
 TEXT ·avx2Leaky32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -4100,7 +4146,8 @@ done:
 	RET
 
 DATA avx2Leaky32Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx2Leaky32Constants<>(SB), RODATA|NOPTR, $8
+DATA avx2Leaky32Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx2Leaky32Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx2Leaky64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -4196,7 +4243,8 @@ done:
 	RET
 
 DATA avx2Leaky64Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx2Leaky64Constants<>(SB), RODATA|NOPTR, $8
+DATA avx2Leaky64Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx2Leaky64Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx2LeakyGrad32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -4304,7 +4352,8 @@ done:
 	RET
 
 DATA avx2LeakyGrad32Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx2LeakyGrad32Constants<>(SB), RODATA|NOPTR, $8
+DATA avx2LeakyGrad32Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx2LeakyGrad32Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx2LeakyGrad64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -4412,7 +4461,8 @@ done:
 	RET
 
 DATA avx2LeakyGrad64Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx2LeakyGrad64Constants<>(SB), RODATA|NOPTR, $8
+DATA avx2LeakyGrad64Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx2LeakyGrad64Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx2LeakyEach32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -4516,7 +4566,8 @@ done:
 	RET
 
 DATA avx2LeakyEach32Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx2LeakyEach32Constants<>(SB), RODATA|NOPTR, $8
+DATA avx2LeakyEach32Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx2LeakyEach32Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx2LeakyEach64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -4620,7 +4671,8 @@ done:
 	RET
 
 DATA avx2LeakyEach64Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx2LeakyEach64Constants<>(SB), RODATA|NOPTR, $8
+DATA avx2LeakyEach64Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx2LeakyEach64Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx2LeakyGradEach32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -4736,7 +4788,8 @@ done:
 	RET
 
 DATA avx2LeakyGradEach32Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx2LeakyGradEach32Constants<>(SB), RODATA|NOPTR, $8
+DATA avx2LeakyGradEach32Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx2LeakyGradEach32Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx2LeakyGradEach64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -4852,7 +4905,8 @@ done:
 	RET
 
 DATA avx2LeakyGradEach64Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx2LeakyGradEach64Constants<>(SB), RODATA|NOPTR, $8
+DATA avx2LeakyGradEach64Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx2LeakyGradEach64Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx2SlopeSum32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -4958,7 +5012,8 @@ done:
 	RET
 
 DATA avx2SlopeSum32Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx2SlopeSum32Constants<>(SB), RODATA|NOPTR, $8
+DATA avx2SlopeSum32Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx2SlopeSum32Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx2SlopeSum64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -5064,7 +5119,8 @@ done:
 	RET
 
 DATA avx2SlopeSum64Constants<>+0(SB)/8, $0x0000000000000000
-GLOBL avx2SlopeSum64Constants<>(SB), RODATA|NOPTR, $8
+DATA avx2SlopeSum64Constants<>+8(SB)/8, $0x0000000000000000
+GLOBL avx2SlopeSum64Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx2Threshold32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -5714,7 +5770,8 @@ done:
 	RET
 
 DATA avx2Outside32Constants<>+0(SB)/8, $0x8000000080000000
-GLOBL avx2Outside32Constants<>(SB), RODATA|NOPTR, $8
+DATA avx2Outside32Constants<>+8(SB)/8, $0x8000000080000000
+GLOBL avx2Outside32Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx2Outside64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -5822,7 +5879,8 @@ done:
 	RET
 
 DATA avx2Outside64Constants<>+0(SB)/8, $0x8000000000000000
-GLOBL avx2Outside64Constants<>(SB), RODATA|NOPTR, $8
+DATA avx2Outside64Constants<>+8(SB)/8, $0x8000000000000000
+GLOBL avx2Outside64Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx2SoftShrink32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -5935,7 +5993,8 @@ done:
 	RET
 
 DATA avx2SoftShrink32Constants<>+0(SB)/8, $0x8000000080000000
-GLOBL avx2SoftShrink32Constants<>(SB), RODATA|NOPTR, $8
+DATA avx2SoftShrink32Constants<>+8(SB)/8, $0x8000000080000000
+GLOBL avx2SoftShrink32Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx2SoftShrink64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -6048,7 +6107,8 @@ done:
 	RET
 
 DATA avx2SoftShrink64Constants<>+0(SB)/8, $0x8000000000000000
-GLOBL avx2SoftShrink64Constants<>(SB), RODATA|NOPTR, $8
+DATA avx2SoftShrink64Constants<>+8(SB)/8, $0x8000000000000000
+GLOBL avx2SoftShrink64Constants<>(SB), RODATA|NOPTR, $16
 
 TEXT ·avx2Clamp32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -6689,7 +6749,7 @@ TEXT ·avx2Round32(SB), 0, $0-49
 	MOVQ n+40(FP), CX
 	MOVBLZX reach+48(FP), R12
 	VBROADCASTSS 0(R9), Y15
-	VBROADCASTSS 8(R9), Y14
+	VBROADCASTSS 16(R9), Y14
 	CMPQ CX, $32
 	JLT rest
 
@@ -6797,8 +6857,10 @@ done:
 	RET
 
 DATA avx2Round32Constants<>+0(SB)/8, $0x8000000080000000
-DATA avx2Round32Constants<>+8(SB)/8, $0x4b0000004b000000
-GLOBL avx2Round32Constants<>(SB), RODATA|NOPTR, $16
+DATA avx2Round32Constants<>+8(SB)/8, $0x8000000080000000
+DATA avx2Round32Constants<>+16(SB)/8, $0x4b0000004b000000
+DATA avx2Round32Constants<>+24(SB)/8, $0x4b0000004b000000
+GLOBL avx2Round32Constants<>(SB), RODATA|NOPTR, $32
 
 TEXT ·avx2Round64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -6807,7 +6869,7 @@ TEXT ·avx2Round64(SB), 0, $0-49
 	MOVQ n+40(FP), CX
 	MOVBLZX reach+48(FP), R12
 	VBROADCASTSD 0(R9), Y15
-	VBROADCASTSD 8(R9), Y14
+	VBROADCASTSD 16(R9), Y14
 	CMPQ CX, $16
 	JLT rest
 
@@ -6915,8 +6977,10 @@ done:
 	RET
 
 DATA avx2Round64Constants<>+0(SB)/8, $0x8000000000000000
-DATA avx2Round64Constants<>+8(SB)/8, $0x4330000000000000
-GLOBL avx2Round64Constants<>(SB), RODATA|NOPTR, $16
+DATA avx2Round64Constants<>+8(SB)/8, $0x8000000000000000
+DATA avx2Round64Constants<>+16(SB)/8, $0x4330000000000000
+DATA avx2Round64Constants<>+24(SB)/8, $0x4330000000000000
+GLOBL avx2Round64Constants<>(SB), RODATA|NOPTR, $32
 
 TEXT ·avx2Floor32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -6925,8 +6989,8 @@ TEXT ·avx2Floor32(SB), 0, $0-49
 	MOVQ n+40(FP), CX
 	MOVBLZX reach+48(FP), R12
 	VBROADCASTSS 0(R9), Y15
-	VBROADCASTSS 8(R9), Y14
-	VBROADCASTSS 16(R9), Y13
+	VBROADCASTSS 16(R9), Y14
+	VBROADCASTSS 32(R9), Y13
 	CMPQ CX, $32
 	JLT rest
 
@@ -7050,9 +7114,12 @@ done:
 	RET
 
 DATA avx2Floor32Constants<>+0(SB)/8, $0x8000000080000000
-DATA avx2Floor32Constants<>+8(SB)/8, $0x4b0000004b000000
-DATA avx2Floor32Constants<>+16(SB)/8, $0x3f8000003f800000
-GLOBL avx2Floor32Constants<>(SB), RODATA|NOPTR, $24
+DATA avx2Floor32Constants<>+8(SB)/8, $0x8000000080000000
+DATA avx2Floor32Constants<>+16(SB)/8, $0x4b0000004b000000
+DATA avx2Floor32Constants<>+24(SB)/8, $0x4b0000004b000000
+DATA avx2Floor32Constants<>+32(SB)/8, $0x3f8000003f800000
+DATA avx2Floor32Constants<>+40(SB)/8, $0x3f8000003f800000
+GLOBL avx2Floor32Constants<>(SB), RODATA|NOPTR, $48
 
 TEXT ·avx2Floor64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -7061,8 +7128,8 @@ TEXT ·avx2Floor64(SB), 0, $0-49
 	MOVQ n+40(FP), CX
 	MOVBLZX reach+48(FP), R12
 	VBROADCASTSD 0(R9), Y15
-	VBROADCASTSD 8(R9), Y14
-	VBROADCASTSD 16(R9), Y13
+	VBROADCASTSD 16(R9), Y14
+	VBROADCASTSD 32(R9), Y13
 	CMPQ CX, $16
 	JLT rest
 
@@ -7186,9 +7253,12 @@ done:
 	RET
 
 DATA avx2Floor64Constants<>+0(SB)/8, $0x8000000000000000
-DATA avx2Floor64Constants<>+8(SB)/8, $0x4330000000000000
-DATA avx2Floor64Constants<>+16(SB)/8, $0x3ff0000000000000
-GLOBL avx2Floor64Constants<>(SB), RODATA|NOPTR, $24
+DATA avx2Floor64Constants<>+8(SB)/8, $0x8000000000000000
+DATA avx2Floor64Constants<>+16(SB)/8, $0x4330000000000000
+DATA avx2Floor64Constants<>+24(SB)/8, $0x4330000000000000
+DATA avx2Floor64Constants<>+32(SB)/8, $0x3ff0000000000000
+DATA avx2Floor64Constants<>+40(SB)/8, $0x3ff0000000000000
+GLOBL avx2Floor64Constants<>(SB), RODATA|NOPTR, $48
 
 TEXT ·avx2HardSigmoid32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -7200,7 +7270,7 @@ TEXT ·avx2HardSigmoid32(SB), 0, $0-49
 	VBROADCASTSS 0(R8), Y15
 	VBROADCASTSS 4(R8), Y14
 	VBROADCASTSS 0(R9), Y13
-	VBROADCASTSS 8(R9), Y12
+	VBROADCASTSS 16(R9), Y12
 	CMPQ CX, $32
 	JLT rest
 
@@ -7291,8 +7361,10 @@ done:
 	RET
 
 DATA avx2HardSigmoid32Constants<>+0(SB)/8, $0x0000000000000000
-DATA avx2HardSigmoid32Constants<>+8(SB)/8, $0x3f8000003f800000
-GLOBL avx2HardSigmoid32Constants<>(SB), RODATA|NOPTR, $16
+DATA avx2HardSigmoid32Constants<>+8(SB)/8, $0x0000000000000000
+DATA avx2HardSigmoid32Constants<>+16(SB)/8, $0x3f8000003f800000
+DATA avx2HardSigmoid32Constants<>+24(SB)/8, $0x3f8000003f800000
+GLOBL avx2HardSigmoid32Constants<>(SB), RODATA|NOPTR, $32
 
 TEXT ·avx2HardSigmoid64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -7304,7 +7376,7 @@ TEXT ·avx2HardSigmoid64(SB), 0, $0-49
 	VBROADCASTSD 0(R8), Y15
 	VBROADCASTSD 8(R8), Y14
 	VBROADCASTSD 0(R9), Y13
-	VBROADCASTSD 8(R9), Y12
+	VBROADCASTSD 16(R9), Y12
 	CMPQ CX, $16
 	JLT rest
 
@@ -7395,8 +7467,10 @@ done:
 	RET
 
 DATA avx2HardSigmoid64Constants<>+0(SB)/8, $0x0000000000000000
-DATA avx2HardSigmoid64Constants<>+8(SB)/8, $0x3ff0000000000000
-GLOBL avx2HardSigmoid64Constants<>(SB), RODATA|NOPTR, $16
+DATA avx2HardSigmoid64Constants<>+8(SB)/8, $0x0000000000000000
+DATA avx2HardSigmoid64Constants<>+16(SB)/8, $0x3ff0000000000000
+DATA avx2HardSigmoid64Constants<>+24(SB)/8, $0x3ff0000000000000
+GLOBL avx2HardSigmoid64Constants<>(SB), RODATA|NOPTR, $32
 
 TEXT ·avx2HardSwish32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -7405,9 +7479,9 @@ TEXT ·avx2HardSwish32(SB), 0, $0-49
 	MOVQ n+40(FP), CX
 	MOVBLZX reach+48(FP), R12
 	VBROADCASTSS 0(R9), Y15
-	VBROADCASTSS 8(R9), Y14
-	VBROADCASTSS 16(R9), Y13
-	VBROADCASTSS 24(R9), Y12
+	VBROADCASTSS 16(R9), Y14
+	VBROADCASTSS 32(R9), Y13
+	VBROADCASTSS 48(R9), Y12
 	CMPQ CX, $32
 	JLT rest
 
@@ -7503,10 +7577,14 @@ done:
 	RET
 
 DATA avx2HardSwish32Constants<>+0(SB)/8, $0xc0400000c0400000
-DATA avx2HardSwish32Constants<>+8(SB)/8, $0x4040000040400000
-DATA avx2HardSwish32Constants<>+16(SB)/8, $0x40c0000040c00000
-DATA avx2HardSwish32Constants<>+24(SB)/8, $0x3e2aaaab3e2aaaab
-GLOBL avx2HardSwish32Constants<>(SB), RODATA|NOPTR, $32
+DATA avx2HardSwish32Constants<>+8(SB)/8, $0xc0400000c0400000
+DATA avx2HardSwish32Constants<>+16(SB)/8, $0x4040000040400000
+DATA avx2HardSwish32Constants<>+24(SB)/8, $0x4040000040400000
+DATA avx2HardSwish32Constants<>+32(SB)/8, $0x40c0000040c00000
+DATA avx2HardSwish32Constants<>+40(SB)/8, $0x40c0000040c00000
+DATA avx2HardSwish32Constants<>+48(SB)/8, $0x3e2aaaab3e2aaaab
+DATA avx2HardSwish32Constants<>+56(SB)/8, $0x3e2aaaab3e2aaaab
+GLOBL avx2HardSwish32Constants<>(SB), RODATA|NOPTR, $64
 
 TEXT ·avx2HardSwish64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -7515,9 +7593,9 @@ TEXT ·avx2HardSwish64(SB), 0, $0-49
 	MOVQ n+40(FP), CX
 	MOVBLZX reach+48(FP), R12
 	VBROADCASTSD 0(R9), Y15
-	VBROADCASTSD 8(R9), Y14
-	VBROADCASTSD 16(R9), Y13
-	VBROADCASTSD 24(R9), Y12
+	VBROADCASTSD 16(R9), Y14
+	VBROADCASTSD 32(R9), Y13
+	VBROADCASTSD 48(R9), Y12
 	CMPQ CX, $16
 	JLT rest
 
@@ -7613,10 +7691,14 @@ done:
 	RET
 
 DATA avx2HardSwish64Constants<>+0(SB)/8, $0xc008000000000000
-DATA avx2HardSwish64Constants<>+8(SB)/8, $0x4008000000000000
-DATA avx2HardSwish64Constants<>+16(SB)/8, $0x4018000000000000
-DATA avx2HardSwish64Constants<>+24(SB)/8, $0x3fc5555555555555
-GLOBL avx2HardSwish64Constants<>(SB), RODATA|NOPTR, $32
+DATA avx2HardSwish64Constants<>+8(SB)/8, $0xc008000000000000
+DATA avx2HardSwish64Constants<>+16(SB)/8, $0x4008000000000000
+DATA avx2HardSwish64Constants<>+24(SB)/8, $0x4008000000000000
+DATA avx2HardSwish64Constants<>+32(SB)/8, $0x4018000000000000
+DATA avx2HardSwish64Constants<>+40(SB)/8, $0x4018000000000000
+DATA avx2HardSwish64Constants<>+48(SB)/8, $0x3fc5555555555555
+DATA avx2HardSwish64Constants<>+56(SB)/8, $0x3fc5555555555555
+GLOBL avx2HardSwish64Constants<>(SB), RODATA|NOPTR, $64
 
 TEXT ·avx2HardSwishGrad32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -7638,17 +7720,17 @@ block1:
 	VADDPS Y1, Y5, Y6
 	VMOVUPS 96(SI), Y7
 	VADDPS Y1, Y7, Y1
-	VBROADCASTSS 8(R9), Y8
+	VBROADCASTSS 16(R9), Y8
 	VMULPS Y8, Y2, Y2
 	VMULPS Y8, Y4, Y4
 	VMULPS Y8, Y6, Y6
 	VMULPS Y8, Y1, Y1
-	VBROADCASTSS 16(R9), Y8
+	VBROADCASTSS 32(R9), Y8
 	VCMPPS $0x12, Y0, Y8, Y9
 	VCMPPS $0x12, Y3, Y8, Y10
 	VCMPPS $0x12, Y5, Y8, Y11
 	VCMPPS $0x12, Y7, Y8, Y8
-	VBROADCASTSS 24(R9), Y12
+	VBROADCASTSS 48(R9), Y12
 	VBLENDVPS Y9, Y12, Y2, Y2
 	VBLENDVPS Y10, Y12, Y4, Y4
 	VBLENDVPS Y11, Y12, Y6, Y6
@@ -7661,7 +7743,7 @@ block1:
 	VMULPS Y6, Y8, Y6
 	VMOVUPS 96(DX), Y8
 	VMULPS Y1, Y8, Y1
-	VBROADCASTSS 32(R9), Y8
+	VBROADCASTSS 64(R9), Y8
 	VCMPPS $0x12, Y8, Y0, Y0
 	VCMPPS $0x12, Y8, Y3, Y3
 	VCMPPS $0x12, Y8, Y5, Y5
@@ -7722,14 +7804,14 @@ loadPart:
 one:
 	VBROADCASTSS 0(R9), Y2
 	VADDPS Y2, Y0, Y2
-	VBROADCASTSS 8(R9), Y3
-	VMULPS Y3, Y2, Y2
 	VBROADCASTSS 16(R9), Y3
+	VMULPS Y3, Y2, Y2
+	VBROADCASTSS 32(R9), Y3
 	VCMPPS $0x12, Y0, Y3, Y3
-	VBROADCASTSS 24(R9), Y4
+	VBROADCASTSS 48(R9), Y4
 	VBLENDVPS Y3, Y4, Y2, Y2
 	VMULPS Y2, Y1, Y1
-	VBROADCASTSS 32(R9), Y2
+	VBROADCASTSS 64(R9), Y2
 	VCMPPS $0x12, Y2, Y0, Y0
 	VANDNPS Y1, Y0, Y0
 	CMPQ CX, $8
@@ -7751,11 +7833,16 @@ done:
 	RET
 
 DATA avx2HardSwishGrad32Constants<>+0(SB)/8, $0x3fc000003fc00000
-DATA avx2HardSwishGrad32Constants<>+8(SB)/8, $0x3eaaaaab3eaaaaab
-DATA avx2HardSwishGrad32Constants<>+16(SB)/8, $0x4040000040400000
-DATA avx2HardSwishGrad32Constants<>+24(SB)/8, $0x3f8000003f800000
-DATA avx2HardSwishGrad32Constants<>+32(SB)/8, $0xc0400000c0400000
-GLOBL avx2HardSwishGrad32Constants<>(SB), RODATA|NOPTR, $40
+DATA avx2HardSwishGrad32Constants<>+8(SB)/8, $0x3fc000003fc00000
+DATA avx2HardSwishGrad32Constants<>+16(SB)/8, $0x3eaaaaab3eaaaaab
+DATA avx2HardSwishGrad32Constants<>+24(SB)/8, $0x3eaaaaab3eaaaaab
+DATA avx2HardSwishGrad32Constants<>+32(SB)/8, $0x4040000040400000
+DATA avx2HardSwishGrad32Constants<>+40(SB)/8, $0x4040000040400000
+DATA avx2HardSwishGrad32Constants<>+48(SB)/8, $0x3f8000003f800000
+DATA avx2HardSwishGrad32Constants<>+56(SB)/8, $0x3f8000003f800000
+DATA avx2HardSwishGrad32Constants<>+64(SB)/8, $0xc0400000c0400000
+DATA avx2HardSwishGrad32Constants<>+72(SB)/8, $0xc0400000c0400000
+GLOBL avx2HardSwishGrad32Constants<>(SB), RODATA|NOPTR, $80
 
 TEXT ·avx2HardSwishGrad64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
@@ -7777,17 +7864,17 @@ block1:
 	VADDPD Y1, Y5, Y6
 	VMOVUPD 96(SI), Y7
 	VADDPD Y1, Y7, Y1
-	VBROADCASTSD 8(R9), Y8
+	VBROADCASTSD 16(R9), Y8
 	VMULPD Y8, Y2, Y2
 	VMULPD Y8, Y4, Y4
 	VMULPD Y8, Y6, Y6
 	VMULPD Y8, Y1, Y1
-	VBROADCASTSD 16(R9), Y8
+	VBROADCASTSD 32(R9), Y8
 	VCMPPD $0x12, Y0, Y8, Y9
 	VCMPPD $0x12, Y3, Y8, Y10
 	VCMPPD $0x12, Y5, Y8, Y11
 	VCMPPD $0x12, Y7, Y8, Y8
-	VBROADCASTSD 24(R9), Y12
+	VBROADCASTSD 48(R9), Y12
 	VBLENDVPD Y9, Y12, Y2, Y2
 	VBLENDVPD Y10, Y12, Y4, Y4
 	VBLENDVPD Y11, Y12, Y6, Y6
@@ -7800,7 +7887,7 @@ block1:
 	VMULPD Y6, Y8, Y6
 	VMOVUPD 96(DX), Y8
 	VMULPD Y1, Y8, Y1
-	VBROADCASTSD 32(R9), Y8
+	VBROADCASTSD 64(R9), Y8
 	VCMPPD $0x12, Y8, Y0, Y0
 	VCMPPD $0x12, Y8, Y3, Y3
 	VCMPPD $0x12, Y8, Y5, Y5
@@ -7861,14 +7948,14 @@ loadPart:
 one:
 	VBROADCASTSD 0(R9), Y2
 	VADDPD Y2, Y0, Y2
-	VBROADCASTSD 8(R9), Y3
-	VMULPD Y3, Y2, Y2
 	VBROADCASTSD 16(R9), Y3
+	VMULPD Y3, Y2, Y2
+	VBROADCASTSD 32(R9), Y3
 	VCMPPD $0x12, Y0, Y3, Y3
-	VBROADCASTSD 24(R9), Y4
+	VBROADCASTSD 48(R9), Y4
 	VBLENDVPD Y3, Y4, Y2, Y2
 	VMULPD Y2, Y1, Y1
-	VBROADCASTSD 32(R9), Y2
+	VBROADCASTSD 64(R9), Y2
 	VCMPPD $0x12, Y2, Y0, Y0
 	VANDNPD Y1, Y0, Y0
 	CMPQ CX, $4
@@ -7890,11 +7977,16 @@ done:
 	RET
 
 DATA avx2HardSwishGrad64Constants<>+0(SB)/8, $0x3ff8000000000000
-DATA avx2HardSwishGrad64Constants<>+8(SB)/8, $0x3fd5555555555555
-DATA avx2HardSwishGrad64Constants<>+16(SB)/8, $0x4008000000000000
-DATA avx2HardSwishGrad64Constants<>+24(SB)/8, $0x3ff0000000000000
-DATA avx2HardSwishGrad64Constants<>+32(SB)/8, $0xc008000000000000
-GLOBL avx2HardSwishGrad64Constants<>(SB), RODATA|NOPTR, $40
+DATA avx2HardSwishGrad64Constants<>+8(SB)/8, $0x3ff8000000000000
+DATA avx2HardSwishGrad64Constants<>+16(SB)/8, $0x3fd5555555555555
+DATA avx2HardSwishGrad64Constants<>+24(SB)/8, $0x3fd5555555555555
+DATA avx2HardSwishGrad64Constants<>+32(SB)/8, $0x4008000000000000
+DATA avx2HardSwishGrad64Constants<>+40(SB)/8, $0x4008000000000000
+DATA avx2HardSwishGrad64Constants<>+48(SB)/8, $0x3ff0000000000000
+DATA avx2HardSwishGrad64Constants<>+56(SB)/8, $0x3ff0000000000000
+DATA avx2HardSwishGrad64Constants<>+64(SB)/8, $0xc008000000000000
+DATA avx2HardSwishGrad64Constants<>+72(SB)/8, $0xc008000000000000
+GLOBL avx2HardSwishGrad64Constants<>(SB), RODATA|NOPTR, $80
 
 DATA tailMask<>+0(SB)/8, $0xffffffffffffffff
 DATA tailMask<>+8(SB)/8, $0xffffffffffffffff

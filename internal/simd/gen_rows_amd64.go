@@ -21,6 +21,8 @@ func init() {
 	FoldTotal.along.bind("FoldTotal.along", avx512, avx512FoldTotal_along32, avx512FoldTotal_along64)
 	FoldEntropy.across.bind("FoldEntropy.across", avx512, avx512FoldEntropy_across32, avx512FoldEntropy_across64)
 	FoldEntropy.along.bind("FoldEntropy.along", avx512, avx512FoldEntropy_along32, avx512FoldEntropy_along64)
+	FoldNormalize.across.bind("FoldNormalize.across", avx512, avx512FoldNormalize_across32, avx512FoldNormalize_across64)
+	FoldNormalize.along.bind("FoldNormalize.along", avx512, avx512FoldNormalize_along32, avx512FoldNormalize_along64)
 	FoldShare.across.bind("FoldShare.across", avx512, avx512FoldShare_across32, avx512FoldShare_across64)
 	FoldShare.along.bind("FoldShare.along", avx512, avx512FoldShare_along32, avx512FoldShare_along64)
 	FoldSoftmaxGrad.across.bind("FoldSoftmaxGrad.across", avx512, avx512FoldSoftmaxGrad_across32, avx512FoldSoftmaxGrad_across64)
@@ -35,6 +37,8 @@ func init() {
 	FoldScaledLogShare.along.bind("FoldScaledLogShare.along", avx512, avx512FoldScaledLogShare_along32, avx512FoldScaledLogShare_along64)
 	FoldSpread.across.bind("FoldSpread.across", avx512, avx512FoldSpread_across32, avx512FoldSpread_across64)
 	FoldSpread.along.bind("FoldSpread.along", avx512, avx512FoldSpread_along32, avx512FoldSpread_along64)
+	OverlappedSoftmax.along.bind("OverlappedSoftmax.along", avx512, avx512OverlappedSoftmax_along32, avx512OverlappedSoftmax_along64)
+	OverlappedLogSoftmax.along.bind("OverlappedLogSoftmax.along", avx512, avx512OverlappedLogSoftmax_along32, avx512OverlappedLogSoftmax_along64)
 	ShortSoftmax.bind("ShortSoftmax", avx512, avx512ShortSoftmax32, avx512ShortSoftmax64)
 	ShortLogSoftmax.bind("ShortLogSoftmax", avx512, avx512ShortLogSoftmax32, avx512ShortLogSoftmax64)
 	UpdateBegin.across.bind("UpdateBegin.across", avx512, avx512UpdateBegin_across32, avx512UpdateBegin_across64)
@@ -43,6 +47,8 @@ func init() {
 	UpdateDivide.across.bind("UpdateDivide.across", avx512, avx512UpdateDivide_across32, avx512UpdateDivide_across64)
 	UpdateShareOut.across.bind("UpdateShareOut.across", avx512, avx512UpdateShareOut_across32, avx512UpdateShareOut_across64)
 	UpdateLog.across.bind("UpdateLog.across", avx512, avx512UpdateLog_across32, avx512UpdateLog_across64)
+	AdvanceSoftmax.across.bind("AdvanceSoftmax.across", avx512, avx512AdvanceSoftmax_across32, avx512AdvanceSoftmax_across64)
+	AdvanceLogSoftmax.across.bind("AdvanceLogSoftmax.across", avx512, avx512AdvanceLogSoftmax_across32, avx512AdvanceLogSoftmax_across64)
 	FoldMax.across.bind("FoldMax.across", avx2, avx2FoldMax_across32, avx2FoldMax_across64)
 	FoldMax.along.bind("FoldMax.along", avx2, avx2FoldMax_along32, avx2FoldMax_along64)
 	FoldExp.across.bind("FoldExp.across", avx2, avx2FoldExp_across32, avx2FoldExp_across64)
@@ -59,6 +65,8 @@ func init() {
 	FoldTotal.along.bind("FoldTotal.along", avx2, avx2FoldTotal_along32, avx2FoldTotal_along64)
 	FoldEntropy.across.bind("FoldEntropy.across", avx2, avx2FoldEntropy_across32, avx2FoldEntropy_across64)
 	FoldEntropy.along.bind("FoldEntropy.along", avx2, avx2FoldEntropy_along32, avx2FoldEntropy_along64)
+	FoldNormalize.across.bind("FoldNormalize.across", avx2, avx2FoldNormalize_across32, avx2FoldNormalize_across64)
+	FoldNormalize.along.bind("FoldNormalize.along", avx2, avx2FoldNormalize_along32, avx2FoldNormalize_along64)
 	FoldShare.across.bind("FoldShare.across", avx2, avx2FoldShare_across32, avx2FoldShare_across64)
 	FoldShare.along.bind("FoldShare.along", avx2, avx2FoldShare_along32, avx2FoldShare_along64)
 	FoldSoftmaxGrad.across.bind("FoldSoftmaxGrad.across", avx2, avx2FoldSoftmaxGrad_across32, avx2FoldSoftmaxGrad_across64)
@@ -73,6 +81,8 @@ func init() {
 	FoldScaledLogShare.along.bind("FoldScaledLogShare.along", avx2, avx2FoldScaledLogShare_along32, avx2FoldScaledLogShare_along64)
 	FoldSpread.across.bind("FoldSpread.across", avx2, avx2FoldSpread_across32, avx2FoldSpread_across64)
 	FoldSpread.along.bind("FoldSpread.along", avx2, avx2FoldSpread_along32, avx2FoldSpread_along64)
+	OverlappedSoftmax.along.bind("OverlappedSoftmax.along", avx2, avx2OverlappedSoftmax_along32, avx2OverlappedSoftmax_along64)
+	OverlappedLogSoftmax.along.bind("OverlappedLogSoftmax.along", avx2, avx2OverlappedLogSoftmax_along32, avx2OverlappedLogSoftmax_along64)
 	ShortSoftmax.bind("ShortSoftmax", avx2, avx2ShortSoftmax32, avx2ShortSoftmax64)
 	ShortLogSoftmax.bind("ShortLogSoftmax", avx2, avx2ShortLogSoftmax32, avx2ShortLogSoftmax64)
 	UpdateBegin.across.bind("UpdateBegin.across", avx2, avx2UpdateBegin_across32, avx2UpdateBegin_across64)
@@ -81,6 +91,8 @@ func init() {
 	UpdateDivide.across.bind("UpdateDivide.across", avx2, avx2UpdateDivide_across32, avx2UpdateDivide_across64)
 	UpdateShareOut.across.bind("UpdateShareOut.across", avx2, avx2UpdateShareOut_across32, avx2UpdateShareOut_across64)
 	UpdateLog.across.bind("UpdateLog.across", avx2, avx2UpdateLog_across32, avx2UpdateLog_across64)
+	AdvanceSoftmax.across.bind("AdvanceSoftmax.across", avx2, avx2AdvanceSoftmax_across32, avx2AdvanceSoftmax_across64)
+	AdvanceLogSoftmax.across.bind("AdvanceLogSoftmax.across", avx2, avx2AdvanceLogSoftmax_across32, avx2AdvanceLogSoftmax_across64)
 }
 
 //go:noescape
@@ -90,10 +102,10 @@ func avx512FoldMax_across32(dst, x, grad, a *float32, length, width int, ahead A
 func avx512FoldMax_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldMax_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx512FoldMax_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx512FoldMax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx512FoldMax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx512FoldExp_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -102,10 +114,10 @@ func avx512FoldExp_across32(dst, x, grad, a *float32, length, width int, ahead A
 func avx512FoldExp_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldExp_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx512FoldExp_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx512FoldExp_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx512FoldExp_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx512FoldExpDot_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -114,10 +126,10 @@ func avx512FoldExpDot_across32(dst, x, grad, a *float32, length, width int, ahea
 func avx512FoldExpDot_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldExpDot_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx512FoldExpDot_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx512FoldExpDot_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx512FoldExpDot_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx512FoldExpTotal_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -126,10 +138,10 @@ func avx512FoldExpTotal_across32(dst, x, grad, a *float32, length, width int, ah
 func avx512FoldExpTotal_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldExpTotal_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx512FoldExpTotal_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx512FoldExpTotal_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx512FoldExpTotal_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx512FoldRest_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -138,10 +150,10 @@ func avx512FoldRest_across32(dst, x, grad, a *float32, length, width int, ahead 
 func avx512FoldRest_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldRest_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx512FoldRest_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx512FoldRest_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx512FoldRest_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx512FoldDot_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -150,10 +162,10 @@ func avx512FoldDot_across32(dst, x, grad, a *float32, length, width int, ahead A
 func avx512FoldDot_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldDot_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx512FoldDot_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx512FoldDot_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx512FoldDot_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx512FoldTotal_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -162,10 +174,10 @@ func avx512FoldTotal_across32(dst, x, grad, a *float32, length, width int, ahead
 func avx512FoldTotal_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldTotal_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx512FoldTotal_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx512FoldTotal_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx512FoldTotal_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx512FoldEntropy_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -174,10 +186,22 @@ func avx512FoldEntropy_across32(dst, x, grad, a *float32, length, width int, ahe
 func avx512FoldEntropy_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldEntropy_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx512FoldEntropy_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx512FoldEntropy_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx512FoldEntropy_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
+
+//go:noescape
+func avx512FoldNormalize_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx512FoldNormalize_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx512FoldNormalize_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
+
+//go:noescape
+func avx512FoldNormalize_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx512FoldShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -186,10 +210,10 @@ func avx512FoldShare_across32(dst, x, grad, a *float32, length, width int, ahead
 func avx512FoldShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx512FoldShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx512FoldShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx512FoldShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx512FoldSoftmaxGrad_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -198,10 +222,10 @@ func avx512FoldSoftmaxGrad_across32(dst, x, grad, a *float32, length, width int,
 func avx512FoldSoftmaxGrad_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldSoftmaxGrad_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx512FoldSoftmaxGrad_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx512FoldSoftmaxGrad_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx512FoldSoftmaxGrad_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx512FoldCentred_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -210,10 +234,10 @@ func avx512FoldCentred_across32(dst, x, grad, a *float32, length, width int, ahe
 func avx512FoldCentred_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldCentred_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx512FoldCentred_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx512FoldCentred_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx512FoldCentred_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx512FoldResidual_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -222,10 +246,10 @@ func avx512FoldResidual_across32(dst, x, grad, a *float32, length, width int, ah
 func avx512FoldResidual_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldResidual_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx512FoldResidual_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx512FoldResidual_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx512FoldResidual_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx512FoldLogShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -234,10 +258,10 @@ func avx512FoldLogShare_across32(dst, x, grad, a *float32, length, width int, ah
 func avx512FoldLogShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldLogShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx512FoldLogShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx512FoldLogShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx512FoldLogShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx512FoldScaledLogShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -246,10 +270,10 @@ func avx512FoldScaledLogShare_across32(dst, x, grad, a *float32, length, width i
 func avx512FoldScaledLogShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldScaledLogShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx512FoldScaledLogShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx512FoldScaledLogShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx512FoldScaledLogShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx512FoldSpread_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -258,10 +282,22 @@ func avx512FoldSpread_across32(dst, x, grad, a *float32, length, width int, ahea
 func avx512FoldSpread_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx512FoldSpread_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx512FoldSpread_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx512FoldSpread_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx512FoldSpread_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
+
+//go:noescape
+func avx512OverlappedSoftmax_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
+
+//go:noescape
+func avx512OverlappedSoftmax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
+
+//go:noescape
+func avx512OverlappedLogSoftmax_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
+
+//go:noescape
+func avx512OverlappedLogSoftmax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx512ShortSoftmax32(dst, x, grad, a, params *float32, n int, reach Reach)
@@ -312,16 +348,28 @@ func avx512UpdateLog_across32(dst, x, grad, a *float32, length, width int, ahead
 func avx512UpdateLog_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
+func avx512AdvanceSoftmax_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx512AdvanceSoftmax_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx512AdvanceLogSoftmax_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx512AdvanceLogSoftmax_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
 func avx2FoldMax_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
 //go:noescape
 func avx2FoldMax_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldMax_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx2FoldMax_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx2FoldMax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx2FoldMax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx2FoldExp_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -330,10 +378,10 @@ func avx2FoldExp_across32(dst, x, grad, a *float32, length, width int, ahead Ahe
 func avx2FoldExp_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldExp_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx2FoldExp_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx2FoldExp_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx2FoldExp_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx2FoldExpDot_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -342,10 +390,10 @@ func avx2FoldExpDot_across32(dst, x, grad, a *float32, length, width int, ahead 
 func avx2FoldExpDot_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldExpDot_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx2FoldExpDot_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx2FoldExpDot_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx2FoldExpDot_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx2FoldExpTotal_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -354,10 +402,10 @@ func avx2FoldExpTotal_across32(dst, x, grad, a *float32, length, width int, ahea
 func avx2FoldExpTotal_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldExpTotal_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx2FoldExpTotal_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx2FoldExpTotal_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx2FoldExpTotal_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx2FoldRest_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -366,10 +414,10 @@ func avx2FoldRest_across32(dst, x, grad, a *float32, length, width int, ahead Ah
 func avx2FoldRest_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldRest_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx2FoldRest_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx2FoldRest_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx2FoldRest_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx2FoldDot_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -378,10 +426,10 @@ func avx2FoldDot_across32(dst, x, grad, a *float32, length, width int, ahead Ahe
 func avx2FoldDot_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldDot_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx2FoldDot_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx2FoldDot_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx2FoldDot_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx2FoldTotal_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -390,10 +438,10 @@ func avx2FoldTotal_across32(dst, x, grad, a *float32, length, width int, ahead A
 func avx2FoldTotal_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldTotal_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx2FoldTotal_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx2FoldTotal_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx2FoldTotal_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx2FoldEntropy_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -402,10 +450,22 @@ func avx2FoldEntropy_across32(dst, x, grad, a *float32, length, width int, ahead
 func avx2FoldEntropy_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldEntropy_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx2FoldEntropy_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx2FoldEntropy_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx2FoldEntropy_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
+
+//go:noescape
+func avx2FoldNormalize_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldNormalize_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2FoldNormalize_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
+
+//go:noescape
+func avx2FoldNormalize_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx2FoldShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -414,10 +474,10 @@ func avx2FoldShare_across32(dst, x, grad, a *float32, length, width int, ahead A
 func avx2FoldShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx2FoldShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx2FoldShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx2FoldShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx2FoldSoftmaxGrad_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -426,10 +486,10 @@ func avx2FoldSoftmaxGrad_across32(dst, x, grad, a *float32, length, width int, a
 func avx2FoldSoftmaxGrad_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldSoftmaxGrad_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx2FoldSoftmaxGrad_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx2FoldSoftmaxGrad_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx2FoldSoftmaxGrad_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx2FoldCentred_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -438,10 +498,10 @@ func avx2FoldCentred_across32(dst, x, grad, a *float32, length, width int, ahead
 func avx2FoldCentred_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldCentred_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx2FoldCentred_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx2FoldCentred_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx2FoldCentred_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx2FoldResidual_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -450,10 +510,10 @@ func avx2FoldResidual_across32(dst, x, grad, a *float32, length, width int, ahea
 func avx2FoldResidual_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldResidual_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx2FoldResidual_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx2FoldResidual_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx2FoldResidual_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx2FoldLogShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -462,10 +522,10 @@ func avx2FoldLogShare_across32(dst, x, grad, a *float32, length, width int, ahea
 func avx2FoldLogShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldLogShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx2FoldLogShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx2FoldLogShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx2FoldLogShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx2FoldScaledLogShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -474,10 +534,10 @@ func avx2FoldScaledLogShare_across32(dst, x, grad, a *float32, length, width int
 func avx2FoldScaledLogShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldScaledLogShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx2FoldScaledLogShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx2FoldScaledLogShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx2FoldScaledLogShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx2FoldSpread_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -486,10 +546,22 @@ func avx2FoldSpread_across32(dst, x, grad, a *float32, length, width int, ahead 
 func avx2FoldSpread_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func avx2FoldSpread_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func avx2FoldSpread_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func avx2FoldSpread_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func avx2FoldSpread_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
+
+//go:noescape
+func avx2OverlappedSoftmax_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
+
+//go:noescape
+func avx2OverlappedSoftmax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
+
+//go:noescape
+func avx2OverlappedLogSoftmax_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
+
+//go:noescape
+func avx2OverlappedLogSoftmax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func avx2ShortSoftmax32(dst, x, grad, a, params *float32, n int, reach Reach)
@@ -538,3 +610,15 @@ func avx2UpdateLog_across32(dst, x, grad, a *float32, length, width int, ahead A
 
 //go:noescape
 func avx2UpdateLog_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2AdvanceSoftmax_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2AdvanceSoftmax_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2AdvanceLogSoftmax_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func avx2AdvanceLogSoftmax_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)

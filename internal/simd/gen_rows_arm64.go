@@ -21,6 +21,8 @@ func init() {
 	FoldTotal.along.bind("FoldTotal.along", neon, neonFoldTotal_along32, neonFoldTotal_along64)
 	FoldEntropy.across.bind("FoldEntropy.across", neon, neonFoldEntropy_across32, neonFoldEntropy_across64)
 	FoldEntropy.along.bind("FoldEntropy.along", neon, neonFoldEntropy_along32, neonFoldEntropy_along64)
+	FoldNormalize.across.bind("FoldNormalize.across", neon, neonFoldNormalize_across32, neonFoldNormalize_across64)
+	FoldNormalize.along.bind("FoldNormalize.along", neon, neonFoldNormalize_along32, neonFoldNormalize_along64)
 	FoldShare.across.bind("FoldShare.across", neon, neonFoldShare_across32, neonFoldShare_across64)
 	FoldShare.along.bind("FoldShare.along", neon, neonFoldShare_along32, neonFoldShare_along64)
 	FoldSoftmaxGrad.across.bind("FoldSoftmaxGrad.across", neon, neonFoldSoftmaxGrad_across32, neonFoldSoftmaxGrad_across64)
@@ -35,6 +37,8 @@ func init() {
 	FoldScaledLogShare.along.bind("FoldScaledLogShare.along", neon, neonFoldScaledLogShare_along32, neonFoldScaledLogShare_along64)
 	FoldSpread.across.bind("FoldSpread.across", neon, neonFoldSpread_across32, neonFoldSpread_across64)
 	FoldSpread.along.bind("FoldSpread.along", neon, neonFoldSpread_along32, neonFoldSpread_along64)
+	OverlappedSoftmax.along.bind("OverlappedSoftmax.along", neon, neonOverlappedSoftmax_along32, neonOverlappedSoftmax_along64)
+	OverlappedLogSoftmax.along.bind("OverlappedLogSoftmax.along", neon, neonOverlappedLogSoftmax_along32, neonOverlappedLogSoftmax_along64)
 	ShortSoftmax.bind("ShortSoftmax", neon, neonShortSoftmax32, neonShortSoftmax64)
 	ShortLogSoftmax.bind("ShortLogSoftmax", neon, neonShortLogSoftmax32, neonShortLogSoftmax64)
 	UpdateBegin.across.bind("UpdateBegin.across", neon, neonUpdateBegin_across32, neonUpdateBegin_across64)
@@ -43,6 +47,8 @@ func init() {
 	UpdateDivide.across.bind("UpdateDivide.across", neon, neonUpdateDivide_across32, neonUpdateDivide_across64)
 	UpdateShareOut.across.bind("UpdateShareOut.across", neon, neonUpdateShareOut_across32, neonUpdateShareOut_across64)
 	UpdateLog.across.bind("UpdateLog.across", neon, neonUpdateLog_across32, neonUpdateLog_across64)
+	AdvanceSoftmax.across.bind("AdvanceSoftmax.across", neon, neonAdvanceSoftmax_across32, neonAdvanceSoftmax_across64)
+	AdvanceLogSoftmax.across.bind("AdvanceLogSoftmax.across", neon, neonAdvanceLogSoftmax_across32, neonAdvanceLogSoftmax_across64)
 }
 
 //go:noescape
@@ -52,10 +58,10 @@ func neonFoldMax_across32(dst, x, grad, a *float32, length, width int, ahead Ahe
 func neonFoldMax_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldMax_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func neonFoldMax_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func neonFoldMax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func neonFoldMax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func neonFoldExp_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -64,10 +70,10 @@ func neonFoldExp_across32(dst, x, grad, a *float32, length, width int, ahead Ahe
 func neonFoldExp_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldExp_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func neonFoldExp_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func neonFoldExp_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func neonFoldExp_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func neonFoldExpDot_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -76,10 +82,10 @@ func neonFoldExpDot_across32(dst, x, grad, a *float32, length, width int, ahead 
 func neonFoldExpDot_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldExpDot_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func neonFoldExpDot_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func neonFoldExpDot_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func neonFoldExpDot_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func neonFoldExpTotal_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -88,10 +94,10 @@ func neonFoldExpTotal_across32(dst, x, grad, a *float32, length, width int, ahea
 func neonFoldExpTotal_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldExpTotal_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func neonFoldExpTotal_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func neonFoldExpTotal_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func neonFoldExpTotal_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func neonFoldRest_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -100,10 +106,10 @@ func neonFoldRest_across32(dst, x, grad, a *float32, length, width int, ahead Ah
 func neonFoldRest_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldRest_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func neonFoldRest_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func neonFoldRest_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func neonFoldRest_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func neonFoldDot_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -112,10 +118,10 @@ func neonFoldDot_across32(dst, x, grad, a *float32, length, width int, ahead Ahe
 func neonFoldDot_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldDot_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func neonFoldDot_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func neonFoldDot_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func neonFoldDot_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func neonFoldTotal_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -124,10 +130,10 @@ func neonFoldTotal_across32(dst, x, grad, a *float32, length, width int, ahead A
 func neonFoldTotal_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldTotal_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func neonFoldTotal_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func neonFoldTotal_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func neonFoldTotal_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func neonFoldEntropy_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -136,10 +142,22 @@ func neonFoldEntropy_across32(dst, x, grad, a *float32, length, width int, ahead
 func neonFoldEntropy_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldEntropy_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func neonFoldEntropy_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func neonFoldEntropy_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func neonFoldEntropy_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
+
+//go:noescape
+func neonFoldNormalize_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func neonFoldNormalize_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func neonFoldNormalize_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
+
+//go:noescape
+func neonFoldNormalize_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func neonFoldShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -148,10 +166,10 @@ func neonFoldShare_across32(dst, x, grad, a *float32, length, width int, ahead A
 func neonFoldShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func neonFoldShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func neonFoldShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func neonFoldShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func neonFoldSoftmaxGrad_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -160,10 +178,10 @@ func neonFoldSoftmaxGrad_across32(dst, x, grad, a *float32, length, width int, a
 func neonFoldSoftmaxGrad_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldSoftmaxGrad_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func neonFoldSoftmaxGrad_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func neonFoldSoftmaxGrad_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func neonFoldSoftmaxGrad_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func neonFoldCentred_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -172,10 +190,10 @@ func neonFoldCentred_across32(dst, x, grad, a *float32, length, width int, ahead
 func neonFoldCentred_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldCentred_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func neonFoldCentred_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func neonFoldCentred_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func neonFoldCentred_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func neonFoldResidual_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -184,10 +202,10 @@ func neonFoldResidual_across32(dst, x, grad, a *float32, length, width int, ahea
 func neonFoldResidual_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldResidual_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func neonFoldResidual_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func neonFoldResidual_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func neonFoldResidual_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func neonFoldLogShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -196,10 +214,10 @@ func neonFoldLogShare_across32(dst, x, grad, a *float32, length, width int, ahea
 func neonFoldLogShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldLogShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func neonFoldLogShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func neonFoldLogShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func neonFoldLogShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func neonFoldScaledLogShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -208,10 +226,10 @@ func neonFoldScaledLogShare_across32(dst, x, grad, a *float32, length, width int
 func neonFoldScaledLogShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldScaledLogShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func neonFoldScaledLogShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func neonFoldScaledLogShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func neonFoldScaledLogShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func neonFoldSpread_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -220,10 +238,22 @@ func neonFoldSpread_across32(dst, x, grad, a *float32, length, width int, ahead 
 func neonFoldSpread_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
 //go:noescape
-func neonFoldSpread_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead)
+func neonFoldSpread_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
 //go:noescape
-func neonFoldSpread_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead)
+func neonFoldSpread_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
+
+//go:noescape
+func neonOverlappedSoftmax_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
+
+//go:noescape
+func neonOverlappedSoftmax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
+
+//go:noescape
+func neonOverlappedLogSoftmax_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
+
+//go:noescape
+func neonOverlappedLogSoftmax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
 func neonShortSoftmax32(dst, x, grad, a, params *float32, n int, reach Reach)
@@ -272,3 +302,15 @@ func neonUpdateLog_across32(dst, x, grad, a *float32, length, width int, ahead A
 
 //go:noescape
 func neonUpdateLog_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func neonAdvanceSoftmax_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func neonAdvanceSoftmax_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
+
+//go:noescape
+func neonAdvanceLogSoftmax_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
+
+//go:noescape
+func neonAdvanceLogSoftmax_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)

@@ -9,10 +9,12 @@ TEXT ·neonSiLU32(SB), 0, $0-49
 	MOVD x+8(FP), R1
 	MOVD $neonSiLU32Constants<>(SB), R6
 	MOVD n+40(FP), R4
-	CMP $16, R4
-	BLT rest
 
-block:
+again:
+	CMP $16, R4
+	BLT short
+
+block1:
 	FMOVQ 0(R6), F0
 	FMOVQ 0(R1), F1
 	VAND V1.B16, V0.B16, V2.B16
@@ -119,8 +121,11 @@ block:
 	ADD $64, R1
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
-	B rest
+	BGE block1
+
+short:
+	CMP $16, R4
+	BLT rest
 
 guarded:
 	MOVD $256, R11
@@ -132,7 +137,7 @@ guarded:
 	ADD $0, R7, R13
 	MOVD R11, R9
 
-pass1:
+pass2:
 	FMOVQ 160(R6), F0
 	FMOVQ 0(R1), F1
 	WORD $0x4e21f402 // FMAX V1, V0, V2
@@ -254,9 +259,8 @@ pass1:
 	ADD $64, R1
 	ADD $64, R13
 	SUBS $64, R9
-	BGT pass1
-	CMP $16, R4
-	BGE block
+	BGT pass2
+	B again
 
 rest:
 	CMP $1, R4
@@ -360,10 +364,12 @@ TEXT ·neonSiLU64(SB), 0, $0-49
 	MOVD x+8(FP), R1
 	MOVD $neonSiLU64Constants<>(SB), R6
 	MOVD n+40(FP), R4
-	CMP $8, R4
-	BLT rest
 
-block:
+again:
+	CMP $8, R4
+	BLT short
+
+block1:
 	FMOVQ 0(R6), F0
 	FMOVQ 0(R1), F1
 	VAND V1.B16, V0.B16, V2.B16
@@ -494,8 +500,11 @@ block:
 	ADD $64, R1
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
-	B rest
+	BGE block1
+
+short:
+	CMP $8, R4
+	BLT rest
 
 guarded:
 	MOVD $128, R11
@@ -507,7 +516,7 @@ guarded:
 	ADD $0, R7, R13
 	MOVD R11, R9
 
-pass1:
+pass2:
 	FMOVQ 208(R6), F0
 	FMOVQ 0(R1), F1
 	WORD $0x4e61f402 // FMAX V1, V0, V2
@@ -653,9 +662,8 @@ pass1:
 	ADD $64, R1
 	ADD $64, R13
 	SUBS $64, R9
-	BGT pass1
-	CMP $8, R4
-	BGE block
+	BGT pass2
+	B again
 
 rest:
 	CMP $1, R4
@@ -774,10 +782,12 @@ TEXT ·neonSiLUGrad32(SB), 0, $0-49
 	MOVD grad+16(FP), R2
 	MOVD $neonSiLUGrad32Constants<>(SB), R6
 	MOVD n+40(FP), R4
-	CMP $16, R4
-	BLT rest
 
-block:
+again:
+	CMP $16, R4
+	BLT short
+
+block1:
 	FMOVQ 0(R6), F0
 	FMOVQ 0(R1), F1
 	VAND V1.B16, V0.B16, V2.B16
@@ -920,8 +930,11 @@ block:
 	ADD $64, R2
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
-	B rest
+	BGE block1
+
+short:
+	CMP $16, R4
+	BLT rest
 
 guarded:
 	MOVD $256, R11
@@ -933,7 +946,7 @@ guarded:
 	ADD $0, R7, R13
 	MOVD R11, R9
 
-pass1:
+pass2:
 	FMOVQ 32(R6), F0
 	FMOVQ 0(R1), F1
 	VORR V1.B16, V0.B16, V2.B16
@@ -1085,9 +1098,8 @@ pass1:
 	ADD $64, R2
 	ADD $64, R13
 	SUBS $64, R9
-	BGT pass1
-	CMP $16, R4
-	BGE block
+	BGT pass2
+	B again
 
 rest:
 	CMP $1, R4
@@ -1207,10 +1219,12 @@ TEXT ·neonSiLUGrad64(SB), 0, $0-49
 	MOVD grad+16(FP), R2
 	MOVD $neonSiLUGrad64Constants<>(SB), R6
 	MOVD n+40(FP), R4
-	CMP $8, R4
-	BLT rest
 
-block:
+again:
+	CMP $8, R4
+	BLT short
+
+block1:
 	FMOVQ 0(R6), F0
 	FMOVQ 0(R1), F1
 	VAND V1.B16, V0.B16, V2.B16
@@ -1377,8 +1391,11 @@ block:
 	ADD $64, R2
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
-	B rest
+	BGE block1
+
+short:
+	CMP $8, R4
+	BLT rest
 
 guarded:
 	MOVD $128, R11
@@ -1390,7 +1407,7 @@ guarded:
 	ADD $0, R7, R13
 	MOVD R11, R9
 
-pass1:
+pass2:
 	FMOVQ 32(R6), F0
 	FMOVQ 0(R1), F1
 	VORR V1.B16, V0.B16, V2.B16
@@ -1566,9 +1583,8 @@ pass1:
 	ADD $64, R2
 	ADD $64, R13
 	SUBS $64, R9
-	BGT pass1
-	CMP $8, R4
-	BGE block
+	BGT pass2
+	B again
 
 rest:
 	CMP $1, R4
@@ -2869,10 +2885,12 @@ TEXT ·neonMish32(SB), 0, $0-49
 	MOVD x+8(FP), R1
 	MOVD $neonMish32Constants<>(SB), R6
 	MOVD n+40(FP), R4
-	CMP $16, R4
-	BLT rest
 
-block:
+again:
+	CMP $16, R4
+	BLT short
+
+block1:
 	FMOVQ 0(R6), F0
 	FMOVQ 0(R1), F1
 	VAND V1.B16, V0.B16, V2.B16
@@ -3021,8 +3039,11 @@ block:
 	ADD $64, R1
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
-	B rest
+	BGE block1
+
+short:
+	CMP $16, R4
+	BLT rest
 
 guarded:
 	MOVD $256, R11
@@ -3034,7 +3055,7 @@ guarded:
 	ADD $0, R7, R13
 	MOVD R11, R9
 
-pass1:
+pass2:
 	FMOVQ 224(R6), F0
 	FMOVQ 0(R1), F1
 	WORD $0x4e21f401 // FMAX V1, V0, V1
@@ -3206,9 +3227,8 @@ pass1:
 	ADD $64, R1
 	ADD $64, R13
 	SUBS $64, R9
-	BGT pass1
-	CMP $16, R4
-	BGE block
+	BGT pass2
+	B again
 
 rest:
 	CMP $1, R4
@@ -3336,10 +3356,12 @@ TEXT ·neonMish64(SB), 0, $0-49
 	MOVD x+8(FP), R1
 	MOVD $neonMish64Constants<>(SB), R6
 	MOVD n+40(FP), R4
-	CMP $8, R4
-	BLT rest
 
-block:
+again:
+	CMP $8, R4
+	BLT short
+
+block1:
 	FMOVQ 0(R6), F0
 	FMOVQ 0(R1), F1
 	VAND V1.B16, V0.B16, V2.B16
@@ -3536,8 +3558,11 @@ block:
 	ADD $64, R1
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
-	B rest
+	BGE block1
+
+short:
+	CMP $8, R4
+	BLT rest
 
 guarded:
 	MOVD $128, R11
@@ -3549,7 +3574,7 @@ guarded:
 	ADD $0, R7, R13
 	MOVD R11, R9
 
-pass1:
+pass2:
 	FMOVQ 320(R6), F0
 	FMOVQ 0(R1), F1
 	WORD $0x4e61f401 // FMAX V1, V0, V1
@@ -3769,9 +3794,8 @@ pass1:
 	ADD $64, R1
 	ADD $64, R13
 	SUBS $64, R9
-	BGT pass1
-	CMP $8, R4
-	BGE block
+	BGT pass2
+	B again
 
 rest:
 	CMP $1, R4
@@ -3924,10 +3948,12 @@ TEXT ·neonMishGrad32(SB), 0, $0-49
 	MOVD grad+16(FP), R2
 	MOVD $neonMishGrad32Constants<>(SB), R6
 	MOVD n+40(FP), R4
-	CMP $16, R4
-	BLT rest
 
-block:
+again:
+	CMP $16, R4
+	BLT short
+
+block1:
 	FMOVQ 0(R6), F0
 	FMOVQ 0(R1), F1
 	VAND V1.B16, V0.B16, V2.B16
@@ -4136,8 +4162,11 @@ block:
 	ADD $64, R2
 	SUBS $16, R4
 	CMP $16, R4
-	BGE block
-	B rest
+	BGE block1
+
+short:
+	CMP $16, R4
+	BLT rest
 
 guarded:
 	MOVD $256, R11
@@ -4149,7 +4178,7 @@ guarded:
 	ADD $0, R7, R13
 	MOVD R11, R9
 
-pass1:
+pass2:
 	FMOVQ 288(R6), F0
 	FMOVQ 0(R1), F1
 	WORD $0x4e21f401 // FMAX V1, V0, V1
@@ -4372,9 +4401,8 @@ pass1:
 	ADD $64, R2
 	ADD $64, R13
 	SUBS $64, R9
-	BGT pass1
-	CMP $16, R4
-	BGE block
+	BGT pass2
+	B again
 
 rest:
 	CMP $1, R4
@@ -4526,10 +4554,12 @@ TEXT ·neonMishGrad64(SB), 0, $0-49
 	MOVD grad+16(FP), R2
 	MOVD $neonMishGrad64Constants<>(SB), R6
 	MOVD n+40(FP), R4
-	CMP $8, R4
-	BLT rest
 
-block:
+again:
+	CMP $8, R4
+	BLT short
+
+block1:
 	FMOVQ 0(R6), F0
 	FMOVQ 0(R1), F1
 	VAND V1.B16, V0.B16, V2.B16
@@ -4786,8 +4816,11 @@ block:
 	ADD $64, R2
 	SUBS $8, R4
 	CMP $8, R4
-	BGE block
-	B rest
+	BGE block1
+
+short:
+	CMP $8, R4
+	BLT rest
 
 guarded:
 	MOVD $128, R11
@@ -4799,7 +4832,7 @@ guarded:
 	ADD $0, R7, R13
 	MOVD R11, R9
 
-pass1:
+pass2:
 	FMOVQ 368(R6), F0
 	FMOVQ 0(R1), F1
 	WORD $0x4e61f401 // FMAX V1, V0, V1
@@ -5070,9 +5103,8 @@ pass1:
 	ADD $64, R2
 	ADD $64, R13
 	SUBS $64, R9
-	BGT pass1
-	CMP $8, R4
-	BGE block
+	BGT pass2
+	B again
 
 rest:
 	CMP $1, R4

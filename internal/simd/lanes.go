@@ -29,8 +29,15 @@ func (l lane[T]) exp(x T) T {
 	if !IsDouble[T]() {
 		return T(exp32(float64(x)-l.get(SlotMax)) * lift32)
 	}
-	m, k := exp(twoSum(float64(x), -l.get(SlotMax)))
-	return T(ldexp(m.hi*Lift[T](), k))
+	// The remainder is rounded to one number, of which the polynomial is a rising function.
+	// Carrying its low part along, as exp does, could make the result fall where x rises.
+	gap := twoSum(float64(x), -l.get(SlotMax))
+	if gap.hi < -expLimit {
+		return 0
+	}
+	k := math.RoundToEven(gap.hi * math.Log2E)
+	r := (gap.hi - k*ln2Hi) + (gap.lo - k*(math.Ln2-ln2Hi))
+	return T(ldexp((1+expm1Long(r))*Lift[T](), int(k)))
 }
 
 func expLane[T Float](l lane[T], dst *T, x, _ T) {
@@ -58,15 +65,15 @@ func restLane[T Float](l lane[T], _ *T, x, _ T) {
 func dotLane[T Float](l lane[T], _ *T, p, g T) {
 	l.add(SlotSum, exact(float64(p)*Lift[T]()))
 	l.add(SlotWeight, exact(float64(p)).mul(exact(float64(g))))
-	*l.at(SlotTies) += max(p*g, -p*g)
+	*l.at(SlotTermSizes) += max(p*g, -p*g)
 	if float64(p) < choose[float64](IsDouble[T](), 0x1p-1022, 0x1p-126) {
-		l.set(SlotMax, max(l.get(SlotMax), 1+math.Abs(float64(g))))
+		l.set(SlotLostGrad, max(l.get(SlotLostGrad), 1+math.Abs(float64(g))))
 	}
 }
 
 func centredLane[T Float](l lane[T], dst *T, p, g T) {
 	*dst = T(exact(float64(p)).mul(l.pair(SlotWeight).neg().plus(float64(g))).hi)
-	*l.at(SlotLog) = max(*l.at(SlotLog), *dst, -*dst)
+	*l.at(SlotPeak) = max(*l.at(SlotPeak), *dst, -*dst)
 }
 
 func totalLane[T Float](l lane[T], _ *T, _, g T) { l.add(SlotWeight, exact(float64(g))) }
@@ -116,7 +123,7 @@ func (l lane[T]) sumPlus(n float64) dd {
 }
 
 func invertLane[T Float](l lane[T], _ *T, _, _ T) {
-	l.setPair(SlotWeight, exact(1).div(l.sumPlus(-1)))
+	l.setPair(SlotWeight, exact(1/Lift[T]()).div(l.sumPlus(-1)))
 }
 
 func divideLane[T Float](l lane[T], _ *T, _, _ T) {
@@ -134,6 +141,10 @@ func shareOutLane[T Float](l lane[T], _ *T, _, _ T) {
 func logLane[T Float](l lane[T], _ *T, _, _ T) {
 	d := l.sumPlus(l.get(SlotTies))
 	l.set(SlotLog, math.Log(d.hi)+d.lo/d.hi)
+}
+
+func normalizeLane[T Float](l lane[T], dst *T, _, g T) {
+	*dst = T(exact(float64(g)).mul(l.pair(SlotWeight)).hi)
 }
 
 func shareLane[T Float](l lane[T], dst *T, _, _ T) { *dst = T(stored(dst).mul(l.pair(SlotWeight)).hi) }

@@ -1,0 +1,104 @@
+package asmgen
+
+// This file merges the totals that the lanes of a long row have, into the row's state.
+//
+// Lanes that are half a line apart are merged first, then those a quarter apart, and so on.
+// That order is the same on every instruction set, and for a row alone or in a batch.
+
+// mergeColumns returns a term's total in one vector, of which each lane has a part.
+func (row *alongRoutine) mergeColumns(term int) []*expr {
+	t := row.effect.terms[term]
+	var columns [][]*expr
+	for _, places := range row.totals {
+		columns = append(columns, t.forMerging(row.format, places[term]))
+	}
+	return t.mergeAll(columns)
+}
+
+// mergeAll merges the first half of the parts with the second, until one is left.
+func (t total) mergeAll(parts [][]*expr) []*expr {
+	for half := len(parts) / 2; half > 0; half /= 2 {
+		for i := 0; i < half; i++ {
+			parts[i] = t.mergeLanes(parts[i], parts[i+half])
+		}
+	}
+	return parts[0]
+}
+
+// mergeWithin merges the lanes of each of the vectors, and returns one vector that has a lane for
+// each. A step halves the lanes that each vector has left, and packs two vectors into one:
+//
+//	[a0 a1 a2 a3], [b0 b1 b2 b3]  →  [a0+a2 a1+a3 b0+b2 b1+b3]
+//
+// So 16 rows take 15 steps together, where each would take 4 alone. A lone vector is paired with itself.
+func (row *alongRoutine) mergeWithin(t total, vectors [][]*expr) []*expr {
+	for unit := row.arch.vectorBytes() / 2; unit >= row.format.bytes(); unit /= 2 {
+		var packed [][]*expr
+		for i := 0; i < len(vectors); i += 2 {
+			a, b := vectors[i], vectors[min(i+1, len(vectors)-1)]
+			var evens, odds []*expr
+			for part := range a {
+				evens = append(evens, &expr{op: opEvens, args: []*expr{a[part], b[part]}, index: unit})
+				odds = append(odds, &expr{op: opOdds, args: []*expr{a[part], b[part]}, index: unit})
+			}
+			packed = append(packed, t.mergeLanes(evens, odds))
+		}
+		vectors = packed
+	}
+	return vectors[0]
+}
+
+// mergeOneRow adds the totals of the row that was just folded to its state.
+func (row *alongRoutine) mergeOneRow() {
+	var stores []*expr
+	for i, t := range row.effect.terms {
+		state := mapped(t.state(), ofOneRow())
+		stores = append(stores, setAll(state, t.finish(state, row.mergeWithin(t.total, [][]*expr{row.mergeColumns(i)})))...)
+	}
+	row.emitBody(order(stores...))
+}
+
+// batchLoop folds the remaining rows in batches, each of as many rows as a vector has lanes. A row
+// leaves its totals in an array on the stack, and a batch's totals are merged together. For rows
+// of 64 or 128 elements, merging each alone would take nearly as long as folding it.
+func (row *alongRoutine) batchLoop() {
+	a, r, size, vectorBytes := row.arch, row.routine, row.lanes(), row.arch.vectorBytes()
+	area := r.reserve(0)
+	var saves, merges []*expr
+	for i, t := range row.effect.terms {
+		arrays := mapped(t.state(), func(*expr) *expr {
+			return &expr{op: opInput, slice: roving, offset: r.reserve(size*vectorBytes) - area}
+		})
+		saves = append(saves, setAll(arrays, row.mergeColumns(i))...)
+
+		// mergeWithin deals its vectors out to the groups of 16 bytes in turn. They are
+		// given in the order that puts the batch's first row in the first lane.
+		groups := vectorBytes / 16
+		vectors := make([][]*expr, size)
+		for place := range vectors {
+			lane := place%groups*(size/groups) + place/groups
+			entry := (size - lane) % size // The entry's number is rowsLeft, which counts down.
+			vectors[place] = mapped(arrays, func(array *expr) *expr {
+				return &expr{op: opInput, slice: onStack, offset: area + array.offset + entry*vectorBytes}
+			})
+		}
+		states := mapped(t.state(), func(slot *expr) *expr {
+			return &expr{op: opInput, slice: inA, offset: slot.offset - vectorBytes} // The pointer is past the batch.
+		})
+		merges = append(merges, setAll(states, t.finish(states, row.mergeWithin(t.total, vectors)))...)
+	}
+
+	r.label("batch")
+	row.foldRow()
+	a.roveToEntry(r, area, rowsLeft, size, vectorBytes)
+	r.emitBody(order(saves...))
+	a.movePointer(r, inRow, r.format.bytes())
+	a.countDown(r, rowsLeft, 1, "")
+	a.jumpIfMultiple(r, rowsLeft, size, "mergeBatch")
+	a.jump(r, "batch")
+
+	r.label("mergeBatch")
+	r.emitBody(order(merges...))
+	a.countDown(r, rowsLeft, 0, "batch")
+	a.leave(r)
+}
