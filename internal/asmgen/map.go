@@ -6,12 +6,12 @@ import "slices"
 
 // The Go parameters of what mapLoops and selectLoop emit.
 const (
-	mapSignature    = "dst, x, grad, a, params *T, n int, reach Reach"
-	sumSignature    = "dst *float64, x, grad, a, params *T, n int, reach Reach"
-	selectSignature = "dst, x *T, grad *byte, a, params *T, n int, reach Reach"
+	mapSignature    = "dst, x, grad, a, params *T, n int, level CacheLevel"
+	sumSignature    = "dst *float64, x, grad, a, params *T, n int, level CacheLevel"
+	selectSignature = "dst, x *T, grad *byte, a, params *T, n int, level CacheLevel"
 	mapArgBytes     = 49
 
-	paramsArg, countArg, reachArg = "params+32(FP)", "n+40(FP)", "reach+48(FP)"
+	paramsArg, countArg, levelArg = "params+32(FP)", "n+40(FP)", "level+48(FP)"
 )
 
 // mapLoops emits the skeleton under all recipes: a main loop of several vectors, and a

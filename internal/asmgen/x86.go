@@ -79,7 +79,7 @@ func (a x86) enter(r *routine) {
 	}
 }
 
-func (x86) beginMap(r *routine) { r.emit("MOVBLZX", reachArg, "R12") }
+func (x86) beginMap(r *routine) { r.emit("MOVBLZX", levelArg, "R12") }
 
 func (x86) argument(r *routine, to counter, name string) { r.emit("MOVQ", name, x86Counters[to]) }
 
@@ -223,7 +223,7 @@ func (a x86) storeBlock(r *routine, from []reg) {
 		}
 	}
 	near, far, stored := r.newLabel("near"), r.newLabel("far"), r.newLabel("stored")
-	r.emit("CMPL", "R12", "$1") // simd.Far
+	r.emit("CMPL", "R12", "$1") // simd.SharedCache
 	r.emit("JLT", near)
 	for _, s := range r.data() {
 		if s == inX || s == inG {

@@ -69,8 +69,8 @@ func RunMap[T Float](m *Map, dst View[T], args *Args[T]) {
 	case p.isOneLoop(args) && len(p.shared) == 0 && args.Size <= p.blockLen:
 		s := &p.instructions[0]
 		at := [...]*T{inX: &args.X.Data[0], inSecond: &args.Second.Data[0], inThird: &args.Third.Data[0]}
-		s.routines[simd.Active()](&dst.Data[0], at[s.x], at[s.g], at[s.a], &s.params[0], args.Size, simd.Near)
-	case p.isOneLoop(args) && len(p.shared) == 1 && reachOf[T](args.Size) < simd.Streaming && args.Shared.liesReady(args.Size) &&
+		s.routines[simd.Active()](&dst.Data[0], at[s.x], at[s.g], at[s.a], &s.params[0], args.Size, simd.CoreCache)
+	case p.isOneLoop(args) && len(p.shared) == 1 && cacheLevel[T](args.Size) < simd.MainMemory && args.Shared.liesReady(args.Size) &&
 		max(args.Shared.run, args.Shared.span) <= p.blockLen && (args.Shared.run == 1 || !p.spreads):
 		p.runOneLoop(dst.Data, args)
 	default:
@@ -86,7 +86,7 @@ func (p *program[T]) isOneLoop(args *Args[T]) bool {
 // runOneLoop is for a program with one shared operand, which it reads where that lies.
 func (p *program[T]) runOneLoop(dst []T, args *Args[T]) {
 	s, l, values := &p.instructions[0], &args.Shared.Pairing, args.Shared.Values[p.shared[0].input]
-	f, a, params, reach := s.routines[simd.Active()], s.a, &s.params[0], reachOf[T](args.Size)
+	f, a, params, level := s.routines[simd.Active()], s.a, &s.params[0], cacheLevel[T](args.Size)
 	if l.run > 1 {
 		f, a = s.uniform[simd.Active()], s.x
 	}
@@ -96,7 +96,7 @@ func (p *program[T]) runOneLoop(dst []T, args *Args[T]) {
 		if l.run > 1 {
 			params = at[views]
 		}
-		f(&dst[lo], at[s.x], at[s.g], at[a], params, c.end-lo, reach)
+		f(&dst[lo], at[s.x], at[s.g], at[a], params, c.end-lo, level)
 		lo = c.end
 	}
 }
@@ -148,7 +148,7 @@ func Fill[T Float](dst []T, v T) {
 	for len(dst) > 0 {
 		n := min(len(dst), chunkBytes/simd.SizeOf[T]())
 		dst[0] = v
-		simd.RoutinesOf[T](simd.Fill)[simd.Active()](&dst[0], &dst[0], &dst[0], &dst[0], &dst[0], n, simd.Near)
+		simd.RoutinesOf[T](simd.Fill)[simd.Active()](&dst[0], &dst[0], &dst[0], &dst[0], &dst[0], n, simd.CoreCache)
 		dst = dst[n:]
 	}
 }

@@ -215,7 +215,7 @@ func (t *tile[T]) eachClass(byVector, byParams *simd.Loop, b *blend[T]) {
 		run := simd.RoutinesOf[T](byVector)[simd.Active()]
 		for lane := 0; lane < t.count; lane++ {
 			row := &t.body.g[lane*t.Length]
-			run(row, row, &b.offset[0], &b.slope[0], row, t.Length, simd.Near)
+			run(row, row, &b.offset[0], &b.slope[0], row, t.Length, simd.CoreCache)
 		}
 		return
 	}
@@ -223,6 +223,6 @@ func (t *tile[T]) eachClass(byVector, byParams *simd.Loop, b *blend[T]) {
 	for class := range b.slope {
 		params[0], params[1] = b.slope[class], b.offset[class]
 		lanes := &t.body.g[class*t.lanes]
-		run(lanes, lanes, lanes, lanes, &params[0], t.lanes, simd.Near)
+		run(lanes, lanes, lanes, lanes, &params[0], t.lanes, simd.CoreCache)
 	}
 }

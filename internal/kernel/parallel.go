@@ -19,15 +19,15 @@ var (
 	farBytes, streamBytes = 512 << 10, 8 << 20
 )
 
-// reachOf returns that of a tensor of so many elements.
-func reachOf[T Float](size int) simd.Reach {
+// cacheLevel returns that of a tensor of so many elements.
+func cacheLevel[T Float](size int) simd.CacheLevel {
 	switch bytes := size * simd.SizeOf[T](); {
 	case bytes >= streamBytes:
-		return simd.Streaming
+		return simd.MainMemory
 	case bytes >= farBytes:
-		return simd.Far
+		return simd.SharedCache
 	default:
-		return simd.Near
+		return simd.CoreCache
 	}
 }
 

@@ -34,7 +34,7 @@ func TestALargeMapRunsOnSeveralThreads(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2))
 	var calls atomic.Int64
 	met := make(chan struct{})
-	meeting := simd.NewLoop(func(_, _, _, _, _ *float32, _ int, _ simd.Reach) {
+	meeting := simd.NewLoop(func(_, _, _, _, _ *float32, _ int, _ simd.CacheLevel) {
 		if calls.Add(1) == 2 {
 			close(met)
 		}

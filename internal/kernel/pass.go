@@ -12,7 +12,7 @@ type pass[T Float] struct {
 	*program[T]
 	views      [views]View[T]
 	width      int
-	reach      simd.Reach
+	level      simd.CacheLevel
 	prefetches bool        // see prefetch
 	scratch    *scratch[T] // nil for a program that needs none
 	memory     []T         // the blocks
@@ -30,11 +30,11 @@ func (r *pass[T]) begin(p *program[T], dst View[T], args *Args[T]) {
 	r.program, r.width, r.inputs = p, args.Width, args.Shared
 	r.views = [...]View[T]{inX: args.X, inSecond: args.Second, inThird: args.Third, outDst: dst}
 	// In place, each line of dst is in the cache by the time that it is written.
-	if r.reach = reachOf[T](args.Size); r.width > 0 || &dst.Data[0] == &args.X.Data[0] || &dst.Data[0] == &args.Second.Data[0] {
-		r.reach = min(r.reach, simd.Far)
+	if r.level = cacheLevel[T](args.Size); r.width > 0 || &dst.Data[0] == &args.X.Data[0] || &dst.Data[0] == &args.Second.Data[0] {
+		r.level = min(r.level, simd.SharedCache)
 	}
 
-	r.prefetches = reachOf[T](args.Size) == simd.Streaming && r.width == 0 && len(p.instructions) >= fewestToPrefetch
+	r.prefetches = cacheLevel[T](args.Size) == simd.MainMemory && r.width == 0 && len(p.instructions) >= fewestToPrefetch
 
 	staged := r.width > 0 && r.width*simd.SizeOf[T]() < min(len(p.instructions)*len(p.instructions), 16)*cacheLine
 	if !staged && p.blocks == 0 && r.inputs == nil {
@@ -55,7 +55,7 @@ func (r *pass[T]) begin(p *program[T], dst View[T], args *Args[T]) {
 }
 
 func (r *pass[T]) end() {
-	if r.reach == simd.Streaming {
+	if r.level == simd.MainMemory {
 		simd.StoreFence()
 	}
 	if r.scratch != nil {
@@ -122,12 +122,12 @@ func (r *pass[T]) runBlock(at *[views]*T, n, offset int) {
 			f, a, params = s.uniform[path], x, a
 		}
 		switch {
-		case r.reach == simd.Near || !s.fetches:
-			f(address(s.dst), x, g, a, params, n, simd.Near)
-		case r.reach == simd.Streaming && s.dst == outDst:
+		case r.level == simd.CoreCache || !s.fetches:
+			f(address(s.dst), x, g, a, params, n, simd.CoreCache)
+		case r.level == simd.MainMemory && s.dst == outDst:
 			writeStream(f, at[outDst], x, g, a, params, n)
 		default:
-			f(address(s.dst), x, g, a, params, n, simd.Far)
+			f(address(s.dst), x, g, a, params, n, simd.SharedCache)
 		}
 	}
 }
@@ -152,12 +152,12 @@ func (r *pass[T]) prefetch(at *[views]*T, offset, bytes int) {
 func writeStream[T Float](f simd.MapRoutine[T, T], dst, x, g, a, params *T, n int) {
 	switch head := toCacheLine(dst); {
 	case head == 0:
-		f(dst, x, g, a, params, n, simd.Streaming)
+		f(dst, x, g, a, params, n, simd.MainMemory)
 	case n > cacheLine && head%simd.SizeOf[T]() == 0:
 		head /= simd.SizeOf[T]()
-		f(dst, x, g, a, params, head, simd.Near)
-		f(simd.Past(dst, head), simd.Past(x, head), simd.Past(g, head), simd.Past(a, head), params, n-head, simd.Streaming)
+		f(dst, x, g, a, params, head, simd.CoreCache)
+		f(simd.Past(dst, head), simd.Past(x, head), simd.Past(g, head), simd.Past(a, head), params, n-head, simd.MainMemory)
 	default:
-		f(dst, x, g, a, params, n, simd.Far)
+		f(dst, x, g, a, params, n, simd.SharedCache)
 	}
 }

@@ -55,7 +55,7 @@ func RunShortRows[T Float](op *RowOp, dst, x []T, length int) bool {
 	}
 	run := simd.RoutinesOf[T](op.short)[simd.Active()]
 	for at := 0; run != nil && at < len(x); at += length {
-		run(&dst[at], &x[at], &dst[at], nil, nil, length, simd.Near)
+		run(&dst[at], &x[at], &dst[at], nil, nil, length, simd.CoreCache)
 	}
 	return run != nil
 }

@@ -32,7 +32,7 @@ func addTo[T Float](dst, src []T) {
 	add := simd.RoutinesOf[T](simd.Add)[simd.Active()]
 	for len(dst) >= shortest {
 		n := min(len(dst), chunkBytes/simd.SizeOf[T]())
-		add(&dst[0], &dst[0], &dst[0], &src[0], &src[0], n, simd.Near)
+		add(&dst[0], &dst[0], &dst[0], &src[0], &src[0], n, simd.CoreCache)
 		dst, src = dst[n:], src[n:]
 	}
 	for i := range dst {

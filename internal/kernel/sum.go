@@ -28,7 +28,7 @@ func RunTotals[D, T Float](m *Map, totals []D, dst []T, args *Args[T]) {
 	if add, x, g := p.loneSum(args); add != nil && n == args.Shared.Count && args.Shared.fewRows(args.Size) {
 		sums := s.zeros(n)
 		for lo := 0; lo < args.Size; lo += n {
-			add(&sums[0], &x[lo], &g[lo], &x[lo], &x[lo], n, simd.Near)
+			add(&sums[0], &x[lo], &g[lo], &x[lo], &x[lo], n, simd.CoreCache)
 		}
 		Convert(totals, sums)
 		return
@@ -76,22 +76,22 @@ func (p *program[T]) sumInParallel(partial []float64, dst []T, args Args[T], sha
 type runningSums struct {
 	all    []float64
 	length int
-	reach  simd.Reach
+	level  simd.CacheLevel
 }
 
 func (s *runningSums) of(total int) []float64 { return s.all[total*s.length:][:s.length] }
 
 // addSums adds the terms of n elements, which are offset elements into a strip.
 func addSums[T Float](s *runningSums, add simd.MapRoutine[float64, T], total int, x, g *T, n, offset int) {
-	sums, reach := s.of(total), s.reach
+	sums, level := s.of(total), s.level
 	if offset >= len(sums) {
 		offset %= len(sums)
 	}
 	for room := len(sums) - offset; n > room; offset, room = 0, len(sums) {
-		add(&sums[offset], x, g, x, x, room, reach)
+		add(&sums[offset], x, g, x, x, room, level)
 		x, g, n = simd.Past(x, room), simd.Past(g, room), n-room
 	}
-	add(&sums[offset], x, g, x, x, n, reach)
+	add(&sums[offset], x, g, x, x, n, level)
 }
 
 // sumPart runs up to count elements from first on, and adds their terms to totals.
@@ -103,7 +103,7 @@ func (p *program[T]) sumPart(totals []float64, dst []T, args *Args[T], first, co
 	strips := l.striping(args.Size)
 	long, rows := strips.layout == uniform, quotient(len(totals), l.Count)
 	add, x, g := p.loneSum(args)
-	r.layout, r.sums.reach = strips.layout, r.reach
+	r.layout, r.sums.level = strips.layout, r.level
 	strips.walk(first, min(first+count, args.Size),
 		func(start, n int) {
 			if len(p.shared) > 0 {
@@ -143,7 +143,7 @@ func collapse(v []float64, n int) []float64 {
 		upper := v[(rows-rows/2)*n : rows*n]
 		for lo := 0; lo < len(upper); lo += chunkBytes / 8 {
 			x := &upper[lo]
-			add(&v[lo], x, x, x, x, min(len(upper)-lo, chunkBytes/8), simd.Near)
+			add(&v[lo], x, x, x, x, min(len(upper)-lo, chunkBytes/8), simd.CoreCache)
 		}
 	}
 	return v[:n]

@@ -51,7 +51,7 @@ func (r *pass[T]) runWholeRows(starts, pitches *[views]int, rows int) {
 	g, gPitch := first(s.g)
 	a, aPitch := first(s.a)
 	for f, i := s.routines[simd.Active()], 0; i < rows; i++ {
-		f(simd.Past(dst, i*dstPitch), simd.Past(x, i*xPitch), simd.Past(g, i*gPitch), simd.Past(a, i*aPitch), &s.params[0], r.width, simd.Near)
+		f(simd.Past(dst, i*dstPitch), simd.Past(x, i*xPitch), simd.Past(g, i*gPitch), simd.Past(a, i*aPitch), &s.params[0], r.width, simd.CoreCache)
 	}
 	for o := range starts {
 		starts[o] += rows * pitches[o]

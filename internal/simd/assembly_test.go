@@ -104,13 +104,13 @@ func checkAssembly[D, T Float](t *testing.T, name string, run MapRoutine[D, T]) 
 		interpret(&l)
 		want[i] = D(l.Dst)
 	}
-	check := func(from, n int, atEnd bool, reach Reach) {
+	check := func(from, n int, atEnd bool, level CacheLevel) {
 		place := func(region int, v []T) *T {
 			return unsafe.SliceData(append(guard.Slice[T](regions[region], n, atEnd)[:0], v[from:from+n]...))
 		}
 		dst := guard.Slice[D](regions[0], n, atEnd)
 		copy(dst, before[from:])
-		run(unsafe.SliceData(dst), place(1, x), place(2, g), place(3, a), &params[0], n, reach)
+		run(unsafe.SliceData(dst), place(1, x), place(2, g), place(3, a), &params[0], n, level)
 		StoreFence()
 		for i, got := range dst {
 			j := from + i
@@ -119,12 +119,12 @@ func checkAssembly[D, T Float](t *testing.T, name string, run MapRoutine[D, T]) 
 			}
 		}
 	}
-	check(0, size, true, Near)
-	check(0, size, true, Far)
-	check(0, size, false, Streaming)
+	check(0, size, true, CoreCache)
+	check(0, size, true, SharedCache)
+	check(0, size, false, MainMemory)
 	for n := 0; n <= everyLength; n++ {
-		check(3*n, n, false, Reach(n%3))
-		check(5*n, n, true, Near)
+		check(3*n, n, false, CacheLevel(n%3))
+		check(5*n, n, true, CoreCache)
 	}
 }
 

@@ -44,217 +44,217 @@ func init() {
 }
 
 //go:noescape
-func avx512Fill32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Fill32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Fill64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Fill64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Add32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Add32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Add64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Add64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Shift32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Shift32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Shift64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Shift64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Sub32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Sub32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Sub64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Sub64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Mul32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Mul32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Mul64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Mul64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Scale32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Scale32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Scale64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Scale64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Div32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Div32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Div64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Div64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Inverse32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Inverse32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Inverse64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Inverse64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512MulAdd32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512MulAdd32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512MulAdd64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512MulAdd64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512ScaleAdd32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512ScaleAdd32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512ScaleAdd64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512ScaleAdd64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Affine32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Affine32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Affine64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Affine64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Cubic32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Cubic32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Cubic64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Cubic64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Horner32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Horner32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Horner64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Horner64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Abs32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Abs32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Abs64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Abs64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512AbsGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512AbsGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512AbsGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512AbsGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512IfPositive32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512IfPositive32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512IfPositive64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512IfPositive64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Total32(dst *float64, x, grad, a, params *float32, n int, reach Reach)
+func avx512Total32(dst *float64, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Total64(dst *float64, x, grad, a, params *float64, n int, reach Reach)
+func avx512Total64(dst *float64, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Dot32(dst *float64, x, grad, a, params *float32, n int, reach Reach)
+func avx512Dot32(dst *float64, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Dot64(dst *float64, x, grad, a, params *float64, n int, reach Reach)
+func avx512Dot64(dst *float64, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Fill32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Fill32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Fill64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Fill64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Add32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Add32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Add64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Add64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Shift32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Shift32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Shift64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Shift64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Sub32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Sub32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Sub64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Sub64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Mul32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Mul32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Mul64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Mul64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Scale32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Scale32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Scale64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Scale64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Div32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Div32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Div64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Div64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Inverse32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Inverse32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Inverse64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Inverse64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2MulAdd32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2MulAdd32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2MulAdd64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2MulAdd64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2ScaleAdd32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2ScaleAdd32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2ScaleAdd64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2ScaleAdd64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Affine32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Affine32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Affine64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Affine64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Cubic32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Cubic32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Cubic64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Cubic64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Horner32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Horner32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Horner64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Horner64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Abs32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Abs32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Abs64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Abs64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2AbsGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2AbsGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2AbsGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2AbsGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2IfPositive32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2IfPositive32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2IfPositive64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2IfPositive64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Total32(dst *float64, x, grad, a, params *float32, n int, reach Reach)
+func avx2Total32(dst *float64, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Total64(dst *float64, x, grad, a, params *float64, n int, reach Reach)
+func avx2Total64(dst *float64, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Dot32(dst *float64, x, grad, a, params *float32, n int, reach Reach)
+func avx2Dot32(dst *float64, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Dot64(dst *float64, x, grad, a, params *float64, n int, reach Reach)
+func avx2Dot64(dst *float64, x, grad, a, params *float64, n int, level CacheLevel)

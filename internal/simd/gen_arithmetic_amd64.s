@@ -8,7 +8,7 @@ TEXT ·avx512Fill32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Z31
 	CMPQ CX, $64
 	JLT rest
@@ -76,7 +76,7 @@ TEXT ·avx512Fill64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Z31
 	CMPQ CX, $32
 	JLT rest
@@ -145,7 +145,7 @@ TEXT ·avx512Add32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ a+24(FP), BX
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT rest
 
@@ -236,7 +236,7 @@ TEXT ·avx512Add64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ a+24(FP), BX
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -327,7 +327,7 @@ TEXT ·avx512Shift32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Z31
 	CMPQ CX, $64
 	JLT rest
@@ -411,7 +411,7 @@ TEXT ·avx512Shift64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Z31
 	CMPQ CX, $32
 	JLT rest
@@ -495,7 +495,7 @@ TEXT ·avx512Sub32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ a+24(FP), BX
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT rest
 
@@ -586,7 +586,7 @@ TEXT ·avx512Sub64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ a+24(FP), BX
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -677,7 +677,7 @@ TEXT ·avx512Mul32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ a+24(FP), BX
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT rest
 
@@ -768,7 +768,7 @@ TEXT ·avx512Mul64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ a+24(FP), BX
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -859,7 +859,7 @@ TEXT ·avx512Scale32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Z31
 	CMPQ CX, $64
 	JLT rest
@@ -943,7 +943,7 @@ TEXT ·avx512Scale64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Z31
 	CMPQ CX, $32
 	JLT rest
@@ -1027,7 +1027,7 @@ TEXT ·avx512Div32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ a+24(FP), BX
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT rest
 
@@ -1118,7 +1118,7 @@ TEXT ·avx512Div64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ a+24(FP), BX
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -1209,7 +1209,7 @@ TEXT ·avx512Inverse32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Z31
 	CMPQ CX, $64
 	JLT rest
@@ -1293,7 +1293,7 @@ TEXT ·avx512Inverse64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Z31
 	CMPQ CX, $32
 	JLT rest
@@ -1378,7 +1378,7 @@ TEXT ·avx512MulAdd32(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	MOVQ a+24(FP), BX
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT rest
 
@@ -1482,7 +1482,7 @@ TEXT ·avx512MulAdd64(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	MOVQ a+24(FP), BX
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -1586,7 +1586,7 @@ TEXT ·avx512ScaleAdd32(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Z31
 	CMPQ CX, $64
 	JLT rest
@@ -1683,7 +1683,7 @@ TEXT ·avx512ScaleAdd64(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Z31
 	CMPQ CX, $32
 	JLT rest
@@ -1779,7 +1779,7 @@ TEXT ·avx512Affine32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Z31
 	VBROADCASTSS 4(R8), Z30
 	CMPQ CX, $64
@@ -1864,7 +1864,7 @@ TEXT ·avx512Affine64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Z31
 	VBROADCASTSD 8(R8), Z30
 	CMPQ CX, $32
@@ -1949,7 +1949,7 @@ TEXT ·avx512Cubic32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Z31
 	VBROADCASTSS 4(R8), Z30
 	VBROADCASTSS 8(R8), Z29
@@ -2051,7 +2051,7 @@ TEXT ·avx512Cubic64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Z31
 	VBROADCASTSD 8(R8), Z30
 	VBROADCASTSD 16(R8), Z29
@@ -2154,7 +2154,7 @@ TEXT ·avx512Horner32(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Z31
 	VBROADCASTSS 4(R8), Z30
 	VBROADCASTSS 8(R8), Z29
@@ -2269,7 +2269,7 @@ TEXT ·avx512Horner64(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Z31
 	VBROADCASTSD 8(R8), Z30
 	VBROADCASTSD 16(R8), Z29
@@ -2383,7 +2383,7 @@ TEXT ·avx512Abs32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx512Abs32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Z31
 	CMPQ CX, $64
 	JLT rest
@@ -2471,7 +2471,7 @@ TEXT ·avx512Abs64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx512Abs64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Z31
 	CMPQ CX, $32
 	JLT rest
@@ -2560,7 +2560,7 @@ TEXT ·avx512AbsGrad32(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	LEAQ avx512AbsGrad32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Z31
 	VBROADCASTSS 16(R9), Z30
 	VBROADCASTSS 32(R9), Z29
@@ -2694,7 +2694,7 @@ TEXT ·avx512AbsGrad64(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	LEAQ avx512AbsGrad64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Z31
 	VBROADCASTSD 16(R9), Z30
 	VBROADCASTSD 32(R9), Z29
@@ -2829,7 +2829,7 @@ TEXT ·avx512IfPositive32(SB), 0, $0-49
 	MOVQ a+24(FP), BX
 	LEAQ avx512IfPositive32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Z31
 	CMPQ CX, $64
 	JLT rest
@@ -2944,7 +2944,7 @@ TEXT ·avx512IfPositive64(SB), 0, $0-49
 	MOVQ a+24(FP), BX
 	LEAQ avx512IfPositive64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Z31
 	CMPQ CX, $32
 	JLT rest
@@ -3056,7 +3056,7 @@ TEXT ·avx512Total32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
 	MOVQ x+8(FP), SI
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -3128,7 +3128,7 @@ TEXT ·avx512Total64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
 	MOVQ x+8(FP), SI
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -3203,7 +3203,7 @@ TEXT ·avx512Dot32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ grad+16(FP), DX
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -3291,7 +3291,7 @@ TEXT ·avx512Dot64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ grad+16(FP), DX
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -3382,7 +3382,7 @@ TEXT ·avx2Fill32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Y15
 	CMPQ CX, $32
 	JLT rest
@@ -3448,7 +3448,7 @@ TEXT ·avx2Fill64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Y15
 	CMPQ CX, $16
 	JLT rest
@@ -3515,7 +3515,7 @@ TEXT ·avx2Add32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ a+24(FP), BX
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -3604,7 +3604,7 @@ TEXT ·avx2Add64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ a+24(FP), BX
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 
@@ -3693,7 +3693,7 @@ TEXT ·avx2Shift32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Y15
 	CMPQ CX, $32
 	JLT rest
@@ -3774,7 +3774,7 @@ TEXT ·avx2Shift64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Y15
 	CMPQ CX, $16
 	JLT rest
@@ -3855,7 +3855,7 @@ TEXT ·avx2Sub32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ a+24(FP), BX
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -3944,7 +3944,7 @@ TEXT ·avx2Sub64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ a+24(FP), BX
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 
@@ -4033,7 +4033,7 @@ TEXT ·avx2Mul32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ a+24(FP), BX
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -4122,7 +4122,7 @@ TEXT ·avx2Mul64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ a+24(FP), BX
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 
@@ -4211,7 +4211,7 @@ TEXT ·avx2Scale32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Y15
 	CMPQ CX, $32
 	JLT rest
@@ -4292,7 +4292,7 @@ TEXT ·avx2Scale64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Y15
 	CMPQ CX, $16
 	JLT rest
@@ -4373,7 +4373,7 @@ TEXT ·avx2Div32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ a+24(FP), BX
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -4462,7 +4462,7 @@ TEXT ·avx2Div64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ a+24(FP), BX
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 
@@ -4551,7 +4551,7 @@ TEXT ·avx2Inverse32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Y15
 	CMPQ CX, $32
 	JLT rest
@@ -4632,7 +4632,7 @@ TEXT ·avx2Inverse64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Y15
 	CMPQ CX, $16
 	JLT rest
@@ -4714,7 +4714,7 @@ TEXT ·avx2MulAdd32(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	MOVQ a+24(FP), BX
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -4815,7 +4815,7 @@ TEXT ·avx2MulAdd64(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	MOVQ a+24(FP), BX
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 
@@ -4916,7 +4916,7 @@ TEXT ·avx2ScaleAdd32(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Y15
 	CMPQ CX, $32
 	JLT rest
@@ -5009,7 +5009,7 @@ TEXT ·avx2ScaleAdd64(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Y15
 	CMPQ CX, $16
 	JLT rest
@@ -5101,7 +5101,7 @@ TEXT ·avx2Affine32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Y15
 	VBROADCASTSS 4(R8), Y14
 	CMPQ CX, $32
@@ -5183,7 +5183,7 @@ TEXT ·avx2Affine64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Y15
 	VBROADCASTSD 8(R8), Y14
 	CMPQ CX, $16
@@ -5265,7 +5265,7 @@ TEXT ·avx2Cubic32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Y15
 	VBROADCASTSS 4(R8), Y14
 	VBROADCASTSS 8(R8), Y13
@@ -5364,7 +5364,7 @@ TEXT ·avx2Cubic64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Y15
 	VBROADCASTSD 8(R8), Y14
 	VBROADCASTSD 16(R8), Y13
@@ -5464,7 +5464,7 @@ TEXT ·avx2Horner32(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Y15
 	VBROADCASTSS 4(R8), Y14
 	VBROADCASTSS 8(R8), Y13
@@ -5575,7 +5575,7 @@ TEXT ·avx2Horner64(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Y15
 	VBROADCASTSD 8(R8), Y14
 	VBROADCASTSD 16(R8), Y13
@@ -5685,7 +5685,7 @@ TEXT ·avx2Abs32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx2Abs32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Y15
 	CMPQ CX, $32
 	JLT rest
@@ -5770,7 +5770,7 @@ TEXT ·avx2Abs64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx2Abs64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Y15
 	CMPQ CX, $16
 	JLT rest
@@ -5856,7 +5856,7 @@ TEXT ·avx2AbsGrad32(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	LEAQ avx2AbsGrad32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Y15
 	VBROADCASTSS 16(R9), Y14
 	VBROADCASTSS 32(R9), Y13
@@ -5986,7 +5986,7 @@ TEXT ·avx2AbsGrad64(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	LEAQ avx2AbsGrad64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Y15
 	VBROADCASTSD 16(R9), Y14
 	VBROADCASTSD 32(R9), Y13
@@ -6117,7 +6117,7 @@ TEXT ·avx2IfPositive32(SB), 0, $0-49
 	MOVQ a+24(FP), BX
 	LEAQ avx2IfPositive32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Y15
 	CMPQ CX, $32
 	JLT rest
@@ -6229,7 +6229,7 @@ TEXT ·avx2IfPositive64(SB), 0, $0-49
 	MOVQ a+24(FP), BX
 	LEAQ avx2IfPositive64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Y15
 	CMPQ CX, $16
 	JLT rest
@@ -6338,7 +6338,7 @@ TEXT ·avx2Total32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
 	MOVQ x+8(FP), SI
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 
@@ -6412,7 +6412,7 @@ TEXT ·avx2Total64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
 	MOVQ x+8(FP), SI
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 
@@ -6487,7 +6487,7 @@ TEXT ·avx2Dot32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ grad+16(FP), DX
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 
@@ -6578,7 +6578,7 @@ TEXT ·avx2Dot64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ grad+16(FP), DX
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 

@@ -26,109 +26,109 @@ func init() {
 }
 
 //go:noescape
-func neonFill32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonFill32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonFill64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonFill64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonAdd32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonAdd32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonAdd64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonAdd64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonShift32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonShift32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonShift64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonShift64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonSub32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonSub32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonSub64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonSub64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonMul32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonMul32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonMul64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonMul64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonScale32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonScale32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonScale64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonScale64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonDiv32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonDiv32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonDiv64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonDiv64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonInverse32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonInverse32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonInverse64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonInverse64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonMulAdd32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonMulAdd32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonMulAdd64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonMulAdd64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonScaleAdd32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonScaleAdd32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonScaleAdd64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonScaleAdd64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonAffine32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonAffine32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonAffine64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonAffine64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonCubic32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonCubic32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonCubic64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonCubic64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonHorner32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonHorner32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonHorner64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonHorner64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonAbs32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonAbs32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonAbs64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonAbs64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonAbsGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonAbsGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonAbsGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonAbsGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonIfPositive32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonIfPositive32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonIfPositive64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonIfPositive64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonTotal32(dst *float64, x, grad, a, params *float32, n int, reach Reach)
+func neonTotal32(dst *float64, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonTotal64(dst *float64, x, grad, a, params *float64, n int, reach Reach)
+func neonTotal64(dst *float64, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonDot32(dst *float64, x, grad, a, params *float32, n int, reach Reach)
+func neonDot32(dst *float64, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonDot64(dst *float64, x, grad, a, params *float64, n int, reach Reach)
+func neonDot64(dst *float64, x, grad, a, params *float64, n int, level CacheLevel)

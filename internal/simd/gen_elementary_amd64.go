@@ -20,73 +20,73 @@ func init() {
 }
 
 //go:noescape
-func avx512Exp32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Exp32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Exp64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Exp64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512ScaledExp32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512ScaledExp32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512ScaledExp64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512ScaledExp64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Log32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Log32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Log64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Log64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Sqrt32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Sqrt32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Sqrt64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Sqrt64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512NearSin32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512NearSin32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512NearSin64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512NearSin64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512NearCos32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512NearCos32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512NearCos64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512NearCos64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Exp32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Exp32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Exp64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Exp64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2ScaledExp32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2ScaledExp32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2ScaledExp64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2ScaledExp64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Log32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Log32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Log64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Log64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Sqrt32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Sqrt32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Sqrt64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Sqrt64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2NearSin32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2NearSin32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2NearSin64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2NearSin64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2NearCos32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2NearCos32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2NearCos64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2NearCos64(dst, x, grad, a, params *float64, n int, level CacheLevel)

@@ -9,7 +9,7 @@ TEXT ·avx512Exp32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx512Exp32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $128
@@ -468,7 +468,7 @@ TEXT ·avx512Exp64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx512Exp64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $64
@@ -1039,7 +1039,7 @@ TEXT ·avx512ScaledExp32(SB), 0, $704-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $128
 	JLT short
 
@@ -1776,7 +1776,7 @@ TEXT ·avx512ScaledExp64(SB), 0, $704-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT short
 
@@ -2614,7 +2614,7 @@ TEXT ·avx512Log32(SB), 0, $768-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $128
 	JLT short
 
@@ -3386,7 +3386,7 @@ TEXT ·avx512Log64(SB), 0, $768-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT short
 
@@ -4353,7 +4353,7 @@ TEXT ·avx512Sqrt32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
 	MOVQ x+8(FP), SI
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT rest
 
@@ -4435,7 +4435,7 @@ TEXT ·avx512Sqrt64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
 	MOVQ x+8(FP), SI
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -4520,7 +4520,7 @@ TEXT ·avx512NearSin32(SB), 0, $128-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $128
 	JLT short
 
@@ -5006,7 +5006,7 @@ TEXT ·avx512NearSin64(SB), 0, $2240-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT short
 
@@ -5910,7 +5910,7 @@ TEXT ·avx512NearCos32(SB), 0, $128-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $128
 	JLT short
 
@@ -6374,7 +6374,7 @@ TEXT ·avx512NearCos64(SB), 0, $2304-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT short
 
@@ -7226,7 +7226,7 @@ TEXT ·avx2Exp32(SB), 0, $64-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $32
@@ -7598,7 +7598,7 @@ TEXT ·avx2Exp64(SB), 0, $64-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $16
@@ -8056,7 +8056,7 @@ TEXT ·avx2ScaledExp32(SB), 0, $2272-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -8442,7 +8442,7 @@ TEXT ·avx2ScaledExp64(SB), 0, $2272-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 
@@ -8876,7 +8876,7 @@ TEXT ·avx2Log32(SB), 0, $224-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -9243,7 +9243,7 @@ TEXT ·avx2Log64(SB), 0, $224-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 
@@ -9706,7 +9706,7 @@ TEXT ·avx2Sqrt32(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
 	MOVQ x+8(FP), SI
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -9785,7 +9785,7 @@ TEXT ·avx2Sqrt64(SB), 0, $0-49
 	MOVQ dst+0(FP), DI
 	MOVQ x+8(FP), SI
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 
@@ -9867,7 +9867,7 @@ TEXT ·avx2NearSin32(SB), 0, $64-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -10106,7 +10106,7 @@ TEXT ·avx2NearSin64(SB), 0, $608-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 
@@ -10533,7 +10533,7 @@ TEXT ·avx2NearCos32(SB), 0, $64-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -10762,7 +10762,7 @@ TEXT ·avx2NearCos64(SB), 0, $640-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 

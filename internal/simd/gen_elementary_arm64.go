@@ -14,37 +14,37 @@ func init() {
 }
 
 //go:noescape
-func neonExp32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonExp32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonExp64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonExp64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonScaledExp32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonScaledExp32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonScaledExp64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonScaledExp64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonLog32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonLog32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonLog64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonLog64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonSqrt32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonSqrt32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonSqrt64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonSqrt64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonNearSin32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonNearSin32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonNearSin64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonNearSin64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonNearCos32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonNearCos32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonNearCos64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonNearCos64(dst, x, grad, a, params *float64, n int, level CacheLevel)

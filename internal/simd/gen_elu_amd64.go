@@ -16,49 +16,49 @@ func init() {
 }
 
 //go:noescape
-func avx512ELU32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512ELU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512ELU64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512ELU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512ELUGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512ELUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512ELUGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512ELUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512CELU32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512CELU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512CELU64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512CELU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512CELUGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512CELUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512CELUGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512CELUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2ELU32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2ELU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2ELU64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2ELU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2ELUGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2ELUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2ELUGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2ELUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2CELU32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2CELU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2CELU64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2CELU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2CELUGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2CELUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2CELUGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2CELUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)

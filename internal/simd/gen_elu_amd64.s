@@ -12,7 +12,7 @@ TEXT ·avx512ELU32(SB), 0, $192-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $128
 	JLT short
 
@@ -481,7 +481,7 @@ TEXT ·avx512ELU64(SB), 0, $192-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT short
 
@@ -1059,7 +1059,7 @@ TEXT ·avx512ELUGrad32(SB), 0, $192-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $128
 	JLT short
 
@@ -1577,7 +1577,7 @@ TEXT ·avx512ELUGrad64(SB), 0, $192-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT short
 
@@ -2202,7 +2202,7 @@ TEXT ·avx512CELU32(SB), 0, $256-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $128
 	JLT short
 
@@ -2679,7 +2679,7 @@ TEXT ·avx512CELU64(SB), 0, $256-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT short
 
@@ -3265,7 +3265,7 @@ TEXT ·avx512CELUGrad32(SB), 0, $704-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $128
 	JLT short
 
@@ -3826,7 +3826,7 @@ TEXT ·avx512CELUGrad64(SB), 0, $704-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT short
 
@@ -4492,7 +4492,7 @@ TEXT ·avx2ELU32(SB), 0, $0-49
 	MOVQ params+32(FP), R8
 	LEAQ avx2ELU32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -4719,7 +4719,7 @@ TEXT ·avx2ELU64(SB), 0, $0-49
 	MOVQ params+32(FP), R8
 	LEAQ avx2ELU64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 
@@ -5001,7 +5001,7 @@ TEXT ·avx2ELUGrad32(SB), 0, $0-49
 	MOVQ params+32(FP), R8
 	LEAQ avx2ELUGrad32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -5250,7 +5250,7 @@ TEXT ·avx2ELUGrad64(SB), 0, $0-49
 	MOVQ params+32(FP), R8
 	LEAQ avx2ELUGrad64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 
@@ -5554,7 +5554,7 @@ TEXT ·avx2CELU32(SB), 0, $96-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -5788,7 +5788,7 @@ TEXT ·avx2CELU64(SB), 0, $96-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 
@@ -6077,7 +6077,7 @@ TEXT ·avx2CELUGrad32(SB), 0, $224-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -6350,7 +6350,7 @@ TEXT ·avx2CELUGrad64(SB), 0, $224-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 

@@ -12,25 +12,25 @@ func init() {
 }
 
 //go:noescape
-func neonELU32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonELU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonELU64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonELU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonELUGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonELUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonELUGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonELUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonCELU32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonCELU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonCELU64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonCELU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonCELUGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonCELUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonCELUGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonCELUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)

@@ -16,49 +16,49 @@ func init() {
 }
 
 //go:noescape
-func avx512GELU32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512GELU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512GELU64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512GELU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512GELUGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512GELUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512GELUGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512GELUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512GELUTanh32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512GELUTanh32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512GELUTanh64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512GELUTanh64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512GELUTanhGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512GELUTanhGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512GELUTanhGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512GELUTanhGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2GELU32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2GELU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2GELU64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2GELU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2GELUGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2GELUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2GELUGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2GELUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2GELUTanh32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2GELUTanh32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2GELUTanh64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2GELUTanh64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2GELUTanhGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2GELUTanhGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2GELUTanhGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2GELUTanhGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)

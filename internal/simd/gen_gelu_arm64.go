@@ -12,25 +12,25 @@ func init() {
 }
 
 //go:noescape
-func neonGELU32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonGELU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonGELU64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonGELU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonGELUGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonGELUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonGELUGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonGELUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonGELUTanh32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonGELUTanh32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonGELUTanh64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonGELUTanh64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonGELUTanhGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonGELUTanhGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonGELUTanhGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonGELUTanhGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)

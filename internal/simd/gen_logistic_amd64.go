@@ -36,169 +36,169 @@ func init() {
 }
 
 //go:noescape
-func avx512Softplus32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Softplus32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Softplus64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Softplus64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512SoftplusGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512SoftplusGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512SoftplusGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512SoftplusGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512SoftplusBeta32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512SoftplusBeta32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512SoftplusBeta64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512SoftplusBeta64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512SoftplusBetaGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512SoftplusBetaGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512SoftplusBetaGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512SoftplusBetaGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512LogSigmoid32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512LogSigmoid32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512LogSigmoid64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512LogSigmoid64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512LogSigmoidGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512LogSigmoidGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512LogSigmoidGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512LogSigmoidGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Sigmoid32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Sigmoid32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Sigmoid64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Sigmoid64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512SigmoidGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512SigmoidGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512SigmoidGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512SigmoidGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512ScaledSigmoidGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512ScaledSigmoidGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512ScaledSigmoidGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512ScaledSigmoidGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Tanh32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Tanh32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Tanh64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Tanh64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512TanhGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512TanhGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512TanhGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512TanhGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Softsign32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Softsign32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Softsign64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Softsign64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512SoftsignGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512SoftsignGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512SoftsignGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512SoftsignGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512SoftsignGradGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512SoftsignGradGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512SoftsignGradGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512SoftsignGradGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Softplus32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Softplus32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Softplus64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Softplus64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2SoftplusGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2SoftplusGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2SoftplusGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2SoftplusGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2SoftplusBeta32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2SoftplusBeta32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2SoftplusBeta64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2SoftplusBeta64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2SoftplusBetaGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2SoftplusBetaGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2SoftplusBetaGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2SoftplusBetaGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2LogSigmoid32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2LogSigmoid32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2LogSigmoid64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2LogSigmoid64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2LogSigmoidGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2LogSigmoidGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2LogSigmoidGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2LogSigmoidGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Sigmoid32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Sigmoid32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Sigmoid64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Sigmoid64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2SigmoidGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2SigmoidGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2SigmoidGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2SigmoidGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2ScaledSigmoidGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2ScaledSigmoidGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2ScaledSigmoidGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2ScaledSigmoidGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Tanh32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Tanh32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Tanh64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Tanh64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2TanhGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2TanhGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2TanhGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2TanhGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Softsign32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Softsign32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Softsign64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Softsign64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2SoftsignGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2SoftsignGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2SoftsignGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2SoftsignGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2SoftsignGradGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2SoftsignGradGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2SoftsignGradGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2SoftsignGradGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)

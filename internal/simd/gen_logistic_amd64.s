@@ -12,7 +12,7 @@ TEXT ·avx512Softplus32(SB), 0, $2304-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Z31
 	VBROADCASTSS 16(R9), Z30
 	VBROADCASTSS 32(R9), Z29
@@ -752,7 +752,7 @@ TEXT ·avx512Softplus64(SB), 0, $1408-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT short
 
@@ -1949,7 +1949,7 @@ TEXT ·avx512SoftplusGrad32(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	LEAQ avx512SoftplusGrad32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $128
@@ -2517,7 +2517,7 @@ TEXT ·avx512SoftplusGrad64(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	LEAQ avx512SoftplusGrad64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $64
@@ -3195,7 +3195,7 @@ TEXT ·avx512SoftplusBeta32(SB), 0, $1408-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $128
 	JLT short
 
@@ -4189,7 +4189,7 @@ TEXT ·avx512SoftplusBeta64(SB), 0, $1408-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT short
 
@@ -5485,7 +5485,7 @@ TEXT ·avx512SoftplusBetaGrad32(SB), 0, $1728-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $128
 	JLT short
 
@@ -6224,7 +6224,7 @@ TEXT ·avx512SoftplusBetaGrad64(SB), 0, $1728-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT short
 
@@ -7070,7 +7070,7 @@ TEXT ·avx512LogSigmoid32(SB), 0, $2304-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Z31
 	VBROADCASTSS 16(R9), Z30
 	VBROADCASTSS 32(R9), Z29
@@ -7819,7 +7819,7 @@ TEXT ·avx512LogSigmoid64(SB), 0, $1920-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT short
 
@@ -9052,7 +9052,7 @@ TEXT ·avx512LogSigmoidGrad32(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	LEAQ avx512LogSigmoidGrad32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $128
@@ -9606,7 +9606,7 @@ TEXT ·avx512LogSigmoidGrad64(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	LEAQ avx512LogSigmoidGrad64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $64
@@ -10267,7 +10267,7 @@ TEXT ·avx512Sigmoid32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx512Sigmoid32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $128
@@ -10744,7 +10744,7 @@ TEXT ·avx512Sigmoid64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx512Sigmoid64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $64
@@ -11332,7 +11332,7 @@ TEXT ·avx512SigmoidGrad32(SB), 0, $128-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $128
@@ -11858,7 +11858,7 @@ TEXT ·avx512SigmoidGrad64(SB), 0, $128-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $64
@@ -12439,7 +12439,7 @@ TEXT ·avx512ScaledSigmoidGrad32(SB), 0, $896-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $128
 	JLT short
 
@@ -13281,7 +13281,7 @@ TEXT ·avx512ScaledSigmoidGrad64(SB), 0, $896-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT short
 
@@ -14223,7 +14223,7 @@ TEXT ·avx512Tanh32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx512Tanh32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $128
 	JLT short
 
@@ -14693,7 +14693,7 @@ TEXT ·avx512Tanh64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx512Tanh64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT short
 
@@ -15274,7 +15274,7 @@ TEXT ·avx512TanhGrad32(SB), 0, $128-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $128
@@ -15826,7 +15826,7 @@ TEXT ·avx512TanhGrad64(SB), 0, $128-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $64
@@ -16429,7 +16429,7 @@ TEXT ·avx512Softsign32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx512Softsign32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Z31
 	VBROADCASTSS 16(R9), Z30
 	VBROADCASTSS 32(R9), Z29
@@ -16546,7 +16546,7 @@ TEXT ·avx512Softsign64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx512Softsign64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Z31
 	VBROADCASTSD 16(R9), Z30
 	VBROADCASTSD 32(R9), Z29
@@ -16664,7 +16664,7 @@ TEXT ·avx512SoftsignGrad32(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	LEAQ avx512SoftsignGrad32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Z31
 	VBROADCASTSS 16(R9), Z30
 	CMPQ CX, $64
@@ -16788,7 +16788,7 @@ TEXT ·avx512SoftsignGrad64(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	LEAQ avx512SoftsignGrad64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Z31
 	VBROADCASTSD 16(R9), Z30
 	CMPQ CX, $32
@@ -16912,7 +16912,7 @@ TEXT ·avx512SoftsignGradGrad32(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	LEAQ avx512SoftsignGradGrad32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Z31
 	VBROADCASTSS 16(R9), Z30
 	VBROADCASTSS 32(R9), Z29
@@ -17084,7 +17084,7 @@ TEXT ·avx512SoftsignGradGrad64(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	LEAQ avx512SoftsignGradGrad64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Z31
 	VBROADCASTSD 16(R9), Z30
 	VBROADCASTSD 32(R9), Z29
@@ -17258,7 +17258,7 @@ TEXT ·avx2Softplus32(SB), 0, $2240-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT rest
 	MOVQ $256, R11
@@ -18215,7 +18215,7 @@ TEXT ·avx2Softplus64(SB), 0, $4416-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 
@@ -18847,7 +18847,7 @@ TEXT ·avx2SoftplusGrad32(SB), 0, $192-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $32
@@ -19304,7 +19304,7 @@ TEXT ·avx2SoftplusGrad64(SB), 0, $192-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $16
@@ -19845,7 +19845,7 @@ TEXT ·avx2SoftplusBeta32(SB), 0, $4416-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -20365,7 +20365,7 @@ TEXT ·avx2SoftplusBeta64(SB), 0, $4416-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 
@@ -21036,7 +21036,7 @@ TEXT ·avx2SoftplusBetaGrad32(SB), 0, $480-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -21379,7 +21379,7 @@ TEXT ·avx2SoftplusBetaGrad64(SB), 0, $480-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 
@@ -21775,7 +21775,7 @@ TEXT ·avx2LogSigmoid32(SB), 0, $2240-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT rest
 	MOVQ $256, R11
@@ -22753,7 +22753,7 @@ TEXT ·avx2LogSigmoid64(SB), 0, $5504-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 
@@ -23405,7 +23405,7 @@ TEXT ·avx2LogSigmoidGrad32(SB), 0, $64-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $32
@@ -23847,7 +23847,7 @@ TEXT ·avx2LogSigmoidGrad64(SB), 0, $64-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $16
@@ -24370,7 +24370,7 @@ TEXT ·avx2Sigmoid32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx2Sigmoid32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $32
@@ -24744,7 +24744,7 @@ TEXT ·avx2Sigmoid64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx2Sigmoid64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $16
@@ -25205,7 +25205,7 @@ TEXT ·avx2SigmoidGrad32(SB), 0, $64-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $32
@@ -25612,7 +25612,7 @@ TEXT ·avx2SigmoidGrad64(SB), 0, $64-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $16
@@ -26062,7 +26062,7 @@ TEXT ·avx2ScaledSigmoidGrad32(SB), 0, $2272-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -26490,7 +26490,7 @@ TEXT ·avx2ScaledSigmoidGrad64(SB), 0, $2272-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 
@@ -26965,7 +26965,7 @@ TEXT ·avx2Tanh32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx2Tanh32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -27193,7 +27193,7 @@ TEXT ·avx2Tanh64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx2Tanh64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 
@@ -27478,7 +27478,7 @@ TEXT ·avx2TanhGrad32(SB), 0, $64-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $32
@@ -27903,7 +27903,7 @@ TEXT ·avx2TanhGrad64(SB), 0, $64-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $16
@@ -28367,7 +28367,7 @@ TEXT ·avx2Softsign32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx2Softsign32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Y15
 	VBROADCASTSS 16(R9), Y14
 	VBROADCASTSS 32(R9), Y13
@@ -28481,7 +28481,7 @@ TEXT ·avx2Softsign64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx2Softsign64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Y15
 	VBROADCASTSD 16(R9), Y14
 	VBROADCASTSD 32(R9), Y13
@@ -28596,7 +28596,7 @@ TEXT ·avx2SoftsignGrad32(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	LEAQ avx2SoftsignGrad32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Y15
 	VBROADCASTSS 16(R9), Y14
 	CMPQ CX, $32
@@ -28716,7 +28716,7 @@ TEXT ·avx2SoftsignGrad64(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	LEAQ avx2SoftsignGrad64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Y15
 	VBROADCASTSD 16(R9), Y14
 	CMPQ CX, $16
@@ -28838,7 +28838,7 @@ TEXT ·avx2SoftsignGradGrad32(SB), 0, $320-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Y15
 	VBROADCASTSS 16(R9), Y14
 	VBROADCASTSS 32(R9), Y13
@@ -29026,7 +29026,7 @@ TEXT ·avx2SoftsignGradGrad64(SB), 0, $320-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Y15
 	VBROADCASTSD 16(R9), Y14
 	VBROADCASTSD 32(R9), Y13

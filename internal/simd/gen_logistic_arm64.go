@@ -22,85 +22,85 @@ func init() {
 }
 
 //go:noescape
-func neonSoftplus32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonSoftplus32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonSoftplus64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonSoftplus64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonSoftplusGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonSoftplusGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonSoftplusGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonSoftplusGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonSoftplusBeta32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonSoftplusBeta32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonSoftplusBeta64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonSoftplusBeta64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonSoftplusBetaGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonSoftplusBetaGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonSoftplusBetaGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonSoftplusBetaGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonLogSigmoid32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonLogSigmoid32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonLogSigmoid64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonLogSigmoid64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonLogSigmoidGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonLogSigmoidGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonLogSigmoidGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonLogSigmoidGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonSigmoid32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonSigmoid32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonSigmoid64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonSigmoid64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonSigmoidGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonSigmoidGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonSigmoidGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonSigmoidGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonScaledSigmoidGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonScaledSigmoidGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonScaledSigmoidGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonScaledSigmoidGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonTanh32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonTanh32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonTanh64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonTanh64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonTanhGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonTanhGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonTanhGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonTanhGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonSoftsign32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonSoftsign32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonSoftsign64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonSoftsign64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonSoftsignGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonSoftsignGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonSoftsignGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonSoftsignGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonSoftsignGradGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonSoftsignGradGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonSoftsignGradGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonSoftsignGradGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)

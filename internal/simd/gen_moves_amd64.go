@@ -28,10 +28,10 @@ func avx512transposeBlocks32(dst, src *float32, dstPitch, srcPitch, dstStride, s
 func avx512transposeBlocks64(dst, src *float64, dstPitch, srcPitch, dstStride, srcStride, blocks int)
 
 //go:noescape
-func avx512selectBlocks32(dst, x *float32, grad *byte, a, params *float32, n int, reach Reach)
+func avx512selectBlocks32(dst, x *float32, grad *byte, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512selectBlocks64(dst, x *float64, grad *byte, a, params *float64, n int, reach Reach)
+func avx512selectBlocks64(dst, x *float64, grad *byte, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
 func avx512transposeTallBlocks32(dst, src *float32, dstPitch, srcPitch int, inner, outer sweep)
@@ -52,10 +52,10 @@ func avx2transposeBlocks32(dst, src *float32, dstPitch, srcPitch, dstStride, src
 func avx2transposeBlocks64(dst, src *float64, dstPitch, srcPitch, dstStride, srcStride, blocks int)
 
 //go:noescape
-func avx2selectBlocks32(dst, x *float32, grad *byte, a, params *float32, n int, reach Reach)
+func avx2selectBlocks32(dst, x *float32, grad *byte, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2selectBlocks64(dst, x *float64, grad *byte, a, params *float64, n int, reach Reach)
+func avx2selectBlocks64(dst, x *float64, grad *byte, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
 func avx2transposeTallBlocks32(dst, src *float32, dstPitch, srcPitch int, inner, outer sweep)

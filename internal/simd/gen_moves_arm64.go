@@ -23,7 +23,7 @@ func neontransposeBlocks32(dst, src *float32, dstPitch, srcPitch, dstStride, src
 func neontransposeBlocks64(dst, src *float64, dstPitch, srcPitch, dstStride, srcStride, blocks int)
 
 //go:noescape
-func neonselectBlocks32(dst, x *float32, grad *byte, a, params *float32, n int, reach Reach)
+func neonselectBlocks32(dst, x *float32, grad *byte, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonselectBlocks64(dst, x *float64, grad *byte, a, params *float64, n int, reach Reach)
+func neonselectBlocks64(dst, x *float64, grad *byte, a, params *float64, n int, level CacheLevel)

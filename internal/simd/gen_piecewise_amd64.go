@@ -44,217 +44,217 @@ func init() {
 }
 
 //go:noescape
-func avx512Leaky32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Leaky32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Leaky64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Leaky64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512LeakyGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512LeakyGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512LeakyGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512LeakyGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512LeakyEach32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512LeakyEach32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512LeakyEach64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512LeakyEach64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512LeakyGradEach32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512LeakyGradEach32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512LeakyGradEach64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512LeakyGradEach64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512SlopeSum32(dst *float64, x, grad, a, params *float32, n int, reach Reach)
+func avx512SlopeSum32(dst *float64, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512SlopeSum64(dst *float64, x, grad, a, params *float64, n int, reach Reach)
+func avx512SlopeSum64(dst *float64, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Threshold32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Threshold32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Threshold64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Threshold64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512ThresholdTo32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512ThresholdTo32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512ThresholdTo64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512ThresholdTo64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512ThresholdGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512ThresholdGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512ThresholdGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512ThresholdGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Outside32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Outside32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Outside64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Outside64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512SoftShrink32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512SoftShrink32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512SoftShrink64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512SoftShrink64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Clamp32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Clamp32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Clamp64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Clamp64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Window32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Window32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Window64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Window64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512ScaledWindow32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512ScaledWindow32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512ScaledWindow64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512ScaledWindow64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Round32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Round32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Round64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Round64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Floor32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Floor32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Floor64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Floor64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512HardSigmoid32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512HardSigmoid32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512HardSigmoid64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512HardSigmoid64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512HardSwish32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512HardSwish32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512HardSwish64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512HardSwish64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512HardSwishGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512HardSwishGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512HardSwishGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512HardSwishGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Leaky32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Leaky32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Leaky64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Leaky64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2LeakyGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2LeakyGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2LeakyGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2LeakyGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2LeakyEach32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2LeakyEach32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2LeakyEach64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2LeakyEach64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2LeakyGradEach32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2LeakyGradEach32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2LeakyGradEach64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2LeakyGradEach64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2SlopeSum32(dst *float64, x, grad, a, params *float32, n int, reach Reach)
+func avx2SlopeSum32(dst *float64, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2SlopeSum64(dst *float64, x, grad, a, params *float64, n int, reach Reach)
+func avx2SlopeSum64(dst *float64, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Threshold32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Threshold32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Threshold64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Threshold64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2ThresholdTo32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2ThresholdTo32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2ThresholdTo64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2ThresholdTo64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2ThresholdGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2ThresholdGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2ThresholdGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2ThresholdGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Outside32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Outside32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Outside64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Outside64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2SoftShrink32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2SoftShrink32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2SoftShrink64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2SoftShrink64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Clamp32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Clamp32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Clamp64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Clamp64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Window32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Window32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Window64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Window64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2ScaledWindow32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2ScaledWindow32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2ScaledWindow64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2ScaledWindow64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Round32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Round32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Round64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Round64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Floor32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Floor32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Floor64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Floor64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2HardSigmoid32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2HardSigmoid32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2HardSigmoid64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2HardSigmoid64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2HardSwish32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2HardSwish32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2HardSwish64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2HardSwish64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2HardSwishGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2HardSwishGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2HardSwishGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2HardSwishGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)

@@ -10,7 +10,7 @@ TEXT ·avx512Leaky32(SB), 0, $0-49
 	MOVQ params+32(FP), R8
 	LEAQ avx512Leaky32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Z31
 	VBROADCASTSS 0(R8), Z30
 	CMPQ CX, $64
@@ -110,7 +110,7 @@ TEXT ·avx512Leaky64(SB), 0, $0-49
 	MOVQ params+32(FP), R8
 	LEAQ avx512Leaky64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Z31
 	VBROADCASTSD 0(R8), Z30
 	CMPQ CX, $32
@@ -211,7 +211,7 @@ TEXT ·avx512LeakyGrad32(SB), 0, $0-49
 	MOVQ params+32(FP), R8
 	LEAQ avx512LeakyGrad32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Z31
 	VBROADCASTSS 0(R8), Z30
 	CMPQ CX, $64
@@ -324,7 +324,7 @@ TEXT ·avx512LeakyGrad64(SB), 0, $0-49
 	MOVQ params+32(FP), R8
 	LEAQ avx512LeakyGrad64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Z31
 	VBROADCASTSD 0(R8), Z30
 	CMPQ CX, $32
@@ -436,7 +436,7 @@ TEXT ·avx512LeakyEach32(SB), 0, $0-49
 	MOVQ a+24(FP), BX
 	LEAQ avx512LeakyEach32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Z31
 	CMPQ CX, $64
 	JLT rest
@@ -543,7 +543,7 @@ TEXT ·avx512LeakyEach64(SB), 0, $0-49
 	MOVQ a+24(FP), BX
 	LEAQ avx512LeakyEach64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Z31
 	CMPQ CX, $32
 	JLT rest
@@ -651,7 +651,7 @@ TEXT ·avx512LeakyGradEach32(SB), 0, $0-49
 	MOVQ a+24(FP), BX
 	LEAQ avx512LeakyGradEach32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Z31
 	CMPQ CX, $64
 	JLT rest
@@ -771,7 +771,7 @@ TEXT ·avx512LeakyGradEach64(SB), 0, $0-49
 	MOVQ a+24(FP), BX
 	LEAQ avx512LeakyGradEach64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Z31
 	CMPQ CX, $32
 	JLT rest
@@ -890,7 +890,7 @@ TEXT ·avx512SlopeSum32(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	LEAQ avx512SlopeSum32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Z31
 	CMPQ CX, $32
 	JLT rest
@@ -994,7 +994,7 @@ TEXT ·avx512SlopeSum64(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	LEAQ avx512SlopeSum64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Z31
 	CMPQ CX, $32
 	JLT rest
@@ -1101,7 +1101,7 @@ TEXT ·avx512Threshold32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Z31
 	CMPQ CX, $64
 	JLT rest
@@ -1190,7 +1190,7 @@ TEXT ·avx512Threshold64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Z31
 	CMPQ CX, $32
 	JLT rest
@@ -1279,7 +1279,7 @@ TEXT ·avx512ThresholdTo32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Z31
 	VBROADCASTSS 4(R8), Z30
 	CMPQ CX, $64
@@ -1369,7 +1369,7 @@ TEXT ·avx512ThresholdTo64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Z31
 	VBROADCASTSD 8(R8), Z30
 	CMPQ CX, $32
@@ -1460,7 +1460,7 @@ TEXT ·avx512ThresholdGrad32(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Z31
 	CMPQ CX, $64
 	JLT rest
@@ -1563,7 +1563,7 @@ TEXT ·avx512ThresholdGrad64(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Z31
 	CMPQ CX, $32
 	JLT rest
@@ -1667,7 +1667,7 @@ TEXT ·avx512Outside32(SB), 0, $0-49
 	MOVQ params+32(FP), R8
 	LEAQ avx512Outside32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Z31
 	VBROADCASTSS 0(R8), Z30
 	CMPQ CX, $64
@@ -1781,7 +1781,7 @@ TEXT ·avx512Outside64(SB), 0, $0-49
 	MOVQ params+32(FP), R8
 	LEAQ avx512Outside64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Z31
 	VBROADCASTSD 0(R8), Z30
 	CMPQ CX, $32
@@ -1894,7 +1894,7 @@ TEXT ·avx512SoftShrink32(SB), 0, $0-49
 	MOVQ params+32(FP), R8
 	LEAQ avx512SoftShrink32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Z31
 	VBROADCASTSS 0(R8), Z30
 	CMPQ CX, $64
@@ -2015,7 +2015,7 @@ TEXT ·avx512SoftShrink64(SB), 0, $0-49
 	MOVQ params+32(FP), R8
 	LEAQ avx512SoftShrink64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Z31
 	VBROADCASTSD 0(R8), Z30
 	CMPQ CX, $32
@@ -2135,7 +2135,7 @@ TEXT ·avx512Clamp32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Z31
 	VBROADCASTSS 4(R8), Z30
 	CMPQ CX, $64
@@ -2230,7 +2230,7 @@ TEXT ·avx512Clamp64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Z31
 	VBROADCASTSD 8(R8), Z30
 	CMPQ CX, $32
@@ -2326,7 +2326,7 @@ TEXT ·avx512Window32(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 4(R8), Z31
 	VBROADCASTSS 0(R8), Z30
 	CMPQ CX, $64
@@ -2439,7 +2439,7 @@ TEXT ·avx512Window64(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 8(R8), Z31
 	VBROADCASTSD 0(R8), Z30
 	CMPQ CX, $32
@@ -2552,7 +2552,7 @@ TEXT ·avx512ScaledWindow32(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 4(R8), Z31
 	VBROADCASTSS 8(R8), Z30
 	VBROADCASTSS 0(R8), Z29
@@ -2671,7 +2671,7 @@ TEXT ·avx512ScaledWindow64(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 8(R8), Z31
 	VBROADCASTSD 16(R8), Z30
 	VBROADCASTSD 0(R8), Z29
@@ -2789,7 +2789,7 @@ TEXT ·avx512Round32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx512Round32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Z31
 	VBROADCASTSS 16(R9), Z30
 	CMPQ CX, $64
@@ -2910,7 +2910,7 @@ TEXT ·avx512Round64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx512Round64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Z31
 	VBROADCASTSD 16(R9), Z30
 	CMPQ CX, $32
@@ -3031,7 +3031,7 @@ TEXT ·avx512Floor32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx512Floor32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Z31
 	VBROADCASTSS 16(R9), Z30
 	VBROADCASTSS 32(R9), Z29
@@ -3170,7 +3170,7 @@ TEXT ·avx512Floor64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx512Floor64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Z31
 	VBROADCASTSD 16(R9), Z30
 	VBROADCASTSD 32(R9), Z29
@@ -3310,7 +3310,7 @@ TEXT ·avx512HardSigmoid32(SB), 0, $0-49
 	MOVQ params+32(FP), R8
 	LEAQ avx512HardSigmoid32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Z31
 	VBROADCASTSS 4(R8), Z30
 	VBROADCASTSS 0(R9), Z29
@@ -3419,7 +3419,7 @@ TEXT ·avx512HardSigmoid64(SB), 0, $0-49
 	MOVQ params+32(FP), R8
 	LEAQ avx512HardSigmoid64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Z31
 	VBROADCASTSD 8(R8), Z30
 	VBROADCASTSD 0(R9), Z29
@@ -3527,7 +3527,7 @@ TEXT ·avx512HardSwish32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx512HardSwish32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Z31
 	VBROADCASTSS 16(R9), Z30
 	VBROADCASTSS 32(R9), Z29
@@ -3644,7 +3644,7 @@ TEXT ·avx512HardSwish64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx512HardSwish64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Z31
 	VBROADCASTSD 16(R9), Z30
 	VBROADCASTSD 32(R9), Z29
@@ -3762,7 +3762,7 @@ TEXT ·avx512HardSwishGrad32(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	LEAQ avx512HardSwishGrad32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Z31
 	VBROADCASTSS 16(R9), Z30
 	VBROADCASTSS 32(R9), Z29
@@ -3910,7 +3910,7 @@ TEXT ·avx512HardSwishGrad64(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	LEAQ avx512HardSwishGrad64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Z31
 	VBROADCASTSD 16(R9), Z30
 	VBROADCASTSD 32(R9), Z29
@@ -4058,7 +4058,7 @@ TEXT ·avx2Leaky32(SB), 0, $0-49
 	MOVQ params+32(FP), R8
 	LEAQ avx2Leaky32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Y15
 	VBROADCASTSS 0(R8), Y14
 	CMPQ CX, $32
@@ -4155,7 +4155,7 @@ TEXT ·avx2Leaky64(SB), 0, $0-49
 	MOVQ params+32(FP), R8
 	LEAQ avx2Leaky64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Y15
 	VBROADCASTSD 0(R8), Y14
 	CMPQ CX, $16
@@ -4253,7 +4253,7 @@ TEXT ·avx2LeakyGrad32(SB), 0, $0-49
 	MOVQ params+32(FP), R8
 	LEAQ avx2LeakyGrad32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Y15
 	VBROADCASTSS 0(R8), Y14
 	CMPQ CX, $32
@@ -4362,7 +4362,7 @@ TEXT ·avx2LeakyGrad64(SB), 0, $0-49
 	MOVQ params+32(FP), R8
 	LEAQ avx2LeakyGrad64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Y15
 	VBROADCASTSD 0(R8), Y14
 	CMPQ CX, $16
@@ -4470,7 +4470,7 @@ TEXT ·avx2LeakyEach32(SB), 0, $0-49
 	MOVQ a+24(FP), BX
 	LEAQ avx2LeakyEach32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Y15
 	CMPQ CX, $32
 	JLT rest
@@ -4575,7 +4575,7 @@ TEXT ·avx2LeakyEach64(SB), 0, $0-49
 	MOVQ a+24(FP), BX
 	LEAQ avx2LeakyEach64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Y15
 	CMPQ CX, $16
 	JLT rest
@@ -4681,7 +4681,7 @@ TEXT ·avx2LeakyGradEach32(SB), 0, $0-49
 	MOVQ a+24(FP), BX
 	LEAQ avx2LeakyGradEach32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Y15
 	CMPQ CX, $32
 	JLT rest
@@ -4798,7 +4798,7 @@ TEXT ·avx2LeakyGradEach64(SB), 0, $0-49
 	MOVQ a+24(FP), BX
 	LEAQ avx2LeakyGradEach64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Y15
 	CMPQ CX, $16
 	JLT rest
@@ -4914,7 +4914,7 @@ TEXT ·avx2SlopeSum32(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	LEAQ avx2SlopeSum32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Y15
 	CMPQ CX, $16
 	JLT rest
@@ -5021,7 +5021,7 @@ TEXT ·avx2SlopeSum64(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	LEAQ avx2SlopeSum64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Y15
 	CMPQ CX, $16
 	JLT rest
@@ -5127,7 +5127,7 @@ TEXT ·avx2Threshold32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Y15
 	CMPQ CX, $32
 	JLT rest
@@ -5213,7 +5213,7 @@ TEXT ·avx2Threshold64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Y15
 	CMPQ CX, $16
 	JLT rest
@@ -5299,7 +5299,7 @@ TEXT ·avx2ThresholdTo32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Y15
 	VBROADCASTSS 4(R8), Y14
 	CMPQ CX, $32
@@ -5386,7 +5386,7 @@ TEXT ·avx2ThresholdTo64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Y15
 	VBROADCASTSD 8(R8), Y14
 	CMPQ CX, $16
@@ -5474,7 +5474,7 @@ TEXT ·avx2ThresholdGrad32(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Y15
 	CMPQ CX, $32
 	JLT rest
@@ -5572,7 +5572,7 @@ TEXT ·avx2ThresholdGrad64(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Y15
 	CMPQ CX, $16
 	JLT rest
@@ -5671,7 +5671,7 @@ TEXT ·avx2Outside32(SB), 0, $0-49
 	MOVQ params+32(FP), R8
 	LEAQ avx2Outside32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Y15
 	VBROADCASTSS 0(R8), Y14
 	CMPQ CX, $32
@@ -5780,7 +5780,7 @@ TEXT ·avx2Outside64(SB), 0, $0-49
 	MOVQ params+32(FP), R8
 	LEAQ avx2Outside64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Y15
 	VBROADCASTSD 0(R8), Y14
 	CMPQ CX, $16
@@ -5888,7 +5888,7 @@ TEXT ·avx2SoftShrink32(SB), 0, $0-49
 	MOVQ params+32(FP), R8
 	LEAQ avx2SoftShrink32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Y15
 	VBROADCASTSS 0(R8), Y14
 	CMPQ CX, $32
@@ -6002,7 +6002,7 @@ TEXT ·avx2SoftShrink64(SB), 0, $0-49
 	MOVQ params+32(FP), R8
 	LEAQ avx2SoftShrink64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Y15
 	VBROADCASTSD 0(R8), Y14
 	CMPQ CX, $16
@@ -6115,7 +6115,7 @@ TEXT ·avx2Clamp32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Y15
 	VBROADCASTSS 4(R8), Y14
 	CMPQ CX, $32
@@ -6207,7 +6207,7 @@ TEXT ·avx2Clamp64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Y15
 	VBROADCASTSD 8(R8), Y14
 	CMPQ CX, $16
@@ -6300,7 +6300,7 @@ TEXT ·avx2Window32(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 4(R8), Y15
 	VBROADCASTSS 0(R8), Y14
 	CMPQ CX, $32
@@ -6409,7 +6409,7 @@ TEXT ·avx2Window64(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 8(R8), Y15
 	VBROADCASTSD 0(R8), Y14
 	CMPQ CX, $16
@@ -6518,7 +6518,7 @@ TEXT ·avx2ScaledWindow32(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 4(R8), Y15
 	VBROADCASTSS 8(R8), Y14
 	VBROADCASTSS 0(R8), Y13
@@ -6633,7 +6633,7 @@ TEXT ·avx2ScaledWindow64(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	MOVQ params+32(FP), R8
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 8(R8), Y15
 	VBROADCASTSD 16(R8), Y14
 	VBROADCASTSD 0(R8), Y13
@@ -6747,7 +6747,7 @@ TEXT ·avx2Round32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx2Round32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Y15
 	VBROADCASTSS 16(R9), Y14
 	CMPQ CX, $32
@@ -6867,7 +6867,7 @@ TEXT ·avx2Round64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx2Round64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Y15
 	VBROADCASTSD 16(R9), Y14
 	CMPQ CX, $16
@@ -6987,7 +6987,7 @@ TEXT ·avx2Floor32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx2Floor32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Y15
 	VBROADCASTSS 16(R9), Y14
 	VBROADCASTSS 32(R9), Y13
@@ -7126,7 +7126,7 @@ TEXT ·avx2Floor64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx2Floor64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Y15
 	VBROADCASTSD 16(R9), Y14
 	VBROADCASTSD 32(R9), Y13
@@ -7266,7 +7266,7 @@ TEXT ·avx2HardSigmoid32(SB), 0, $0-49
 	MOVQ params+32(FP), R8
 	LEAQ avx2HardSigmoid32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R8), Y15
 	VBROADCASTSS 4(R8), Y14
 	VBROADCASTSS 0(R9), Y13
@@ -7372,7 +7372,7 @@ TEXT ·avx2HardSigmoid64(SB), 0, $0-49
 	MOVQ params+32(FP), R8
 	LEAQ avx2HardSigmoid64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R8), Y15
 	VBROADCASTSD 8(R8), Y14
 	VBROADCASTSD 0(R9), Y13
@@ -7477,7 +7477,7 @@ TEXT ·avx2HardSwish32(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx2HardSwish32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSS 0(R9), Y15
 	VBROADCASTSS 16(R9), Y14
 	VBROADCASTSS 32(R9), Y13
@@ -7591,7 +7591,7 @@ TEXT ·avx2HardSwish64(SB), 0, $0-49
 	MOVQ x+8(FP), SI
 	LEAQ avx2HardSwish64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	VBROADCASTSD 0(R9), Y15
 	VBROADCASTSD 16(R9), Y14
 	VBROADCASTSD 32(R9), Y13
@@ -7706,7 +7706,7 @@ TEXT ·avx2HardSwishGrad32(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	LEAQ avx2HardSwishGrad32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -7850,7 +7850,7 @@ TEXT ·avx2HardSwishGrad64(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	LEAQ avx2HardSwishGrad64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 

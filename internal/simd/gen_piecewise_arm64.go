@@ -26,109 +26,109 @@ func init() {
 }
 
 //go:noescape
-func neonLeaky32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonLeaky32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonLeaky64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonLeaky64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonLeakyGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonLeakyGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonLeakyGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonLeakyGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonLeakyEach32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonLeakyEach32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonLeakyEach64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonLeakyEach64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonLeakyGradEach32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonLeakyGradEach32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonLeakyGradEach64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonLeakyGradEach64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonSlopeSum32(dst *float64, x, grad, a, params *float32, n int, reach Reach)
+func neonSlopeSum32(dst *float64, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonSlopeSum64(dst *float64, x, grad, a, params *float64, n int, reach Reach)
+func neonSlopeSum64(dst *float64, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonThreshold32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonThreshold32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonThreshold64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonThreshold64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonThresholdTo32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonThresholdTo32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonThresholdTo64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonThresholdTo64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonThresholdGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonThresholdGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonThresholdGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonThresholdGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonOutside32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonOutside32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonOutside64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonOutside64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonSoftShrink32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonSoftShrink32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonSoftShrink64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonSoftShrink64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonClamp32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonClamp32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonClamp64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonClamp64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonWindow32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonWindow32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonWindow64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonWindow64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonScaledWindow32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonScaledWindow32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonScaledWindow64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonScaledWindow64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonRound32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonRound32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonRound64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonRound64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonFloor32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonFloor32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonFloor64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonFloor64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonHardSigmoid32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonHardSigmoid32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonHardSigmoid64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonHardSigmoid64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonHardSwish32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonHardSwish32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonHardSwish64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonHardSwish64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonHardSwishGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonHardSwishGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonHardSwishGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonHardSwishGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)

@@ -300,16 +300,16 @@ func avx512OverlappedLogSoftmax_along32(dst, x, grad, a, fresh *float32, rows, l
 func avx512OverlappedLogSoftmax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
-func avx512ShortSoftmax32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512ShortSoftmax32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512ShortSoftmax64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512ShortSoftmax64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512ShortLogSoftmax32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512ShortLogSoftmax32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512ShortLogSoftmax64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512ShortLogSoftmax64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
 func avx512UpdateBegin_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
@@ -564,16 +564,16 @@ func avx2OverlappedLogSoftmax_along32(dst, x, grad, a, fresh *float32, rows, len
 func avx2OverlappedLogSoftmax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
-func avx2ShortSoftmax32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2ShortSoftmax32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2ShortSoftmax64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2ShortSoftmax64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2ShortLogSoftmax32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2ShortLogSoftmax32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2ShortLogSoftmax64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2ShortLogSoftmax64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
 func avx2UpdateBegin_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)

@@ -256,16 +256,16 @@ func neonOverlappedLogSoftmax_along32(dst, x, grad, a, fresh *float32, rows, len
 func neonOverlappedLogSoftmax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
 //go:noescape
-func neonShortSoftmax32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonShortSoftmax32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonShortSoftmax64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonShortSoftmax64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonShortLogSoftmax32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonShortLogSoftmax32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonShortLogSoftmax64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonShortLogSoftmax64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
 func neonUpdateBegin_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)

@@ -22,85 +22,85 @@ func init() {
 }
 
 //go:noescape
-func avx512SiLU32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512SiLU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512SiLU64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512SiLU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512SiLUGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512SiLUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512SiLUGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512SiLUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Swish32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Swish32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Swish64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Swish64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512SwishGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512SwishGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512SwishGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512SwishGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512Mish32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512Mish32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512Mish64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512Mish64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512MishGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512MishGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512MishGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512MishGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx512MishFactor32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx512MishFactor32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx512MishFactor64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx512MishFactor64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2SiLU32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2SiLU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2SiLU64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2SiLU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2SiLUGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2SiLUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2SiLUGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2SiLUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Swish32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Swish32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Swish64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Swish64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2SwishGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2SwishGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2SwishGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2SwishGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2Mish32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2Mish32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2Mish64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2Mish64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2MishGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2MishGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2MishGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2MishGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func avx2MishFactor32(dst, x, grad, a, params *float32, n int, reach Reach)
+func avx2MishFactor32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func avx2MishFactor64(dst, x, grad, a, params *float64, n int, reach Reach)
+func avx2MishFactor64(dst, x, grad, a, params *float64, n int, level CacheLevel)

@@ -11,7 +11,7 @@ TEXT ·avx512SiLU32(SB), 0, $128-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $128
@@ -508,7 +508,7 @@ TEXT ·avx512SiLU64(SB), 0, $128-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $64
@@ -1062,7 +1062,7 @@ TEXT ·avx512SiLUGrad32(SB), 0, $640-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $128
@@ -1704,7 +1704,7 @@ TEXT ·avx512SiLUGrad64(SB), 0, $640-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $64
@@ -2400,7 +2400,7 @@ TEXT ·avx512Swish32(SB), 0, $704-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $128
 	JLT short
 
@@ -2990,7 +2990,7 @@ TEXT ·avx512Swish64(SB), 0, $704-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT short
 
@@ -3635,7 +3635,7 @@ TEXT ·avx512SwishGrad32(SB), 0, $640-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $128
 	JLT short
 
@@ -4345,7 +4345,7 @@ TEXT ·avx512SwishGrad64(SB), 0, $640-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT short
 
@@ -5107,7 +5107,7 @@ TEXT ·avx512Mish32(SB), 0, $192-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $128
@@ -5731,7 +5731,7 @@ TEXT ·avx512Mish64(SB), 0, $192-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $64
@@ -6464,7 +6464,7 @@ TEXT ·avx512MishGrad32(SB), 0, $1216-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $128
@@ -7283,7 +7283,7 @@ TEXT ·avx512MishGrad64(SB), 0, $1216-49
 	LEAQ 63(SP), R10
 	ANDQ $-64, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $64
@@ -8204,7 +8204,7 @@ TEXT ·avx512MishFactor32(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	LEAQ avx512MishFactor32Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $64
 	JLT rest
 
@@ -8495,7 +8495,7 @@ TEXT ·avx512MishFactor64(SB), 0, $0-49
 	MOVQ grad+16(FP), DX
 	LEAQ avx512MishFactor64Constants<>(SB), R9
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -8787,7 +8787,7 @@ TEXT ·avx2SiLU32(SB), 0, $192-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $32
@@ -9188,7 +9188,7 @@ TEXT ·avx2SiLU64(SB), 0, $192-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $16
@@ -9634,7 +9634,7 @@ TEXT ·avx2SiLUGrad32(SB), 0, $192-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $32
@@ -10132,7 +10132,7 @@ TEXT ·avx2SiLUGrad64(SB), 0, $192-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $16
@@ -10672,7 +10672,7 @@ TEXT ·avx2Swish32(SB), 0, $224-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -10954,7 +10954,7 @@ TEXT ·avx2Swish64(SB), 0, $224-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 
@@ -11264,7 +11264,7 @@ TEXT ·avx2SwishGrad32(SB), 0, $3328-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -11634,7 +11634,7 @@ TEXT ·avx2SwishGrad64(SB), 0, $3328-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 
@@ -12029,7 +12029,7 @@ TEXT ·avx2Mish32(SB), 0, $4384-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $32
@@ -12576,7 +12576,7 @@ TEXT ·avx2Mish64(SB), 0, $4384-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 
 again:
 	CMPQ CX, $16
@@ -13208,7 +13208,7 @@ TEXT ·avx2MishGrad32(SB), 0, $4640-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -13669,7 +13669,7 @@ TEXT ·avx2MishGrad64(SB), 0, $4640-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 
@@ -14181,7 +14181,7 @@ TEXT ·avx2MishFactor32(SB), 0, $224-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $32
 	JLT rest
 
@@ -14497,7 +14497,7 @@ TEXT ·avx2MishFactor64(SB), 0, $224-49
 	LEAQ 31(SP), R10
 	ANDQ $-32, R10
 	MOVQ n+40(FP), CX
-	MOVBLZX reach+48(FP), R12
+	MOVBLZX level+48(FP), R12
 	CMPQ CX, $16
 	JLT rest
 

@@ -15,43 +15,43 @@ func init() {
 }
 
 //go:noescape
-func neonSiLU32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonSiLU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonSiLU64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonSiLU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonSiLUGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonSiLUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonSiLUGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonSiLUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonSwish32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonSwish32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonSwish64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonSwish64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonSwishGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonSwishGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonSwishGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonSwishGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonMish32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonMish32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonMish64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonMish64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonMishGrad32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonMishGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonMishGrad64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonMishGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
 //go:noescape
-func neonMishFactor32(dst, x, grad, a, params *float32, n int, reach Reach)
+func neonMishFactor32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
 //go:noescape
-func neonMishFactor64(dst, x, grad, a, params *float64, n int, reach Reach)
+func neonMishFactor64(dst, x, grad, a, params *float64, n int, level CacheLevel)

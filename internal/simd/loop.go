@@ -8,26 +8,26 @@ import (
 // A MapRoutine computes dst[i] from x[i], g[i], a[i] and the parameters, for n
 // elements. It may ignore any of its inputs, and an input may be dst itself.
 // Calls are many and short, and with pointers their arguments fit in registers.
-type MapRoutine[D, T Float] func(dst *D, x, g, a, params *T, n int, reach Reach)
+type MapRoutine[D, T Float] func(dst *D, x, g, a, params *T, n int, level CacheLevel)
 
-// A Reach says where a routine's data is likely to be. It changes no result.
-type Reach uint8
+// A CacheLevel says where a routine's data is likely to be. It changes no result.
+type CacheLevel uint8
 
 // The reaches.
 const (
-	Near Reach = iota // in the core's own caches
-	Far               // beyond them, so that it pays to prefetch
+	CoreCache   CacheLevel = iota // in the core's own caches
+	SharedCache                   // beyond them, so that it pays to prefetch
 
-	// Streaming is beyond every cache, so that it pays to write past them. The
+	// MainMemory is beyond every cache, so that it pays to write past them. The
 	// result must start on a cache line, and a StoreFence must follow.
-	Streaming
+	MainMemory
 )
 
 // A portableLoop is a MapRoutine as Go writes it.
 type portableLoop[D, T Float] func(dst []D, x, g, a []T, p params[T])
 
 func (f portableLoop[D, T]) routine() MapRoutine[D, T] {
-	return func(dst *D, x, g, a, first *T, n int, _ Reach) {
+	return func(dst *D, x, g, a, first *T, n int, _ CacheLevel) {
 		f(unsafe.Slice(dst, n), unsafe.Slice(x, n), unsafe.Slice(g, n), unsafe.Slice(a, n), params[T]{first})
 	}
 }

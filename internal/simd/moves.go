@@ -6,7 +6,7 @@ type spreadRoutine[T Float] func(dst, src []T, run int)
 const SpreadSlack = 32
 
 // A selectRoutine is [Select] for whole groups of GroupBytes, with the fill in params.
-type selectRoutine[T Float] func(dst, x *T, keep *byte, _, params *T, n int, _ Reach)
+type selectRoutine[T Float] func(dst, x *T, keep *byte, _, params *T, n int, _ CacheLevel)
 
 var (
 	selectBlocks = newDispatch[selectRoutine[float32], selectRoutine[float64]](nil, nil)
@@ -36,7 +36,7 @@ func Select[T Float](dst, src []T, keep []byte, fill *T) {
 	done := 0
 	if f := onPaths[T, selectRoutine[T]](selectBlocks)[active]; f != nil && len(dst) > 0 {
 		done = len(dst) - len(dst)%(GroupBytes/SizeOf[T]())
-		f(&dst[0], &src[0], &keep[0], fill, fill, done, Near)
+		f(&dst[0], &src[0], &keep[0], fill, fill, done, CoreCache)
 	}
 	for i := done; i < len(dst); i++ {
 		dst[i] = choose(keep[i] != 0, src[i], *fill)

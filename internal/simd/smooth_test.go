@@ -13,7 +13,7 @@ func through[T Float](l *Loop, x []T) []T {
 	for i := range ones {
 		ones[i] = 1
 	}
-	RoutinesOf[T](l)[active](&dst[0], &x[0], &ones[0], &x[0], &new([MaxParams]T)[0], len(x), Near)
+	RoutinesOf[T](l)[active](&dst[0], &x[0], &ones[0], &x[0], &new([MaxParams]T)[0], len(x), CoreCache)
 	return dst
 }
 
