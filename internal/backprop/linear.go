@@ -61,16 +61,16 @@ func broadcast(shape []int, along ...int) linear {
 func repeating[T kernel.Float](pairing kernel.Pairing) engine.SliceFunc[T] {
 	return func(dst []T, in [][]T) {
 		all := kernel.View[T]{Data: dst}
-		repeated := &kernel.Shared[T]{Pairing: pairing, Values: in}
-		kernel.RunMap(kernel.Repeat, all, &kernel.Args[T]{X: all, Size: len(dst), Shared: repeated})
+		repeated := &kernel.Broadcast[T]{Pairing: pairing, Values: in}
+		kernel.RunMap(kernel.Repeat, all, &kernel.Args[T]{X: all, Size: len(dst), Broadcast: repeated})
 	}
 }
 
 func summing[T kernel.Float](pairing kernel.Pairing) engine.SliceFunc[T] {
 	return func(dst []T, in [][]T) {
 		all := kernel.View[T]{Data: in[0]}
-		repeated := &kernel.Shared[T]{Pairing: pairing}
-		kernel.RunTotals(kernel.Total, dst, nil, &kernel.Args[T]{X: all, Size: len(in[0]), Shared: repeated})
+		repeated := &kernel.Broadcast[T]{Pairing: pairing}
+		kernel.RunTotals(kernel.Total, dst, nil, &kernel.Args[T]{X: all, Size: len(in[0]), Broadcast: repeated})
 	}
 }
 

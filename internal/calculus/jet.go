@@ -186,7 +186,7 @@ func (a Jet) Apply(f Function) Jet {
 	for k := 1; k <= a.degree(len(a.terms)-1); k++ {
 		previous, outer := bell, f(k, a.value())
 		if a.reusesSlopes {
-			outer = outer.Settled()
+			outer = outer.Unfused()
 		}
 		bell = a.tabulate(func(n int) (sum *Term) {
 			for i, weight := range weights[n] {

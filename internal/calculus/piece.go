@@ -236,7 +236,7 @@ func (a Piece) Mul(b Piece) Piece {
 // p·ReLU(x). It then has no infinite derivative, so the product rule already gives 0 where the
 // other factor is locally 0, and the product needs no mask.
 func (a Piece) isCoefficient() bool {
-	return a.linear && a.roughness == regular && a.jet.value().IsShared()
+	return a.linear && a.roughness == regular && a.jet.value().IsBroadcast()
 }
 
 // Div returns a/b.
@@ -294,7 +294,7 @@ func (a Piece) Apply(f Function, flatAtZeroSlope bool) Piece {
 	case f(2, x) == nil && r != singular:
 		// f's slope is finite, and a's derivatives are already 0 where a is constant. So only
 		// f's own constant regions need a mask.
-		sloped := nonzero(f(1, x).Settled())
+		sloped := nonzero(f(1, x).Unfused())
 		result := maskedPiece(j, sloped, r)
 		result.varies = both(a.varies, result.varies)
 		return result

@@ -31,8 +31,8 @@ type Call struct {
 	scratchShape tensor.Shape
 	scratchMask  kernel.Mask
 	matrix       [2]int // the shape that runOnRows gives its slices
-	broadcast32  kernel.Shared[float32]
-	broadcast64  kernel.Shared[float64]
+	broadcast32  kernel.Broadcast[float32]
+	broadcast64  kernel.Broadcast[float64]
 }
 
 // calls is a pool of Calls. A Call is passed to an interface method, so it cannot live on the stack,

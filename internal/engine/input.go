@@ -83,7 +83,7 @@ type terms struct {
 // byRole names a program's inputs by their roles. A program has only three inputs shaped like x, so
 // roles that never occur in the same op use the same one.
 func byRole(in kernel.Inputs) terms {
-	return terms{X: in.X, Y: in.Second, Grad: in.Second, Factor: in.Third, Target: in.Third, Broadcast: in.Shared}
+	return terms{X: in.X, Y: in.Second, Grad: in.Second, Factor: in.Third, Target: in.Third, Broadcast: in.Broadcast}
 }
 
 // viewOf returns the argument of a program that takes the input with the role r. It must agree with [byRole].

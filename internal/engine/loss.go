@@ -29,7 +29,7 @@ func (a axisOps) entropy() entropyOps {
 	loss := a.define("SoftmaxCrossEntropy", kernel.Entropy, inputLogits, inputProbabilities)
 	logitsGrad := a.define("SoftmaxCrossEntropyGrad", kernel.EntropyGrad, inputRowGrad, inputLogits, inputTarget)
 	targetGrad := a.define("SoftmaxCrossEntropyTargetGrad", kernel.EntropyTargetGrad, inputRowGrad, inputLogits)
-	mend := a.define("MendUnused", kernel.MendUnused, inputLogits, input{name: "target", role: roleTarget, noGrad: true})
+	mend := a.define("MendUnused", kernel.ClearUnusedRows, inputLogits, input{name: "target", role: roleTarget, noGrad: true})
 
 	loss.rule = rule2(func(upstream, x, target *Value) (dx, dtarget *Value) {
 		return logitsGrad.Of(upstream, x, target), targetGrad.Of(upstream, x)

@@ -46,7 +46,7 @@ func runMap[T kernel.Float](program *kernel.Map, c *Call) error {
 		kernel.RunMap(program, kernel.View[T]{Data: dst}, &args)
 		finish(&c.out, dst)
 	}
-	args.Shared.Forget()
+	args.Broadcast.Forget()
 	return nil
 }
 
@@ -75,7 +75,7 @@ func runWithTotals[T kernel.Float](program *kernel.Map, c *Call, totals, each *o
 		writeTotals[float32](program, totals, dst, &args)
 	}
 	finish(each, dst)
-	args.Shared.Forget()
+	args.Broadcast.Forget()
 }
 
 func writeTotals[D, T kernel.Float](program *kernel.Map, out *operand.Operand, dst []T, args *kernel.Args[T]) {
@@ -144,9 +144,9 @@ func setArgs[T kernel.Float](args *kernel.Args[T], c *Call, dst *operand.Operand
 
 // addBroadcast appends one broadcast input to a program's arguments.
 func addBroadcast[T kernel.Float](args *kernel.Args[T], c *Call, values []T) {
-	if args.Shared == nil {
-		args.Shared = simd.ForDtype[*kernel.Shared[T]](&c.broadcast32, &c.broadcast64)
-		args.Shared.Pairing = c.pairing
+	if args.Broadcast == nil {
+		args.Broadcast = simd.ForDtype[*kernel.Broadcast[T]](&c.broadcast32, &c.broadcast64)
+		args.Broadcast.Pairing = c.pairing
 	}
-	args.Shared.Values = append(args.Shared.Values, values)
+	args.Broadcast.Values = append(args.Broadcast.Values, values)
 }

@@ -158,7 +158,7 @@ func (f *Parametric) newProgram(d derivative) *kernel.Map {
 		if d.results == totalsAndNextOrder {
 			of.Order++
 		}
-		return f.function.Times(factor, of, in.X, in.Shared[:params])
+		return f.function.Times(factor, of, in.X, in.Broadcast[:params])
 	}
 	// The gradient of parameter i is the derivative along one more direction, which is 1 for that
 	// parameter and 0 (nil) for the others.
@@ -166,7 +166,7 @@ func (f *Parametric) newProgram(d derivative) *kernel.Map {
 		factor, of := operands(byRole(in))
 		of.Directions = append(of.Directions, make([]*term, params))
 		of.Directions[d.directions][i] = in.X.Const(1)
-		return f.function.Total(factor, of, in.X, in.Shared[:params])
+		return f.function.Total(factor, of, in.X, in.Broadcast[:params])
 	}
 	switch broadcasts := params * (1 + d.directions); d.results {
 	case totalsAndNextOrder:

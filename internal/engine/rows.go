@@ -96,7 +96,7 @@ func runBiased[T kernel.Float](op *kernel.RowOp, c *Call) error {
 	sum := kernel.Args[T]{X: kernel.View[T]{Data: rows.X}, Size: len(dst), Serial: c.serial}
 	addBroadcast(&sum, c, elements[T](c, roleBroadcast, c.serial))
 	kernel.RunMap(addBias, kernel.View[T]{Data: dst}, &sum)
-	sum.Shared.Forget()
+	sum.Broadcast.Forget()
 	rows.X = dst
 	kernel.RunRows(op, dst, &rows)
 	finish(&c.out, dst)
@@ -121,11 +121,11 @@ func fillMasked[T kernel.Float](fill float64, c *Call) error {
 
 // runFromOutput computes the gradient of a softmax from its result, where that pays, and else from x.
 func runFromOutput[T kernel.Float](fromX Kernel, c *Call) error {
-	if !kernel.SuitsSoftmaxBack[T](c.alongAxis()) {
+	if !kernel.SuitsGradFromOutput[T](c.alongAxis()) {
 		return fromX.Run(c)
 	}
 	dst := destination[T](&c.out, nil)
-	kernel.RunRows(kernel.SoftmaxBack, dst, &kernel.RowArgs[T]{
+	kernel.RunRows(kernel.SoftmaxGradFromOutput, dst, &kernel.RowArgs[T]{
 		Axis: c.alongAxis(), X: elements[T](c, roleOutput, true), G: elements[T](c, roleGrad, true),
 		Logits: elements[T](c, roleX, false), LogitsMask: c.mask(),
 	})

@@ -16,7 +16,7 @@ type Args[T Float] struct {
 
 	Serial bool // only the calling goroutine may run
 
-	Shared *Shared[T] // nil for a Map that has no such inputs
+	Broadcast *Broadcast[T] // nil for a Map that has no such inputs
 }
 
 // complete gives the views that a Map does not read something to point to.
@@ -35,17 +35,17 @@ func SameOrApart[T Float](a, b []T) bool {
 	return p == q && len(a) == len(b) || p >= q+uintptr(len(b)*simd.SizeOf[T]()) || q >= p+uintptr(len(a)*simd.SizeOf[T]())
 }
 
-// Shared are the inputs that vary along only some axes of X, such as slopes and biases.
-type Shared[T Float] struct {
+// Broadcast are the inputs that vary along only some axes of X, such as slopes and biases.
+type Broadcast[T Float] struct {
 	Pairing
 	Values [][]T // of each input: Count of them, or one that stands for them all
 }
 
 // isSingle reports whether an input has one value that stands for several.
-func (s *Shared[T]) isSingle(values []T) bool { return len(values) < s.Count }
+func (s *Broadcast[T]) isSingle(values []T) bool { return len(values) < s.Count }
 
 // Forget empties s, which may be nil, and keeps its memory for other values.
-func (s *Shared[T]) Forget() {
+func (s *Broadcast[T]) Forget() {
 	if s != nil {
 		clear(s.Values)
 		s.Values = s.Values[:0]

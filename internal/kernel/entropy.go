@@ -23,8 +23,8 @@ var (
 	// DropPadding is X.
 	DropPadding = &RowOp{f32: dropPadding[float32], f64: dropPadding[float64]}
 
-	// MendUnused is X, but 0 in a row that has no softmax, and whose G is all 0.
-	MendUnused = &RowOp{f32: mendUnused[float32], f64: mendUnused[float64]}
+	// ClearUnusedRows is X, but 0 in a row that has no softmax, and whose G is all 0.
+	ClearUnusedRows = &RowOp{f32: clearUnusedRows[float32], f64: clearUnusedRows[float64]}
 )
 
 func entropy[T Float](t *tile[T]) { t.writeEach(t.entropy()) }
@@ -64,7 +64,7 @@ func dropPadding[T Float](t *tile[T]) {
 	t.clearPadding(t.body.dst, t.readClasses())
 }
 
-func mendUnused[T Float](t *tile[T]) {
+func clearUnusedRows[T Float](t *tile[T]) {
 	t.logDenominator()
 	copy(t.body.dst, t.body.x)
 	t.eachSpoilt(simd.SlotLog, t.clearIfUnused)

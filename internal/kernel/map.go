@@ -42,7 +42,7 @@ func NewTotals(shared int, each func(Inputs) *Term, totals int, total func(in In
 
 // Repeat writes a shared input out for each element, and Total adds X up for each of its values.
 var (
-	Repeat = NewMap(1, func(in Inputs) *Term { return in.Shared[0] })
+	Repeat = NewMap(1, func(in Inputs) *Term { return in.Broadcast[0] })
 	Total  = NewTotals(0, nil, 1, func(in Inputs, _ int) *Term { return in.X.Total() })
 )
 
@@ -70,8 +70,8 @@ func RunMap[T Float](m *Map, dst View[T], args *Args[T]) {
 		s := &p.instructions[0]
 		at := [...]*T{inX: &args.X.Data[0], inSecond: &args.Second.Data[0], inThird: &args.Third.Data[0]}
 		s.routines[simd.Active()](&dst.Data[0], at[s.x], at[s.g], at[s.a], &s.params[0], args.Size, simd.CoreCache)
-	case p.isOneLoop(args) && len(p.shared) == 1 && cacheLevel[T](args.Size) < simd.MainMemory && args.Shared.liesReady(args.Size) &&
-		max(args.Shared.run, args.Shared.span) <= p.blockLen && (args.Shared.run == 1 || !p.spreads):
+	case p.isOneLoop(args) && len(p.shared) == 1 && cacheLevel[T](args.Size) < simd.MainMemory && args.Broadcast.liesReady(args.Size) &&
+		max(args.Broadcast.run, args.Broadcast.span) <= p.blockLen && (args.Broadcast.run == 1 || !p.spreads):
 		p.runOneLoop(dst.Data, args)
 	default:
 		p.runRange(dst, args, 0, args.Size)
@@ -85,7 +85,7 @@ func (p *program[T]) isOneLoop(args *Args[T]) bool {
 
 // runOneLoop is for a program with one shared operand, which it reads where that lies.
 func (p *program[T]) runOneLoop(dst []T, args *Args[T]) {
-	s, l, values := &p.instructions[0], &args.Shared.Pairing, args.Shared.Values[p.shared[0].input]
+	s, l, values := &p.instructions[0], &args.Broadcast.Pairing, args.Broadcast.Values[p.shared[0].input]
 	f, a, params, level := s.routines[simd.Active()], s.a, &s.params[0], cacheLevel[T](args.Size)
 	if l.run > 1 {
 		f, a = s.uniform[simd.Active()], s.x
@@ -137,7 +137,7 @@ func (p *program[T]) runRange(dst View[T], args *Args[T], lo, hi int) {
 }
 
 // liesReady reports whether the values are best read where they lie, in the order of the elements.
-func (s *Shared[T]) liesReady(size int) bool {
+func (s *Broadcast[T]) liesReady(size int) bool {
 	long := min(longRun, size/8)
 	return !slices.ContainsFunc(s.Values, s.isSingle) &&
 		(s.fewRows(size) || s.run >= long || s.run == 1 && s.span >= long)

@@ -18,7 +18,7 @@ type pass[T Float] struct {
 	memory     []T         // the blocks
 	staging    []T         // a block for each view, where rows are too short to run in place
 
-	inputs   *Shared[T]
+	inputs   *Broadcast[T]
 	operands [][]T        // the shared ones, for the elements that are being run
 	layout   sharedLayout // of those
 	strips   []T          // room for each of them, and for the prelude
@@ -27,7 +27,7 @@ type pass[T Float] struct {
 }
 
 func (r *pass[T]) begin(p *program[T], dst View[T], args *Args[T]) {
-	r.program, r.width, r.inputs = p, args.Width, args.Shared
+	r.program, r.width, r.inputs = p, args.Width, args.Broadcast
 	r.views = [...]View[T]{inX: args.X, inSecond: args.Second, inThird: args.Third, outDst: dst}
 	// In place, each line of dst is in the cache by the time that it is written.
 	if r.level = cacheLevel[T](args.Size); r.width > 0 || &dst.Data[0] == &args.X.Data[0] || &dst.Data[0] == &args.Second.Data[0] {

@@ -23,7 +23,7 @@ type RowArgs[T Float] struct {
 	Factors []T // one for each row
 	Classes Classes
 
-	// These are for SoftmaxBack, and must not overlap the result.
+	// These are for SoftmaxGradFromOutput, and must not overlap the result.
 	Logits     []T
 	LogitsMask *Mask
 

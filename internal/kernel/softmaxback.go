@@ -2,16 +2,18 @@ package kernel
 
 import "github.com/activation/activation/internal/simd"
 
-// SoftmaxBack is SoftmaxGrad for long rows without gaps, given the softmax itself for X. That spares
+// SoftmaxGradFromOutput is SoftmaxGrad for long rows without gaps, given the softmax itself for X. That spares
 // it the exponentials. It starts again from the Logits in a row for which it would be less accurate.
-var SoftmaxBack = &RowOp{f32: softmaxBack[float32], f64: softmaxBack[float64]}
+var SoftmaxGradFromOutput = &RowOp{f32: softmaxGradFromOutput[float32], f64: softmaxGradFromOutput[float64]}
 
-// SuitsSoftmaxBack reports whether rows are long and without gaps. Moving others costs more than their exponentials.
-func SuitsSoftmaxBack[T Float](a Axis) bool { return a.Size() > 0 && plan[T](a).arrangement == inPlace }
+// SuitsGradFromOutput reports whether rows are long and without gaps. Moving others costs more than their exponentials.
+func SuitsGradFromOutput[T Float](a Axis) bool {
+	return a.Size() > 0 && plan[T](a).arrangement == inPlace
+}
 
-// softmaxBack divides the mean of G by Σ p. That is not quite 1, and the difference would be
+// softmaxGradFromOutput divides the mean of G by Σ p. That is not quite 1, and the difference would be
 // all of the gradient where the model is sure.
-func softmaxBack[T Float](t *tile[T]) {
+func softmaxGradFromOutput[T Float](t *tile[T]) {
 	lost, sizes, means, peaks := t.slot(simd.SlotLostGrad), t.slot(simd.SlotTermSizes), t.slot(simd.SlotWeight), t.slot(simd.SlotPeak)
 	clear(lost)
 	clear(sizes)

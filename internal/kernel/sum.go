@@ -25,7 +25,7 @@ func RunTotals[D, T Float](m *Map, totals []D, dst []T, args *Args[T]) {
 
 	s := getScratch[T]()
 	defer s.release()
-	if add, x, g := p.loneSum(args); add != nil && n == args.Shared.Count && args.Shared.fewRows(args.Size) {
+	if add, x, g := p.loneSum(args); add != nil && n == args.Broadcast.Count && args.Broadcast.fewRows(args.Size) {
 		sums := s.zeros(n)
 		for lo := 0; lo < args.Size; lo += n {
 			add(&sums[0], &x[lo], &g[lo], &x[lo], &x[lo], n, simd.CoreCache)
@@ -37,7 +37,7 @@ func RunTotals[D, T Float](m *Map, totals []D, dst []T, args *Args[T]) {
 	// Each part of the elements has totals of its own, which must stay a small
 	// share of the work.
 	const maxParts, minPart = 64, 1 << 17
-	share := shareOf(args.Size, max(1, min(maxParts, args.Size/minPart, args.Size/args.Shared.Count/8)))
+	share := shareOf(args.Size, max(1, min(maxParts, args.Size/minPart, args.Size/args.Broadcast.Count/8)))
 	parts := ceilDiv(args.Size, share)
 	partial := s.zeros(parts * n)
 	if threads := min(parts, threads(args.Size*simd.SizeOf[T](), p.heavy)); threads > 1 {
@@ -99,7 +99,7 @@ func (p *program[T]) sumPart(totals []float64, dst []T, args *Args[T], first, co
 	var r pass[T]
 	r.begin(p, View[T]{Data: dst}, args)
 	defer r.end()
-	l := &args.Shared.Pairing
+	l := &args.Broadcast.Pairing
 	strips := l.striping(args.Size)
 	long, rows := strips.layout == uniform, quotient(len(totals), l.Count)
 	add, x, g := p.loneSum(args)

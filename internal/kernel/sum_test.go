@@ -7,9 +7,9 @@ import (
 )
 
 // twoTotals has the result a·x + b, and the totals of b·x and of x² for each shared value.
-var twoTotals = NewTotals(2, func(in Inputs) *Term { return in.X.MulAdd(in.Shared[0], in.Shared[1]) }, 2, func(in Inputs, i int) *Term {
+var twoTotals = NewTotals(2, func(in Inputs) *Term { return in.X.MulAdd(in.Broadcast[0], in.Broadcast[1]) }, 2, func(in Inputs, i int) *Term {
 	if i == 0 {
-		return in.X.TotalTimes(in.Shared[1])
+		return in.X.TotalTimes(in.Broadcast[1])
 	}
 	return in.X.TotalTimes(in.X)
 })
@@ -35,8 +35,8 @@ func TestEachTotalHasItsOwnSums(t *testing.T) {
 				wantTotals[value] += b[value%len(b)] * x[i]
 				wantTotals[count+value] += x[i] * x[i]
 			}
-			args := Args[float64]{X: View[float64]{Data: x}, Size: len(x), Shared: &Shared[float64]{Values: [][]float64{a, b}}}
-			args.Shared.Set(shape, func(axis int) bool { return axis%2 == 1 })
+			args := Args[float64]{X: View[float64]{Data: x}, Size: len(x), Broadcast: &Broadcast[float64]{Values: [][]float64{a, b}}}
+			args.Broadcast.Set(shape, func(axis int) bool { return axis%2 == 1 })
 			got, totals := make([]float64, len(x)), make([]float64, 2*count)
 			RunTotals(twoTotals, totals, got, &args)
 			if !slices.Equal(got, want) || !slices.Equal(totals, wantTotals) {
@@ -49,8 +49,8 @@ func TestEachTotalHasItsOwnSums(t *testing.T) {
 
 func TestTotalsOfAnEmptyBatchAreZero(t *testing.T) {
 	totals := []float64{math.NaN(), 1, 2, 3}
-	args := Args[float64]{Shared: &Shared[float64]{Values: [][]float64{{1, 2}, {3, 4}}}}
-	args.Shared.Set([]int{0, 2}, func(axis int) bool { return axis == 1 })
+	args := Args[float64]{Broadcast: &Broadcast[float64]{Values: [][]float64{{1, 2}, {3, 4}}}}
+	args.Broadcast.Set([]int{0, 2}, func(axis int) bool { return axis == 1 })
 	RunTotals(twoTotals, totals, nil, &args)
 	if !slices.Equal(totals, make([]float64, 4)) {
 		t.Errorf("got %v, want zeros", totals)

@@ -85,15 +85,15 @@ func (t *Term) forEachElement() *Term {
 	return t
 }
 
-// IsShared reports whether t is made of shared inputs alone.
-func (t *Term) IsShared() bool { return t.on == onShared }
+// IsBroadcast reports whether t is made of shared inputs alone.
+func (t *Term) IsBroadcast() bool { return t.on == onShared }
 
 func (t *Term) isInput() bool { return t.loop == nil && t.sum == nil }
 
 // Inputs are those of a [Map].
 type Inputs struct {
 	X, Second, Third *Term
-	Shared           []*Term
+	Broadcast        []*Term
 }
 
 func (s *termSet) inputs(shared int) Inputs {
@@ -105,7 +105,7 @@ func (s *termSet) inputs(shared int) Inputs {
 	}
 	in := Inputs{X: input(inX, onElements), Second: input(inSecond, onElements), Third: input(inThird, onElements)}
 	for i := 0; i < shared; i++ {
-		in.Shared = append(in.Shared, input(views+location(i), onShared))
+		in.Broadcast = append(in.Broadcast, input(views+location(i), onShared))
 	}
 	return in
 }
@@ -164,8 +164,8 @@ func (t *Term) Slope(l *simd.Loop, params ...float64) *Term {
 	return t.terms.get(op, t, others{g: t.Const(1)})
 }
 
-// Settled returns t, but a product with it will take a loop of its own, even if t is a [Term.Slope].
-func (t *Term) Settled() *Term {
+// Unfused returns t, but a product with it will take a loop of its own, even if t is a [Term.Slope].
+func (t *Term) Unfused() *Term {
 	if t == nil || !t.linear {
 		return t
 	}
