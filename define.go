@@ -8,7 +8,7 @@ import (
 )
 
 // Define returns a new activation, given its formula. The result is an [Op] like the built-in ones:
-// it has derivatives of every order, and runs on the vector kernels without any temporary tensor as
+// it has derivatives up to order 16, and runs on the vector kernels without any temporary tensor as
 // large as x. The name appears in errors and in String. For example, this is x + sin²x:
 //
 //	snake := Define("Snake", func(x Expr) Expr { return x.Add(x.Sin().Square()) })

@@ -28,15 +28,15 @@
 //
 // Inputs are float32 or float64, apart from classes and masks, of any rank and with any
 // strides. A result has the dtype of x, and parameters and other inputs are rounded to that
-// first. In a graph, all inputs but one may be constants. Bad input gets an error before
-// anything is written, and never a panic.
+// first. In a graph, an input may be a constant, provided that at least one other input belongs to
+// the graph. Bad input gets an error before anything is written, and never a panic.
 //
 // # Results
 //
-// A NaN gives a NaN, infinities give the limit, and subnormal results are kept. A
-// result does not depend on an element's position, on the layout or on the number of
-// threads. AVX-512, AVX2 and NEON give the same bits. Portable Go, which other CPUs
-// run, keeps the same error bounds and often differs in the last place.
+// Unless a function's comment says otherwise, a NaN gives a NaN and an infinity gives the
+// function's limit. Subnormal results are kept. A result does not depend on an element's position,
+// on the layout or on the number of threads. AVX-512, AVX2 and NEON give the same bits. Portable
+// Go, which other CPUs run, keeps the same error bounds and often differs in the last place.
 //
 // Error bounds are in units in the last place (ULP) of the exact result. The vector kernels
 // of the elementwise ops are checked on every float32 at the usual parameters, and everything

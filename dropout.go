@@ -24,8 +24,8 @@ import (
 // # Random numbers
 //
 // In each training run, the layer takes one number from src and expands it into a draw for each
-// element. Building the layer and evaluating it take no number. A nil src means the global
-// generator of math/rand/v2, which differs each time that the program starts.
+// element. It takes no number when it is built, or when it runs in evaluation mode. A nil src means
+// the global generator of math/rand/v2, which differs each time that the program starts.
 //
 // For a reproducible program, make one source, such as rand.NewPCG(1, 2), and pass it to every
 // layer of every graph. Make it once: a graph that is built for each batch with a new source of

@@ -36,7 +36,7 @@ const maxParams = 16
 //
 //   - every derivative in x and the parameters whose total order is at most 4;
 //   - derivatives in x alone, up to order 16;
-//   - the parameters' gradients of a derivative in x, up to order 7 in x.
+//   - derivatives up to order 7 in x, differentiated once more in a parameter.
 //
 // Asking for any other gives either the right result or an error.
 func DefineLearnable(name string, params int, formula func(x Expr, p []Expr) Expr) LearnableOp {

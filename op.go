@@ -165,8 +165,8 @@ func (o op) WriteHash(h hash.Hash) { o.inner().WriteHash(h) }
 // Hashcode returns the hash of what WriteHash writes.
 func (o op) Hashcode() uint32 { return o.inner().Hashcode() }
 
-// DiffWRT reports, for each input, whether the op is differentiable in it. It is not in class
-// indexes, in masks, or in an input whose gradient a formula stops.
+// DiffWRT reports, for each input, whether the op is differentiable in it. The answer is false
+// for class indexes, for a mask, and for an input whose gradient a formula stops.
 func (o op) DiffWRT(inputs int) []bool { return o.inner().DiffWRT(inputs) }
 
 // SymDiff returns a node for the gradient of each input, given the upstream gradient grad. G.Grad

@@ -11,7 +11,7 @@ import (
 // including at 0, at 6 and at NaN.
 func ReLU6(x *G.Node) (*G.Node, error) { return NewReLU6Op(0).Apply(x) }
 
-// NewReLU6Op returns [ReLU6] as an op, with cutoff in place of the lower bound 0.
+// NewReLU6Op returns [ReLU6] as an op that computes min(max(x, cutoff), 6). The usual cutoff is 0.
 func NewReLU6Op(cutoff float64) Op {
 	return describe(engine.Description{
 		Name:      "ReLU6",

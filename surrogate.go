@@ -7,18 +7,22 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-// StopGradient returns a copy of x through which no gradient goes, as PyTorch's detach does.
+// StopGradient returns a copy of x that passes no gradient back to x, as PyTorch's detach does.
 //
-// [Grad] and [InputGrad] do not look behind it, so what leads to x costs no backward time, and may
-// have ops with no derivative. It is an error if the cost depends on a weight only that way.
-// The Lisp machine does not look behind it either. From this node backward, it uses Grad's derivatives.
+// [Grad], [InputGrad] and the Lisp machine do not differentiate the nodes that only serve to
+// compute x. Those nodes cost no time in the backward pass, and may use ops that have no
+// derivative. Grad returns an error if the cost depends on a weight only through StopGradient.
+//
+// Once the Lisp machine's backward pass meets this node, it uses Grad's derivatives in place of
+// Gorgonia's for all the nodes that it has yet to differentiate.
 func StopGradient(x *G.Node) (*G.Node, error) { return engine.ApplyStopGradient(x, backprop.Stopping) }
 
-// StraightThrough returns a node that has the first one's value, bit for bit, and the surrogate's
-// derivatives of every order. The two have one shape and dtype. No gradient reaches the first, as
-// with [StopGradient].
+// StraightThrough returns a node that equals value, bit for bit, and has the derivatives of
+// surrogate in every order. The two nodes must have the same shape and dtype. No gradient is passed
+// back to value, as with [StopGradient].
 //
-// It is not a subtraction: a surrogate that is infinite or NaN does not touch the value.
+// Other libraries write this as surrogate + StopGradient(value − surrogate), which gives NaN if the
+// surrogate is infinite or NaN. Here the surrogate never affects the result's value.
 func StraightThrough(value, surrogate *G.Node) (*G.Node, error) {
 	return engine.ApplyStraightThrough(value, surrogate, backprop.Stopping)
 }
@@ -26,9 +30,9 @@ func StraightThrough(value, surrogate *G.Node) (*G.Node, error) {
 // StopGradient returns a's value, with derivatives of 0. It is [StopGradient] for a formula.
 func (a Expr) StopGradient() Expr { return a.StraightThrough(Const(0)) }
 
-// StraightThrough returns a's value, with the surrogate's derivatives. It is [StraightThrough] for a
-// formula, whose forward pass does not compute the surrogate. So x.Round().StraightThrough(x)
-// rounds, and passes the gradient on.
+// StraightThrough returns a's value, with the surrogate's derivatives. It is [StraightThrough] for
+// a formula. For example, x.Round().StraightThrough(x) rounds x, and has a slope of 1. The forward
+// pass does not compute the surrogate.
 func (a Expr) StraightThrough(surrogate Expr) Expr {
 	return Expr{step: engine.StraightThrough(a.step, surrogate.step)}
 }

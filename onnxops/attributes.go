@@ -44,8 +44,8 @@ func hasType(a *onnx.AttributeProto, want onnx.AttributeProto_AttributeType) boo
 	return a.GetType() == want || proto.Equal(a, untyped)
 }
 
-// given reports whether the node itself has the attribute. It can tell because the defaults have no
-// Name.
+// given reports whether the node itself has the attribute. An attribute from a node has its Name
+// set, and a default from a schema does not.
 func (a attributes) given(name string) bool { return a[name].GetName() != "" }
 
 // get, integer and text return the value of a float, an int and a string attribute.

@@ -9,7 +9,7 @@ import (
 //
 // The weights and biases list the gates in the specification's order: update, reset and candidate
 // for a GRU, and input, output, forget and candidate for an LSTM. Each state and each gate is a
-// matrix with one row for each sequence of the batch, and hidden columns.
+// matrix with one row for each sequence of the batch, and one column for each hidden unit.
 type cell[T kernel.Float] struct {
 	features, hidden int
 	w, r, bias       []T // the inputs W, R and B; bias has W's biases and then R's, or is nil
@@ -39,7 +39,8 @@ func (s *cell[T]) addState(dst, h []T, gate int) {
 	}
 }
 
-// begin sets each of the first gates gates to x·Wᵀ + h·Rᵀ plus its biases, and any other gate to 0.
+// begin starts a time step. It sets each gate whose index is below gates to x·Wᵀ + h·Rᵀ plus its
+// biases, and any later gate to 0.
 func (s *cell[T]) begin(gates int) {
 	clear(s.gates)
 	for i := 0; i < gates; i++ {
@@ -48,7 +49,7 @@ func (s *cell[T]) begin(gates int) {
 	}
 }
 
-// activate sets dst to the layer's activation number which, applied to x.
+// activate sets dst to f(x), where f is s.activations[which].
 func (s *cell[T]) activate(which int, dst, x []T) {
 	if s.err == nil {
 		s.err = activation.Map(s.activations[which], dst, x)

@@ -11,7 +11,7 @@ import (
 	"gorgonia.org/tensor"
 )
 
-// Load accepts this range of opsets, which the schemas follow. gonnx itself knows only the first.
+// Load accepts this range of opsets, which the schemas follow. gonnx itself knows only firstOpset.
 const firstOpset, lastOpset = 13, 26
 
 // mlDomain is ONNX's domain for classical machine learning, which has LinearRegressor and Scaler.
@@ -118,8 +118,8 @@ func load(file []byte) (*gonnx.Model, error) {
 		return nil, err
 	}
 	copyPassThroughOutputs(graph)
-	// gonnx refuses any later opset. None of its own operators will run, so the number has no other
-	// effect.
+	// Tell gonnx that the model has firstOpset, because it refuses any later one. None of gonnx's own
+	// operators will run, so the number has no other effect.
 	model.OpsetImport = []*onnx.OperatorSetIdProto{{Version: firstOpset}}
 	return gonnx.NewModel(model)
 }

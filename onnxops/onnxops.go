@@ -31,10 +31,11 @@ import (
 //
 // Celu, Clip, Conv, Elu, Erf, Exp, Gelu, Hardmax, HardSigmoid, HardSwish, LeakyRelu, Log,
 // LogSoftmax, Mish, Neg, Pow, PRelu, Relu, Selu, Shrink, Sigmoid, Sign, Softmax, Softplus,
-// Softsign, Sqrt, Swish, Tanh and ThresholdedRelu take float32 and float64. Neg and PRelu also take
-// integers. Expand, Identity, Slice, Split and Where take any dtype. If you have given m an
-// operator of your own under one of these names, it runs only for the dtypes that this package's
-// does not take. Your operators of any other name run as before.
+// Softsign, Sqrt, Swish, Tanh and ThresholdedRelu take float32 and float64. PRelu also takes
+// integers, and Neg signed integers. Expand, Identity, Slice, Split and Where take any dtype but
+// strings. If you have given m an operator of your own under one of these names, this package's
+// operator runs for the dtypes that it takes, and yours for the rest. Your operators of any other
+// name run as before.
 //
 // Each operator in that list, and each one that gonnx v1.1.0 has, gives the result that ONNX
 // specifies, or an error that names the node. None of them changes its inputs, so m may run on
@@ -79,8 +80,9 @@ func (g getter) userOperator(name string) ops.Operator {
 	return op
 }
 
-// usesOurs reports whether nodes of the named operator run on this package's implementation. Those
-// in the table added always do, and those in replaced do unless the user has supplied their own.
+// usesOurs reports whether nodes of the named operator run on this package's implementation. The
+// operators in the map [added] always do. Those in the map [replaced] do unless the user has
+// supplied their own.
 func (g getter) usesOurs(name string) bool {
 	return added[name] != nil || replaced[name] != nil && g.userOperator(name) == nil
 }

@@ -56,8 +56,8 @@ func matMul[T kernel.Float](c call) (*tensor.Dense, error) {
 	return y, nil
 }
 
-// matrixAt returns the offset of the matrix that a row-major tensor of the given shape supplies for
-// index i of the batch, which the tensor is broadcast to.
+// matrixAt returns the offset of one matrix in a row-major tensor of the given shape. The tensor's
+// leading axes are broadcast to the shape batch, and i is a flat index into that shape.
 func matrixAt(shape, batch []int, i int) (at int) {
 	for own, axis := len(shape)-3, len(batch)-1; own >= 0 && axis >= 0; own, axis = own-1, axis-1 {
 		at += i % batch[axis] % shape[own] * kernel.Size(shape[own+1:])

@@ -26,7 +26,7 @@ type step struct {
 	lastClip atomic.Pointer[clipOp]
 
 	// folds says that the node is constant-folded: its inputs are the same in every run, so it is
-	// computed in the first run, and later runs reuse results and failure.
+	// computed in the first run, and later runs reuse the fields results and failure.
 	folds   bool
 	fold    sync.Once
 	results []tensor.Tensor

@@ -84,8 +84,8 @@ func newCorpus(raw []byte) corpus {
 	for i, b := range c.alphabet {
 		index[b] = int32(i)
 	}
-	// Of every so many passages, one is held out, and one is for validation until that part is
-	// full.
+	// The passages are taken in groups of the size every. One of each group is held out, and another
+	// goes to the validation part until that part is full. The rest are for training.
 	passage := min(max(len(text)/20, 2*context), 1024)
 	every := max(10, len(text)/maxTest)
 	for i, b := range text {

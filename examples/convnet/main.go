@@ -48,8 +48,8 @@ func network(activate fit.Layer) fit.Network {
 	}
 }
 
-// prelu learns one slope for each channel. The slope is broadcast along axes 2 and 3 of (N, C, H,
-// W).
+// prelu learns one slope for each channel. The slope is broadcast along axes 2 and 3 of
+// (N, C, H, W).
 func prelu(p *fit.Params, name string, x *G.Node) (*G.Node, error) {
 	slope, err := p.Slope(name+".slope", x, 0.25, 2, 3)
 	if err != nil {

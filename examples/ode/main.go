@@ -24,7 +24,7 @@ import (
 // The times in a batch, the network's hidden units, and the end of the interval.
 const points, hidden, end = 41, 32, 2.0
 
-// solve trains the network, and returns its u at the given times. There must be points of them.
+// solve trains the network, and returns its u at the given times. len(times) must equal points.
 func solve(times []float64) (_ []float64, err error) {
 	g, rng := G.NewGraph(), rand.New(rand.NewPCG(1, 0))
 	matrix := func(name string, rows, columns int, scale float64) *G.Node {
@@ -61,7 +61,7 @@ func solve(times []float64) (_ []float64, err error) {
 	for _, rate := range []float64{1e-2, 1e-3, 1e-4} {
 		solver := G.NewAdamSolver(G.WithLearnRate(rate))
 		for range 1500 {
-			// Draw one random time from each of points equal parts of the interval.
+			// Cut the interval into equal parts, one for each point, and draw a random time from each.
 			for i := range input {
 				input[i] = end * (float64(i) + rng.Float64()) / points
 			}

@@ -25,7 +25,7 @@ import (
 
 func exact(x, t float64) float64 { return math.Exp(-t)*math.Sin(x) + math.Exp(-4*t)*math.Sin(2*x)/2 }
 
-// The solution is checked on a grid of side values of x by side values of t.
+// The solution is checked on a square grid over x and t, with side points along each axis.
 const side = 33
 
 // gridPoint returns point i of that grid, where x changes fastest.

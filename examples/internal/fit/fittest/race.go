@@ -8,7 +8,7 @@ import (
 
 // Race times several implementations of a step. They take turns, so that noise on the machine
 // affects them all alike. It reports the median time of the one named "ours" and, for each other,
-// the median ratio of its time to that one's.
+// the median ratio of its time to the time of "ours".
 func Race(b *testing.B, steps map[string]func() error) {
 	metrics := map[string][]float64{}
 	b.ResetTimer()
