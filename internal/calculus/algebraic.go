@@ -34,8 +34,8 @@ func RationalTanh(n int, x *Term) *Term {
 		numerator := a.Poly(1, 2.0/3, 0, c4).Mul(x)
 		return numerator.Div(numerator.Abs().Poly(1.5/height, 1/height))
 	case 1:
-		// This is D/c4. Its leading coefficient of 1 saves two roundings, each of which would count
-		// twice, since the slope divides by d twice.
+		// d is D/c4. Its leading coefficient of 1 saves two roundings. The error of each would count
+		// twice, because the slope is divided by d twice.
 		d := a.Poly(1.5/c4, 1/c4, 2.0/3/c4, 0, 1)
 		return a.Poly(1.5*height/c4/c4, 2*height/c4/c4, 0, 6*height/c4).Div(d).Div(d)
 	}
@@ -48,9 +48,9 @@ func RationalTanh(n int, x *Term) *Term {
 	for k := 0; k < n; k++ {
 		p = polynomial{}.plus(1, p.derivative(), d).plus(-float64(k+1), p, d.derivative())
 	}
-	far, t := a.Shift(-1), x.Const(1).Div(a.Clamp(1, limit))
-	near := far.IfPositive(t, a)
-	y := p.evalReversedWhere(far, near).Div(power(d.evalReversedWhere(far, near), n+1))
+	aboveOne, t := a.Shift(-1), x.Const(1).Div(a.Clamp(1, limit))
+	argument := aboveOne.IfPositive(t, a)
+	y := p.evalReversedWhere(aboveOne, argument).Div(power(d.evalReversedWhere(aboveOne, argument), n+1))
 	return oddExtension(n, x, y.Mul(power(t, n/2+2)).Mul(power(t, n-n/2+2)))
 }
 

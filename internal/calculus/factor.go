@@ -37,29 +37,30 @@ func timesSigmoidSlope(c scaledFloat, factor, x *Term, rate float64) *Term {
 	return x.ScaledSigmoidSlope(kernel.Envelope{Factor: factor.Scale(c.m), Power: c.k, Rate: rate})
 }
 
-// sigmoidFactor returns scale·sigmoid⁽ⁿ⁾(z)/sigmoid′(z) for n ≥ 1. The argument half is z/2.
+// sigmoidFactor returns scale·sigmoid⁽ⁿ⁾(z)/sigmoid′(z) for n ≥ 1. The argument halfZ is z/2.
 //
 // With t = tanh(z/2) and s = 1 − t², that ratio is Σⱼ cⱼ·sʲ·tⁿ⁻¹⁻²ʲ. For example, it is 1 for
 // n = 1, −t for n = 2, and t² − s/2 for n = 3. It uses both t and s because a polynomial in t alone
 // would cancel in the tails, and one in s alone would cancel near 0.
-func sigmoidFactor(n int, half *Term, scale float64) *Term {
-	// Differentiate the coefficients n − 1 times, with t′ = s/2, s′ = −s·t and sigmoid′ = s/4.
+func sigmoidFactor(n int, halfZ *Term, scale float64) *Term {
+	// Start from the coefficients for n = 1, and get those for each order from the order before. The
+	// rules are t′ = s/2, s′ = −s·t and sigmoid′ = s/4.
 	c := []float64{scale}
 	for m := 1; m < n; m++ {
 		next := make([]float64, m/2+1)
 		for j, v := range c {
 			next[j] -= v * float64(j+1)
-			if power := m - 1 - 2*j; power > 0 {
-				next[j+1] += v * float64(power) / 2
+			if exponent := m - 1 - 2*j; exponent > 0 {
+				next[j+1] += v * float64(exponent) / 2
 			}
 		}
 		c = next
 	}
-	t, s := half.Through(simd.Tanh), half.TimesSlope(simd.TanhGrad, half.Const(1))
-	sum, power := half.Const(c[0]), half.Const(1)
+	t, s := halfZ.Through(simd.Tanh), halfZ.TimesSlope(simd.TanhGrad, halfZ.Const(1))
+	sum, powerOfS := halfZ.Const(c[0]), halfZ.Const(1)
 	for _, v := range c[1:] {
-		power = power.Mul(s)
-		sum = power.MulAdd(half.Const(v), sum.Mul(t.Mul(t)))
+		powerOfS = powerOfS.Mul(s)
+		sum = powerOfS.MulAdd(halfZ.Const(v), sum.Mul(t.Mul(t)))
 	}
 	if n%2 == 0 {
 		return sum.Mul(t)
@@ -75,12 +76,12 @@ func sigmoidDerivative(n int, c scaledFloat, x *Term, rate float64) *Term {
 	return timesSigmoidSlope(scaledFloat{m: sign * c.m, k: c.k}, factor, x, rate)
 }
 
-// byDtype returns single if x's program computes in float32, and double if in float64.
-func byDtype(x *Term, single, double float64) float64 {
+// byDtype returns for32 if x's program computes in float32, and for64 if it computes in float64.
+func byDtype(x *Term, for32, for64 float64) float64 {
 	if x.IsDouble() {
-		return double
+		return for64
 	}
-	return single
+	return for32
 }
 
 // fromLoops returns a Function whose value and first derivative are each one loop of package simd.

@@ -56,7 +56,7 @@ func TanhShrink(n int, x *Term) *Term {
 //
 //	x − tanh x = x³/(3 + x²·(1 + r)),  r = 1/(5 + x²/(7 + x²/(9 + …)))
 //
-// in which every term is positive. The loop turns r into a quotient of two polynomials in x².
+// in which nothing is negative. The code below turns r into a quotient of two polynomials in x².
 func smallTanhShrink(x *Term) *Term {
 	// The fraction is cut off at this denominator, which is deep enough for the dtype's precision.
 	last := byDtype(x, 13, 23)

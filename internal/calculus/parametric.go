@@ -4,8 +4,9 @@ package calculus
 // differentiated Order times in x, and once along each of the Directions.
 //
 // A direction is a vector with one component for each parameter, where nil stands for 0. For two
-// parameters, the direction {1, nil} gives ∂/∂p₀, and {u, v} gives u·∂/∂p₀ + v·∂/∂p₁. Directions of
-// the second kind arise when the gradients of the parameters are differentiated again.
+// parameters, the direction {1, nil} gives ∂/∂p₀, and {u, v} gives u·∂/∂p₀ + v·∂/∂p₁. A direction
+// like {u, v} arises when the gradients of the parameters are differentiated again: u and v are
+// then their upstream gradients.
 type Derivative struct {
 	Order      int
 	Directions [][]*Term
@@ -20,8 +21,11 @@ type Parametric struct {
 	OnJets bool
 
 	// Times returns factor times the derivative d, for each element. The factor is usually the
-	// upstream gradient. Total returns the sum of that product over the elements that each value of
-	// a parameter is broadcast to, which is how a parameter gets its gradient.
+	// upstream gradient.
+	//
+	// Total returns sums of that same product, which is how a parameter gets its gradient. A
+	// parameter is a tensor that is broadcast over x, and each of its elements gets the sum over the
+	// elements of x that use it. For example, a slope for each channel gets a sum for each channel.
 	Times, Total func(factor *Term, d Derivative, x *Term, p []*Term) *Term
 }
 
@@ -35,8 +39,9 @@ func (f Parametric) Function() Function {
 	return func(n int, x *Term) *Term { return f.Times(x.Const(1), Derivative{Order: n}, x, nil) }
 }
 
-// Biased returns the function f(x + p). It gives derivatives in x only, and its Total is nil. A
-// derivative in the bias p equals the one in x, so the caller sums that one.
+// Biased returns the function f(x + p). It gives derivatives in x only, and its Total is nil. The
+// derivative in the bias p equals the derivative in x, so the caller gets the gradient of p by
+// summing the gradient of x.
 func Biased(f Function) Parametric {
 	return Parametric{Params: 1, Times: func(factor *Term, d Derivative, x *Term, p []*Term) *Term {
 		return f(d.Order, x.Add(p[0])).Mul(factor)
@@ -52,8 +57,8 @@ func (d Derivative) timesDirections(factor *Term) *Term {
 	return factor
 }
 
-// PReLU is x for x > 0, and p·x elsewhere. The usual gradient of p has a loop of its own, which
-// multiplies and sums in one pass.
+// PReLU is x for x > 0, and p·x elsewhere. The first derivative in p, which every training step
+// needs, has a loop of its own that multiplies and sums in one pass.
 var PReLU = Parametric{Params: 1, Times: preluTimes, Total: func(factor *Term, d Derivative, x *Term, p []*Term) *Term {
 	if d.Order == 0 && len(d.Directions) == 1 {
 		return x.LeakedTotal(d.timesDirections(factor))

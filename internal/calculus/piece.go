@@ -5,9 +5,9 @@ import (
 	"slices"
 )
 
-// A Piece is a Jet that also records where its value is locally constant: where a small change of x
-// or of a parameter does not change it. There all its derivatives are 0, whatever the chain rule
-// gives. A user's formula is evaluated on pieces, because it may be defined piecewise.
+// A Piece is the jet of a function that may be defined piecewise, as a user's formula may be. Besides
+// the Jet, it records where the value is locally constant: where a small change of x or of a
+// parameter does not change it. The true derivatives are 0 there, but the chain rule may give NaN.
 //
 // For example, take √ReLU(x), which is 0 for every negative x. With jets written as (value, slope):
 //
@@ -22,16 +22,16 @@ import (
 //
 // It would be wrong to mask wherever the inner derivatives happen to be 0. At x = 0 the jet of x⁴
 // is (0, 0, 0), but √(x⁴) is x², whose second derivative is 2. A Piece gives NaN there, rather than
-// a wrong 0. So the condition follows from how the formula is built, and only for a
-// piecewise-linear value is it read off the slopes.
+// a wrong 0. So the condition follows from how the formula is built. Derivatives of 0 count as proof
+// of a constant region only for functions that are known to allow it, such as piecewise-linear ones.
 //
 // A mask costs a loop for each derivative, so much of this file is there to leave out the masks
 // that cannot change a result.
 type Piece struct {
 	jet Jet
 
-	// varies is a condition: it is positive where the value may depend on the variables that are
-	// being differentiated, and 0 where it is locally constant. It is nil if the value is constant
+	// varies is a condition: it is 1 where the value may depend on the variables that are being
+	// differentiated, and 0 where it is locally constant. It is nil if the value is locally constant
 	// everywhere. In most formulas it is the constant 1, which costs nothing.
 	varies *Term
 
@@ -42,22 +42,23 @@ type Piece struct {
 	roughness
 }
 
-// A roughness classifies the worst behavior of any step that went into a piece. It is known when
+// A roughness classifies the worst behavior of any operation that went into a piece. It is known when
 // the program is built, and the milder it is, the fewer masks the program needs.
 type roughness int
 
 const (
-	// regular means that no step has a branch, a constant region or a pole. Such a piece is locally
-	// constant only where it has a factor of 0. The product rule already gives derivatives of 0
-	// there, so it needs no mask.
+	// regular means that no operation has a constant region or a pole. Unless such a piece is a plain
+	// constant, it is marked as locally constant only where it is multiplied by a constant 0. An
+	// example is p·sin x where p is 0 and only x is being differentiated. The product rule already
+	// gives derivatives of 0 there, so the piece needs no mask.
 	regular roughness = iota
 
-	// rough means that some step may have a branch, a constant region or an infinite derivative,
-	// as ReLU and √ have.
+	// rough means that some operation may have a constant region, as ReLU and IfPositive may, or an
+	// infinite derivative, as √ has.
 	rough
 
 	// singular means that the value may also be infinite in a region where it is constant, as
-	// log(ReLU(x)) is for negative x. A sum or a product with it is then constant there too.
+	// log(ReLU(x)) is for negative x. See variesOrFinite for what that does to sums and products.
 	singular
 )
 
@@ -65,11 +66,11 @@ const (
 // by one for each of the params parameters.
 func FromPieces(params int, calculate func(variables []Piece) Piece) Parametric {
 	derivative := func(d Derivative, x *Term, p []*Term) *Term {
-		first := variable(d, x)
-		first.reusesSlopes = params > 0
-		variables := []Piece{linearPiece(first, regular)}
+		xJet := jetOfX(d, x)
+		xJet.reusesDerivatives = params > 0
+		variables := []Piece{linearPiece(xJet, regular)}
 		for i := range p {
-			variables = append(variables, linearPiece(first.parameter(d, i, p[i]), regular))
+			variables = append(variables, linearPiece(xJet.parameter(d, i, p[i]), regular))
 		}
 		return calculate(variables).jet.highest()
 	}
@@ -86,7 +87,7 @@ func FromPieces(params int, calculate func(variables []Piece) Piece) Parametric 
 // of its first derivatives is not 0.
 func linearPiece(j Jet, r roughness) Piece {
 	p := Piece{jet: j, linear: true, roughness: r}
-	for n, slope := range j.terms {
+	for n, slope := range j.entries {
 		if j.degree(n) == 1 {
 			p.varies = either(p.varies, nonzero(slope))
 		}
@@ -95,7 +96,8 @@ func linearPiece(j Jet, r roughness) Piece {
 }
 
 // maskedPiece returns the piece for a jet, with its derivatives set to 0 where varies is 0. Where
-// the value is NaN they become NaN instead, so that a mask never hides a NaN.
+// the value is NaN too they become NaN instead, so that a mask never hides a NaN. The mask is left
+// out if it cannot change a result, which is when varies always holds or the piece is regular.
 func maskedPiece(j Jet, varies *Term, r roughness) Piece {
 	switch {
 	case varies == nil:
@@ -105,15 +107,15 @@ func maskedPiece(j Jet, varies *Term, r roughness) Piece {
 	}
 	zeroUnlessNaN := j.value().ZeroWithin(math.Inf(1), j.value())
 	return Piece{varies: varies, roughness: r, jet: j.tabulate(func(n int) *Term {
-		if n == 0 || j.terms[n] == nil {
-			return j.terms[n]
+		if n == 0 || j.entries[n] == nil {
+			return j.entries[n]
 		}
-		return varies.IfPositive(j.terms[n], zeroUnlessNaN)
+		return varies.IfPositive(j.entries[n], zeroUnlessNaN)
 	})}
 }
 
-// The functions below work on conditions. A condition is a term that is positive where it holds and
-// 0 elsewhere, like Piece.varies. A nil condition never holds.
+// The functions below work on conditions. A condition is a term that is 1 where it holds and 0
+// elsewhere, like Piece.varies. A nil condition never holds.
 
 // isAlways reports whether a condition is known to hold everywhere when the program is built.
 func isAlways(condition *Term) bool {
@@ -176,10 +178,10 @@ func (a Piece) Const(v float64) Piece {
 	return linearPiece(a.jet.Const(v), regular)
 }
 
-// notAbsorbing returns a condition that holds except where a is both locally constant and not
-// finite. Such a value absorbs the other operand of a sum or a product: −Inf + x is −Inf for every
-// finite x, so the result is locally constant too.
-func (a Piece) notAbsorbing() *Term {
+// variesOrFinite returns the condition that a varies or is finite. Where the condition fails, a is a
+// constant infinity or NaN, which absorbs the other operand of a sum or a product. For example,
+// −Inf + x and −Inf·x are both −Inf for all x near 1, so they are locally constant too.
+func (a Piece) variesOrFinite() *Term {
 	v := a.jet.value()
 	if a.roughness != singular {
 		return v.Const(1)
@@ -189,7 +191,7 @@ func (a Piece) notAbsorbing() *Term {
 }
 
 // constantUnless returns a, marked as locally constant and masked wherever the condition does not
-// hold.
+// hold. It is for regions where the value is infinite, so a piece that it masks becomes singular.
 func (a Piece) constantUnless(condition *Term) Piece {
 	if a.varies == nil || isAlways(condition) {
 		return a
@@ -201,10 +203,11 @@ func (a Piece) constantUnless(condition *Term) Piece {
 
 // sum returns the piece for j, which is the jet of a + b or of a − b.
 //
-// Where one operand absorbs the other, the result is marked as constant, for the sake of later
-// steps. Its own derivatives are not masked: at x = −1, x + log(ReLU(x)) is −Inf with a slope of 1.
+// Where an infinite operand absorbs the other, the sum is marked as constant, so that a function that
+// is applied to it gets a mask. The sum itself gets none. For example, at x = −1, x + log(ReLU(x)) is
+// −Inf with a slope of 1, and its exponential is 0 with a slope of 0.
 func (a Piece) sum(b Piece, j Jet) Piece {
-	r, notAbsorbed := max(a.roughness, b.roughness), both(a.notAbsorbing(), b.notAbsorbing())
+	r, notAbsorbed := max(a.roughness, b.roughness), both(a.variesOrFinite(), b.variesOrFinite())
 	if a.linear && b.linear && isAlways(notAbsorbed) {
 		return linearPiece(j, r)
 	}
@@ -220,7 +223,7 @@ func (a Piece) Sub(b Piece) Piece { return a.sum(b, a.jet.Sub(b.jet)) }
 // Mul returns a·b.
 func (a Piece) Mul(b Piece) Piece {
 	j, r := a.jet.Mul(b.jet), max(a.roughness, b.roughness)
-	notAbsorbed := both(a.notAbsorbing(), b.notAbsorbing())
+	notAbsorbed := both(a.variesOrFinite(), b.variesOrFinite())
 	// A piecewise-linear value times a constant is still piecewise linear.
 	if a.linear && b.linear && (a.varies == nil || b.varies == nil) {
 		return linearPiece(j, r).constantUnless(notAbsorbed)
@@ -232,9 +235,9 @@ func (a Piece) Mul(b Piece) Piece {
 	return maskedPiece(j, varies, r).constantUnless(notAbsorbed)
 }
 
-// isCoefficient reports whether a depends on the parameters alone, and linearly, like p in
-// p·ReLU(x). It then has no infinite derivative, so the product rule already gives 0 where the
-// other factor is locally 0, and the product needs no mask.
+// isCoefficient reports whether a is a linear function of the parameters that does not involve x,
+// like p in p·ReLU(x). It then has no infinite derivative, so the product rule already gives 0 where
+// the other operand is locally 0, and the product needs no mask.
 func (a Piece) isCoefficient() bool {
 	return a.linear && a.roughness == regular && a.jet.value().IsBroadcast()
 }
@@ -242,7 +245,7 @@ func (a Piece) isCoefficient() bool {
 // Div returns a/b.
 func (a Piece) Div(b Piece) Piece {
 	j, r := a.jet.Div(b.jet), max(a.roughness, b.roughness)
-	notAbsorbed := both(a.notAbsorbing(), b.notAbsorbing())
+	notAbsorbed := both(a.variesOrFinite(), b.variesOrFinite())
 	q := linearPiece(j, r)
 	if !a.linear || b.varies != nil {
 		q = maskedPiece(j, either(a.varies, b.changesProductWith(a)), r)
@@ -269,11 +272,11 @@ func (a Piece) Singular() Piece {
 	return a
 }
 
-// IfPositive returns then where a > 0, and otherwise elsewhere. It selects each derivative, and
+// IfPositive returns the piece "if a > 0 { then } else { otherwise }". It selects each derivative, and
 // does not multiply by 0 or 1, so a NaN in the branch that is not taken has no effect.
 func (a Piece) IfPositive(then, otherwise Piece) Piece {
 	test, r := a.jet.value(), max(rough, then.roughness, otherwise.roughness)
-	j := a.jet.tabulate(func(n int) *Term { return test.IfPositive(then.jet.terms[n], otherwise.jet.terms[n]) })
+	j := a.jet.tabulate(func(n int) *Term { return test.IfPositive(then.jet.entries[n], otherwise.jet.entries[n]) })
 	if then.linear && otherwise.linear {
 		return linearPiece(j, r)
 	}
@@ -282,11 +285,14 @@ func (a Piece) IfPositive(then, otherwise Piece) Piece {
 
 // Apply returns f(a). The result is locally constant where a is, and also where f is.
 //
-// For a piecewise-linear or piecewise-quadratic f, whose second or third derivative is nil, Apply
-// finds the constant regions itself: they are where the lower derivatives are 0. Any other f is
-// taken to have none, unless flatAtZeroSlope says that f is constant wherever its slope is 0, as
-// max(0, tanh x) is.
-func (a Piece) Apply(f Function, flatAtZeroSlope bool) Piece {
+// Apply finds the constant regions of a piecewise polynomial f of low degree by itself:
+//
+//   - If f″ is nil, f is piecewise linear, and is constant where f′ is 0.
+//   - If f‴ is nil, f is piecewise quadratic, and is constant where both f′ and f″ are 0.
+//
+// Any other f is taken to have no constant region, unless constantAtZeroSlope says that f is constant
+// wherever f′ is 0, as max(0, tanh x) is.
+func (a Piece) Apply(f Function, constantAtZeroSlope bool) Piece {
 	j, x, r := a.jet.Apply(f), a.jet.value(), max(a.roughness, rough)
 	switch {
 	case a.linear && f(2, x) == nil:
@@ -298,7 +304,7 @@ func (a Piece) Apply(f Function, flatAtZeroSlope bool) Piece {
 		result := maskedPiece(j, sloped, r)
 		result.varies = both(a.varies, result.varies)
 		return result
-	case flatAtZeroSlope:
+	case constantAtZeroSlope:
 		return maskedPiece(j, both(a.varies, nonzero(f(1, x))), r)
 	case f(3, x) == nil:
 		return maskedPiece(j, both(a.varies, either(nonzero(f(1, x)), nonzero(f(2, x)))), r)
@@ -312,6 +318,7 @@ func (a Piece) Log() Piece { return a.Singular().Apply(Log, false) }
 
 // Sin returns the sine of a. The sine's derivatives are finite, so the result needs no mask.
 func (a Piece) Sin() Piece {
+	// The sine of a constant is a constant, which counts as linear. No other sine is linear.
 	a.jet, _ = a.jet.sinCos()
 	a.linear = a.varies == nil
 	return a
@@ -324,12 +331,12 @@ func (a Piece) Cos() Piece {
 	return a
 }
 
-// StraightThrough returns a piece that has a's value and the surrogate's derivatives. It varies
-// where the surrogate does. It takes the worse roughness of the two, because a's value may be
-// infinite where the surrogate is constant.
+// StraightThrough returns a piece that has a's value and the surrogate's derivatives. It counts as
+// varying where the surrogate varies. It takes the worse roughness of the two, because a's value may
+// be infinite where the surrogate is constant.
 func (a Piece) StraightThrough(surrogate Piece) Piece {
-	surrogate.jet.terms = slices.Clone(surrogate.jet.terms)
-	surrogate.jet.terms[0] = a.jet.value()
+	surrogate.jet.entries = slices.Clone(surrogate.jet.entries)
+	surrogate.jet.entries[0] = a.jet.value()
 	surrogate.roughness = max(surrogate.roughness, a.roughness)
 	return surrogate
 }

@@ -2,9 +2,9 @@ package calculus
 
 import "github.com/activation/activation/internal/simd"
 
-// linear returns a piecewise-linear Function, given its value and its slope. Its higher derivatives
-// are 0.
-func linear(value, slope func(x *Term) *Term) Function {
+// piecewiseLinear returns the Function that has the given value and slope, and whose higher
+// derivatives are 0.
+func piecewiseLinear(value, slope func(x *Term) *Term) Function {
 	return func(n int, x *Term) *Term {
 		switch n {
 		case 0:
@@ -18,55 +18,55 @@ func linear(value, slope func(x *Term) *Term) Function {
 }
 
 // Identity is x.
-var Identity = linear(func(x *Term) *Term { return x }, func(x *Term) *Term { return x.Const(1) })
+var Identity = piecewiseLinear(func(x *Term) *Term { return x }, func(x *Term) *Term { return x.Const(1) })
 
 // The step functions, whose derivatives are 0.
 var (
-	Round = linear(func(x *Term) *Term { return x.Through(simd.Round) }, zeroSlope)
-	Floor = linear(func(x *Term) *Term { return x.Through(simd.Floor) }, zeroSlope)
-	Sign  = linear(func(x *Term) *Term { return x.TimesSign(x.Const(1)) }, zeroSlope)
+	Round = piecewiseLinear(func(x *Term) *Term { return x.Through(simd.Round) }, zeroSlope)
+	Floor = piecewiseLinear(func(x *Term) *Term { return x.Through(simd.Floor) }, zeroSlope)
+	Sign  = piecewiseLinear(func(x *Term) *Term { return x.TimesSign(x.Const(1)) }, zeroSlope)
 )
 
 func zeroSlope(*Term) *Term { return nil }
 
 // Leaky is x for x > 0, and alpha·x elsewhere.
 func Leaky(alpha float64) Function {
-	return linear(
+	return piecewiseLinear(
 		func(x *Term) *Term { return x.Through(simd.Leaky, alpha) },
 		func(x *Term) *Term { return x.Slope(simd.LeakyGrad, alpha) })
 }
 
 // ThresholdedReLU is 0 for x ≤ theta, and x elsewhere.
 func ThresholdedReLU(theta float64) Function {
-	return linear(
+	return piecewiseLinear(
 		func(x *Term) *Term { return x.Through(simd.Threshold, theta) },
 		func(x *Term) *Term { return x.Slope(simd.ThresholdGrad, theta) })
 }
 
 // Threshold is value for x ≤ theta, and x elsewhere.
 func Threshold(theta, value float64) Function {
-	return linear(
+	return piecewiseLinear(
 		func(x *Term) *Term { return x.Through(simd.ThresholdTo, theta, value) },
 		func(x *Term) *Term { return x.Slope(simd.ThresholdGrad, theta) })
 }
 
 // Clamp is min(max(x, lo), hi).
 func Clamp(lo, hi float64) Function {
-	return linear(
+	return piecewiseLinear(
 		func(x *Term) *Term { return x.Clamp(lo, hi) },
 		func(x *Term) *Term { return x.Slope(simd.Window, lo, hi) })
 }
 
 // HardShrink is 0 for |x| ≤ lambda, and x elsewhere.
 func HardShrink(lambda float64) Function {
-	return linear(
+	return piecewiseLinear(
 		func(x *Term) *Term { return x.ZeroWithin(lambda, x) },
 		func(x *Term) *Term { return x.Slope(simd.Outside, lambda) })
 }
 
 // SoftShrink is x − lambda above lambda, x + lambda below −lambda, and 0 in between.
 func SoftShrink(lambda float64) Function {
-	return linear(
+	return piecewiseLinear(
 		func(x *Term) *Term { return x.Through(simd.SoftShrink, lambda) },
 		func(x *Term) *Term { return x.Slope(simd.Outside, lambda) })
 }

@@ -78,12 +78,12 @@ var GELU = fromLoops(simd.GELU, simd.GELUGrad, func(n int, x *Term) *Term {
 var GELUTanh = fromLoops(simd.GELUTanh, simd.GELUTanhGrad, func(n int, x *Term) *Term {
 	limit := byDtype(x, 14, 30)
 	x = x.Clamp(-limit, limit)
-	z := variable(Derivative{Order: n}, x)
+	z := jetOfX(Derivative{Order: n}, x)
 	for k, p := 0, (polynomial{0, simd.GELULinear, 0, simd.GELUCubic}); k <= min(n, 3); k, p = k+1, p.derivative() {
-		z.terms[k] = p.evalEvenOrOdd(x)
+		z.entries[k] = p.evalEvenOrOdd(x)
 	}
 	// t[k] is the kth derivative of sigmoid(z) in x, divided by the envelope sigmoid′(z). t[0] is
 	// meaningless, and is not used.
-	t := z.Apply(func(k int, z *Term) *Term { return sigmoidFactor(max(k, 1), z.Scale(0.5), 1) }).terms
+	t := z.Apply(func(k int, z *Term) *Term { return sigmoidFactor(max(k, 1), z.Scale(0.5), 1) }).entries
 	return timesSigmoidSlope(one, x.MulAdd(t[n], t[n-1].Scale(float64(n))), z.value(), 1)
 })

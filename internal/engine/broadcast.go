@@ -130,7 +130,7 @@ func pairAlong(p *kernel.Pairing, name string, x, param tensor.Shape, varies fun
 		return nil
 	}
 	var buffer [16]int // This stays on the stack, so ranks up to 16 need no allocation.
-	if !sameShape(param, appendVarying(buffer[:0], x, varies)) && !sameShape(param, tensor.Shape{p.Count}) {
+	if !equivalentShapes(param, appendVarying(buffer[:0], x, varies)) && !equivalentShapes(param, tensor.Shape{p.Count}) {
 		return errors.Errorf("%s has shape %v, want %v for x of shape %v", name, param, appendVarying(nil, x, varies), x)
 	}
 	return nil

@@ -131,7 +131,7 @@ func (c *Call) setInputs(inputs []G.Value) (err error) {
 	// batch does, the values' own shapes are used.
 	if len(o.nodeShapes) > 0 && c.in[c.x].Size() == kernel.Size(o.nodeShapes[c.x]) {
 		for i, shape := range o.nodeShapes {
-			if !sameShape(c.shapes[i], shape) {
+			if !equivalentShapes(c.shapes[i], shape) {
 				return errors.Errorf("%s has shape %v, want %v like its node", o.inputs[i].name, c.shapes[i], shape)
 			}
 			c.shapes[i] = shape
@@ -159,7 +159,7 @@ func (c *Call) setOutput(out G.Value) (G.Value, error) {
 		return nil, errors.Errorf("the output %v", err)
 	case c.out.Double != double:
 		return nil, errors.Errorf("the output has dtype %v, want %v", operand.Dtype(c.out.Double), operand.Dtype(double))
-	case !sameShape(c.out.Shape(), shape):
+	case !equivalentShapes(c.out.Shape(), shape):
 		return nil, errors.Errorf("the output has shape %v, want %v", c.out.Shape(), slices.Clone(shape))
 	default:
 		return out, nil

@@ -4,8 +4,8 @@ import (
 	"github.com/activation/activation/internal/calculus"
 )
 
-// An Activation is a function of one tensor, with its parameters fixed. Its methods return the ops
-// through which it can be used.
+// An Activation is a function of one tensor. It may have fixed parameters, such as ELU's alpha, but no
+// learnable ones. Its methods return the ops through which it can be used.
 type Activation interface {
 	// Value returns the op x → y.
 	Value() *Op
@@ -34,9 +34,9 @@ type Description struct {
 	// function, as for a user's formula.
 	Key string
 
-	// HasLevelPart says that the function is constant wherever its slope is 0. A formula that applies the
-	// function then knows that all derivatives are 0 there. A piecewise polynomial need not set it, since
-	// package calculus can tell.
+	// HasLevelPart says that the function is constant wherever its slope is 0, as max(0, tanh x) is. A formula
+	// that applies the function then knows that all derivatives are 0 there. A function that is piecewise linear
+	// or quadratic need not set it; see [calculus.Piece.Apply].
 	HasLevelPart bool
 
 	// Stopped lists the variables that get no gradient, because a formula stops it. The index of x is 0,
@@ -79,7 +79,7 @@ func (e *Elementwise) Gate() *Op { return e.op(0, 1) }
 // Identify implements [Activation].
 func (e *Elementwise) Identify() (string, []Parameter) { return e.Name, e.Params }
 
-// op returns the op that multiplies the derivative of the given order by so many other inputs.
+// op returns the op that multiplies the derivative of the given order by the given number of factors.
 func (e *Elementwise) op(order, factors int) *Op {
 	return e.plain.op(derivative{order: order, factors: factors}, SingleParams{})
 }
@@ -97,7 +97,7 @@ var (
 
 var prelu = &Parametric{
 	Description: &Description{Name: "PReLU", Names: Names{ND4J: "prelu", ONNX: "PRelu"}, GradNames: Names{ND4J: "prelu_bp"}},
-	function:    calculus.PReLU, noun: "Slope",
+	function:    calculus.PReLU, paramNoun: "Slope",
 }
 
 // PReLU returns three ops, for a slope alpha that is broadcast as b says: (x, alpha) → y, (grad, x, alpha) → dx

@@ -46,10 +46,10 @@ func OwnOp(v *Value) G.Op { return v.Op }
 // or shapeless input and does not panic, and it accepts a constant in any position.
 func (o *Op) Apply(inputs ...*G.Node) (*G.Node, error) { return o.ApplyAs(o.On(inputs...), inputs...) }
 
-// ApplyAs is like Apply, but the node holds the op as, which must compute the same result as o.
-func (o *Op) ApplyAs(as G.Op, inputs ...*G.Node) (*G.Node, error) {
+// ApplyAs is like Apply, but the node holds wrapper in place of o. The two must compute the same result.
+func (o *Op) ApplyAs(wrapper G.Op, inputs ...*G.Node) (*G.Node, error) {
 	v := o.Of(Givens(inputs)...)
-	err := Emit([]*Value{v}, func(*Value) G.Op { return as })
+	err := Emit([]*Value{v}, func(*Value) G.Op { return wrapper })
 	return v.Node, err
 }
 
@@ -67,7 +67,7 @@ func (o *Op) SymDiff(inputs G.Nodes, output, grad *G.Node) (G.Nodes, error) {
 		return nil, o.errorf("grad %v", err)
 	}
 	// Some of Gorgonia's own SymDiff methods return the right elements in the wrong shape.
-	if !sameShape(s.Upstream.Shape, result.Shape) && s.Upstream.Size() == result.Size() {
+	if !equivalentShapes(s.Upstream.Shape, result.Shape) && s.Upstream.Size() == result.Size() {
 		s.Upstream = s.Upstream.Reshape(result.Type)
 	}
 	wrt, nodes := o.DiffWRT(len(inputs)), make(G.Nodes, len(inputs))
@@ -89,12 +89,12 @@ func (o *Op) SymDiff(inputs G.Nodes, output, grad *G.Node) (G.Nodes, error) {
 	return nodes, nil
 }
 
-// addNode adds a node of type t that holds the op as, and applies it to the inputs.
+// addNode adds a node of type t that applies wrapper to the inputs. wrapper is o, or an op that wraps o.
 //
 // Gorgonia merges two nodes of one op if their 32-bit hashes are equal, even if their children differ.
 // When such a collision happens, addNode tries again with a copy of the first input, which gives the
 // node another hash.
-func (o *Op) addNode(as G.Op, t Type, inputs G.Nodes) (*G.Node, error) {
+func (o *Op) addNode(wrapper G.Op, t Type, inputs G.Nodes) (*G.Node, error) {
 	g := graphOf(inputs)
 	if g == nil {
 		return nil, o.errorf("no input is in a graph; add a constant with the graph's AddNode")
@@ -109,7 +109,7 @@ func (o *Op) addNode(as G.Op, t Type, inputs G.Nodes) (*G.Node, error) {
 		}
 	}
 	// The node keeps the slice of children and may edit it, so it gets a clone.
-	n := G.NewUniqueNode(G.WithType(t.forGorgonia()), G.WithOp(as), G.WithChildren(slices.Clone(children)), G.In(g), G.WithShape(t.Shape...))
+	n := G.NewUniqueNode(G.WithType(t.forGorgonia()), G.WithOp(wrapper), G.WithChildren(slices.Clone(children)), G.In(g), G.WithShape(t.Shape...))
 	if slices.Equal(Children(n), children) {
 		return n, nil
 	}
@@ -121,5 +121,5 @@ func (o *Op) addNode(as G.Op, t Type, inputs G.Nodes) (*G.Node, error) {
 		return nil, err
 	}
 	children[0] = first
-	return o.addNode(as, t, children)
+	return o.addNode(wrapper, t, children)
 }

@@ -15,7 +15,7 @@ import (
 func givenWith(n *G.Node, v G.Value) *Value {
 	given := Given(n)
 	given.tensor = v
-	if v != nil && !sameShape(v.Shape(), n.Shape()) {
+	if v != nil && !equivalentShapes(v.Shape(), n.Shape()) {
 		given.Shape, given.Dims = v.Shape(), len(v.Shape())
 	}
 	return given
@@ -72,11 +72,11 @@ func AddGradients(rule Rule, wanted []bool, inputs G.Nodes, output *G.Node) erro
 		if err != nil {
 			return err
 		}
-		total, err := gradientToAddTo(inputs[i], addend)
+		held, err := gradientToAddTo(inputs[i], addend)
 		if err != nil {
 			return errors.Errorf("activation: %v: the gradient of input %d: %v", output.Op(), i, err)
 		}
-		additions = append(additions, []G.Value{total, addend})
+		additions = append(additions, []G.Value{held, addend})
 	}
 	for _, pair := range additions {
 		if _, err := add.UnsafeDo(pair...); err != nil {
@@ -88,16 +88,16 @@ func AddGradients(rule Rule, wanted []bool, inputs G.Nodes, output *G.Node) erro
 
 // gradientToAddTo returns the gradient that n holds, or an error if addend cannot be added to it.
 func gradientToAddTo(n *G.Node, addend G.Value) (G.Value, error) {
-	total, err := n.Grad()
+	held, err := n.Grad()
 	if err != nil {
 		return nil, err
 	}
 	var o operand.Operand
-	if err := o.Set(total); err != nil {
+	if err := o.Set(held); err != nil {
 		return nil, errors.Errorf("it %v", err)
 	}
-	if !sameShape(o.Shape(), addend.Shape()) {
+	if !equivalentShapes(o.Shape(), addend.Shape()) {
 		return nil, errors.Errorf("it has shape %v, want %v", o.Shape(), addend.Shape())
 	}
-	return total, nil
+	return held, nil
 }

@@ -11,21 +11,29 @@ import (
 	"github.com/activation/activation/internal/calculus"
 )
 
+// This file turns a user's formula into an activation. The user's Go function runs once, and records what
+// it does as a graph of Steps. Those steps are then evaluated on [calculus.Piece]s, once for each
+// derivative that is needed, and that yields the derivative's program. No step runs for each element.
+
 // MaxSteps limits the number of steps in a formula, including the steps of other formulas that it applies.
 const MaxSteps = 1000
 
 // A Step is one operation in a formula, which is the function that a user passes to Define or
 // DefineLearnable. The root package's Expr wraps a *Step, so a nil *Step comes from a zero Expr.
 type Step struct {
-	name     string // hashed with the inputs, to identify the step
-	inputs   []*Step
-	compute  func(x calculus.Piece, inputs []calculus.Piece) calculus.Piece // nil for a variable
-	requires []Parameter                                                    // numbers in the step that must be checked
-	extra    int                                                            // the number of steps in the formula that this step applies, if any
-	stops    bool                                                           // no gradient flows into the first input
+	name   string // hashed with the inputs, to identify the step
+	inputs []*Step
+
+	// compute returns the step's result, given the results of its inputs. It is nil for a variable. x is the
+	// formula's variable. Only a constant uses it, to get the layout of the jets.
+	compute func(x calculus.Piece, inputs []calculus.Piece) calculus.Piece
+
+	requires      []Parameter // numbers in the step that must be checked
+	nestedSteps   int         // if the step applies another formula, the size of that formula
+	stopsGradient bool        // no gradient flows into the first input
 }
 
-// Variables returns the variables of a new formula: x, followed by so many learnable parameters.
+// Variables returns the variables of a new formula: x, followed by the given number of learnable parameters.
 func Variables(params int) []*Step {
 	variables := []*Step{{name: "x"}}
 	for i := 0; i < params; i++ {
@@ -62,11 +70,11 @@ func Binary(name string, f func(a, b calculus.Piece) calculus.Piece, a, b *Step)
 // StraightThrough returns the step that has a's value and the surrogate's derivatives.
 func StraightThrough(a, surrogate *Step) *Step {
 	s := Binary("StraightThrough", calculus.Piece.StraightThrough, a, surrogate)
-	s.stops = true
+	s.stopsGradient = true
 	return s
 }
 
-// Choice returns the step that selects then where test > 0, and selects otherwise everywhere else.
+// Choice returns the step "if test > 0 { then } else { otherwise }".
 func Choice(test, then, otherwise *Step) *Step {
 	compute := func(_ calculus.Piece, in []calculus.Piece) calculus.Piece { return in[0].IfPositive(in[1], in[2]) }
 	return &Step{name: "IfPositive", inputs: []*Step{test, then, otherwise}, compute: compute}
@@ -85,6 +93,7 @@ func Applied(activation Activation, a *Step) *Step {
 		return s
 	}
 	apply := func(a calculus.Piece) calculus.Piece {
+		// With an infinite parameter, such as a Threshold's value, the result may be a constant infinity.
 		if slices.ContainsFunc(e.Params, func(p Parameter) bool { return math.IsInf(p.Value, 0) }) {
 			a = a.Singular()
 		}
@@ -96,16 +105,16 @@ func Applied(activation Activation, a *Step) *Step {
 		s.name = "op " + e.Name + s.name
 	} else {
 		s.compute = func(_ calculus.Piece, in []calculus.Piece) calculus.Piece { return e.formula.evaluate(in) }
-		s.extra, s.stops = e.formula.size, len(e.Stopped) > 0
+		s.nestedSteps, s.stopsGradient = e.formula.size, len(e.Stopped) > 0
 	}
 	return s
 }
 
-// A formula lists the steps that a result depends on.
+// A formula is a user's formula after it has been checked: the steps that its result depends on.
 type formula struct {
 	variables []*Step
 	steps     []*Step                     // in topological order, so the result is last
-	hashes    map[*Step][sha256.Size]byte // of each step and all that it depends on
+	hashes    map[*Step][sha256.Size]byte // for each step, a hash of it and of all that it depends on
 	size      int                         // the count that MaxSteps limits
 }
 
@@ -117,23 +126,25 @@ func newFormula(name string, variables []*Step, result *Step) (*formula, Descrip
 	if err := f.add(result); err != nil {
 		return nil, undefined(name, err)
 	}
-	var all label
+	// This label only collects the first error for each dtype, which the Description then carries.
+	var faults label
 	for _, s := range f.steps {
-		all.require(s.requires)
+		faults.require(s.requires)
 	}
 	return f, Description{
 		Name: name, Key: fmt.Sprintf("formula %x", f.hashes[result]),
-		Stopped: f.stopped(), Requires: []Parameter{{err32: all.err32, err64: all.err64}},
+		Stopped: f.stopped(), Requires: []Parameter{{err32: faults.err32, err64: faults.err64}},
 	}
 }
 
-// stopped returns the indexes of the variables that the result depends on, but only through stopped
-// gradients. In stop(p)·x, that is p.
+// stopped returns the indexes of the variables that the result depends on, but that get no gradient,
+// because every path to them stops it. For example, if p occurs only as the value of a StraightThrough,
+// p is stopped. A variable that the formula does not use at all is not stopped: its gradient is 0.
 func (f *formula) stopped() (variables []int) {
 	getsGradient := map[*Step]bool{f.steps[len(f.steps)-1]: true}
 	for i := len(f.steps) - 1; i >= 0; i-- {
 		for j, input := range f.steps[i].inputs {
-			getsGradient[input] = getsGradient[input] || getsGradient[f.steps[i]] && (j > 0 || !f.steps[i].stops)
+			getsGradient[input] = getsGradient[input] || getsGradient[f.steps[i]] && (j > 0 || !f.steps[i].stopsGradient)
 		}
 	}
 	for i, v := range f.variables {
@@ -164,7 +175,7 @@ func Undefined(name string, err error) *Elementwise { return NewElementwise(unde
 // DefineParametric returns the function of a formula that has learnable parameters.
 func DefineParametric(name string, variables []*Step, result *Step) *Parametric {
 	f, d := newFormula(name, variables, result)
-	return &Parametric{Description: &d, function: calculus.FromPieces(len(variables)-1, f.evaluate), noun: "Param"}
+	return &Parametric{Description: &d, function: calculus.FromPieces(len(variables)-1, f.evaluate), paramNoun: "Param"}
 }
 
 // UndefinedParametric returns a function that reports err whenever it is used.
@@ -182,7 +193,7 @@ func (f *formula) add(s *Step) error {
 	case s == nil:
 		return errors.New("the formula has a zero Expr; build each from x or from Const")
 	case s.compute != nil:
-		f.size += 1 + s.extra
+		f.size += 1 + s.nestedSteps
 	case !slices.Contains(f.variables, s):
 		return errors.New("the formula has an Expr from another call of Define")
 	}

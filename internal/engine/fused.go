@@ -8,9 +8,10 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// This file has the one op with two results. The backward pass of a [Parametric] such as PReLU
-// needs the gradient of x and the gradients of the parameters. Both come from the same inputs, so
-// one pass over memory can compute both. Package backprop decides when to use that op.
+// This file fuses two ops of a backward pass. A [Parametric] such as PReLU needs the gradient of x and
+// the gradients of the parameters. Both come from the same inputs, so one pass over memory can compute
+// both. A Gorgonia op has only one result, so the fused op writes its second result to an extra input.
+// Package backprop decides when to use the fused op.
 
 // A paramGradKernel computes the gradients of a Parametric's parameters. It remembers which
 // derivative they belong to, so that [Fused] can recognize the matching gradient of x.
@@ -21,8 +22,8 @@ type paramGradKernel struct {
 	broadcast  Broadcast
 }
 
-// Fused returns an op that computes two values in one pass, and reports whether there is such an op.
-// There is one if dx is the gradient of a Parametric's x, and dparams holds the gradients of its parameters.
+// Fused returns an op that computes both dx and dparams in one pass, and reports whether there is such
+// an op. There is one if they are the gradients of x and of the parameters for the same use of a Parametric.
 //
 // The op returns dx. It takes the inputs of dx and then a buffer, to which it writes dparams.
 func Fused(dx, dparams *Value) (*Op, bool) {
@@ -30,9 +31,10 @@ func Fused(dx, dparams *Value) (*Op, bool) {
 	if !ok || !slices.Equal(dx.Inputs, dparams.Inputs) {
 		return nil, false
 	}
-	inX, both := k.derivative, k.derivative
-	inX.order, inX.results, both.results = inX.order+1, forEachElement, totalsAndNextOrder
-	if dx.Op.label != k.function.label(inX, k.broadcast) {
+	ofDx, both := k.derivative, k.derivative
+	ofDx.order, ofDx.results, both.results = ofDx.order+1, forEachElement, totalsAndNextOrder
+	// Ops are made anew for each use, so they are compared by their labels.
+	if dx.Op.label != k.function.label(ofDx, k.broadcast) {
 		return nil, false
 	}
 	return dx.Op.withInput("WithTotals", inputBuffer, byDtype(k.function.program(both), runFused[float32], runFused[float64])), true

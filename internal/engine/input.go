@@ -34,7 +34,7 @@ const (
 	roleX         role = iota // the activation's argument, or the logits
 	roleY                     // the second operand of a sum or a product
 	roleGrad                  // the upstream gradient, or the value that a gate multiplies
-	roleFactor                // a second multiplier
+	roleFactor                // a second multiplier, or a random layer's draws
 	roleTarget                // a loss's target of probabilities
 	roleOutput                // the result of the op that is being differentiated
 	roleBuffer                // memory to which the kernel writes a second result

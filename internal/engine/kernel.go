@@ -7,7 +7,8 @@ package engine
 //   - A [paramGradKernel] can be fused with another kernel. See fused.go.
 type Kernel interface {
 	// Run writes every element of the result, which is not zeroed first. The call has passed the
-	// op's checks. If Run returns an error, it has written nothing.
+	// op's checks. If Run returns an error, it has written nothing. The exception is the kernel
+	// of [scatter], which checks each selection only when it gets to it.
 	Run(c *Call) error
 }
 

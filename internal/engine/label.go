@@ -12,8 +12,8 @@ import (
 
 // A label holds an op's name and settings, for printing and hashing, and any error in its parameters.
 type label struct {
-	name   string // for errors
-	params string // as in "(alpha=0.01)"
+	name   string // as in "LeakyReLU"; errors begin with it
+	params string // the parameters and other settings, as in "(alpha=0.01)"
 	key    string // hashed in place of the name, if the name does not identify the op
 	names  Names
 

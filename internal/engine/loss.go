@@ -83,7 +83,8 @@ var sigmoidCrossEntropyGrad = elementwise("SigmoidCrossEntropyGrad", func(in ter
 	return in.X.LeakGrad(slope, slope.Const(-1)).Mul(in.Grad)
 }, inputGrad, inputLogits, inputTarget)
 
-// againstLogit returns the w of [SigmoidCrossEntropy].
+// againstLogit returns the target's probability of the class that the logit does not predict. That is the
+// w of [SigmoidCrossEntropy].
 func againstLogit(in terms) *term { return in.X.IfPositive(in.X.Const(1).Sub(in.Target), in.Target) }
 
 func init() {

@@ -11,6 +11,11 @@
 //   - A [Rule] is an op's derivative. Given the upstream gradient, which is the gradient of the op's
 //     result, it returns the gradient of each input as a value.
 //
+// A kernel's arithmetic is in package kernel. For an elementwise op it is a program: an expression that
+// package kernel has compiled into SIMD loops. A machine is one of Gorgonia's two ways to run a graph.
+// The tape machine compiles the graph, gradients included. The Lisp machine interprets the graph, and
+// differentiates while it runs.
+//
 // To follow one run, start at [Op.Do] in call.go. To follow one gradient, start at rule.go.
 package engine
 
@@ -141,13 +146,14 @@ func (o *Op) withInput(suffix string, extra input, k Kernel) *Op {
 // op remembers the shapes of the input nodes, and reads each value as having its node's shape.
 func (o *Op) On(inputs ...*G.Node) *Op { return cmp.Or(o.Of(Givens(inputs)...).Op, o) }
 
-// forShapes returns a copy of o that remembers the shapes of its input nodes, or o itself if it has no
-// use for them. A [Custom] op has none, since only the sizes of its inputs matter. Nor has a plain
-// elementwise op, unless an input is a tensor of one element, whose value may arrive as a scalar.
+// forShapes returns a copy of o that remembers the shapes of its input nodes, or o itself if it does not
+// need them. A [Custom] op does not, because only the sizes of its inputs matter. An elementwise op with
+// no broadcast input needs them only if an input is a tensor of one element, whose value may arrive as a
+// scalar.
 func (o *Op) forShapes(shapes []tensor.Shape) *Op {
-	single := slices.ContainsFunc(shapes, func(s tensor.Shape) bool { return len(s) > 0 && kernel.Size(s) == 1 })
+	hasOneElement := slices.ContainsFunc(shapes, func(s tensor.Shape) bool { return len(s) > 0 && kernel.Size(s) == 1 })
 	_, isMap := o.kernel.(mapKernel)
-	if o.inputs[o.find(roleX)].form.kind == kindSize || isMap && !single {
+	if o.inputs[o.find(roleX)].form.kind == kindSize || isMap && !hasOneElement {
 		return o
 	}
 	bound := *o

@@ -9,30 +9,30 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// MaxOrder is the highest order of derivative that an op may have. A piecewise polynomial is not
-// limited by it, because its higher derivatives are 0 and need no op.
+// MaxOrder is the most times that an op may differentiate its function, in x and the parameters together.
+// A derivative that is 0 everywhere, as ReLU's higher ones are, needs no op and is not limited by it.
 const MaxOrder = 16
 
 // A Parametric is an elementwise function y(x, p) of x and of some learnable parameters p, such as a slope or a
 // bias. The parameters are broadcast over x. An ordinary activation is a Parametric with no parameters.
 //
-// A Parametric makes an op for each of its derivatives, and the rule of each of those ops uses only
-// others of them. So derivatives of every order follow from one mechanism. A [derivative] says which op
-// is meant. For example, PReLU is y = x where x > 0, and y = p·x elsewhere. With g for an upstream
-// gradient, some of its ops are:
+// A Parametric makes an op for each of its derivatives, and the gradients of each of those ops are again
+// such ops. So derivatives of every order follow from one mechanism. A [derivative] says which op is
+// meant. For example, PReLU is y = x where x > 0, and y = p·x elsewhere. With g for an upstream gradient,
+// some of its ops are:
 //
-//	derivative                   inputs        result
-//	{}                           x, p          y
-//	{order: 1, factors: 1}       g, x, p       g·∂y/∂x, the gradient of x
-//	{factors: 1, totals}         g, x, p       Σ g·∂y/∂p, the gradient of p
-//	{factors: 1, directions: 1}  g, x, p, v    g·v·∂y/∂p, which occurs in second derivatives
+//	derivative                     inputs      result
+//	{}                             x, p        y
+//	{order: 1, factors: 1}         g, x, p     g·∂y/∂x, the gradient of x
+//	{factors: 1, results: totals}  g, x, p     Σ g·∂y/∂p, the gradient of p
+//	{factors: 1, directions: 1}    g, x, p, v  g·v·∂y/∂p, which occurs in second derivatives
 //
 // For x = [−2 3], a single slope p = 0.5, g = [10 20] and v = 4, these are [−1 3], [5 20], −20 and [−80 0].
 // point.go explains how a rule chooses among the ops.
 type Parametric struct {
 	*Description
-	function calculus.Parametric
-	noun     string // what the names of ops call the parameters, as "Slope" in PReLUSlopeGrad
+	function  calculus.Parametric // its Params counts the learnable parameters; the Description lists the fixed ones
+	paramNoun string              // the word for the learnable parameters in op names, as "Slope" in PReLUSlopeGrad
 
 	// isBias says that the one parameter is added to x. Its gradient is then the gradient of x, summed
 	// along the broadcast axes.
@@ -49,8 +49,9 @@ type derivative struct {
 	order   int // how many times the function is differentiated in x
 	factors int // how many inputs shaped like x multiply the result
 
-	// directions is how many times the function is differentiated in the parameters. Each time takes an input v
-	// that has a number for each value of each parameter, and gives the directional derivative Σ v[i]·∂/∂p[i].
+	// directions is the number of directional derivatives in the parameters. Each takes one more input, its
+	// direction v, and applies Σᵢ vᵢ·∂/∂pᵢ, where i runs over the parameters. Each vᵢ is broadcast over x
+	// as pᵢ is.
 	directions int
 
 	results results
@@ -63,8 +64,8 @@ const (
 	// forEachElement is the derivative itself, shaped like x.
 	forEachElement results = iota
 
-	// totals differentiates once more, in each parameter, and sums over the elements of x that use the
-	// same value of that parameter. The gradients of the parameters are totals. With one parameter the
+	// totals is the gradient of the parameters. The op differentiates once more, in each parameter, and
+	// sums over the elements of x that use the same element of that parameter. With one parameter the
 	// result is shaped like that parameter. With several it is a float64 matrix that has a row for each.
 	totals
 
@@ -73,7 +74,8 @@ const (
 	totalsAndNextOrder
 )
 
-// degree returns how many times the function is differentiated, in x and the parameters together.
+// degree returns how many times the function is differentiated, in x and the parameters together. It is
+// not meant for totalsAndNextOrder, which only names a program.
 func (d derivative) degree() int {
 	if d.results == totals {
 		return d.order + d.directions + 1
@@ -183,7 +185,7 @@ func (f *Parametric) label(d derivative, broadcast Broadcast) label {
 	var suffix string
 	switch {
 	case d.results == totals:
-		suffix = f.noun + "Grad"
+		suffix = f.paramNoun + "Grad"
 	case d.order > 2:
 		suffix = fmt.Sprint("Derivative", d.order)
 	case d.order == 2:

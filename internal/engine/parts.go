@@ -14,7 +14,8 @@ import (
 // A part is the index of one part of a tensor, or the constant whole.
 type part int
 
-// whole stands for all of a tensor that is only as large as one part of x, such as GLU's result.
+// whole means that a tensor is not cut into parts. It is for a tensor that is as large as one part of x,
+// such as GLU's result.
 const whole part = -1
 
 // A partMap runs an elementwise program on parts. The program reads its X and its Factor from the given
@@ -50,7 +51,7 @@ func runParts[T kernel.Float](k partsKernel, c *Call) error {
 	return nil
 }
 
-// partOps makes the ops that cut the axis into so many parts.
+// partOps makes the ops that cut the axis into a given number of equal parts.
 type partOps struct {
 	axis  Parameter
 	parts int

@@ -24,13 +24,13 @@ func (c *Call) setAxis(axis Parameter) (err error) {
 
 func (c *Call) alongAxis() kernel.Axis { return kernel.AxisOf(c.shapes[c.x], c.axis) }
 
-// rowArgs returns the arguments of a row kernel. overG says that the kernel also works when the result
-// has the memory of its argument G, which is the upstream gradient or the target.
-func rowArgs[T kernel.Float](c *Call, overG bool) kernel.RowArgs[T] {
+// rowArgs returns the arguments of a row kernel. inPlaceOnG says that the kernel also works when the
+// result has the memory of its argument G, which is the upstream gradient or the target.
+func rowArgs[T kernel.Float](c *Call, inPlaceOnG bool) kernel.RowArgs[T] {
 	inPlace := c.op.result == likeX
-	args := kernel.RowArgs[T]{Axis: c.alongAxis(), Serial: c.serial, X: elements[T](c, roleX, inPlace), G: elements[T](c, roleTarget, inPlace && overG)}
+	args := kernel.RowArgs[T]{Axis: c.alongAxis(), Serial: c.serial, X: elements[T](c, roleX, inPlace), G: elements[T](c, roleTarget, inPlace && inPlaceOnG)}
 	if i := c.op.find(roleGrad); i >= 0 && c.op.inputs[i].form == likeX {
-		args.G = elements[T](c, roleGrad, inPlace && overG)
+		args.G = elements[T](c, roleGrad, inPlace && inPlaceOnG)
 	} else {
 		args.Factors = elements[T](c, roleGrad, false)
 	}
@@ -119,7 +119,8 @@ func fillMasked[T kernel.Float](fill float64, c *Call) error {
 	return nil
 }
 
-// runFromOutput computes the gradient of a softmax from its result, where that pays, and else from x.
+// runFromOutput computes the gradient of a softmax from the softmax's result, if that is faster for rows
+// of this shape. Otherwise it runs fromX, which computes the same gradient from x.
 func runFromOutput[T kernel.Float](fromX Kernel, c *Call) error {
 	if !kernel.SuitsGradFromOutput[T](c.alongAxis()) {
 		return fromX.Run(c)

@@ -13,7 +13,7 @@ type Site struct {
 	Stock G.Op
 }
 
-// A Rule is the derivative of an op. It returns the gradient of each input, as a formula on values. For
+// A Rule is the derivative of an op. It returns the gradient of each input, as an expression in values. For
 // example, the rule of x·y returns upstream·y and upstream·x.
 //
 // A gradient may have any shape that holds the right elements in row-major order. A gradient of 0 is

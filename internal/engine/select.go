@@ -51,19 +51,19 @@ func (v *Value) Pad(s Selection, result Type) *Value {
 // Sum returns the sum of some values of one type, or nil if there are none. It merges the values that
 // come from [Value.Pad] into a single op.
 func Sum(values []*Value) (sum *Value) {
-	var whole, parts []*Value
+	var addends, parts []*Value
 	var selections []Selection
 	for _, v := range values {
 		if v.selection == nil {
-			whole = append(whole, v)
+			addends = append(addends, v)
 		} else {
 			parts, selections = append(parts, v.Inputs[0]), append(selections, *v.selection)
 		}
 	}
 	if parts != nil {
-		whole = append(whole, scatter(parts, selections, values[0].Type))
+		addends = append(addends, scatter(parts, selections, values[0].Type))
 	}
-	for _, v := range whole {
+	for _, v := range addends {
 		if sum != nil {
 			v = sum.Add(v)
 		}
@@ -104,10 +104,10 @@ func scatter(parts []*Value, selections []Selection, result Type) *Value {
 }
 
 func take[T kernel.Float](s Selection, c *Call) error {
-	now, whole, err := selected[T](s, c, 0)
+	now, from, err := selected[T](s, c, 0)
 	if err == nil {
 		dst := destination[T](&c.out, nil)
-		kernel.Select(now, dst, whole, false)
+		kernel.Select(now, dst, from, false)
 		finish(&c.out, dst)
 	}
 	return err

@@ -134,9 +134,9 @@ func (c *Call) checkForm(i int) error {
 		return nil
 	case in.form == trailingAxes:
 		return checkTrailingAxes(in.name, shape, x)
-	case sameShape(shape, c.shapeOf(in.form, x)):
+	case equivalentShapes(shape, c.shapeOf(in.form, x)):
 		return nil
-	case in.orClasses && sameShape(shape, c.shapeOf(perRow, x)):
+	case in.orClasses && equivalentShapes(shape, c.shapeOf(perRow, x)):
 		return errors.Errorf("%s has shape %v, as classes do, but it holds floats; classes must be integers (%s), and probabilities must have %s's shape %v",
 			in.name, shape, operand.ClassDtypes, xName, x)
 	case in.form == likeX:
@@ -182,8 +182,8 @@ func (o *Op) InferShape(inputs ...G.DimSizer) (tensor.Shape, error) {
 	return append(tensor.Shape{}, c.shapeOf(o.result, c.shapes[o.template()])...), nil
 }
 
-// sameShape reports whether a and b are equal, apart from axes of length 1.
-func sameShape(a, b tensor.Shape) bool { return slices.Equal(a, b) || sameSqueezed(a, b) }
+// equivalentShapes reports whether a and b are equal, apart from axes of length 1.
+func equivalentShapes(a, b tensor.Shape) bool { return slices.Equal(a, b) || sameSqueezed(a, b) }
 
 func sameSqueezed(a, b tensor.Shape) bool {
 	for {

@@ -21,6 +21,7 @@ var (
 )
 
 // ops returns the forward op and its gradient op, without their rules. Both take the extra inputs last.
+// The prefix goes in front of their names, and f32 and f64 run their row kernels.
 func (s Softmax) ops(prefix string, settings []string, f32, f64 func(*kernel.RowOp, *Call) error, extra ...input) (value, grad *Op) {
 	name, valueRows, gradRows := prefix+"Softmax", kernel.Softmax, kernel.SoftmaxGrad
 	if s.Log {
@@ -57,7 +58,7 @@ func (s Softmax) masked() (value, grad *Op) {
 	return value, grad
 }
 
-// firstOrder returns the rule of the value's op, given that of the gradient.
+// firstOrder returns the rule of the forward op. grad is the op that computes its gradient.
 func (s Softmax) firstOrder(grad *Op) Rule {
 	return func(at Site) []*Value {
 		inputs := append([]*Value{at.Upstream}, at.Inputs...)

@@ -2,8 +2,9 @@ package engine
 
 import G "gorgonia.org/gorgonia"
 
-// This file has the ops whose gradient a user chooses. The Lisp machine would go on differentiating behind
-// them, and only package backprop can prevent that. So their nodes get the op that a wrap function returns.
+// This file has the ops whose gradient a user chooses. The Lisp machine would still differentiate the nodes
+// that compute an input that gets no gradient, and only package backprop can prevent that. This package
+// cannot import backprop, so the caller passes a function wrap, and the node holds the op that wrap returns.
 
 var stopGradient = elementwise("StopGradient", firstTerm, input{name: "x", role: roleX, noGrad: true})
 

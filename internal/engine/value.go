@@ -27,7 +27,8 @@ type Value struct {
 	// rules need not check for errors.
 	Err error
 
-	// FromOutput is an equal value that costs less, since it reads the result of the op that is being differentiated.
+	// FromOutput, if set, is a cheaper way to compute this gradient, which reads the result of the op that is
+	// being differentiated. Package backprop decides whether to use it.
 	FromOutput *Value
 
 	selection *Selection // set if the value comes from Pad, for Sum
