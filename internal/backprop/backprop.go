@@ -1,29 +1,40 @@
 // Package backprop builds gradients that are right and can be differentiated again, and subgraphs that are
-// safe to run. It knows Gorgonia's graphs, its machines, and its own ops down to their private fields.
+// safe to run. It knows Gorgonia's graphs, its machines, and its own ops down to their unexported fields.
 //
 // Gorgonia's gradient nodes will not do. Some of its ops have a wrong SymDiff, and its compiler lets an op
 // overwrite memory that another node still aliases. So this package builds each gradient itself, in steps:
 //
 //   - Read (forward.go, stock.go, fields.go and faults.go) learns what each node's op is, whether Gorgonia
 //     computes its value correctly, and whose memory it may alias.
-//   - Differentiate (walk.go) goes backward from the cost, and applies each op's rule. A rule is a formula
-//     on the values of package engine, for Gorgonia's ops as for ours.
-//   - Emit (emit.go and proxy.go) turns those values into nodes. Only this step knows what the compiler may
-//     overwrite, and what to fuse, copy or keep alive.
-//   - Evaluate (lisp.go) computes the same values at once, in place of emitting them, for the Lisp machine.
+//   - Differentiate (walk.go) goes backward from the cost, and applies each op's derivative rule. The
+//     result is a lazy expression, an [engine.Value], which is neither a node nor a tensor yet.
+//   - Emit (emit.go and proxy.go) turns the expressions into nodes. Only this step knows what the compiler
+//     may overwrite, and what to fuse, copy or keep alive.
+//   - Evaluate (lisp.go) takes the place of Emit on the Lisp machine. It computes the expressions as tensors.
 //
 // A subgraph (subgraph.go) gets hooks that run before and after its nodes (run.go). They check the layouts
 // of the inputs (layout.go), and decide which values stay and which memory is reused (results.go).
 //
-// The package sorts ops by where they come from:
+// # Gorgonia's terms
 //
-//   - A stock op is one of Gorgonia's own, and a third-party op is from neither Gorgonia nor this module.
+//   - The children of a node are the inputs of its op. An input node has no op: the user binds its value.
+//   - The tape machine runs a program that Gorgonia's compiler makes from the graph. Its gradients are more
+//     nodes, which G.Grad builds by calling each op's SymDiff method.
+//   - The Lisp machine interprets the graph. It then computes the gradients itself, by calling each op's DoDiff.
+//   - A solver is an optimizer, such as Adam. It updates each weight from the gradient that is linked to it.
+//   - A statement is a node that has no value, such as one from G.Read.
+//   - Two nodes merge if they have the same op and children: the graph returns the old node in place of the new.
+//
+// # This package's terms
+//
+//   - A stock op is one of Gorgonia's own. "Our" ops are this module's, and any other is a third-party op.
 //   - An op is opaque if nothing is known of what it does with its inputs' memory. That holds for every
 //     third-party op, and for a stock op that is not in the table in stock.go.
-//
-// A gradient flows into an op's input if the op is differentiated with respect to that input. It flows into
-// the logits of a loss, for example, but not into the labels. A node is trusted if its own SymDiff is known
-// to be right, so that G.Grad may go through it.
+//   - The upstream gradient of a node is the gradient of the cost with respect to that node's result.
+//   - A site, an [engine.Site], is what a rule is applied to: one node's inputs, result and upstream gradient.
+//   - A gradient flows into an op's input if the op is differentiated with respect to that input. It flows
+//     into the logits of a loss, for example, but not into the labels.
+//   - A node is trusted if its own SymDiff is known to be right, so that G.Grad may go through it.
 package backprop
 
 import (
@@ -37,6 +48,7 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
+// A value is a lazy expression. It is not a G.Value, which is the scalar or tensor that a node holds in a run.
 type value = engine.Value
 
 // InputGrad returns d cost/dx. Unlike G.Grad, it does not record in any node that it is another's

@@ -10,19 +10,22 @@ import (
 	"github.com/activation/activation/internal/operand"
 )
 
-// This file turns the values of a gradient into nodes, for [Grad]. It decides what is fused, what is
-// overwritten and what is kept alive, so that rules need not.
+// This file turns the values of a gradient into nodes. It has the emitter for [Grad], and the helpers that
+// proxy.go uses too. An emitter decides what is fused, overwritten and kept intact, so that rules need not.
 //
 // Gorgonia's compiler lets an op overwrite an input that no later node reads. But it does not see
 // aliasing. Given r = Reshape(h), it lets an op overwrite r, although the backward pass will still read
 // h from the same memory. So a gradient makes every aliased node an input of a late node, called a
 // barrier. The compiler then sees a later reader for each of them, and overwrites none.
 
-// An emitter adds the nodes for values. Grad, InputGrad and G.Grad each have their own.
+// An emitter adds the nodes for values. The implementations are [gradEmitter], [inputGradEmitter]
+// and [bareEmitter].
 type emitter interface {
+	// emit adds a node for each of the values, and for the values that they are computed from.
 	emit(values ...*value) error
 
 	// adopt returns the value for n, a node that a third-party SymDiff has built from the given upstream gradient.
+	// That SymDiff may have added nodes that alias others, so adopt may put a barrier after n.
 	adopt(n *G.Node, upstream *value) *value
 }
 
@@ -52,8 +55,8 @@ type gradEmitter struct {
 }
 
 func newGradEmitter(f *forwardGraph, cost *G.Node, weights G.Nodes) *gradEmitter {
-	// A weight can be passed to Grad only once. So naming the start after a weight keeps this call's nodes
-	// from merging with those of another call.
+	// This call's nodes may be overwritten, so they must not merge with those of another call on the same cost.
+	// A weight can be passed to Grad only once, so its ID gives the start a unique name.
 	start := copyNamed(fmt.Sprint("Start for node ", weights[0].ID()), engine.Given(cost)).Fill(1)
 	return &gradEmitter{forwardGraph: f, weights: weights, start: start, private: map[*value]bool{start: true}}
 }
@@ -65,7 +68,9 @@ func (e *gradEmitter) emit(values ...*value) error {
 	return engine.Emit(append(pending, values...), e.overwritePrivate)
 }
 
-// readOutputs lets gradients read the results of the forward pass, which only Grad can keep intact.
+// readOutputs switches each gradient to its cheaper form, if it has one, that reads its op's result. For example,
+// the gradient of a softmax can read the probabilities instead of computing them again. Only Grad does this:
+// under G.Grad, a stock op may have overwritten the result by then.
 func readOutputs(pending []*value) {
 	for _, v := range pending {
 		if v.FromOutput != nil {
@@ -74,8 +79,8 @@ func readOutputs(pending []*value) {
 	}
 }
 
-// fuseParamGrads finds the layers, such as a PReLU, of which both the gradient of x and the
-// gradients of the parameters are needed. It makes each such layer compute both in one pass.
+// fuseParamGrads looks for layers with parameters, such as a PReLU, where both the gradient of x and the
+// gradients of the parameters are pending. It makes each such layer compute both in one pass.
 func fuseParamGrads(pending []*value) {
 	readers := map[*value][]*value{} // the values so far, by their first input
 	for _, v := range pending {
@@ -95,8 +100,9 @@ func fuseParamGrads(pending []*value) {
 //	dx      = op(inputs..., buffer), which also writes the parameters' gradients to buffer
 //	dparams = a copy of buffer, which takes dx as an input so that it runs later
 //
-// Nothing else may read the buffer. It is not the copy's first input, because engine replaces a
-// first input with a copy when hashes collide, and that copy could run before dx.
+// Nothing else may read the buffer. The inputs of dparams are (dx, buffer), and their order matters. When the
+// hashes of two nodes collide, package engine inserts a copy of the new node's first input. Such a copy of
+// the buffer could be taken before dx had filled it.
 func fuse(op *engine.Op, dx, dparams *value) {
 	buffer := dparams.Op.WithKernel("Buffer", engine.OnFloats(0, zeroing[float32], zeroing[float64])).Of(dparams.Inputs...)
 	dx.Become(op.Of(append(dx.Inputs, buffer)...))
@@ -112,6 +118,7 @@ func zeroing[T kernel.Float](dst []T, _ [][]T) { clear(dst) }
 // overwritePrivate chooses the op for v's node. If v can be computed in place over a private input, the
 // op offers to do so. The compiler accepts the offer only if the node is the last to read that input.
 // That cannot be decided here, because nodes that read the input may be added later.
+// overwritePrivate also records that v is private if one of its inputs is.
 func (e *gradEmitter) overwritePrivate(v *value) G.Op {
 	for i, in := range v.Inputs {
 		if !e.private[in] {
@@ -119,12 +126,13 @@ func (e *gradEmitter) overwritePrivate(v *value) G.Op {
 		}
 		e.private[v] = true
 		if v.Op.RunsInPlace(i) && in.Dtype == v.Dtype {
-			return overwriting{Op: v.Op, input: i, result: v.Type}
+			return overwritingOp{Op: v.Op, input: i, result: v.Type}
 		}
 	}
 	return v.Op
 }
 
+// adopt implements emitter.
 func (e *gradEmitter) adopt(n *G.Node, upstream *value) *value {
 	aliased, err := e.survey(n)
 	if err != nil {
@@ -136,6 +144,8 @@ func (e *gradEmitter) adopt(n *G.Node, upstream *value) *value {
 // deliver emits the gradients, and returns a node for each. Solvers overwrite a gradient, so each of
 // these nodes has memory that no other node uses afterwards.
 func (e *gradEmitter) deliver(grads []*value, aliased G.Nodes) (G.Nodes, error) {
+	// Every returned node takes end as an input. So a subgraph that has any of the gradients also has the
+	// barrier, which keeps the aliased nodes intact until all the gradients are computed.
 	end := e.start
 	if len(aliased) > 0 {
 		end = barrier(e.start, aliased, grads...)
@@ -144,8 +154,8 @@ func (e *gradEmitter) deliver(grads []*value, aliased G.Nodes) (G.Nodes, error) 
 		return nil, err
 	}
 	// Several weights may have the same gradient node, as a and b do in a + b. Only the last copy of that
-	// node may offer to overwrite it. The compiler cannot be left to choose: if G.Set reads an op's
-	// result, it lets that op overwrite an input that is still to be read.
+	// node may offer to overwrite it. The compiler usually declines an unsafe offer, but not if G.Set reads
+	// the op's result. It then lets the op overwrite even an input that is still to be read.
 	readers := map[*G.Node]int{}
 	for _, grad := range grads {
 		readers[grad.Node]++
@@ -165,19 +175,19 @@ func (e *gradEmitter) deliver(grads []*value, aliased G.Nodes) (G.Nodes, error) 
 	return engine.NodesOf(delivered), nil
 }
 
-// An overwriting wraps an op, and tells the tape machine that it may write the result over one of its
+// An overwritingOp wraps an op, and tells the tape machine that it may write the result over one of its
 // inputs. The machine does so only if no later node reads that input.
-type overwriting struct {
+type overwritingOp struct {
 	*engine.Op
 	input  int
 	result engine.Type
 }
 
-func (overwriting) ReturnsPtr() bool       { return true }
-func (o overwriting) OverwritesInput() int { return o.input }
+func (overwritingOp) ReturnsPtr() bool       { return true }
+func (o overwritingOp) OverwritesInput() int { return o.input }
 
 // UsePreallocDo works in place if the machine passes the chosen input as the output.
-func (o overwriting) UsePreallocDo(out G.Value, inputs ...G.Value) (G.Value, error) {
+func (o overwritingOp) UsePreallocDo(out G.Value, inputs ...G.Value) (G.Value, error) {
 	if o.input < len(inputs) && out == inputs[o.input] {
 		return o.UnsafeDo(inputs...)
 	}
@@ -186,7 +196,7 @@ func (o overwriting) UsePreallocDo(out G.Value, inputs ...G.Value) (G.Value, err
 
 // UnsafeDo writes the result over the chosen input's data. It returns a new tensor header, because the result
 // may have another shape than the input. If the input's memory cannot be reused, it allocates the result.
-func (o overwriting) UnsafeDo(inputs ...G.Value) (G.Value, error) {
+func (o overwritingOp) UnsafeDo(inputs ...G.Value) (G.Value, error) {
 	if o.input < len(inputs) {
 		if out, ok := operand.Reshaped(inputs[o.input], o.result.Dtype, o.result.Shape); ok {
 			return o.Op.UsePreallocDo(out, inputs...)

@@ -113,14 +113,14 @@ const (
 
 func structOf[Fields any]() reflect.Type { return reflect.TypeOf(*new(Fields)) }
 
-// checkFields returns an error unless Gorgonia's type stock has every field that the struct ours mirrors. A
+// checkFields returns an error unless the original, a type of Gorgonia's, has every field that its mirror has. A
 // program may be built with a later Gorgonia than this module requires, in which the fields may differ.
-func checkFields(ours, stock reflect.Type) error {
-	for _, want := range reflect.VisibleFields(ours) {
+func checkFields(mirror, original reflect.Type) error {
+	for _, want := range reflect.VisibleFields(mirror) {
 		name := want.Tag.Get("stock")
-		if got, ok := stock.FieldByName(name); !want.Anonymous && (!ok || got.Type.Kind() != want.Type.Kind() || !got.Type.ConvertibleTo(want.Type)) {
+		if got, ok := original.FieldByName(name); !want.Anonymous && (!ok || got.Type.Kind() != want.Type.Kind() || !got.Type.ConvertibleTo(want.Type)) {
 			return errors.Errorf("this program's Gorgonia is not %s, which this package knows: its %s has no field %s of type %v",
-				gorgoniaVersion, stock.Name(), name, want.Type)
+				gorgoniaVersion, original.Name(), name, want.Type)
 		}
 	}
 	return nil
@@ -138,28 +138,28 @@ func decode[Fields any](op G.Op) (fields Fields) {
 	return fields
 }
 
-func copyFields(ours, stock reflect.Value) {
-	for i := 0; i < ours.NumField(); i++ {
-		if field := ours.Type().Field(i); field.Anonymous {
-			copyFields(ours.Field(i), stock)
+func copyFields(mirror, original reflect.Value) {
+	for i := 0; i < mirror.NumField(); i++ {
+		if field := mirror.Type().Field(i); field.Anonymous {
+			copyFields(mirror.Field(i), original)
 		} else {
-			ours.Field(i).Set(exposed(stock, field.Tag.Get("stock")).Convert(field.Type))
+			mirror.Field(i).Set(unexportedField(original, field.Tag.Get("stock")).Convert(field.Type))
 		}
 	}
 }
 
-// exposed returns an unexported field of a struct in a form that can be read and set.
-func exposed(stock reflect.Value, name string) reflect.Value {
-	field := stock.FieldByName(name)
+// unexportedField returns a field of a struct in a form that can be read and set.
+func unexportedField(original reflect.Value, name string) reflect.Value {
+	field := original.FieldByName(name)
 	return reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem()
 }
 
 // valueSlot returns a pointer to the field in which n holds its value.
 func valueSlot(n *G.Node) *G.Value {
-	return exposed(reflect.ValueOf(n).Elem(), "boundTo").Addr().Interface().(*G.Value)
+	return unexportedField(reflect.ValueOf(n).Elem(), "boundTo").Addr().Interface().(*G.Value)
 }
 
-func setID(n *G.Node, id int64) { exposed(reflect.ValueOf(n).Elem(), "id").SetInt(id) }
+func setID(n *G.Node, id int64) { unexportedField(reflect.ValueOf(n).Elem(), "id").SetInt(id) }
 
 // sortedAxes returns the axes that a Sum or a Max reduces, in increasing order.
 func sortedAxes(op G.Op) []int {
@@ -171,22 +171,22 @@ func sortedAxes(op G.Op) []int {
 // A lispMachine gives access to a Lisp machine that is in its backward pass.
 type lispMachine struct {
 	lispFields
-	stock reflect.Value
+	original reflect.Value // the machine itself
 }
 
 // lispMachineOf returns the Lisp machine that passed ctx to a DoDiff method, or nil if the caller is
 // something else.
 func lispMachineOf(ctx G.ExecutionContext) (*lispMachine, error) {
-	m := &lispMachine{stock: reflect.Indirect(reflect.ValueOf(ctx.External))}
+	m := &lispMachine{original: reflect.Indirect(reflect.ValueOf(ctx.External))}
 	if reflect.TypeOf(ctx.External) != reflect.TypeOf(G.NewLispMachine).Out(0) {
 		return nil, nil
 	}
-	if err := checkFields(structOf[lispFields](), m.stock.Type()); err != nil {
+	if err := checkFields(structOf[lispFields](), m.original.Type()); err != nil {
 		return nil, err
 	}
-	copyFields(reflect.ValueOf(&m.lispFields).Elem(), m.stock)
+	copyFields(reflect.ValueOf(&m.lispFields).Elem(), m.original)
 	return m, nil
 }
 
 // finish makes the machine end its backward pass when the current call of DoDiff returns.
-func (m *lispMachine) finish() { exposed(m.stock, "bwd").SetInt(0) }
+func (m *lispMachine) finish() { unexportedField(m.original, "bwd").SetInt(0) }

@@ -36,7 +36,7 @@ func (f *forwardGraph) survey(root *G.Node) (aliased G.Nodes, err error) {
 				err = checkValue(n, f.children[n])
 			}
 		}
-		if aliasedBy(n, f.children[n]) != nil && !broadcastsInput(parent, n, f.children[n][0]) {
+		if aliasedChildren(n, f.children[n]) != nil && !broadcastsInput(parent, n, f.children[n][0]) {
 			aliased = f.appendAliased(aliased, n)
 		}
 	}
@@ -44,13 +44,14 @@ func (f *forwardGraph) survey(root *G.Node) (aliased G.Nodes, err error) {
 	return aliased, err
 }
 
-// appendAliased marks and appends n and the nodes whose memory n may alias. It skips those already marked.
+// appendAliased appends n and the nodes whose memory n may alias, and records them in f.isAliased. It skips
+// the nodes that are recorded already.
 func (f *forwardGraph) appendAliased(aliased G.Nodes, n *G.Node) G.Nodes {
 	if f.isAliased[n] || n.Type() == nil { // a statement has no value
 		return aliased
 	}
 	f.isAliased[n], aliased = true, append(aliased, n)
-	for _, source := range aliasedBy(n, f.children[n]) {
+	for _, source := range aliasedChildren(n, f.children[n]) {
 		aliased = f.appendAliased(aliased, source)
 	}
 	return aliased
@@ -70,7 +71,7 @@ func (f *forwardGraph) aliasedElsewhere(g *G.ExprGraph) (aliased G.Nodes) {
 		}
 		// Skip a node with an unknown child. Keeping it alive would make the gradient depend on an input
 		// that the cost does not need, and that may have no value.
-		if children := engine.Children(n); aliasedBy(n, children) != nil && !slices.ContainsFunc(children, unknown) {
+		if children := engine.Children(n); aliasedChildren(n, children) != nil && !slices.ContainsFunc(children, unknown) {
 			f.children[n] = children
 			aliased = f.appendAliased(aliased, n)
 		}
@@ -88,8 +89,8 @@ func broadcastsInput(parent, reshaped, source *G.Node) bool {
 	return stockName(parent.Op()) == "repeatOp" && size(parent) > size(reshaped)
 }
 
-// readBy returns the node that n reads if n is from G.Read, and otherwise n itself.
-func (f *forwardGraph) readBy(n *G.Node) *G.Node {
+// unwrapRead returns the node that n reads if n is from G.Read, and otherwise n itself.
+func (f *forwardGraph) unwrapRead(n *G.Node) *G.Node {
 	if stockName(n.Op()) == "readOp" {
 		return f.children[n][0]
 	}

@@ -11,27 +11,35 @@ import (
 	"github.com/activation/activation/internal/operand"
 )
 
-// This file keeps views away from the code that would misread them. Most stock ops ignore strides, some permute
-// their input's data, and some panic. Gorgonia's solvers go by flags that are wrong for some views. So ops of
-// other packages, and solvers, get only the layouts that a test has checked them on.
+// This file keeps views, such as a transposed matrix or some of its columns, away from code that would misread
+// them. Most stock ops ignore strides, some permute their input's data, and some panic. Gorgonia's solvers
+// trust a tensor's layout flags, which are wrong for some views. So stock ops, third-party ops and solvers
+// get only the layouts that a test has checked them on.
+//
+// A plain tensor (see [isPlain]) suits them all. If an op would misread an input, an ordinary run gives the ops a
+// row-major copy of it, and any other kind of run returns an error. A weight that a solver would misread is
+// always an error, because the solver must update the original.
 
-// An input is an input node or a constant, with what a subgraph asks of its layout.
+// An input records what the readers of an input node, or of a constant, require of its value's layout.
 type input struct {
 	node     *G.Node
 	isWeight bool // the subgraph computes its gradient, for a solver
 
 	// These name an op that reads the input, for errors. They are "" if there is no such op.
-	knownReader  string // a stock op or one of ours, which all need a dense tensor
-	layoutReader string // a stock or a third-party op, which may ignore strides
+	denseReader    string // an op that needs a dense tensor: a stock op, or one of ours
+	rowMajorReader string // an op that may ignore strides: a stock or a third-party op
 
-	onlyMul bool // every such layoutReader is a Mul that takes a transposed matrix
+	// onlyMul is set if all the ops that may ignore strides are a stock Mul of a matrix by a matrix or a vector.
+	// Such a Mul reads a transposed matrix correctly.
+	onlyMul bool
 
 	// Only an ordinary run uses these.
-	original G.Value // the user's value, while a copy is bound in its place
-	copied   []byte  // the memory of that copy, until the run ends
+	original   G.Value // the user's value, while a copy is bound in its place
+	copyMemory []byte  // the memory of that copy, until the run ends
 }
 
-// inputsOf returns the input nodes of f. It checks the constants at once, since their values cannot change.
+// inputsOf returns a record for each input node of f, for the hooks to check in each run. It checks the
+// constants at once and leaves them out, since their values cannot change.
 func inputsOf(f *forwardGraph) (variables []*input, err error) {
 	var all []*input
 	byNode := map[*G.Node]*input{}
@@ -61,6 +69,7 @@ func inputsOf(f *forwardGraph) (variables []*input, err error) {
 	return variables, nil
 }
 
+// addReader records that op reads the input.
 func (in *input) addReader(op G.Op) {
 	if stockName(op) == "sizeOp" { // it reads only the shape
 		return
@@ -71,14 +80,14 @@ func (in *input) addReader(op G.Op) {
 		name = known.name
 	}
 	if isStock || isOurs(op) {
-		in.knownReader = name
+		in.denseReader = name
 	}
 	if isOurs(op) {
 		return
 	}
 	isMul := stockName(op) == "linAlgBinOp" && decode[productFields](op).Kind <= matrixByVector
-	if in.layoutReader == "" || !isMul {
-		in.layoutReader = name
+	if in.rowMajorReader == "" || !isMul { // an error should name a Mul only if no other op is to blame
+		in.rowMajorReader = name
 	}
 	in.onlyMul = in.onlyMul && isMul
 }
@@ -95,15 +104,15 @@ func (in *input) check(v G.Value) error {
 	case isDense && isPlain(t):
 		return nil
 	case !isDense || !isReadable(t):
-		if in.knownReader == "" { // a third-party op may be made for such tensors
+		if in.denseReader == "" { // a third-party op may be made for such tensors
 			return nil
 		}
 		return errors.Errorf("the value of %s is sparse, masked or not in the CPU's memory, or its strides do not fit its data, "+
-			"and %s cannot read it; give it a dense tensor without a mask", nameOf(in.node), in.knownReader)
+			"and %s cannot read it; give it a dense tensor without a mask", nameOf(in.node), in.denseReader)
 	case in.isWeight && !solversTake(t):
 		return weightLayoutError(in.node)
 	case in.needsCopy(t):
-		return errors.Errorf("the value of %s is not a plain row-major tensor, and %s would misread it; %s", nameOf(in.node), in.layoutReader, copyAdvice)
+		return errors.Errorf("the value of %s is not a plain row-major tensor, and %s would misread it; %s", nameOf(in.node), in.rowMajorReader, copyAdvice)
 	default:
 		return nil
 	}
@@ -122,7 +131,8 @@ func weightLayoutError(weight *G.Node) error {
 		nameOf(weight), copyAdvice)
 }
 
-// isPlain reports whether t is contiguous and row-major, and its flags agree. A range of rows is plain.
+// isPlain reports whether t is contiguous and row-major, and its layout flags say so too. A range of a
+// matrix's rows is plain, and so is any empty tensor.
 func isPlain(t *tensor.Dense) bool {
 	shape, strides, size := t.Shape(), t.Strides(), 1
 	if len(strides) != len(shape) {
@@ -137,11 +147,13 @@ func isPlain(t *tensor.Dense) bool {
 	return size == 0 || fillsItsMemory(t) && t.DataOrder() == 0 && !t.RequiresIterator()
 }
 
+// fillsItsMemory reports whether t has no mask, and its memory has room for exactly its elements.
 func fillsItsMemory(t *tensor.Dense) bool {
 	return len(t.Raw) == kernel.Size(t.Shape())*int(t.Dtype().Size()) && !t.IsMasked()
 }
 
-// isTransposed reports whether t is what T, and perhaps then Transpose, has left of a whole tensor.
+// isTransposed reports whether t is a whole tensor, not a slice of one, that was transposed by its method T.
+// T only permutes the strides. The method Transpose may then have moved the data, which makes t row-major.
 func isTransposed(t *tensor.Dense) bool {
 	return fillsItsMemory(t) && t.DataOrder() == tensor.Transposed && !t.IsView() && (t.IsMaterializable() || operand.IsRowMajor(t))
 }
@@ -151,38 +163,41 @@ func isReadable(t *tensor.Dense) bool {
 	return !t.IsMasked() && t.IsNativelyAccessible() && operand.ViewOf(t).Fits()
 }
 
-// solversTake reports whether a test has seen each of Gorgonia's solvers update a weight of t's layout correctly.
+// solversTake reports whether all of Gorgonia's solvers are known to update a weight of t's layout correctly.
 func solversTake(t *tensor.Dense) bool { return isPlain(t) || isTransposed(t) }
 
 // needsCopy reports whether one of the input's readers may misread t, which is not plain.
 func (in *input) needsCopy(t *tensor.Dense) bool {
 	mulTakesIt := t.Dims() == 2 && isTransposed(t) && !operand.IsRowMajor(t)
-	return in.layoutReader != "" && (!in.onlyMul || !mulTakesIt)
+	return in.rowMajorReader != "" && (!in.onlyMul || !mulTakesIt)
 }
 
 // bindCopies binds a row-major copy to each input that needs one, for the machine to load.
 func bindCopies(inputs []*input) {
-	// An input without a value stops the machine before the originals could be bound again.
+	// If an input has no value, the machine will fail before checkInputs can restore the user's tensors.
+	// In that case, replace none of them.
 	allBound := !slices.ContainsFunc(inputs, func(in *input) bool { return in.node.Value() == nil })
 	for _, in := range inputs {
-		in.copied = nil // a run that failed may have left one
+		in.copyMemory = nil // a run that failed may have left one
 		if allBound {
 			in.bindCopy()
 		}
 	}
 }
 
-// bindCopy leaves alone a value that cannot be copied, and a weight that must be refused.
+// bindCopy binds a row-major copy in place of the input's value, if an op needs one. It skips a value that
+// cannot be copied, and a weight that a solver would misread. [input.check] refuses those later.
 func (in *input) bindCopy() {
 	t, isDense := in.node.Value().(*tensor.Dense)
 	if !isDense || isPlain(t) || !in.needsCopy(t) || !isReadable(t) || t.Dtype() == tensor.String || in.isWeight && !solversTake(t) {
 		return
 	}
 	if rowMajor := operand.ViewOf(t).Copy(); G.Let(in.node, rowMajor) == nil {
-		in.original, in.copied = t, rowMajor.Raw
+		in.original, in.copyMemory = t, rowMajor.Raw
 	}
 }
 
+// bindOriginal undoes bindCopy. The machine has loaded the copy by then, so the ops still read the copy.
 func (in *input) bindOriginal() {
 	if in.original != nil {
 		_ = G.Let(in.node, in.original) // it cannot fail, since the copy has the same shape and dtype

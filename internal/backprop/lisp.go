@@ -17,7 +17,7 @@ import (
 // those overwrite their input's gradient, some fail or panic, and some turn a gradient of 0 into Inf or NaN.
 //
 // Three kinds of node therefore take over: those of InputGrad, those of StopGradient and StraightThrough, and the
-// last hook of a Subgraph. The first such node that the machine meets does the rest of the backward pass by this
+// cleanUp hook of a Subgraph. The first such node that the machine meets does the rest of the backward pass by this
 // package's rules, and then ends the machine's own loop.
 
 // DoDiff implements G.ADOp.
@@ -38,13 +38,14 @@ func (o stoppingOp) DoDiff(ctx G.ExecutionContext, _ G.Nodes, output *G.Node) (e
 	return finishBackwardPass(ctx, output)
 }
 
-// finishBackwardPass differentiates the given node and all that ran before it.
+// finishBackwardPass differentiates the given node and every node that ran before it, in reverse order. It then
+// stops the machine, so that the machine does not differentiate those nodes again.
 func finishBackwardPass(ctx G.ExecutionContext, from *G.Node) error {
 	machine, err := lispMachineOf(ctx)
 	if err != nil {
 		return err
 	}
-	if machine == nil { // the user has called DoDiff
+	if machine == nil { // the user has called DoDiff directly, for this one node
 		return addByRule(from, engine.Children(from))
 	}
 	for _, n := range machine.Nodes {
@@ -53,9 +54,11 @@ func finishBackwardPass(ctx G.ExecutionContext, from *G.Node) error {
 		}
 	}
 	at := slices.Index(machine.Nodes, from)
-	// InputGrad promises that the whole gradient is right. A stopped gradient promises only to stop.
+	// The machine has already differentiated the later nodes, with their own DoDiff methods. InputGrad
+	// promises a right gradient, so those nodes must be checked. StopGradient and StraightThrough make no
+	// promise about other nodes.
 	if slices.ContainsFunc(machine.Nodes, isFromInputGrad) {
-		if err := checkMachinesPart(machine.Nodes[at+1:]); err != nil {
+		if err := checkAlreadyDifferentiated(machine.Nodes[at+1:]); err != nil {
 			return err
 		}
 	}
@@ -77,25 +80,25 @@ func isFromInputGrad(n *G.Node) bool {
 	}
 }
 
-// checkOneCost refuses roots whose gradients the Lisp machine would mix. That machine starts a gradient of 1 at
-// every root and adds up the results, so only one root may pass a gradient to an input.
+// checkOneCost refuses roots whose gradients the Lisp machine would mix. That machine treats every root as
+// a cost and adds up their gradients, so only one root may pass a gradient to an input.
 func checkOneCost(f *forwardGraph, roots G.Nodes) error {
-	trains := map[*G.Node]bool{} // a gradient flows from the node to an input
+	flowsToInput := map[*G.Node]bool{} // a gradient flows from the node to an input
 	for _, n := range f.nodes {
-		trains[n] = n.Op() == nil && isFloat(n)
-		for i, flows := range flows(n.Op(), len(f.children[n])) {
-			trains[n] = trains[n] || flows && trains[f.children[n][i]]
+		flowsToInput[n] = n.Op() == nil && isFloat(n)
+		for i, flowsIn := range flows(n.Op(), len(f.children[n])) {
+			flowsToInput[n] = flowsToInput[n] || flowsIn && flowsToInput[f.children[n][i]]
 		}
 	}
-	cost := -1
+	cost := -1 // the index of the first root that passes a gradient to an input
 	for i, root := range roots {
-		switch n := f.readBy(root); {
+		switch n := f.unwrapRead(root); {
 		case len(n.DerivOf()) > 0:
 			return errors.New("a root is a gradient, which the Lisp machine would differentiate too; use the tape machine")
-		case n.Op() == nil || !trains[n]:
+		case n.Op() == nil || !flowsToInput[n]:
 		case cost < 0:
 			cost = i
-		case n != f.readBy(roots[cost]):
+		case n != f.unwrapRead(roots[cost]):
 			return errors.Errorf("the Lisp machine would add up the gradients of roots %d and %d; "+
 				"pass each root but the cost through StopGradient, or use the tape machine", cost, i)
 		}
@@ -103,36 +106,36 @@ func checkOneCost(f *forwardGraph, roots G.Nodes) error {
 	return nil
 }
 
-// checkMachinesPart returns an error if the machine may have got a gradient wrong before this package took over.
-// The nodes are those that it has already differentiated, in the order of the forward pass.
-func checkMachinesPart(nodes G.Nodes) error {
-	read := map[*G.Node]bool{}
+// checkAlreadyDifferentiated returns an error if the machine may have got a gradient wrong before this package
+// took over. The nodes are those that the machine has differentiated, in the order of the forward pass.
+func checkAlreadyDifferentiated(nodes G.Nodes) error {
+	hasLaterReader := map[*G.Node]bool{}
 	for i := len(nodes) - 1; i >= 0; i-- {
 		n, children := nodes[i], engine.Children(nodes[i])
-		if len(children) > 0 && !rightOnLisp(n, children, read[children[0]]) {
+		if len(children) > 0 && !hasReliableDoDiff(n, children, hasLaterReader[children[0]]) {
 			return errors.Errorf("the Lisp machine has no right derivative of %v; use the tape machine", n.Op())
 		}
 		for _, child := range children {
-			read[child] = true
+			hasLaterReader[child] = true
 		}
 	}
 	return nil
 }
 
-// rightOnLisp reports whether n's own DoDiff can be relied on to be right or to return an error. started says that
-// n's first child already held a part of its gradient, from a later node, when that DoDiff ran.
-func rightOnLisp(n *G.Node, children G.Nodes, started bool) bool {
+// hasReliableDoDiff reports whether n's own DoDiff either is right or returns an error. childHadGradient says that
+// a later node had already added to the gradient of n's first child when that DoDiff ran.
+func hasReliableDoDiff(n *G.Node, children G.Nodes, childHadGradient bool) bool {
 	if !isFloat(n) || !passesGradient(n, children) {
 		return true
 	}
 	switch stockName(n.Op()) {
-	case "":
+	case "": // one of our ops, or a third-party op
 		_, hasDoDiff := n.Op().(G.ADOp)
 		return hasDoDiff
 	case "sumOp", "transposeOp", "sliceOp":
 		return true
 	case "reshapeOp": // it overwrites its child's gradient, where it should add to it
-		return !started
+		return !childHadGradient
 	case "linAlgBinOp":
 		return decode[productFields](n.Op()).Kind != vectorDot || size(children[0]) > 1
 	case "elemUnaryOp", "elemBinOp":
@@ -146,7 +149,8 @@ func rightOnLisp(n *G.Node, children G.Nodes, started bool) bool {
 }
 
 // addGradients adds n's contribution to the gradient of each of its children. It skips a node whose own
-// gradient is 0, such as one behind a stopped gradient, whose derivative may be infinite or missing.
+// gradient is 0, such as the input of a StopGradient. That node's derivative may be missing, or may be
+// infinite, which would turn the 0 into NaN.
 func addGradients(ctx G.ExecutionContext, n *G.Node) error {
 	children := engine.Children(n)
 	if !passesGradient(n, children) || !hasGradient(n) {
@@ -171,7 +175,7 @@ func hasGradient(n *G.Node) bool {
 	return slices.ContainsFunc(operand.Elements[float64](&o), func(v float64) bool { return v != 0 })
 }
 
-// addByRule is addGradients for a stock op or one of ours, which has a rule.
+// addByRule is addGradients for a stock op or one of ours. It applies the op's rule, and does not call DoDiff.
 func addByRule(n *G.Node, children G.Nodes) error {
 	wanted := flows(n.Op(), len(children))
 	for i, child := range children {

@@ -31,14 +31,18 @@ type inputGradEmitter struct {
 	proxies map[*G.Node]*value
 }
 
-// start returns the gradient of the cost with respect to itself, which is 1. It is computed from the cost, and
-// is not a constant, for two reasons. Constants that print alike merge, even across dtypes. And G.Grad refuses a
-// weight that its cost does not depend on, as a gradient would otherwise not depend on the last layer's bias.
+// start returns the gradient of the cost with respect to itself, which is 1. For two reasons, this 1 is a node
+// that has the cost as an input, and not a constant:
+//
+//   - Constants that print alike merge, even if their dtypes differ.
+//   - G.Grad refuses a weight that its cost does not depend on. With cost = w·x + b, the gradient d cost/dx is
+//     just w. A later G.Grad of a penalty on that gradient would refuse b, where it should return 0.
 func (e *inputGradEmitter) start(cost *G.Node, aliased G.Nodes) *value {
 	return emitted(barrier(e.proxy(cost), aliased), asInputGradOp).Fill(1)
 }
 
-// emit adds the nodes for the values. Where they read a forward node in a differentiable way, they get its proxy.
+// emit adds the nodes for the values. First it replaces each forward node that they read by its proxy, unless
+// no gradient can flow into that input.
 func (e *inputGradEmitter) emit(values ...*value) error {
 	pending := engine.Pending(values...)
 	for _, v := range pending {
@@ -51,6 +55,7 @@ func (e *inputGradEmitter) emit(values ...*value) error {
 	return engine.Emit(append(pending, values...), asInputGradOp)
 }
 
+// adopt implements emitter.
 func (e *inputGradEmitter) adopt(n *G.Node, upstream *value) *value {
 	aliased, err := e.survey(n)
 	if err != nil {
@@ -76,9 +81,10 @@ func (e *inputGradEmitter) proxy(n *G.Node) *value {
 	if e.proxies[n] != nil {
 		return e.proxies[n]
 	}
-	children, needed := engine.Givens(e.children[n]), e.isAliased[n] || !trusted(n, e.children[n])
-	for i, flows := range flows(n.Op(), len(children)) {
-		if flows {
+	children := engine.Givens(e.children[n])
+	needed := e.isAliased[n] || !trusted(n, e.children[n])
+	for i, flowsIn := range flows(n.Op(), len(children)) {
+		if flowsIn {
 			children[i] = e.proxy(e.children[n][i])
 			needed = needed || children[i].Node != e.children[n][i]
 		}
@@ -90,8 +96,8 @@ func (e *inputGradEmitter) proxy(n *G.Node) *value {
 	return e.proxies[n]
 }
 
-// newProxy returns a proxy of n. Its first input is n, which gives the value. The others stand for
-// n's children, and receive the gradients.
+// newProxy returns a proxy of n. The proxy's first input is n, whose result it copies. Its other inputs are
+// the children, which are the proxies of n's own children. Only they receive gradients.
 func newProxy(n *G.Node, children []*value) *value {
 	if len(children) == 0 {
 		return copyNamed("Proxy", engine.Given(n))
@@ -99,12 +105,12 @@ func newProxy(n *G.Node, children []*value) *value {
 	op := n.Op()
 	wanted := flows(op, len(children))
 	rule := func(s engine.Site) []*value {
-		own := ruleOf(op)
+		opRule := ruleOf(op)
 		if isThirdParty(op) {
-			own = thirdPartyRule(op, wanted, plainEmitter{})
+			opRule = thirdPartyRule(op, wanted, bareEmitter{})
 		}
 		s.Inputs = s.Inputs[1:]
-		return append([]*value{nil}, own.Gradients(s, wanted)...)
+		return append([]*value{nil}, opRule.Gradients(s, wanted)...)
 	}
 	return engine.Custom{
 		Name: fmt.Sprint("Proxy of ", op), Result: engine.TypeOf(n), Kernel: engine.CopyFirst, Rule: rule,
@@ -112,22 +118,24 @@ func newProxy(n *G.Node, children []*value) *value {
 	}.Of(append([]*value{engine.Given(n)}, children...)...)
 }
 
-// A plainEmitter is the emitter for a SymDiff that G.Grad calls. It adds a node for each value, and no other.
-type plainEmitter struct{}
+// A bareEmitter is the emitter for the proxy of a third-party op, when G.Grad differentiates that proxy. It adds
+// a node for each value, without further proxies or barriers.
+type bareEmitter struct{}
 
-func (plainEmitter) emit(values ...*value) error      { return engine.Emit(values, engine.OwnOp) }
-func (plainEmitter) adopt(n *G.Node, _ *value) *value { return engine.Given(n) }
+func (bareEmitter) emit(values ...*value) error      { return engine.Emit(values, engine.OwnOp) }
+func (bareEmitter) adopt(n *G.Node, _ *value) *value { return engine.Given(n) }
 
 // An inputGradOp is the op of a node from InputGrad. lisp.go has its DoDiff.
 type inputGradOp struct{ *engine.Op }
 
 func asInputGradOp(v *value) G.Op { return inputGradOp{v.Op} }
 
+// SymDiff implements G.SDOp. It differs from the embedded op's method only in naming InputGrad in its errors.
 func (o inputGradOp) SymDiff(inputs G.Nodes, output, grad *G.Node) (grads G.Nodes, err error) {
 	defer finishError(&err, "InputGrad")
 	return o.Op.SymDiff(inputs, output, grad)
 }
 
-// A proxyOp is the op of a proxy. Only G.Grad uses its custom gradient. This package has right rules for the
-// original node, so it treats a proxy as a plain copy of its first input.
+// A proxyOp is the op of a proxy. Only G.Grad uses the rule that newProxy gives it. [Grad] and [InputGrad] can
+// differentiate the original node correctly, so they treat a proxy as a copy and pass its gradient to that node.
 type proxyOp struct{ inputGradOp }

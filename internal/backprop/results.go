@@ -14,18 +14,19 @@ import (
 
 // This file decides what a subgraph's nodes hold after a run, and which memory the next run may reuse.
 
-// results sorts the nodes that a run computes. A node is visible if it keeps its value after an ordinary run,
-// as roots, scalars and the gradients of weights do. Any other is an inner node.
+// results groups the nodes that a run computes, which are all but the inputs, constants and statements. Roots,
+// scalars and the gradients of weights are visible: the user can read their values after the run. The others
+// are inner nodes, whose values an ordinary run drops when it ends.
 type results struct {
-	// exposed has the nodes whose memory may outlive the run: the visible ones, and the inputs of
-	// ops that might keep them.
-	exposed G.Nodes
-	aliases []alias
+	// escaping has the nodes whose memory may be used after the run, and so must not be reused. They are the
+	// visible nodes, and the children of opaque ops, since such an op may hold on to its inputs.
+	escaping G.Nodes
+	aliases  []alias
 
-	// These point to where nodes hold their values.
+	// Each of these is a slot: a pointer to the field in which a node holds its value.
 	all      []*G.Value
 	inner    []*G.Value
-	reusable []*G.Value // of the inner nodes whose op is this module's
+	reusable []*G.Value // the inner nodes with one of our ops, whose results come from package operand
 
 	spare operand.Spare
 
@@ -38,13 +39,14 @@ type results struct {
 type alias struct {
 	node    *G.Node
 	slot    *G.Value
-	sources G.Nodes
+	sources G.Nodes // the inputs and constants that node may alias
 }
 
+// resultsOf groups the nodes of f, for a subgraph with the given roots.
 func resultsOf(f *forwardGraph, roots G.Nodes) *results {
 	isRoot := map[*G.Node]bool{}
 	for _, root := range roots {
-		isRoot[f.readBy(root)] = true
+		isRoot[f.unwrapRead(root)] = true
 	}
 	r := new(results)
 	sources := map[*G.Node]G.Nodes{} // the inputs and constants that each node may alias
@@ -56,23 +58,24 @@ func resultsOf(f *forwardGraph, roots G.Nodes) *results {
 			sources[n] = G.Nodes{n}
 			continue
 		}
-		for _, child := range aliasedBy(n, f.children[n]) {
+		for _, child := range aliasedChildren(n, f.children[n]) {
 			sources[n] = append(sources[n], sources[child]...).Set()
 		}
 		if isOpaque(n.Op()) {
-			r.exposed = append(r.exposed, f.children[n]...)
+			r.escaping = append(r.escaping, f.children[n]...)
 		}
 		r.add(n, isRoot[n] || n.IsScalar() || len(weightsOf(n)) > 0, sources[n])
 	}
 	return r
 }
 
+// add puts n in its groups. The sources are the inputs and constants that n may alias.
 func (r *results) add(n *G.Node, visible bool, sources G.Nodes) {
 	slot := valueSlot(n)
 	r.all = append(r.all, slot)
 	switch {
 	case visible:
-		r.exposed = append(r.exposed, n)
+		r.escaping = append(r.escaping, n)
 		if len(sources) > 0 {
 			r.aliases = append(r.aliases, alias{node: n, slot: slot, sources: sources})
 		}
@@ -88,7 +91,8 @@ func isGiven(n *G.Node) bool {
 	return n.Op() == nil || strings.HasPrefix(stockName(n.Op()), "constant")
 }
 
-// weightsOf returns the inputs whose gradient n is, by the marks that Grad and G.Grad leave for the solvers.
+// weightsOf returns the input nodes whose gradient n is. It follows the links that Grad and G.Grad record
+// for the solvers.
 func weightsOf(n *G.Node) G.Nodes {
 	return slices.DeleteFunc(slices.Clone(n.DerivOf()), func(of *G.Node) bool { return of.Op() != nil })
 }
@@ -115,6 +119,7 @@ func (r *results) separateFromInputs() error {
 		if err != nil {
 			return err
 		}
+		// A node that also has a gradient holds a wrapper of the two, in which only the value is replaced.
 		if withGradient, ok := (*a.slot).(interface{ SetValue(G.Value) error }); !ok {
 			*a.slot = separate
 		} else if err := withGradient.SetValue(separate); err != nil {
@@ -124,6 +129,7 @@ func (r *results) separateFromInputs() error {
 	return nil
 }
 
+// overlap reports whether the memory ranges of a and b intersect.
 func overlap(a, b G.Value) bool {
 	if a == nil || b == nil || a.MemSize() == 0 || b.MemSize() == 0 {
 		return false
@@ -131,12 +137,13 @@ func overlap(a, b G.Value) bool {
 	return a.Uintptr() < b.Uintptr()+b.MemSize() && b.Uintptr() < a.Uintptr()+a.MemSize()
 }
 
-// recycle clears the inner nodes. It keeps for the next run the memory of our ops' results and of the inputs'
-// copies, unless an exposed value lies in it. Only addresses can tell that: an exposed value may be a view of
-// a result, or come from an op that overwrote a result in place.
-func (r *results) recycle(exposed []G.Value, inputs []*input) {
+// recycle clears the inner nodes, and saves memory for the next run. The candidates are the results of our ops
+// and the row-major copies of inputs. A candidate is saved unless an escaping value lies in it. The graph cannot
+// tell that, so recycle compares addresses: an escaping value may be a view of a candidate, or come from
+// an op that overwrote the candidate in place.
+func (r *results) recycle(escaping []G.Value, inputs []*input) {
 	addresses, candidates := r.addresses[:0], r.candidates[:0]
-	for _, v := range exposed {
+	for _, v := range escaping {
 		if v != nil && v.MemSize() > 0 {
 			addresses = append(addresses, v.Uintptr())
 		}
@@ -147,8 +154,8 @@ func (r *results) recycle(exposed []G.Value, inputs []*input) {
 		}
 	}
 	for _, in := range inputs {
-		if in.copied != nil {
-			candidates, in.copied = append(candidates, in.copied), nil
+		if in.copyMemory != nil {
+			candidates, in.copyMemory = append(candidates, in.copyMemory), nil
 		}
 	}
 	unbind(r.inner)
@@ -156,10 +163,11 @@ func (r *results) recycle(exposed []G.Value, inputs []*input) {
 	slices.Sort(addresses)
 	slices.SortFunc(candidates, func(a, b []byte) int { return cmp.Compare(address(a), address(b)) })
 	for i, memory := range candidates {
+		// The first escaping address at or after the candidate's start is the only one to check.
 		next, _ := slices.BinarySearch(addresses, address(memory))
-		isExposed := next < len(addresses) && addresses[next] < address(memory)+uintptr(cap(memory))
+		escapes := next < len(addresses) && addresses[next] < address(memory)+uintptr(cap(memory))
 		isRepeat := i > 0 && address(candidates[i-1]) == address(memory) // an op worked in place
-		if !isExposed && !isRepeat {
+		if !escapes && !isRepeat {
 			r.spare.Keep(memory)
 		}
 	}

@@ -20,9 +20,8 @@ func uniqueName(s engine.Site, name string) string {
 	return fmt.Sprint(name, " at node ", s.Output.Node.ID())
 }
 
-// ruleOf returns the rule of a stock op, or of one of this module's ops. For one of this module's whose
-// derivative is 0, it returns nil. For a stock op that has no rule, the gradients are errors that say
-// what to write instead.
+// ruleOf returns the rule of a stock op, or of one of our ops. It returns nil for one of our ops
+// whose derivative is 0. For a stock op that has no rule, the gradients are errors that give a workaround.
 func ruleOf(op G.Op) engine.Rule {
 	if _, ok := op.(proxyOp); ok {
 		return engine.IdentityRule
@@ -86,10 +85,10 @@ func both(int) bool { return true }
 
 // firstOrderOnly returns the gradient of the site's first input, as computed by the kernel k. The
 // kernel gets the upstream gradient, followed by the site's inputs. Differentiating the result again is
-// an error, which ends with the advice instead.
-func firstOrderOnly(s engine.Site, k engine.Kernel, instead string) []*value {
+// an error, whose text ends with the workaround.
+func firstOrderOnly(s engine.Site, k engine.Kernel, workaround string) []*value {
 	known, _ := lookup(s.Stock)
-	refusal := engine.Failed(errors.Errorf("Gorgonia has no right second derivative of %s; %s", known.name, instead))
+	refusal := engine.Failed(errors.Errorf("Gorgonia has no right second derivative of %s; %s", known.name, workaround))
 	grad := engine.Custom{
 		Name: uniqueName(s, "Gradient of "+known.name), Result: s.Inputs[0].Type, Kernel: k,
 		Rule:           func(engine.Site) []*value { return []*value{refusal, refusal} },

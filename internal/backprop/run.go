@@ -11,30 +11,32 @@ import (
 	"github.com/activation/activation/internal/engine"
 )
 
-// A run is what happens around the nodes of a subgraph, each time that a machine runs it. Gorgonia's machines
-// have no callbacks, so the subgraph gets four extra nodes, called hooks, which run in this order:
+// runHooks has the work that is done before and after a subgraph's nodes, each time that a machine runs them.
+// Gorgonia's machines have no callbacks, so the subgraph gets four extra nodes, called hooks. They run in this order:
 //
-//   - mark makes the machine reveal whose nodes it runs, and how.
-//   - prepare clears the last run's results. It also lends out their memory, and binds a row-major copy to each
-//     input that needs one.
-//   - checkInputs runs once the inputs are loaded and before any op. It binds the user's own tensors again, and
-//     refuses a value that an op or a solver would misread.
+//   - mark returns a marker value. Where the machine stores the marker reveals the [runKind].
+//   - prepare works out that kind, and clears the last run's results. It also offers their memory for reuse, and
+//     binds a row-major copy to each input node that needs one.
+//   - checkInputs runs after the machine has loaded the inputs' values, and before any op. It binds the user's own
+//     tensors again, and refuses a value that an op or a solver would misread.
 //   - cleanUp runs last. Its children include every node that must stay intact, since the compiler lets no op
 //     overwrite a node that is still to be read. It takes back the memory that nothing else can refer to.
 //
 // A clone of the subgraph has copies of the nodes but the same ops. So its hooks call these same methods,
-// possibly while the original is running, and every hook must first ask what [runKind] of run it is in.
-type run struct {
+// possibly while the original is running. That is why a hook must know the kind of run before it changes a node.
+type runHooks struct {
 	graph   *forwardGraph
 	roots   G.Nodes
 	inputs  []*input
 	results *results
 
-	markNode, lastNode *G.Node
-	markSlot           *G.Value // where markNode holds its value
+	markNode    *G.Node
+	markSlot    *G.Value // the field in which markNode holds its value
+	cleanUpNode *G.Node
 
-	// marking is held from mark until prepare, while a machine may be writing markNode's value. Those two
-	// are consecutive instructions, and neither can fail. Only a clone's run ever has to wait for it.
+	// marking is locked by mark and unlocked by prepare. It keeps a clone's run from reading markNode while the
+	// original's run is writing it. The two hooks are consecutive instructions and neither can fail, so the
+	// lock is always released.
 	marking sync.Mutex
 }
 
@@ -47,7 +49,7 @@ const (
 	ordinary runKind = iota
 	traced           // under G.TraceExec, where each node holds a copy of its value
 	onLisp           // on the Lisp machine, whose backward pass reads every node
-	onClone          // on another graph's nodes, which the hooks cannot get at
+	onClone          // on a clone of the subgraph, to whose nodes the hooks have no pointers
 )
 
 // The IDs of the hooks' nodes. A machine runs nodes in the order of their IDs, and the user's start at 0.
@@ -58,13 +60,13 @@ const (
 	cleanUpID     = math.MaxInt64
 )
 
-// newRun builds the hooks for the nodes of f. The aliased nodes are kept intact until the end of each run.
-func newRun(f *forwardGraph, roots, aliased G.Nodes) (*run, error) {
+// newRunHooks builds the hooks for the nodes of f. The aliased nodes are kept intact until the end of each run.
+func newRunHooks(f *forwardGraph, roots, aliased G.Nodes) (*runHooks, error) {
 	inputs, err := inputsOf(f)
 	if err != nil {
 		return nil, err
 	}
-	r := &run{graph: f, roots: roots, inputs: inputs, results: resultsOf(f, roots)}
+	r := &runHooks{graph: f, roots: roots, inputs: inputs, results: resultsOf(f, roots)}
 
 	r.markNode = (&hook{name: "mark", do: r.mark}).node(markID, nil)
 	r.markSlot = valueSlot(r.markNode)
@@ -73,40 +75,45 @@ func newRun(f *forwardGraph, roots, aliased G.Nodes) (*run, error) {
 		loaded = append(loaded, in.node)
 	}
 	intact := G.Nodes{(&hook{name: "checkInputs", do: r.checkInputs}).node(checkInputsID, loaded)}
-	intact = append(append(intact, r.results.exposed...), aliased...)
-	r.lastNode = (&hook{name: "cleanUp", do: r.cleanUp, backward: r.backwardOnLisp}).node(cleanUpID, intact)
+	intact = append(append(intact, r.results.escaping...), aliased...)
+	r.cleanUpNode = (&hook{name: "cleanUp", do: r.cleanUp, backward: r.backwardOnLisp}).node(cleanUpID, intact)
 	return r, nil
 }
 
-// mark returns the marker, a 1, which the machine then binds to its own node of this hook.
-func (r *run) mark([]G.Value) (G.Value, error) {
+// mark returns the marker, a newly allocated 1. The machine stores it in the node that it is running, which is
+// markNode or a clone's copy of markNode.
+func (r *runHooks) mark([]G.Value) (G.Value, error) {
 	r.marking.Lock()
 	return G.NewF64(1), nil
 }
 
-// classify decides what kind of run has just returned the marker, from what the machine did with it.
-// Between runs, markNode holds a 0 or nothing.
-func (r *run) classify(marker G.Value) runKind {
+// classify works out the kind of the run from what the machine has stored in markNode:
+//
+//   - In an ordinary run, it is the very pointer that mark returned.
+//   - Under G.TraceExec, it is a copy of the marker.
+//   - On the Lisp machine, it is a wrapper that holds the marker and a gradient. Node.Value unwraps it.
+//   - A clone's run stores nothing there. So markNode is still nil, or holds the 0 that classify left last time.
+func (r *runHooks) classify(marker G.Value) runKind {
 	defer r.marking.Unlock()
-	slot := r.markSlot
-	shown, _ := r.markNode.Value().(*G.F64)
-	if shown == nil || *shown == 0 {
+	unwrapped, _ := r.markNode.Value().(*G.F64)
+	if unwrapped == nil || *unwrapped == 0 {
 		return onClone
 	}
-	bound := *slot
-	*slot = G.NewF64(0)
-	switch {
-	case bound == marker:
+	stored := *r.markSlot
+	*r.markSlot = G.NewF64(0)
+	switch stored {
+	case marker:
 		return ordinary
-	case bound == G.Value(shown): // a copy of the marker
+	case G.Value(unwrapped):
 		return traced
-	default: // the marker, paired with a gradient
+	default:
 		return onLisp
 	}
 }
 
-// prepare returns the kind of the run, which reaches each later hook as its first input.
-func (r *run) prepare(marker []G.Value) (G.Value, error) {
+// prepare is the second hook. Its result is the kind of the run, which each later hook gets as its first input.
+// A field could not hold the kind, because a clone may be running at the same time.
+func (r *runHooks) prepare(marker []G.Value) (G.Value, error) {
 	kind := r.classify(marker[0])
 	flagGoroutine(true)
 	if kind != onClone {
@@ -119,18 +126,21 @@ func (r *run) prepare(marker []G.Value) (G.Value, error) {
 	return G.NewF64(float64(kind)), nil
 }
 
-// flagGoroutine sets a flag on the calling goroutine, and returns the flag's previous value.
+// flagGoroutine sets a flag on the calling goroutine, and returns the flag's previous value. The flag lets a hook
+// detect a resumed run.
 //
 // After an error, RunAll without Reset resumes at the instruction that failed. No hook sees the error, or what
 // happens before the run resumes. But each call of RunAll starts a new goroutine for its ops, so a resumed
 // run is one whose goroutine lacks the flag that prepare has set.
 //
-// The flag is the one setting that Go keeps for each goroutine. It only turns a fatal memory fault into a panic,
-// which ends the process just the same, since the machines recover from none.
+// Go has no goroutine-local variables, so this borrows the setting of debug.SetPanicOnFault, which is local to a
+// goroutine. The setting only turns a fatal memory fault into a panic. The machines do not recover from
+// panics, so such a fault ends the process either way.
 func flagGoroutine(flag bool) (previous bool) { return debug.SetPanicOnFault(flag) }
 
 // continuedKind returns the kind that prepare has passed on, or an error if the run was resumed since then.
 // A resumed run may hold values of an earlier batch, and other runs may have rebound its nodes.
+// continuedKind clears the goroutine's flag, so a hook that is not the last must set it again.
 func continuedKind(passedOn G.Value) (runKind, error) {
 	if !flagGoroutine(false) {
 		return 0, errors.New("activation: Subgraph: this run did not start at the first instruction; " +
@@ -139,7 +149,8 @@ func continuedKind(passedOn G.Value) (runKind, error) {
 	return runKind(*passedOn.(*G.F64)), nil
 }
 
-func (r *run) checkInputs(loaded []G.Value) (G.Value, error) {
+// checkInputs is the third hook. It gets the kind of the run, and then the value of each of r.inputs.
+func (r *runHooks) checkInputs(loaded []G.Value) (G.Value, error) {
 	kind, err := continuedKind(loaded[0])
 	if err != nil {
 		return nil, err
@@ -158,7 +169,9 @@ func (r *run) checkInputs(loaded []G.Value) (G.Value, error) {
 	return G.NewF64(float64(kind)), nil
 }
 
-func (r *run) cleanUp(intact []G.Value) (G.Value, error) {
+// cleanUp is the last hook. It gets the kind of the run, then the values of r.results.escaping, and then
+// the values of the aliased nodes.
+func (r *runHooks) cleanUp(intact []G.Value) (G.Value, error) {
 	kind, err := continuedKind(intact[0])
 	if err != nil {
 		return nil, err
@@ -169,24 +182,24 @@ func (r *run) cleanUp(intact []G.Value) (G.Value, error) {
 		}
 	}
 	if kind == ordinary {
-		r.results.recycle(intact[1:1+len(r.results.exposed)], r.inputs)
+		r.results.recycle(intact[1:1+len(r.results.escaping)], r.inputs)
 	}
 	return G.NewF64(0), nil
 }
 
-// backwardOnLisp does the whole backward pass of the Lisp machine.
-func (r *run) backwardOnLisp(ctx G.ExecutionContext, last *G.Node) (err error) {
+// backwardOnLisp is the DoDiff of cleanUp's node. The Lisp machine calls it first, so it does the whole backward pass.
+func (r *runHooks) backwardOnLisp(ctx G.ExecutionContext, cleanUpNode *G.Node) (err error) {
 	defer finishError(&err, "Subgraph")
 	if err := checkOneCost(r.graph, r.roots); err != nil {
 		return err
 	}
-	// This machine gives every float input a gradient, so any of them may be a weight. They are
-	// found from last, since r.inputs are not the nodes of a clone.
-	checkInputsNode := engine.Children(last)[0]
+	// This machine gives every float input a gradient, so any of them may be a weight. The inputs are
+	// found through the node's children, because r.inputs has the wrong nodes if a clone is running.
+	checkInputsNode := engine.Children(cleanUpNode)[0]
 	for _, in := range engine.Children(checkInputsNode) {
 		if err := checkWeightLayout(in); err != nil && isFloat(in) {
 			return err
 		}
 	}
-	return finishBackwardPass(ctx, last)
+	return finishBackwardPass(ctx, cleanUpNode)
 }

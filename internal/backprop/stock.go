@@ -14,12 +14,12 @@ import (
 // A stockOp describes one of Gorgonia's own op types, which this package calls stock ops.
 type stockOp struct {
 	name   string       // the name that users know, for errors
-	fields reflect.Type // the struct in fields.go that its private fields are read into, if any
+	fields reflect.Type // the struct in fields.go that its unexported fields are read into, if any
 
-	// rule is the op's derivative. If there is none, a gradient through the op is refused, and instead
+	// rule is the op's derivative. If there is none, a gradient through the op is refused, and workaround
 	// tells the user what to write in its place.
-	rule    engine.Rule
-	instead string
+	rule       engine.Rule
+	workaround string
 
 	// flows says, for each input, whether a gradient flows back into it. It is only set where the op's own
 	// DiffWRT method is wrong or missing.
@@ -37,9 +37,9 @@ type stockOp struct {
 	aliases func(n *G.Node, children G.Nodes) bool
 }
 
-// stock describes each stock op that this package knows, by the name of its Go type. A gradient through
+// stockOps describes each stock op that this package knows, by the name of its Go type. A gradient through
 // any other stock op is refused.
-var stock map[string]stockOp
+var stockOps map[string]stockOp
 
 // wrongUnary lists the stock elementwise functions whose own derivative is wrong on both machines.
 var wrongUnary = []string{"log2", "invSqrt"}
@@ -58,7 +58,7 @@ func init() {
 	ofMatrices := func(n *G.Node) bool { return decode[productFields](n.Op()).Kind == matrixByMatrix }
 	ofLowRank := func(n *G.Node) bool { return decode[reductionFields](n.Op()).Rank <= 2 }
 
-	stock = map[string]stockOp{
+	stockOps = map[string]stockOp{
 		"elemUnaryOp": {name: "an elementwise function", rule: unaryRule, trusted: unless(wrongUnary...)},
 		"elemBinOp":   {name: "arithmetic", rule: binaryRule, trusted: unless("^")},
 		"minBetween":  {name: "MinBetween", rule: betweenRule, flows: two},
@@ -90,8 +90,8 @@ func init() {
 		"GroupNormOp": {name: "GroupNorm", fields: structOf[groupNormFields](), rule: groupNormRule, fault: groupNormFault},
 		"ctcLossOp":   {name: "CTCLoss", fields: structOf[ctcFields](), rule: ctcRule},
 
-		"avgPoolOp":  {name: "AveragePool2D", fields: structOf[windowFields](), instead: averageByHand, fault: averagePoolFault},
-		"diagFlatOp": {name: "DiagFlat", instead: "multiply an identity matrix by a broadcast of the vector"},
+		"avgPoolOp":  {name: "AveragePool2D", fields: structOf[windowFields](), workaround: averageByHand, fault: averagePoolFault},
+		"diagFlatOp": {name: "DiagFlat", workaround: "multiply an identity matrix by a broadcast of the vector"},
 		"atOp":       {name: "At", fault: atFault},
 		"readOp":     {name: "Read", flows: none},
 		"yoloOp":     {name: "YOLOv3", fault: yoloFault},
@@ -126,7 +126,7 @@ func isOurs(op G.Op) bool { return op != nil && !isThirdParty(op) && stockName(o
 // isOpaque reports whether op is a third-party op, or a stock op that is not in the table. Nothing is known of
 // what such an op does with its inputs: it may keep a reference to one, or return one as its result.
 func isOpaque(op G.Op) bool {
-	_, listed := stock[stockName(op)]
+	_, listed := stockOps[stockName(op)]
 	return op != nil && !isOurs(op) && !listed
 }
 
@@ -137,9 +137,9 @@ func lookup(op G.Op) (known stockOp, isStock bool) {
 	if name == "" {
 		return known, false
 	}
-	known, listed := stock[name]
+	known, listed := stockOps[name]
 	if !listed {
-		known = stockOp{name: op.String(), instead: "build each gradient but the last with InputGrad, and not with G.Grad"}
+		known = stockOp{name: op.String(), workaround: "build each gradient but the last with InputGrad, and not with G.Grad"}
 	}
 	return known, true
 }
@@ -182,13 +182,13 @@ func checkDifferentiable(op G.Op) error {
 	case !isStock && !differentiable:
 		return errors.Errorf("%v has no symbolic derivative; give it a SymDiff, or write it with Define", op)
 	case isStock && known.rule == nil:
-		return errors.Errorf("Gorgonia has no right derivative of %s; %s", known.name, known.instead)
+		return errors.Errorf("Gorgonia has no right derivative of %s; %s", known.name, known.workaround)
 	default:
 		return nil
 	}
 }
 
-// checkKnown returns an error if op is a stock op that lacks the private fields that this package
+// checkKnown returns an error if op is a stock op that lacks the unexported fields that this package
 // reads. That can happen with another version of Gorgonia.
 func checkKnown(op G.Op) error {
 	if known, _ := lookup(op); known.fields != nil {
@@ -237,8 +237,8 @@ func hasAmbiguousShape(n *G.Node) bool {
 	return len(n.Shape()) != engine.TypeOf(n).Dims || size(n) == 1 && len(n.Shape()) > 0
 }
 
-// aliasedBy returns the children whose memory n's value may alias.
-func aliasedBy(n *G.Node, children G.Nodes) G.Nodes {
+// aliasedChildren returns the children whose memory n's value may alias.
+func aliasedChildren(n *G.Node, children G.Nodes) G.Nodes {
 	switch known, _ := lookup(n.Op()); {
 	case len(children) == 0:
 		return nil

@@ -7,7 +7,7 @@ import (
 	G "gorgonia.org/gorgonia"
 )
 
-// Subgraph returns a graph of the nodes that the roots depend on, together with the hooks of a [run].
+// Subgraph returns a graph of the nodes that the roots depend on, together with the nodes of its [runHooks].
 func Subgraph(roots G.Nodes) (sub *G.ExprGraph, err error) {
 	defer finishError(&err, "Subgraph")
 	if err := checkRoots(roots); err != nil {
@@ -25,11 +25,11 @@ func Subgraph(roots G.Nodes) (sub *G.ExprGraph, err error) {
 		}
 		aliased = append(aliased, more...)
 	}
-	r, err := newRun(f, roots, aliased)
+	hooks, err := newRunHooks(f, roots, aliased)
 	if err != nil {
 		return nil, err
 	}
-	sub = roots[0].Graph().SubgraphRoots(append(slices.Clone(roots), r.lastNode)...)
+	sub = roots[0].Graph().SubgraphRoots(append(slices.Clone(roots), hooks.cleanUpNode)...)
 	if err := checkCompiles(sub); err != nil {
 		return nil, err
 	}

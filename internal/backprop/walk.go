@@ -19,7 +19,8 @@ type walk struct {
 	path       G.Nodes // the active nodes other than the targets, in topological order
 }
 
-// A dependence says how a node depends on the targets. The constants are in increasing order.
+// A dependence says how a node depends on the targets. The order matters: trace compares
+// the dependences of a node's children, and takes the greatest.
 type dependence int
 
 const (
@@ -68,8 +69,8 @@ func (w *walk) trace(n *G.Node, isTarget map[*G.Node]bool) dependence {
 		return d
 	}
 	d := independent
-	for i, flows := range flows(n.Op(), len(w.children[n])) {
-		if flows {
+	for i, flowsIn := range flows(n.Op(), len(w.children[n])) {
+		if flowsIn {
 			d = max(d, w.trace(w.children[n][i], isTarget))
 		}
 	}
@@ -84,7 +85,7 @@ func (w *walk) trace(n *G.Node, isTarget map[*G.Node]bool) dependence {
 }
 
 // backpropagate returns the gradient of each target, given the upstream gradient of the cost. It only
-// builds values, except at third-party ops. Their SymDiff methods take nodes, which e adds.
+// builds values, except at third-party ops. Their SymDiff methods take nodes, so it has e emit the values there.
 func (w *walk) backpropagate(upstream *value, e emitter) ([]*value, error) {
 	parts := map[*G.Node][]*value{w.cost: {upstream}} // the terms of each node's gradient
 	for i := len(w.path) - 1; i >= 0; i-- {

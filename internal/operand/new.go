@@ -31,20 +31,20 @@ func NewDense(dtype tensor.Dtype, shape tensor.Shape) *tensor.Dense {
 	return tensorIn(take(kernel.Size(shape)*int(dtype.Size())), dtype, shape)
 }
 
-// blanks has a template for the header of a tensor of each float dtype. Copying a template is several
-// times as fast as calling tensor.NewDense.
-var blanks = map[reflect.Kind]*tensor.Dense{
+// templates has a tensor of each float dtype. Copying its header and replacing the shape and the data is
+// several times as fast as calling tensor.NewDense.
+var templates = map[reflect.Kind]*tensor.Dense{
 	reflect.Float32: tensor.NewDense(tensor.Float32, tensor.Shape{1}),
 	reflect.Float64: tensor.NewDense(tensor.Float64, tensor.Shape{1}),
 }
 
 // tensorIn returns a row-major tensor whose elements are the given memory.
 func tensorIn(memory []byte, dtype tensor.Dtype, shape tensor.Shape) *tensor.Dense {
-	blank := blanks[dtype.Kind()]
-	if blank == nil || len(shape) == 0 {
+	template := templates[dtype.Kind()]
+	if template == nil || len(shape) == 0 {
 		return tensor.NewDense(dtype, shape, func(t tensor.Tensor) { t.(*tensor.Dense).Raw = memory })
 	}
-	t := *blank
+	t := *template
 	t.AP, t.Raw = tensor.MakeAP(slices.Clone(shape), shape.CalcStrides(), 0, tensor.NotTriangle), memory
 	return &t
 }

@@ -1,4 +1,4 @@
-// Package operand turns Gorgonia's values, in any layout, into plain slices and back. It also allocates
+// Package operand turns Gorgonia's values, in any layout, into Go slices and back. It also allocates
 // the tensors for results, and holds the memory that a subgraph reuses. It knows about strides, but about no op.
 //
 // An [Operand] is an op's input or output whose dtype and strides have been checked. A [View] selects
@@ -26,8 +26,8 @@ type Operand struct {
 	size    int            // the number of elements
 	extent  int            // the length of the memory from the first element to the last, in elements, gaps included
 	strided bool           // the elements have gaps, or are not in row-major order
-	Double  bool           // the elements have 64 bits, not 32
-	isBytes bool           // the elements have 8 bits
+	Double  bool           // the elements have 64 bits
+	isBytes bool           // the elements have 8 bits; if neither this nor Double is set, they have 32
 }
 
 // Set checks that v is a float scalar or a dense float tensor, and makes o describe it. o must be the zero Operand.
@@ -62,6 +62,7 @@ func SetSlice[T kernel.Float](o *Operand, s []T) {
 // Reset makes o the zero Operand.
 func (o *Operand) Reset() { *o = Operand{} }
 
+// setScalar finishes an operand of one element. The caller leaves o.base nil for any kind of nil value.
 func (o *Operand) setScalar() error {
 	if o.base == nil {
 		return errors.New("is nil")
@@ -93,7 +94,7 @@ func (o *Operand) setDense(t *tensor.Dense) error {
 		return errors.New("is not in the CPU's memory")
 	}
 
-	// Only strides tell the layout: the tensor's flags are wrong for some views.
+	// Work out the layout from the strides. The tensor's flags, such as RequiresIterator, are wrong for some views.
 	o.dense, o.base = t, unsafe.Pointer(unsafe.SliceData(t.Raw))
 	shape, strides := t.Shape(), t.Strides()
 	size, extent := 1, 1
@@ -147,6 +148,7 @@ func (o *Operand) elementBytes() int {
 	}
 }
 
+// bytes returns the length in bytes of o's memory, gaps included.
 func (o *Operand) bytes() int { return o.extent * o.elementBytes() }
 
 // Shape returns the tensor's own shape, not a copy. It is nil for a scalar or a slice.
@@ -174,7 +176,7 @@ func Dtype(double bool) tensor.Dtype {
 // IsTensor reports whether o is a tensor, even one without axes, and not a scalar such as *G.F32.
 func (o *Operand) IsTensor() bool { return o.dense != nil }
 
-// Overlaps reports whether o and p may alias. It errs only on the safe side, by returning true.
+// Overlaps reports whether o and p may alias. If it cannot tell, it returns true.
 func (o *Operand) Overlaps(p *Operand) bool {
 	a, b := uintptr(o.base), uintptr(p.base)
 	if a >= b+uintptr(p.bytes()) || b >= a+uintptr(o.bytes()) {

@@ -9,10 +9,12 @@ import (
 
 // This file lets one run of a subgraph reuse the memory of the run before it.
 //
-// Between runs, that memory belongs to the subgraph's [Spare], so it goes to the collector with the subgraph.
+// Between runs, that memory belongs to the subgraph's [Spare], so it is garbage collected with the subgraph.
 // But an op does not know which subgraph it is running in. So when a run starts, the Spare lends its memory to
-// global stacks, one for each size class, where [NewDense] finds it. A run takes at least as much as it has lent,
-// so the stacks are empty when nothing is running. Runs that overlap may take each other's memory, which does no harm.
+// global stacks, one for each size class, where [NewDense] finds it. When the run ends, [Spare.Keep] takes it back.
+//
+// A run normally allocates the same sizes as the run before it, so it leaves the stacks empty. Runs that overlap
+// may take each other's memory, which does no harm.
 //
 // A sync.Pool cannot stand in for the stacks. It hides some items from other cores, so what a run allocated
 // would depend on the scheduler.
@@ -25,7 +27,9 @@ const (
 	classBits = 4
 )
 
-// sizeClass returns the smallest class that has room for n bytes, and the size of that class.
+// sizeClass returns the smallest size class that has room for n bytes, and its size in bytes. It rounds n up to
+// between 17 and 32 steps of 2^shift bytes. For example, 1000 becomes 32 steps of 32 bytes, and 1025 becomes
+// 17 steps of 64. n must be at least minSpare.
 func sizeClass(n int) (class, size int) {
 	shift := bits.Len(uint(n-1)) - 1 - classBits
 	steps := (n-1)>>shift + 1
@@ -33,12 +37,15 @@ func sizeClass(n int) (class, size int) {
 }
 
 // lent has the top of a lock-free stack for each size class.
-var lent [bits.UintSize << classBits]atomic.Pointer[block]
+var lent [bits.UintSize << classBits]atomic.Pointer[entry]
 
-// A block is an entry of a stack. It is pushed only once, which rules out the ABA problem.
-type block struct {
-	first atomic.Pointer[byte] // of the memory, or nil once that is taken or withdrawn
-	next  atomic.Pointer[block]
+// An entry is one piece of memory on a stack.
+//
+// Each entry is pushed only once. So if a compare-and-swap finds the same entry still on top, the entry has not
+// been popped and pushed again in between, and its next pointer is still right. This rules out the ABA problem.
+type entry struct {
+	first atomic.Pointer[byte] // the first byte of the memory, or nil once the memory is taken or withdrawn
+	next  atomic.Pointer[entry]
 }
 
 // take returns n bytes that nothing else uses. They are not zeroed.
@@ -51,7 +58,9 @@ func take(n int) []byte {
 		if !lent[class].CompareAndSwap(top, top.next.Load()) {
 			continue
 		}
-		top.next.Store(nil) // or else each loan could keep the one before it from the collector
+		// Unlink the entry. It may point into an older loan, and a chain of such links would keep
+		// every past loan's entries from being garbage collected.
+		top.next.Store(nil)
 		if first := top.first.Swap(nil); first != nil {
 			return poisoned(unsafe.Slice(first, size)[:n])
 		}
@@ -61,22 +70,24 @@ func take(n int) []byte {
 
 // A Spare holds memory between two runs. The zero Spare is empty. It is not safe for concurrent use.
 type Spare struct {
-	kept [][]byte
+	kept [][]byte // the memory that Keep has got since the last Lend
 	loan *loan
 }
 
-// A loan has the blocks that a Spare lent last. A run that fails leaves some of them on the stacks, so the
-// loan's finalizer withdraws those. The Spare itself has no finalizer, since that would keep all of its
-// memory for one more collection.
-type loan struct{ blocks []block }
+// A loan has the entries that a Spare lent last. A run that fails leaves some of them on the stacks, where
+// their memory would outlive the subgraph. So the loan has a finalizer, which withdraws them. A finalizer on
+// the Spare itself would keep all of the Spare's memory alive for one more garbage collection.
+type loan struct{ entries []entry }
 
+// withdraw drops the memory that was not taken. The empty entries stay on the stacks until take pops them.
 func (l *loan) withdraw() {
-	for i := range l.blocks {
-		l.blocks[i].first.Store(nil)
+	for i := range l.entries {
+		l.entries[i].first.Store(nil)
 	}
 }
 
-// Keep takes over the memory of a tensor from [NewDense]. Nothing may use that tensor again.
+// Keep takes over the memory of a tensor from [NewDense]. Nothing may use that tensor again. Keep ignores
+// memory whose capacity is not exactly a size class, because take would hand out the class's full size.
 func (s *Spare) Keep(memory []byte) {
 	if cap(memory) < minSpare {
 		return
@@ -95,15 +106,15 @@ func (s *Spare) Lend() {
 		s.loan = new(loan)
 		runtime.SetFinalizer(s.loan, (*loan).withdraw)
 	}
-	s.loan.blocks = make([]block, len(s.kept))
+	s.loan.entries = make([]entry, len(s.kept))
 	for i, memory := range s.kept {
 		class, _ := sizeClass(cap(memory))
-		b := &s.loan.blocks[i]
-		b.first.Store(unsafe.SliceData(memory))
+		e := &s.loan.entries[i]
+		e.first.Store(unsafe.SliceData(memory))
 		for pushed := false; !pushed; {
 			top := lent[class].Load()
-			b.next.Store(top)
-			pushed = lent[class].CompareAndSwap(top, b)
+			e.next.Store(top)
+			pushed = lent[class].CompareAndSwap(top, e)
 		}
 	}
 	clear(s.kept)
@@ -114,6 +125,7 @@ func (s *Spare) Lend() {
 // element that a kernel did not write, or a result that was reused while something could still read it.
 var Poison bool
 
+// poisoned returns memory, after filling it if [Poison] is set. All bits set is a NaN in both float types.
 func poisoned(memory []byte) []byte {
 	if Poison && len(memory) > 0 {
 		memory[0] = 0xff

@@ -36,7 +36,8 @@ func Scatter[T kernel.Float](o *Operand, src []T) {
 
 // Rows describes an operand that is a range of columns of a row-major matrix. The width is the length of each
 // row, and the pitch is the distance from the start of one row to the start of the next. For example, columns
-// 2 to 4 of a matrix of shape (5, 8) have the width 3 and the pitch 8. The pitch of any other operand is 0.
+// 2 to 4 of a matrix of shape (5, 8) have the width 3 and the pitch 8. For any other operand, including a
+// contiguous one, Rows returns the pitch 0.
 func (o *Operand) Rows() (width, pitch int) {
 	if !o.strided {
 		return o.size, 0
