@@ -95,7 +95,7 @@ func TestChosenGradientsToOrder4(t *testing.T) {
 		op := activation.Define(name, c.formula)
 		for way, layer := range map[string]func(*G.Node) *G.Node{"a formula": func(x *G.Node) *G.Node { return G.Must(op.Apply(x)) }, "nodes": c.nodes} {
 			optest.Indexes([]int{optest.Either(layer == nil, 0, 2), 3, 5}, func(_ int, choice []int) {
-				dtype, by, order := []tensor.Dtype{tensor.Float32, tensor.Float64}[choice[0]], []optest.Differentiator{optest.ByGrad, optest.ByHostGrad, optest.ByLispMachine}[choice[1]], choice[2]
+				dtype, by, order := []tensor.Dtype{tensor.Float32, tensor.Float64}[choice[0]], []optest.Differentiator{optest.ByGrad, optest.ByStockGrad, optest.ByLispMachine}[choice[1]], choice[2]
 				x := optest.InputsOf([]G.Value{optest.InDtype(dtype, at)})[0]
 				y := layer(x)
 				for n := 1; n < order; n++ {

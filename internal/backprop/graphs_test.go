@@ -176,7 +176,7 @@ func TestGradLeavesWhatUsersHold(t *testing.T) {
 			}
 			machines[run/2].Reset()
 			optest.Check(t, machines[run/2].RunAll())
-			wantTruthful(t, name, held, map[*G.Node]G.Value{})
+			wantOpByOpValues(t, name, held, map[*G.Node]G.Value{})
 			optest.WantSame(t, name+", read", optest.Elements(read), optest.Elements(grads[1].Value()))
 			for _, n := range held {
 				kept[n.Value()] = optest.Elements(n.Value())

@@ -109,10 +109,10 @@ func (h *hazards) grow() (*G.Node, error) {
 	}
 }
 
-func wantTruthful(t *testing.T, name string, nodes G.Nodes, known map[*G.Node]G.Value) {
+func wantOpByOpValues(t *testing.T, name string, nodes G.Nodes, known map[*G.Node]G.Value) {
 	t.Helper()
 	for _, n := range nodes {
-		want, err := optest.Truthful(n, known)
+		want, err := optest.EvaluateOpByOp(n, known)
 		optest.Check(t, err)
 		optest.WantSame(t, name, optest.Elements(n.Value()), optest.Elements(want))
 	}
@@ -129,13 +129,13 @@ func (h *hazards) checkRun(t *testing.T, name string, sub *G.ExprGraph, roots G.
 		case n.Graph() != roots[0].Graph() || n.Type() == nil || len(engine.Children(n)) == 0:
 		case strings.HasPrefix(n.Name(), "DropoutDraws"): // which would be drawn anew
 		case traced || n.IsScalar() || slices.Contains(roots, n):
-			wantTruthful(t, name, G.Nodes{n}, known)
+			wantOpByOpValues(t, name, G.Nodes{n}, known)
 			h.keeper.kept.keep(n.Value())
 		case n.Value() != nil:
 			t.Fatalf("%s: %v is neither a root nor a scalar, and shows %v", name, n, n.Value())
 		}
 		if read := h.reads[n]; read != nil {
-			want, err := optest.Truthful(n, known)
+			want, err := optest.EvaluateOpByOp(n, known)
 			optest.Check(t, err)
 			optest.WantSame(t, name+", read", optest.Elements(*read), optest.Elements(want))
 		}

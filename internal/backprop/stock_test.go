@@ -107,7 +107,7 @@ var errHostRefuses = errors.New("the op returns an error of its own")
 func (u stockUse) hostFault(dtype tensor.Dtype, in []optest.Array) error {
 	return caught(func() error {
 		y := G.Must(u.net(optest.InputsOf(valuesOf(dtype, in))))
-		v, err := optest.Truthful(y, map[*G.Node]G.Value{})
+		v, err := optest.EvaluateOpByOp(y, map[*G.Node]G.Value{})
 		if err != nil {
 			return errHostRefuses
 		}

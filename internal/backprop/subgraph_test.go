@@ -92,7 +92,7 @@ func TestSubgraphOfEveryKindOfRoot(t *testing.T) {
 
 func TestSubgraphLeavesTheGraphAsItWas(t *testing.T) {
 	for name, by := range map[string]optest.Differentiator{
-		"Grad": optest.ByGrad, "G.Grad": optest.ByHostGrad,
+		"Grad": optest.ByGrad, "G.Grad": optest.ByStockGrad,
 		"the Lisp machine": func(cost *G.Node, _ G.Nodes) error { return G.NewLispMachine(cost.Graph()).RunAll() },
 	} {
 		x := optest.Input(G.NewGraph(), "x", optest.Counting(2, 2))
@@ -215,7 +215,7 @@ func TestOpsOnASingleElementAreRightOrRefused(t *testing.T) {
 			optest.WantError(t, err, "Gorgonia has no right value")
 			return
 		}
-		if err := caught(func() error { _, _ = optest.Truthful(y, map[*G.Node]G.Value{}); return nil }); err != nil {
+		if err := caught(func() error { _, _ = optest.EvaluateOpByOp(y, map[*G.Node]G.Value{}); return nil }); err != nil {
 			t.Errorf("%v is not refused, and would end the process: %v", choice, err)
 		} else if G.NewTapeMachine(sub).RunAll() == nil {
 			optest.WantSame(t, fmt.Sprint(choice), optest.Elements(y.Value()), []float64{3})

@@ -93,8 +93,8 @@ func TestWorkaroundForSharedMemory(t *testing.T) {
 	}
 	plain, values := skip(func(x *G.Node) (*G.Node, error) { return x, nil }), []G.Value{optest.Dense([]float64{0.5, 1, -1, 0.2}, 2, 2)}
 	want := plain.Differences(t, values)[0]
-	stillThere(t, "a skip connection over Reshape", math.Abs(plain.Gradients(t, values, optest.ByHostGrad)[0][0]-want[0]) > 1e-4)
-	optest.WantClose(t, "with copies", skip(activation.NewIdentityOp().Apply).Gradients(t, values, optest.ByHostGrad)[0], want, 1e-7)
+	stillThere(t, "a skip connection over Reshape", math.Abs(plain.Gradients(t, values, optest.ByStockGrad)[0][0]-want[0]) > 1e-4)
+	optest.WantClose(t, "with copies", skip(activation.NewIdentityOp().Apply).Gradients(t, values, optest.ByStockGrad)[0], want, 1e-7)
 	optest.WantClose(t, "by Grad", plain.Gradients(t, values, optest.ByGrad)[0], want, 1e-7)
 	optest.WantClose(t, "by InputGrad", plain.GradientsOf(t, values)[0], want, 1e-7)
 }
@@ -108,7 +108,7 @@ func TestWorkaroundForWrongFirstDerivatives(t *testing.T) {
 	} {
 		n := optest.Net(func(in G.Nodes) (*G.Node, error) { return f(in[0]) })
 		want := n.Differences(t, values)[0]
-		stillThere(t, name, math.Abs(n.Gradients(t, values, optest.ByHostGrad)[0][0]-want[0]) > 1e-3)
+		stillThere(t, name, math.Abs(n.Gradients(t, values, optest.ByStockGrad)[0][0]-want[0]) > 1e-3)
 		optest.WantClose(t, name, n.Gradients(t, values, optest.ByGrad)[0], want, 1e-7)
 	}
 }
@@ -132,7 +132,7 @@ func TestWorkaroundsForWrongValues(t *testing.T) {
 	optest.WantClose(t, "our Softmax", optest.ValueOf(t, G.Must(activation.Softmax(x, 1))), []float64{0, 1, 1, 0}, 1e-30)
 
 	lookup := G.Must(G.ByIndices(x, optest.Input(x.Graph(), "padding", optest.Ints([]int{0, -1})), 0))
-	stillThere(t, "a negative index", caught(func() error { _, err := optest.Truthful(lookup, map[*G.Node]G.Value{}); return err }) != nil)
+	stillThere(t, "a negative index", caught(func() error { _, err := optest.EvaluateOpByOp(lookup, map[*G.Node]G.Value{}); return err }) != nil)
 
 	at := G.Must(G.At(x, 0, 1))
 	optest.RunAll(t, G.NewTapeMachine(x.Graph().SubgraphRoots(at)))
@@ -187,7 +187,7 @@ func TestWorkaroundsForTheMachines(t *testing.T) {
 	})
 	values := optest.RandomValues([]int{2})
 	stillThere(t, "no ADOp", tapeOnly.Gradients(t, values, optest.ByLispMachine)[0][0] == 0)
-	optest.WantClose(t, "the tape machine", tapeOnly.Gradients(t, values, optest.ByHostGrad)[0], tapeOnly.Differences(t, values)[0], 1e-7)
+	optest.WantClose(t, "the tape machine", tapeOnly.Gradients(t, values, optest.ByStockGrad)[0], tapeOnly.Differences(t, values)[0], 1e-7)
 
 	h = G.Must(activation.ReLU(optest.Input(G.NewGraph(), "x", optest.Dense([]float64{-1, 2}))))
 	concurrent := xvm.NewMachine(h.Graph())

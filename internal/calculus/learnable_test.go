@@ -106,7 +106,7 @@ func (l learner) want(t *testing.T, what string, got float64, want series, order
 func TestGradientsOfRandomLearners(t *testing.T) {
 	for seed := int64(0); seed < int64(optest.Effort(400)); seed++ {
 		l := newLearner(seed)
-		for name, by := range map[string]optest.Differentiator{"Grad": optest.ByGrad, "G.Grad": optest.ByHostGrad, "the Lisp machine": optest.ByLispMachine} {
+		for name, by := range map[string]optest.Differentiator{"Grad": optest.ByGrad, "G.Grad": optest.ByStockGrad, "the Lisp machine": optest.ByLispMachine} {
 			in := l.nodes()
 			cost, want := l.cost(in)
 			optest.Check(t, by(cost, in))
@@ -184,7 +184,7 @@ func TestALearntSlopeHasTheBitsOfPReLU(t *testing.T) {
 			x := optest.Dense(optest.Convert[float32](optest.Elements(random[0])), l.shape...)
 			got := gradientsOf(t, func(in G.Nodes) (*G.Node, error) { return leaky.Along(l.axis).Apply(in[0], in[1]) }, x, random[1])
 			prelu := optest.NetOf(activation.NewBroadcastPReLUOp())
-			for i, want := range append(gradientsOf(t, prelu, x, random[1])[:1], prelu.Gradients(t, []G.Value{x, random[1]}, optest.ByHostGrad)...) {
+			for i, want := range append(gradientsOf(t, prelu, x, random[1])[:1], prelu.Gradients(t, []G.Value{x, random[1]}, optest.ByStockGrad)...) {
 				optest.WantSame(t, fmt.Sprint(l, slope, ", result ", i), got[i], want)
 			}
 		}

@@ -97,7 +97,7 @@ func TestMixedDtypeGradients(t *testing.T) {
 	for narrowed, v := range values {
 		mixed := slices.Clone(values)
 		mixed[narrowed] = optest.Dense(optest.Convert[float32](optest.Elements(v)), v.Shape()...)
-		for _, by := range []optest.Differentiator{optest.ByHostGrad, optest.ByGrad, optest.ByLispMachine} {
+		for _, by := range []optest.Differentiator{optest.ByStockGrad, optest.ByGrad, optest.ByLispMachine} {
 			for i, got := range n.Gradients(t, mixed, by) {
 				optest.WantClose(t, fmt.Sprint("input ", i, " with input ", narrowed, " as float32"), got, want[i], 1e-5)
 			}
@@ -132,7 +132,7 @@ func TestGradientPenalty(t *testing.T) {
 	}
 	run := func(name string, n optest.Net, more ...[]int) {
 		values := optest.RandomValues(append([][]int{{3, 2}, {2, 4}, {1, 4}, {4, 2}, {1, 2}}, more...)...)
-		got := n.Gradients(t, values, optest.ByHostGrad)
+		got := n.Gradients(t, values, optest.ByStockGrad)
 		for i, want := range n.Differences(t, values) {
 			optest.WantClose(t, fmt.Sprint(name, ", input ", i), got[i], want, 1e-5)
 		}

@@ -116,7 +116,7 @@ func TestEveryInputMayBeAnyKindOfNode(t *testing.T) {
 				if replace(G.NewGraph(), v) == nil || len(u.values) == 1 && strings.HasPrefix(kind, "a constant") && kind != "a constant in the graph" {
 					continue // one input must be in the graph
 				}
-				for machine, by := range []optest.Differentiator{optest.ByGrad, optest.ByHostGrad, optest.ByLispMachine} {
+				for machine, by := range []optest.Differentiator{optest.ByGrad, optest.ByStockGrad, optest.ByLispMachine} {
 					held, got := u.outcome(t, by, at, replace)
 					_, want := u.outcome(t, by, at, named(held))
 					optest.WantSame(t, fmt.Sprint(u.name, ", input ", at, " as ", kind, ", machine ", machine), got, want)

@@ -169,7 +169,7 @@ func TestDropoutValuesAndGradients(t *testing.T) {
 	}
 	for _, p := range []float64{0, 0.3, 1} {
 		marks := dropped(t, optest.Dense(optest.Repeat(1.0, len(xs))), p, 5, 1)[0]
-		for name, by := range map[string]optest.Differentiator{"Grad": optest.ByGrad, "G.Grad": optest.ByHostGrad, "the Lisp machine": optest.ByLispMachine} {
+		for name, by := range map[string]optest.Differentiator{"Grad": optest.ByGrad, "G.Grad": optest.ByStockGrad, "the Lisp machine": optest.ByLispMachine} {
 			in := optest.InputsOf([]G.Value{optest.Dense(xs)})
 			var y G.Value
 			layer := G.Must(activation.Dropout(in[0], p, seeded(5)))

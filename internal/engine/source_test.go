@@ -116,7 +116,7 @@ func TestALayerTakesOneNumberInEachTrainingRun(t *testing.T) {
 				wantTaken(option.Name, src, optest.When(option.Name == "EvalMode", 0, float64(run+1)))
 			}
 		}
-		for name, by := range map[string]optest.Differentiator{"G.Grad": optest.ByHostGrad, "the Lisp machine": optest.ByLispMachine} {
+		for name, by := range map[string]optest.Differentiator{"G.Grad": optest.ByStockGrad, "the Lisp machine": optest.ByLispMachine} {
 			src := new(counter)
 			cost, x := build(src)
 			optest.Check(t, by(cost, G.Nodes{x}))

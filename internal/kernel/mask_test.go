@@ -97,7 +97,7 @@ func checkThreeOrders(t *testing.T, name string, n, reference optest.Net, shapes
 	values := optest.RandomValues(shapes...)
 	for order := 1; order <= 3; order, n, reference = order+1, n.Inner(0), reference.Inner(0) {
 		want := reference.Differences(t, values)
-		for _, by := range []optest.Differentiator{optest.ByGrad, optest.ByHostGrad, optest.ByLispMachine} {
+		for _, by := range []optest.Differentiator{optest.ByGrad, optest.ByStockGrad, optest.ByLispMachine} {
 			for i, got := range n.Gradients(t, values, by) {
 				optest.WantClose(t, fmt.Sprint(name, ", order ", order, ", input ", i), got, want[i], 2e-5)
 			}

@@ -80,11 +80,11 @@ func HeldGradients(t *testing.T, in G.Nodes) (grads [][]float64) {
 	return grads
 }
 
-// Truthful computes n without a machine, by calling each op's Do in turn. It is the reference for
+// EvaluateOpByOp computes n without a machine, by calling each op's Do in turn. It is the reference for
 // what a graph should give, because no op can overwrite a value that another still needs: stock ops
 // get copies of their inputs, and ours always return new memory. values caches the nodes that have
 // been computed, and must not be nil.
-func Truthful(n *G.Node, values map[*G.Node]G.Value) (v G.Value, err error) {
+func EvaluateOpByOp(n *G.Node, values map[*G.Node]G.Value) (v G.Value, err error) {
 	if n.Op() == nil {
 		return n.Value(), nil
 	}
@@ -93,7 +93,7 @@ func Truthful(n *G.Node, values map[*G.Node]G.Value) (v G.Value, err error) {
 	}
 	var inputs []G.Value
 	for _, child := range engine.Children(n) {
-		if v, err = Truthful(child, values); err != nil {
+		if v, err = EvaluateOpByOp(child, values); err != nil {
 			return nil, err
 		}
 		if engine.OpOf(n.Op()) == nil {

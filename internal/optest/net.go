@@ -79,10 +79,10 @@ func onTape(grad func(*G.Node, ...*G.Node) (G.Nodes, error)) Differentiator {
 }
 
 // These Differentiators use the tape machine. ByGrad builds the gradients with activation.Grad, and
-// ByHostGrad with Gorgonia's own G.Grad.
+// ByStockGrad with Gorgonia's own G.Grad.
 var (
-	ByGrad     = onTape(activation.Grad)
-	ByHostGrad = onTape(G.Grad)
+	ByGrad      = onTape(activation.Grad)
+	ByStockGrad = onTape(G.Grad)
 )
 
 // ByLispMachine is the Differentiator that uses the Lisp machine's own backward pass.
@@ -130,7 +130,7 @@ func (n Net) Differences(t *testing.T, values []G.Value) (grads [][]float64) {
 				moved[j] += step
 				Check(t, G.Let(x, InDtype(tensor.Float64, Array{Shape: x.Shape(), Data: moved})))
 				if step != 0 {
-					v, err := Truthful(cost, map[*G.Node]G.Value{})
+					v, err := EvaluateOpByOp(cost, map[*G.Node]G.Value{})
 					Check(t, err)
 					grad[j] += Elements(v)[0] / (2 * step)
 				}
@@ -147,7 +147,7 @@ func (n Net) Differences(t *testing.T, values []G.Value) (grads [][]float64) {
 func CheckGradients(t *testing.T, name string, n Net, shapes ...[]int) {
 	t.Helper()
 	values := RandomValues(shapes...)
-	tape, lisp := n.Gradients(t, values, ByHostGrad), n.Gradients(t, values, ByLispMachine)
+	tape, lisp := n.Gradients(t, values, ByStockGrad), n.Gradients(t, values, ByLispMachine)
 	for i, want := range n.Differences(t, values) {
 		WantClose(t, fmt.Sprint(name, ", tape machine, input ", i), tape[i], want, 1e-6)
 		WantClose(t, fmt.Sprint(name, ", Lisp machine, input ", i), lisp[i], tape[i], 1e-14)
@@ -162,7 +162,7 @@ func CheckOrders(t *testing.T, name string, n Net, shapes ...[]int) {
 	for by := range shapes {
 		for order, deeper := range []Net{n.Inner(by), n.Inner(by).Inner(len(shapes) - 1 - by)}[:Either(testing.Short(), 1, 2)] {
 			values := RandomValues(shapes...)
-			tape := deeper.Gradients(t, values, ByHostGrad)
+			tape := deeper.Gradients(t, values, ByStockGrad)
 			for i, want := range deeper.Differences(t, values) {
 				WantClose(t, fmt.Sprint(name, ", order ", order+2, " by input ", by, ", input ", i), tape[i], want, 2e-5)
 			}
@@ -194,7 +194,7 @@ func CheckInputGrad(t *testing.T, name string, n Net, values []G.Value, orders i
 	for order := 1; order <= orders; order, n = order+1, n.Inner(order%len(values)) {
 		results := map[string][][]float64{"InputGrad": n.GradientsOf(t, values), "Grad": n.Gradients(t, values, ByGrad)}
 		if order > 1 {
-			results["G.Grad"], results["the Lisp machine"] = n.Gradients(t, values, ByHostGrad), n.Gradients(t, values, ByLispMachine)
+			results["G.Grad"], results["the Lisp machine"] = n.Gradients(t, values, ByStockGrad), n.Gradients(t, values, ByLispMachine)
 		}
 		want := n.Differences(t, values)
 		for by, grads := range results {
