@@ -67,7 +67,7 @@ func TestReadmeStartsWithAWholeProgram(t *testing.T) {
 func TestManualQuotesRealCode(t *testing.T) {
 	skipOutsideACheckout(t)
 	code := squeeze(swapProgram(t))
-	for _, source := range readAll(t, "*.go", "onnxops/*.go", "internal/asmgen/book*.go", "internal/engine/*.go", "internal/calculus/*.go", "internal/optest/*.go", "examples/internal/*/*.go") {
+	for _, source := range readAll(t, "*.go", "onnxops/*.go", "internal/asmgen/recipes_*.go", "internal/engine/*.go", "internal/calculus/*.go", "internal/optest/*.go", "examples/internal/*/*.go") {
 		code += squeeze(source)
 	}
 	blocks := 0

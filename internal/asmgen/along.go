@@ -1,28 +1,34 @@
 package asmgen
 
-// laneBytes is the width of the lanes that share a long row, on every instruction set.
-// That fixes the order of its sums.
+// laneBytes is the size of a line of a long row. Each element of a line has accumulators of its
+// own. The size is the same on every instruction set, so all of them sum a row in the same order.
 const laneBytes = 64
 
 const (
+	// The Go parameters of what alongLoops emits, and their size. a points to the rows' states.
 	alongSignature = "dst, x, grad, a, fresh *T, rows, length int, ahead Ahead, next *T"
 	alongArgBytes  = 88
 )
 
-// An alongRoutine is the routine of a fold for long rows, which lie one after another.
+// An alongRoutine writes the routine of a fold for long, contiguous rows.
 //
-// A line is laneBytes of a row. A row's lanes first take its last line, if its length
-// leaves a part of one, with the elements masked out that other lines have too. Then they
-// take groups of four lines, and then single ones. No line reaches past its row.
+// A row is read in lines of laneBytes. If its length is not a whole number of lines, the routine
+// starts with the line that ends where the row does, and masks out the elements that an earlier
+// line also covers. Then it takes groups of four lines from the row's start, and then single lines.
+// So it never reads past the row.
 //
-// A column is the lanes in one vector. Its totals stay in registers if there are enough.
+// For example, a row of 100 float32 has 16 elements to a line. The routine takes elements 84 to 99,
+// of which only 96 to 99 count, then 0 to 63 as a group, then 64 to 79, and 80 to 95.
+//
+// A line is one vector on AVX-512, two on AVX2 and four on NEON. Each of those is called a column.
+// The columns' accumulators stay in registers if there are enough, and otherwise on the stack.
 type alongRoutine struct {
 	*routine
 	fold
-	effect  effect
-	columns int
-	totals  [][][]*expr // the places of each column's and each term's
-	fetch   func(bytes int)
+	effect       effect
+	columns      int             // vectors in a line
+	accumulators [][][]*expr     // indexed by column, term, and then the reduction's slot
+	fetch        func(bytes int) // emits the prefetches for the next rows
 
 	// waiting is a line on the stack for each output. The results of a row's last line
 	// wait there until the row is done, because an output may also be an input.
@@ -32,14 +38,16 @@ type alongRoutine struct {
 // rowsLeft counts the rows that an alongRoutine has yet to do.
 const rowsLeft counter = 2
 
+// alongLoops emits the whole routine of a fold for long rows.
 func (r *routine) alongLoops(fd fold) {
 	a := r.arch
 	row := alongRoutine{routine: r, fold: fd, columns: laneBytes / a.vectorBytes()}
 	row.prepare()
 	a.argument(r, rowsLeft, "rows+40(FP)")
-	row.fetch = r.fetcher(fd.slow, 56)
+	row.fetch = r.prefetcher(fd.prefetches, 56)
 
-	// Rows are taken one at a time until whole batches remain. A fold without totals has nothing to merge.
+	// Rows are taken one at a time until whole batches remain (see batchLoop). A fold without
+	// reductions has nothing to merge, and takes all its rows that way.
 	batches := len(row.effect.terms) > 0
 	r.label("row")
 	if batches {
@@ -55,11 +63,12 @@ func (r *routine) alongLoops(fd fold) {
 	}
 }
 
-// foldRow takes all the elements of one row, and leaves the totals of its lanes in their places.
+// foldRow emits the loops over one row, which leave each lane's partial results in the
+// accumulators.
 func (row *alongRoutine) foldRow() {
 	a, r, line := row.arch, row.routine, laneBytes/row.format.bytes()
 	groups, lines, end, done := r.newLabel("groups"), r.newLabel("lines"), r.newLabel("end"), r.newLabel("merge")
-	row.startTotals()
+	row.startAccumulators()
 	a.argument(r, remaining, "length+48(FP)")
 	a.jumpIfMultiple(r, remaining, line, groups)
 	row.lastLine()
@@ -84,7 +93,8 @@ func (row *alongRoutine) foldRow() {
 	r.label(done)
 }
 
-// prepare makes the effect read one row's state in every lane, and places the totals.
+// prepare builds the fold's effect, with the row's state broadcast to every lane, and finds places
+// for the accumulators and the waiting results.
 func (row *alongRoutine) prepare() {
 	row.effect = row.effectOf(row.body).rewritten(ofOneRow())
 	roots := append(row.effect.roots(), input(inRow))
@@ -102,12 +112,14 @@ func (row *alongRoutine) prepare() {
 			all = append(all, places[len(places)-1]...)
 			roots = append(roots, t.start(row.format)...)
 		}
-		row.totals = append(row.totals, places)
+		row.accumulators = append(row.accumulators, places)
 	}
 	row.nodes = order(roots...)
 	row.pin(all)
 }
 
+// ofOneRow returns a rewriter that turns each read of a slot, which would load the values of
+// neighbouring rows, into a broadcast of the current row's value.
 func ofOneRow() func(*expr) *expr {
 	return rewriter(func(e *expr) *expr {
 		if e.op == opInput && e.slice == inA {
@@ -117,21 +129,22 @@ func ofOneRow() func(*expr) *expr {
 	})
 }
 
-func (row *alongRoutine) startTotals() {
+// startAccumulators emits the code that resets the accumulators for a new row.
+func (row *alongRoutine) startAccumulators() {
 	var stores []*expr
-	for _, places := range row.totals {
+	for _, places := range row.accumulators {
 		for i, t := range row.effect.terms {
 			stores = append(stores, setAll(places[i], t.start(row.format))...)
 		}
 	}
-	row.emitBody(order(stores...))
+	row.emitCode(order(stores...))
 }
 
-// group takes four lines, a column at a time.
+// group emits the code for four lines, one column after another.
 func (row *alongRoutine) group(e effect) {
 	roots := append(effect{terms: e.terms}.roots(), e.outputs()...)
-	for column, places := range row.totals {
-		l := row.inLockstep(roots, every(column, row.columns, 4)...)
+	for column, places := range row.accumulators {
+		l := row.interleave(roots, every(column, row.columns, 4)...)
 		var stores []*expr
 		for i, t := range e.terms {
 			var four []term
@@ -140,28 +153,28 @@ func (row *alongRoutine) group(e effect) {
 			}
 			stores = append(stores, setAll(places[i], t.addFour(places[i], four))...)
 		}
-		row.emitBody(l.then(stores...))
+		row.emitCode(l.then(stores...))
 	}
 }
 
-// line takes one line, and writes its results with the given stores.
+// line emits the code for one line, and writes its results with the given stores.
 func (row *alongRoutine) line(e effect, outputs []*expr) {
 	roots := append(effect{terms: e.terms}.roots(), outputs...)
-	l := row.inLockstep(roots, every(0, 1, row.columns)...)
+	l := row.interleave(roots, every(0, 1, row.columns)...)
 	var stores []*expr
-	for column, places := range row.totals {
+	for column, places := range row.accumulators {
 		for i, t := range e.rewritten(l.copies[column]).terms {
 			stores = append(stores, setAll(places[i], t.add(places[i], t))...)
 		}
 	}
-	row.emitBody(l.then(stores...))
+	row.emitCode(l.then(stores...))
 }
 
-// lastLine takes the line that ends with the row. The argument fresh is positive in the
-// lanes that no other line has.
+// lastLine emits the code for the line that ends where the row does. The routine's argument fresh
+// points to a line of numbers, which are positive in the lanes that no other line covers.
 func (row *alongRoutine) lastLine() {
 	a, r := row.arch, row.routine
-	a.roveTo(r, "fresh+32(FP)")
+	a.setCursor(r, "fresh+32(FP)")
 	a.skipRemaining(r, 1)
 	toLine := rewriter(func(e *expr) *expr {
 		if e.op == opInput {
@@ -169,7 +182,7 @@ func (row *alongRoutine) lastLine() {
 		}
 		return nil
 	})
-	e, fresh := row.effect.rewritten(uncut()).rewritten(toLine), positive(input(roving))
+	e, fresh := row.effect.rewritten(uncut()).rewritten(toLine), positive(input(atCursor))
 	for i, t := range e.terms {
 		e.terms[i] = t.only(fresh)
 	}
@@ -185,6 +198,6 @@ func (row *alongRoutine) lastLine() {
 func (row *alongRoutine) storeLastLine() {
 	for i, store := range row.effect.outputs() {
 		to := &expr{op: opInput, slice: store.slice, offset: -laneBytes}
-		row.emitBody(row.inLockstep([]*expr{to.set(row.waiting[i])}, every(0, 1, row.columns)...).then())
+		row.emitCode(row.interleave([]*expr{to.set(row.waiting[i])}, every(0, 1, row.columns)...).then())
 	}
 }

@@ -20,8 +20,8 @@ func TestGeneratedFilesAreCurrent(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, path := range present {
-		if name := filepath.Base(path); files[name] == nil && name != "gen_tables.go" { // which fit.py writes
-			t.Errorf("%s belongs to no book: remove it", path)
+		if name := filepath.Base(path); files[name] == nil && name != "gen_tables.go" { // fit.py writes that file.
+			t.Errorf("%s belongs to no family: remove it", path)
 		}
 	}
 	for name, want := range files {

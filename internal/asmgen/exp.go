@@ -4,6 +4,7 @@ import "math"
 
 // This file holds the exponential and the logarithm that recipes build on.
 
+// ln2 is a string, so that format.split can take more digits from it than a float64 has.
 const ln2 = "0.693147180559945309417232121458176568"
 
 // An exponent is the argument hi − excess of an exponential. The excess is the
@@ -11,16 +12,18 @@ const ln2 = "0.693147180559945309417232121458176568"
 // nil where hi is exact.
 type exponent struct{ hi, excess *expr }
 
+// exactly returns z as an exponent that has no rounding error.
 func exactly(z *expr) exponent { return exponent{hi: z} }
 
-// product returns a·b, without error.
+// product returns the rounded a·b, together with its rounding error.
 func product(a, b *expr) exponent {
 	hi := a.mul(b)
 	return exponent{hi: hi, excess: fnma(a, b, hi)}
 }
 
-// square returns factor·a², where factor·a is exact. Both parts are offset by a negligible amount. Without
-// that, the excess of a small a would be subnormal, which takes Intel's cores 40 times as long.
+// square returns factor·a² with its rounding error, for a factor such that factor·a is exact. Both
+// parts are offset by a negligible amount. Without that, the excess of a small a would be
+// subnormal, which takes Intel's cores 40 times as long.
 func (f format) square(a *expr, factor float64) exponent {
 	scaled := a
 	if factor != 1 {
@@ -46,7 +49,8 @@ func (f format) exp(z exponent, rounder *expr) (s, p *expr) {
 	return f.exponentField(sum), f.reduced(z, sum.sub(rounder))
 }
 
-// exponentField turns a sum with a rounder into its power of 2.
+// exponentField returns the power of 2 that a sum with a rounder stands for, by shifting the sum's
+// low bits into the exponent field.
 func (f format) exponentField(sum *expr) *expr { return sum.shl(f.mantissa) }
 
 // remainder returns z − k·ln 2, for the integer k that is nearest to z/ln 2.
@@ -59,7 +63,7 @@ func (f format) remainder(z exponent, k *expr) *expr {
 	return r.sub(fma(k, num(lo), z.excess))
 }
 
-// reduced returns e^r − 1 for that remainder.
+// reduced returns e^r − 1 for r = z − k·ln 2. A recipe may be split into passes at r.
 func (f format) reduced(z exponent, k *expr) *expr {
 	return f.smallExpm1(cut(f.remainder(z, k)))
 }
@@ -80,7 +84,7 @@ func quarterStepExp(z exponent, rounder *expr) (s, p *expr) {
 	}
 	sum := fma(z.hi, num(math.Log2E), rounder)
 	r := cut(single.remainder(z, sum.sub(rounder)))
-	return node(opXor, node(opPick, entries, sum), sum.shl(quarterShift)), fma(poly(r, quarterExpPoly32).mul(r), r, r)
+	return node(opXor, node(opPermute, entries, sum), sum.shl(quarterShift)), fma(poly(r, quarterExpPoly32).mul(r), r, r)
 }
 
 // quarterRounder is single.rounder(n) for quarterStepExp. Its last place is 1/4.
@@ -97,12 +101,13 @@ func (f format) wideExp(z exponent) (k, m *expr) {
 	return k, f.reduced(z, k).add(num(1))
 }
 
-// ldexp returns v·2^n for an integer n, as two factors that end at 0 and at Inf.
+// ldexp returns v·2^n for an integer n of any size. It multiplies by two powers of 2 in turn, since
+// 2^n itself may be out of range. For an extreme n those powers are 0 or +Inf.
 func (f format) ldexp(v, n *expr) *expr {
 	n = n.atLeast(num(float64(-2 * f.bias))).atMost(num(float64(2*f.bias + 2)))
 	half := fma(n, num(0.5), f.rounder(0))
 	rest := n.sub(half.sub(f.rounder(0))).add(f.rounder(0))
-	return shrink(shrink(v, f.exponentField(half)), f.exponentField(rest))
+	return underflowMul(underflowMul(v, f.exponentField(half)), f.exponentField(rest))
 }
 
 // log returns log(x) + small, for a positive and normal x.
@@ -119,36 +124,40 @@ func (f format) log(x, small *expr) *expr {
 	return fma(k, num(hi), u.add(rest))
 }
 
-// floor is the argument at which a lifted exponential becomes exactly 0.
-func (f format) floor() float64 { return -float64(f.bias+f.lift) * math.Ln2 }
+// expFloor returns the argument at which a lifted exponential becomes exactly 0: about −130 for
+// float32, and −1042 for float64. Recipes clamp their arguments to it.
+func (f format) expFloor() float64 { return -float64(f.bias+f.lift) * math.Ln2 }
 
-// lifted returns 2^lift·e^z, for floor ≤ z ≤ 40.
+// lifted returns 2^lift·e^z, for expFloor ≤ z ≤ 40.
 func (f format) lifted(z exponent) *expr {
 	s, p := f.exp(z, f.rounder(f.lift))
 	return fma(p, s, s)
 }
 
-// decay returns −|x|, but at least floor.
-func (f format) decay(x *expr) exponent {
+// negAbsExponent returns −|x|, clamped to at least expFloor.
+func (f format) negAbsExponent(x *expr) exponent {
 	z := x.negAbs()
-	return exactly(f.guard(z.atLeast(num(f.floor())), z))
+	return exactly(f.guard(z.atLeast(num(f.expFloor())), z))
 }
 
-// shrink returns v·scale where that may well underflow. It adds −0, because AMD's
-// multiplier and divider are slow to underflow and its fused multiply-add is not.
-func shrink(v, scale *expr) *expr {
+// underflowMul returns v·scale, for a product that may well underflow. It is a fused multiply-add
+// with −0, which gives the same result as a multiplication. AMD's multiplier and divider are slow
+// when a result underflows, and its fused multiply-add is not.
+func underflowMul(v, scale *expr) *expr {
 	if scale.isOne() {
 		return v
 	}
 	return fma(v, scale, signBit())
 }
 
-// lower divides 2^lift out of a result.
-func (f format) lower(e *expr) *expr { return shrink(e, pow2(-f.lift)) }
+// unlift divides 2^lift out of a result.
+func (f format) unlift(e *expr) *expr { return underflowMul(e, pow2(-f.lift)) }
 
-// addend divides 2^lift out of a value that only matters beside 1. The result
-// is too large by 2^−lift, which keeps it from being subnormal.
-func (f format) addend(e *expr) *expr { return f.guard(fma(e, pow2(-f.lift), pow2(-f.lift)), e) }
+// unliftBesideOne divides 2^lift out of a value that is going to be added to a number near 1. It
+// also adds 2^−lift, which is lost in that sum but keeps the value from being subnormal.
+func (f format) unliftBesideOne(e *expr) *expr {
+	return f.guard(fma(e, pow2(-f.lift), pow2(-f.lift)), e)
+}
 
 // saturated is an argument z beyond which 1 + e^−z rounds to 1 in any format.
 const saturated = 40
@@ -159,7 +168,7 @@ func (f format) expm1(z *expr) *expr {
 	return fma(p, s, s.sub(num(1)))
 }
 
-// log1pExp returns 2^lift·log(1 + e^z) for floor ≤ z ≤ 0.
+// log1pExp returns 2^lift·log(1 + e^z) for expFloor ≤ z ≤ 0.
 //
 // With e = e^z, it writes 1 + e as 2^k·(1 + u), k being 0 or 1 and u exact and
 // in [−1/4, 1/2]. The rounding error of e comes back in through the
@@ -175,12 +184,12 @@ func (f format) log1pExp(z exponent) *expr {
 	k := keep(large, pow2(f.lift))
 	hi, lo := f.split(ln2, 0)
 
-	v := f.addend(u)
+	v := f.unliftBesideOne(u)
 	rest := fma(u, poly(v, f.logPoly).mul(v), fma(k, num(lo), lost))
 	return fma(k, num(hi), u.add(rest))
 }
 
-// liftedSigmoid returns 2^lift·e^z/(1 + e^z) as a fraction, for floor ≤ z ≤ saturated.
+// liftedSigmoid returns 2^lift·e^z/(1 + e^z) as a fraction, for expFloor ≤ z ≤ saturated.
 //
 // It writes e^z as s·(c + r)/(c − r), with c = r·coth(r/2). That is even, and so needs half the
 // terms of a polynomial for e^r. Its division is the one that the sigmoid has anyway.
@@ -194,15 +203,15 @@ func (f format) liftedSigmoid(z exponent) (above, below *expr) {
 	return above, c.sub(fnma(above, pow2(-f.lift), r))
 }
 
-// logisticShift is the power of 2 that overOnePlusExp takes out of a large e^z. It is
-// enough to keep the quotient from underflowing, up to the ceiling.
+// logisticShift returns the exponent of the power of 2 that overOnePlusExp divides out of a large
+// e^z. It is enough to keep the quotient from underflowing for any z up to expCeiling.
 func (f format) logisticShift() int { return (f.bias + 1) * 3 / 4 }
 
-// ceiling is the largest argument of overOnePlusExp: e^ceiling is about the largest
-// number to the power 1.5.
-func (f format) ceiling() float64 { return float64(f.bias+(f.bias+1)/2) * math.Ln2 }
+// expCeiling returns the largest argument of overOnePlusExp. Its exponential is about the format's
+// largest number to the power 1.5.
+func (f format) expCeiling() float64 { return float64(f.bias+(f.bias+1)/2) * math.Ln2 }
 
-// overOnePlusExp returns n/(1 + e^z) for −saturated ≤ z ≤ ceiling. It is slower than liftedSigmoid,
+// overOnePlusExp returns n/(1 + e^z) for −saturated ≤ z ≤ expCeiling. It is slower than liftedSigmoid,
 // but more exact, and never rounds the sigmoid itself.
 //
 // Where e^z nears overflow, the denominator is scaled down, and then the quotient.
@@ -213,5 +222,5 @@ func (f format) overOnePlusExp(n *expr, z exponent) *expr {
 	rounder := choose(large, f.rounder(-f.logisticShift()), f.rounder(0))
 	one := f.guard(f.exponentField(rounder), num(1))
 	s, p := f.exp(z, rounder)
-	return shrink(n.div(fma(p, s, node(opMinPower, s, one)).add(node(opMaxPower, s, one))), one)
+	return underflowMul(n.div(fma(p, s, node(opMinPower, s, one)).add(node(opMaxPower, s, one))), one)
 }

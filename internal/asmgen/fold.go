@@ -5,28 +5,30 @@ import (
 	"slices"
 )
 
-// A fold goes along rows, each of which has a state of a few numbers. Its body says what
-// one element does, and gives two routines: one across short rows, and one along a long row.
+// A fold is the formula of a loop over rows. Its body says what to do with one element, and can
+// read the state of that element's row. It is compiled twice: to run across rows that lie side by
+// side (acrossLoops), and along long rows (alongLoops).
 type fold struct {
 	name string
 	body func(f format, x, g *expr) effect
 
 	cutOn []arch // see recipe
 
-	// slow says that the fold has time to fetch the next rows from memory meanwhile.
-	slow bool
+	// prefetches says that the fold does enough arithmetic to hide the time of prefetching the next
+	// rows from memory.
+	prefetches bool
 }
 
 // An effect is what a fold does with one element.
 type effect struct {
-	out   *expr // for dst; it may be nil
-	gOut  *expr // written over g; it may be nil
-	terms []term
+	out   *expr  // written to dst; it may be nil
+	gOut  *expr  // written over g; it may be nil
+	terms []term // one for each of the fold's reductions
 }
 
-// A term is a value for one of the row's totals.
+// A term is what one element contributes to a reduction.
 type term struct {
-	total
+	reduction
 	value  *expr
 	excess *expr // the value's rounding error, or nil
 }
@@ -37,7 +39,8 @@ type update struct {
 	body func(f format) (stores []*expr)
 }
 
-// effectOf returns what a fold's body does with an element, in the operations that the instruction set has.
+// effectOf builds a fold's body for the routine's format, using only operations that the routine's
+// instruction set has.
 func (r *routine) effectOf(body func(f format, x, g *expr) effect) effect {
 	return body(r.format, input(inX), input(inG)).rewritten(r.arch.lowered())
 }
@@ -55,13 +58,13 @@ func (e effect) roots() []*expr {
 func (e effect) rewritten(rewrite func(*expr) *expr) effect {
 	result := effect{out: rewrite(e.out), gOut: rewrite(e.gOut)}
 	for _, t := range e.terms {
-		result.terms = append(result.terms, term{total: t.total, value: rewrite(t.value), excess: rewrite(t.excess)})
+		result.terms = append(result.terms, term{reduction: t.reduction, value: rewrite(t.value), excess: rewrite(t.excess)})
 	}
 	return result
 }
 
-// inOrder returns the stores for a row that takes its elements one by one, with its
-// totals in its state.
+// inOrder returns the stores that apply the effect to one element, with the reductions accumulated
+// directly in the row's state. A row is then summed strictly from first element to last.
 func (e effect) inOrder() (stores []*expr) {
 	e = e.rewritten(uncut())
 	for _, t := range e.terms {
@@ -82,6 +85,7 @@ func (e effect) outputs() (stores []*expr) {
 	return stores
 }
 
+// setAll returns the stores of each value to the place with the same index.
 func setAll(places, values []*expr) (stores []*expr) {
 	for i, place := range places {
 		stores = append(stores, place.set(values[i]))
@@ -90,59 +94,68 @@ func setAll(places, values []*expr) (stores []*expr) {
 }
 
 const (
-	// groupBytes is what every instruction set takes in one turn of a fold's main loop.
+	// groupBytes is the size of a group: the four lines that the main loop along a row takes in one
+	// iteration. It is also a whole number of blocks on every instruction set.
 	groupBytes = 256
 
-	// slotBytes is the distance between a row's numbers. The extra cache line keeps them
-	// out of one set of the cache.
+	// slotBytes is the distance between two slots of one row. A slot is an array with an element
+	// for each row. The extra cache line keeps the slots, which would otherwise be 4 KiB apart,
+	// from competing for one set of the cache.
 	slotBytes = 16*groupBytes + 64
 )
 
 // A slot is one number of a row's state.
 type slot int
 
+// get and set return a read of the slot, and a store to it.
 func (s slot) get() *expr        { return &expr{op: opInput, slice: inA, offset: int(s) * slotBytes} }
 func (s slot) set(e *expr) *expr { return s.get().set(e) }
 
 const (
+	// The Go parameters of what acrossLoops emits, and their size. a points to the rows' states.
 	acrossSignature = "dst, x, grad, a *T, length, width int, ahead Ahead"
 	acrossArgBytes  = 72
 )
 
-// acrossLoops emits the skeleton for rows that lie side by side, each in a lane of its
-// own. The data is length lines of width bytes, and a slot is one such line.
-func (r *routine) acrossLoops(stores []*expr, slow bool) {
-	const linesLeft, bytesLeft, width counter = 0, 1, 2
-	a, block := r.arch, passCopies*r.arch.vectorBytes()
+// acrossLoops emits the whole routine for rows that lie side by side, each in a lane of its own.
+// The data has the first element of every row, which takes width bytes, then the second element of
+// every row, and so on, length times. The inner loop goes over the rows, and the outer loop over
+// the elements.
+func (r *routine) acrossLoops(stores []*expr, prefetches bool) {
+	const elementsLeft, bytesLeft, width counter = 0, 1, 2
+	a, block := r.arch, defaultUnroll*r.arch.vectorBytes()
 	r.nodes = order(stores...)
-	a.argument(r, linesLeft, "length+32(FP)")
+	a.argument(r, elementsLeft, "length+32(FP)")
 	a.argument(r, width, "width+40(FP)")
-	fetch := r.fetcher(slow, 48)
+	fetch := r.prefetcher(prefetches, 48)
 	r.pinConstants()
 
 	r.label("line")
 	a.copyCounter(r, bytesLeft, width)
 	r.label("block")
 	fetch(block)
-	r.emitBody(r.inLockstep(stores, every(0, 1, passCopies)...).then())
+	r.emitCode(r.interleave(stores, every(0, 1, defaultUnroll)...).then())
 	for _, s := range r.data() {
 		a.movePointer(r, s, block)
 	}
 	a.countDown(r, bytesLeft, block, "block")
 	a.subtractCounter(r, inA, width)
-	a.countDown(r, linesLeft, 1, "line")
+	a.countDown(r, elementsLeft, 1, "line")
 	a.leave(r)
 }
 
-// fetcher loads the argument ahead, which is at the given offset. It returns a function
-// that emits the fetch of some bytes of each tensor, if the fold is slow.
-func (r *routine) fetcher(slow bool, offset int) func(bytes int) {
+// prefetcher loads the distances in the argument ahead, which is at the given offset, into
+// counters. It returns a function that emits the prefetch of some bytes of each tensor. If
+// prefetches is false, neither emits anything.
+//
+// A fold that reads next does not prefetch g, since the third counter is the register of next.
+func (r *routine) prefetcher(prefetches bool, offset int) func(bytes int) {
 	const first counter = 4
 	var fields []string
-	if slow {
+	if prefetches {
 		fields = []string{"X", "Dst"}
 	}
-	if slow && r.has(opInput, inG) && !r.has(opInput, inNext) {
+	if prefetches && r.has(opInput, inG) && !r.has(opInput, inNext) {
 		fields = append(fields, "G")
 	}
 	var distances []counter
@@ -151,7 +164,7 @@ func (r *routine) fetcher(slow bool, offset int) func(bytes int) {
 		r.arch.argument(r, distances[i], fmt.Sprintf("ahead_%s+%d(FP)", field, offset+8*i))
 	}
 	return func(bytes int) {
-		if slow {
+		if prefetches {
 			r.arch.prefetch(r, distances, bytes)
 		}
 	}

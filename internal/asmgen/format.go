@@ -7,18 +7,19 @@ import (
 
 // A format is a floating-point type, and the constants that depend on it.
 type format struct {
-	bits     int // in all
-	mantissa int // stored bits
+	bits     int // the size of the type
+	mantissa int // the number of stored bits of the significand
 	bias     int // of the exponent
 
-	// Recipes carry exponentials multiplied by 2^lift, and divide that out in
-	// their last operation. No intermediate is subnormal, which would lose digits
-	// and, on Intel, take 30 to 45 times as long.
+	// lift is the exponent of the lift. Recipes carry exponentials multiplied by 2^lift, and divide
+	// that out at their end. Then no intermediate value is subnormal, which would lose digits and,
+	// on Intel's cores, take 30 to 45 times as long.
 	lift int
 
 	// inRange is set while a recipe is built without its guards. See rangecheck.go.
 	inRange bool
 
+	// The coefficients that fit.py has fitted for this format. See coefficients.go.
 	expPoly, cothPoly, logPoly, millsPoly, sinPoly, cosPoly []float64
 }
 
@@ -35,6 +36,7 @@ var (
 
 func (f format) bytes() int { return f.bits / 8 }
 
+// encode rounds v to the format and returns its bits.
 func (f format) encode(v float64) uint64 {
 	if f.bits == 32 {
 		return uint64(math.Float32bits(float32(v)))
@@ -42,6 +44,7 @@ func (f format) encode(v float64) uint64 {
 	return math.Float64bits(v)
 }
 
+// decode returns the number that has the bits b.
 func (f format) decode(b uint64) float64 {
 	if f.bits == 32 {
 		return float64(math.Float32frombits(uint32(b)))
@@ -60,6 +63,7 @@ func (f format) pieces(c string, n int) (parts []float64) {
 	return parts
 }
 
+// parse converts a decimal constant, with 200 bits of precision.
 func parse(c string) *big.Float {
 	exact, _, err := big.ParseFloat(c, 10, 200, big.ToNearestEven)
 	if err != nil {
@@ -68,8 +72,8 @@ func parse(c string) *big.Float {
 	return exact
 }
 
-// split returns the decimal constant c as hi + lo, where hi is a multiple of
-// 2^spare times its last place in f.
+// split returns the decimal constant c as hi + lo. hi is c rounded to the format, with the last
+// spare bits of its significand zero, and lo is the rest.
 func (f format) split(c string, spare int) (hi, lo float64) {
 	exact := parse(c)
 	head := new(big.Float).SetPrec(uint(f.mantissa + 1 - spare)).Set(exact)

@@ -11,10 +11,10 @@ import (
 type Lane struct {
 	Dst, X, G, A float64
 	Params       []float64
-	Tables       map[string][][4]float32 // by the names of their variables
+	Tables       map[string][][4]float32 // keyed by the name of the rows' variable in package simd
 }
 
-// A State is the numbers of one row.
+// A State holds the slots of one row.
 type State [slots]float64
 
 func formatOf(bits int) format {
@@ -24,12 +24,13 @@ func formatOf(bits int) format {
 	return single
 }
 
-// Interpret returns a function that computes one element of the named recipe, for
-// inputs of the given size in bits. It shares nothing with the back ends.
+// Interpret returns a function that computes one element of the named recipe, for inputs of the
+// given size in bits. It uses neither the scheduler nor a back end, so it can check both. It panics
+// if no recipe has the name.
 func Interpret(name string, bits int) func(*Lane) {
-	for _, bk := range books {
-		if i := slices.IndexFunc(bk.recipes, func(rc recipe) bool { return rc.name == name }); i >= 0 {
-			f, result := bk.recipes[i].build(formatOf(bits))
+	for _, fam := range families {
+		if i := slices.IndexFunc(fam.recipes, func(rc recipe) bool { return rc.name == name }); i >= 0 {
+			f, result := fam.recipes[i].build(formatOf(bits))
 			nodes := order(output(result))
 			return func(l *Lane) { f.run(nodes, l, nil) }
 		}
@@ -37,8 +38,9 @@ func Interpret(name string, bits int) func(*Lane) {
 	panic("asmgen: no recipe is named " + name)
 }
 
-// InterpretFold is Interpret for a whole row of a fold's or an update's routine, such as
-// "FoldMax.along".
+// InterpretFold returns a function that runs a fold or an update on one whole row. routine is a
+// name and a direction, such as "FoldMax.along" or "FoldMax.across". The direction decides the
+// order in which the row is summed.
 func InterpretFold(routine string, bits int) func(row []Lane, state *State) {
 	f := formatOf(bits)
 	name, direction, _ := strings.Cut(routine, ".")
@@ -60,7 +62,8 @@ func InterpretFold(routine string, bits int) func(row []Lane, state *State) {
 	return func(row []Lane, state *State) { f.runAlong(e, row, state) }
 }
 
-// runAlong works out each element's terms, and then adds them up as an alongRoutine does.
+// runAlong computes each element's terms, and then reduces them in the same order as an
+// alongRoutine.
 func (f format) runAlong(e effect, row []Lane, state *State) {
 	nodes, each := order(e.roots()...), make([]effect, len(row))
 	for i := range row {
@@ -94,7 +97,7 @@ func (f format) runAlong(e effect, row []Lane, state *State) {
 	f.run(order(stores...), new(Lane), state)
 }
 
-// run returns the bits of each node. The state is nil for a recipe.
+// run evaluates the nodes for one element, and returns the bits of each. state is nil for a recipe.
 func (f format) run(nodes []*expr, l *Lane, state *State) map[*expr]uint64 {
 	place := func(e *expr) *float64 {
 		if e.slice == inA && state != nil {
@@ -119,7 +122,7 @@ func (f format) run(nodes []*expr, l *Lane, state *State) map[*expr]uint64 {
 			*place(e) = f.decode(args[0])
 		case opLookup:
 			values[e] = f.encode(float64(l.Tables[e.table.symbol][args[0]>>rowShift][e.index]))
-		case opPick:
+		case opPermute:
 			values[e] = uint64(e.args[0].four[args[1]%4])
 		case opCut:
 			values[e] = args[0]
@@ -130,8 +133,8 @@ func (f format) run(nodes []*expr, l *Lane, state *State) map[*expr]uint64 {
 	return values
 }
 
-// apply defines the vocabulary on the bits of one lane. Float32 arithmetic by
-// way of float64 is correctly rounded, except for the fused operations.
+// apply defines each arithmetic operation, on the bits of one lane. Float32 arithmetic is done in
+// float64 and rounded again, which gives the correctly rounded result except for fused operations.
 func (f format) apply(e *expr, a, b, c uint64) uint64 {
 	x, y, z := f.decode(a), f.decode(b), f.decode(c)
 	when := func(holds bool, yes, no uint64) uint64 {
@@ -190,6 +193,7 @@ func (f format) apply(e *expr, a, b, c uint64) uint64 {
 	}
 }
 
+// fma returns x·y + z, rounded once to the format.
 func (f format) fma(x, y, z float64) float64 {
 	sum := math.FMA(x, y, z)
 	if f.bits == 64 || sum == 0 || math.IsNaN(sum) || math.IsInf(sum, 0) {

@@ -1,25 +1,27 @@
 package asmgen
 
-// This file merges the totals that the lanes of a long row have, into the row's state.
+// This file holds the horizontal reductions, which merge the accumulators of a long row's lanes
+// into the row's state.
 //
-// Lanes that are half a line apart are merged first, then those a quarter apart, and so on.
-// That order is the same on every instruction set, and for a row alone or in a batch.
+// Lanes that are half a line apart are merged first, then those a quarter apart, and so on. That
+// order is the same on every instruction set, and for a row alone or in a batch.
 
-// mergeColumns returns a term's total in one vector, of which each lane has a part.
+// mergeColumns merges the columns' accumulators for the term with the given index. It returns one
+// vector for each slot of the reduction. The lanes of those vectors have yet to be merged.
 func (row *alongRoutine) mergeColumns(term int) []*expr {
 	t := row.effect.terms[term]
 	var columns [][]*expr
-	for _, places := range row.totals {
+	for _, places := range row.accumulators {
 		columns = append(columns, t.forMerging(row.format, places[term]))
 	}
 	return t.mergeAll(columns)
 }
 
 // mergeAll merges the first half of the parts with the second, until one is left.
-func (t total) mergeAll(parts [][]*expr) []*expr {
+func (rd reduction) mergeAll(parts [][]*expr) []*expr {
 	for half := len(parts) / 2; half > 0; half /= 2 {
 		for i := 0; i < half; i++ {
-			parts[i] = t.mergeLanes(parts[i], parts[i+half])
+			parts[i] = rd.mergeLanes(parts[i], parts[i+half])
 		}
 	}
 	return parts[0]
@@ -31,7 +33,7 @@ func (t total) mergeAll(parts [][]*expr) []*expr {
 //	[a0 a1 a2 a3], [b0 b1 b2 b3]  →  [a0+a2 a1+a3 b0+b2 b1+b3]
 //
 // So 16 rows take 15 steps together, where each would take 4 alone. A lone vector is paired with itself.
-func (row *alongRoutine) mergeWithin(t total, vectors [][]*expr) []*expr {
+func (row *alongRoutine) mergeWithin(t reduction, vectors [][]*expr) []*expr {
 	for unit := row.arch.vectorBytes() / 2; unit >= row.format.bytes(); unit /= 2 {
 		var packed [][]*expr
 		for i := 0; i < len(vectors); i += 2 {
@@ -48,31 +50,34 @@ func (row *alongRoutine) mergeWithin(t total, vectors [][]*expr) []*expr {
 	return vectors[0]
 }
 
-// mergeOneRow adds the totals of the row that was just folded to its state.
+// mergeOneRow emits the code that merges the accumulators of the row that was just folded into that
+// row's state.
 func (row *alongRoutine) mergeOneRow() {
 	var stores []*expr
 	for i, t := range row.effect.terms {
 		state := mapped(t.state(), ofOneRow())
-		stores = append(stores, setAll(state, t.finish(state, row.mergeWithin(t.total, [][]*expr{row.mergeColumns(i)})))...)
+		stores = append(stores, setAll(state, t.finish(state, row.mergeWithin(t.reduction, [][]*expr{row.mergeColumns(i)})))...)
 	}
-	row.emitBody(order(stores...))
+	row.emitCode(order(stores...))
 }
 
-// batchLoop folds the remaining rows in batches, each of as many rows as a vector has lanes. A row
-// leaves its totals in an array on the stack, and a batch's totals are merged together. For rows
-// of 64 or 128 elements, merging each alone would take nearly as long as folding it.
+// batchLoop folds the remaining rows in batches, each of as many rows as a vector has lanes. Each
+// row saves its accumulators in an array on the stack, and mergeWithin then merges the whole batch
+// at once. For rows of 64 or 128 elements, merging each alone would take nearly as long as folding
+// it.
 func (row *alongRoutine) batchLoop() {
 	a, r, size, vectorBytes := row.arch, row.routine, row.lanes(), row.arch.vectorBytes()
 	area := r.reserve(0)
 	var saves, merges []*expr
 	for i, t := range row.effect.terms {
 		arrays := mapped(t.state(), func(*expr) *expr {
-			return &expr{op: opInput, slice: roving, offset: r.reserve(size*vectorBytes) - area}
+			return &expr{op: opInput, slice: atCursor, offset: r.reserve(size*vectorBytes) - area}
 		})
 		saves = append(saves, setAll(arrays, row.mergeColumns(i))...)
 
-		// mergeWithin deals its vectors out to the groups of 16 bytes in turn. They are
-		// given in the order that puts the batch's first row in the first lane.
+		// The results of mergeWithin go round the 128-bit segments: the first vector's is in the
+		// first segment, the second vector's in the second, and so on. So the vectors are permuted
+		// here, to put the batch's nth row in lane n.
 		groups := vectorBytes / 16
 		vectors := make([][]*expr, size)
 		for place := range vectors {
@@ -85,20 +90,20 @@ func (row *alongRoutine) batchLoop() {
 		states := mapped(t.state(), func(slot *expr) *expr {
 			return &expr{op: opInput, slice: inA, offset: slot.offset - vectorBytes} // The pointer is past the batch.
 		})
-		merges = append(merges, setAll(states, t.finish(states, row.mergeWithin(t.total, vectors)))...)
+		merges = append(merges, setAll(states, t.finish(states, row.mergeWithin(t.reduction, vectors)))...)
 	}
 
 	r.label("batch")
 	row.foldRow()
-	a.roveToEntry(r, area, rowsLeft, size, vectorBytes)
-	r.emitBody(order(saves...))
+	a.setCursorToEntry(r, area, rowsLeft, size, vectorBytes)
+	r.emitCode(order(saves...))
 	a.movePointer(r, inRow, r.format.bytes())
 	a.countDown(r, rowsLeft, 1, "")
 	a.jumpIfMultiple(r, rowsLeft, size, "mergeBatch")
 	a.jump(r, "batch")
 
 	r.label("mergeBatch")
-	r.emitBody(order(merges...))
+	r.emitCode(order(merges...))
 	a.countDown(r, rowsLeft, 0, "batch")
 	a.leave(r)
 }

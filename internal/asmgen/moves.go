@@ -2,14 +2,18 @@ package asmgen
 
 import "fmt"
 
-// This file holds the routines that only move elements. Package simd says what they do.
+// This file holds the routines that only move elements. They are written by hand for each GOARCH,
+// and choose their own registers.
 
 const (
+	// The Go parameters of spread and transpose, which have the same size.
 	spreadSignature    = "dst, src []T, run int"
 	transposeSignature = "dst, src *T, dstPitch, srcPitch, dstStride, srcStride, blocks int"
 	moveArgBytes       = 56
 )
 
+// spread writes each value of src run times. It stores two whole vectors at a time, and so may
+// write past a run. The next run overwrites that, and the caller leaves room after the last.
 func (a x86) spread(r *routine) {
 	v, size := a.reg(reg{}), r.format.bytes()
 	r.emit("MOVQ", "dst_base+0(FP)", "DI")
@@ -32,6 +36,7 @@ func (a x86) spread(r *routine) {
 	a.leave(r)
 }
 
+// spread is the NEON form of x86.spread.
 func (a neon) spread(r *routine) {
 	size := r.format.bytes()
 	r.emit("MOVD", "dst_base+0(FP)", "R0")
@@ -51,8 +56,11 @@ func (a neon) spread(r *routine) {
 	a.leave(r)
 }
 
+// transposeArgs has the names and offsets of the parameters in transposeSignature.
 var transposeArgs = [...]string{"dst+0", "src+8", "dstPitch+16", "srcPitch+24", "dstStride+32", "srcStride+40", "blocks+48"}
 
+// transpose transposes square blocks whose rows are 16 bytes long. A pitch is the distance in bytes
+// between two rows, and a stride is the distance between two blocks.
 func (a x86) transpose(r *routine) {
 	for i, to := range []string{"DI", "SI", "R8", "R9", "R10", "R11", "CX"} {
 		r.emit("MOVQ", transposeArgs[i]+"(FP)", to)
@@ -78,6 +86,7 @@ func (a x86) transpose(r *routine) {
 	a.leave(r)
 }
 
+// transpose is the NEON form of x86.transpose.
 func (a neon) transpose(r *routine) {
 	for i, name := range transposeArgs {
 		r.emit("MOVD", name+"(FP)", fmt.Sprint("R", i))
@@ -115,12 +124,14 @@ func zipRounds(n int, zip func(high bool, a, b, out int)) (first int) {
 }
 
 const (
+	// The Go parameters of transposeTall, and their size.
 	tallSignature = "dst, src *T, dstPitch, srcPitch int, inner, outer sweep"
 	tallArgBytes  = 80
 )
 
-// transposeTall takes two square blocks at a time, one above the other. They share each
-// vector, so a row of the result is one store. Stores are what limits a transpose.
+// transposeTall, for x86 only, transposes two square blocks at a time, one above the other. Each
+// block takes half of every 256-bit vector, so a row of the result is one store. That halves the
+// number of stores, which limit the speed of a transpose.
 func transposeTall(r *routine) {
 	for i, to := range []string{"DI", "SI", "R8", "R9"} {
 		r.emit("MOVQ", transposeArgs[i]+"(FP)", to)

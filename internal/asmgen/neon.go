@@ -7,23 +7,43 @@ import (
 
 // neon is the back end for arm64.
 //
-// R0 to R3 point into the slices, R4 counts the elements left, R5 points to the
-// parameters, R6 to the constants and R7 to the stack. R13 is the roving pointer, and R14 points to
-// a table. NEON has no masked loads, so the tail goes one element at a time through lane 0.
+// It uses the integer registers as follows. Where a register has several uses, no routine needs two
+// of them at the same time.
+//
+//	R0, R1, R2  the pointers to dst, x and g
+//	R3          the pointer to a, or to a fold's states
+//	R4          counter 0, the remaining elements
+//	R5          the pointer to the parameters
+//	R6          the pointer to the constants
+//	R7          the pointer to the stack frame
+//	R8          scratch for an address, a mask test or the offset of a table row
+//	R9 to R12   counters 1 to 4
+//	R13         the cursor
+//	R14         the pointer to a table; counter 5 in a fold
+//	R15         scratch for the offset of a table row; the pointer next in an overlapped fold;
+//	            counter 6 in other folds
+//
+// NEON has no masked loads, so a partial vector goes through lane 0, one element at a time. An
+// instruction that Go's assembler lacks is written as a WORD. The comments on arch describe the
+// methods.
 type neon struct{}
 
 func (neon) name() string         { return "NEON" }
 func (neon) vectorBytes() int     { return 16 }
 func (neon) registers(bool) []reg { return regRange(0, 31, false) }
 
-// copies is what simulates best on Neoverse V2.
-func (neon) copies(depth int) int { return pick(depth >= 29, 6, 4) }
+// neonLongChain is the depth from which interleaving six vectors, to hide more latency, is faster
+// than the default. It comes from a simulation of Neoverse V2, not from a measurement.
+const neonLongChain = 29
 
-var neonPointers = [...]string{dst: "R0", inX: "R1", inG: "R2", inA: "R3", inRow: "R3", inNext: "R15", onStack: "R7", roving: "R13"}
+func (neon) unroll(depth int) int { return pick(depth >= neonLongChain, 6, defaultUnroll) }
 
-func neonPointer(s slice) string { return neonPointers[s] }
-func neonScalar(r reg) string    { return fmt.Sprint("F", r.n) }
-func neonBytes(r reg) string     { return fmt.Sprintf("V%d.B16", r.n) }
+var neonPointers = [...]string{dst: "R0", inX: "R1", inG: "R2", inA: "R3", inRow: "R3", inNext: "R15", onStack: "R7", atCursor: "R13"}
+
+// neonScalar, neonBytes and neonLanes name a vector register in three ways: for a load or a store,
+// as 16 bytes, and as lanes of the routine's format.
+func neonScalar(r reg) string { return fmt.Sprint("F", r.n) }
+func neonBytes(r reg) string  { return fmt.Sprintf("V%d.B16", r.n) }
 
 func neonLanes(r *routine, v reg) string {
 	return fmt.Sprintf("V%d.%s", v.n, pick(r.format.bits == 32, "S4", "D2"))
@@ -42,7 +62,7 @@ func (neon) overwrites(op opcode) []int {
 
 func (neon) enter(r *routine) {
 	for _, s := range r.arguments() {
-		r.emit("MOVD", s.base(), neonPointer(s))
+		r.emit("MOVD", s.base(), neonPointers[s])
 	}
 	if r.hasParams() {
 		r.emit("MOVD", paramsArg, "R5")
@@ -75,20 +95,21 @@ func (neon) countDown(r *routine, c counter, by int, whilePositive string) {
 	}
 }
 
-func (neon) movePointer(r *routine, s slice, bytes int) { r.emit("ADD", imm(bytes), neonPointer(s)) }
+func (neon) movePointer(r *routine, s slice, bytes int) { r.emit("ADD", imm(bytes), neonPointers[s]) }
 
+// neonShift returns log₂ of the size of an element.
 func neonShift(r *routine) string { return pick(r.format.bits == 32, "2", "3") }
 
 func (neon) skipRemaining(r *routine, sign int) {
 	for _, s := range r.data() {
-		r.emit(pick(sign > 0, "ADD", "SUB"), "R4<<"+neonShift(r), neonPointer(s))
+		r.emit(pick(sign > 0, "ADD", "SUB"), "R4<<"+neonShift(r), neonPointers[s])
 	}
 }
 
-func (neon) roveTo(r *routine, argument string) { r.emit("MOVD", argument, "R13") }
-func (neon) roveToStack(r *routine, offset int) { r.emit("ADD", imm(offset), "R7", "R13") }
+func (neon) setCursor(r *routine, argument string)   { r.emit("MOVD", argument, "R13") }
+func (neon) setCursorToStack(r *routine, offset int) { r.emit("ADD", imm(offset), "R7", "R13") }
 
-func (neon) roveToEntry(r *routine, offset int, c counter, entries, entryBytes int) {
+func (neon) setCursorToEntry(r *routine, offset int, c counter, entries, entryBytes int) {
 	r.emit("AND", imm(entries-1), neonCounters[c], "R13")
 	r.emit("ADD", fmt.Sprint("R13<<", bits.TrailingZeros(uint(entryBytes))), "R7", "R13")
 	r.emit("ADD", imm(offset), "R13")
@@ -107,7 +128,7 @@ func (neon) takeChunk(r *routine, bytes counter, block, most int) {
 }
 
 func (neon) subtractCounter(r *routine, s slice, c counter) {
-	r.emit("SUB", neonCounters[c], neonPointer(s))
+	r.emit("SUB", neonCounters[c], neonPointers[s])
 }
 
 func (neon) leave(r *routine)              { r.emit("RET") }
@@ -137,9 +158,10 @@ func (neon) jumpIfAny(r *routine, mask reg, label string) {
 // neonMoves are the loads and stores, by their size in bytes.
 var neonMoves = map[int]string{4: "FMOVS", 8: "FMOVD", 16: "FMOVQ"}
 
+// neonLoad loads some elements of s into the low lanes of a register, and widens them if necessary.
 func neonLoad(r *routine, to reg, s slice, elements, offset int) {
 	size := elements * r.elementBytes(s)
-	r.emit(neonMoves[size], mem(offset, neonPointer(s)), neonScalar(to))
+	r.emit(neonMoves[size], mem(offset, neonPointers[s]), neonScalar(to))
 	if r.widens(s) {
 		r.emit(fmt.Sprintf("WORD $0x%08x // FCVTL V%d.S2, V%[2]d.D2", 0x0e617800|to.n<<5|to.n, to.n))
 	}
@@ -151,7 +173,7 @@ func (neon) load(r *routine, to reg, place *expr) {
 		return
 	}
 	lanes := func(arrangement string) string { return fmt.Sprintf("V%d.%s", to.n, arrangement) }
-	r.emit("ADD", imm(place.offset), neonPointer(place.slice), "R8")
+	r.emit("ADD", imm(place.offset), neonPointers[place.slice], "R8")
 	r.emit("VLD1", "(R8)", lanes(pick(r.format.bits == 32, "S[0]", "H[0]")))
 	r.emit("VUXTL", lanes("B8"), lanes("H8"))
 	r.emit("VUXTL", lanes("H4"), lanes("S4"))
@@ -161,15 +183,15 @@ func (neon) load(r *routine, to reg, place *expr) {
 }
 
 func (neon) store(r *routine, from reg, place *expr) {
-	r.emit("FMOVQ", neonScalar(from), mem(place.offset, neonPointer(place.slice)))
+	r.emit("FMOVQ", neonScalar(from), mem(place.offset, neonPointers[place.slice]))
 }
 
 func (neon) storeFirst(r *routine, from reg, place *expr) {
-	r.emit(neonMoves[r.format.bytes()], neonScalar(from), mem(place.offset, neonPointer(place.slice)))
+	r.emit(neonMoves[r.format.bytes()], neonScalar(from), mem(place.offset, neonPointers[place.slice]))
 }
 
-func (neon) loadRows(r *routine, first, second reg, offsets *expr) {
-	r.emit("LDPW", mem(offsets.offset, neonPointer(offsets.slice)), "(R8, R15)")
+func (neon) loadTableRows(r *routine, first, second reg, offsets *expr) {
+	r.emit("LDPW", mem(offsets.offset, neonPointers[offsets.slice]), "(R8, R15)")
 	r.emit(fmt.Sprintf("WORD $0x%08x // LDR Q%d, [R14, R8]", 0x3ce869c0|first.n, first.n))
 	r.emit(fmt.Sprintf("WORD $0x%08x // LDR Q%d, [R14, R15]", 0x3cef69c0|second.n, second.n))
 }
@@ -177,7 +199,7 @@ func (neon) loadRows(r *routine, first, second reg, offsets *expr) {
 // prefetch does nothing, since no measurement says that it would help.
 func (neon) prefetch(*routine, []counter, int) {}
 
-// storeBlock ignores the reach: Arm's cores notice streaming writes themselves.
+// storeBlock ignores the cache level, because Arm's cores detect streaming writes themselves.
 func (a neon) storeBlock(r *routine, from []reg) {
 	for i, v := range from {
 		a.store(r, v, r.vectorOfDst(i))
@@ -193,14 +215,14 @@ func (neon) storePart(r *routine, from reg, again string) {
 	r.advance(1, again)
 }
 
-func (neon) broadcast(r *routine, to reg, fixed *expr) {
+func (neon) broadcast(r *routine, to reg, leaf *expr) {
 	switch {
-	case fixed.slice == inRow:
-		r.emit("ADD", imm(fixed.offset), neonPointer(inRow), "R8")
-	case fixed.op == opParam:
-		r.emit("ADD", imm(fixed.index*r.format.bytes()), "R5", "R8")
+	case leaf.slice == inRow:
+		r.emit("ADD", imm(leaf.offset), neonPointers[inRow], "R8")
+	case leaf.op == opParam:
+		r.emit("ADD", imm(leaf.index*r.format.bytes()), "R5", "R8")
 	default:
-		r.emit("FMOVQ", mem(r.pool.offset(r.format.pattern(fixed)), "R6"), neonScalar(to))
+		r.emit("FMOVQ", mem(r.pool.offset(r.format.pattern(leaf)), "R6"), neonScalar(to))
 		return
 	}
 	r.emit("VLD1R", "(R8)", "["+neonLanes(r, to)+"]")
@@ -211,6 +233,7 @@ func (neon) move(r *routine, to, from reg) { r.emit("VMOV", neonBytes(from), neo
 func (neon) spill(r *routine, from reg, place int) {
 	r.emit("FMOVQ", neonScalar(from), mem(16*place, "R7"))
 }
+
 func (neon) unspill(r *routine, to reg, place int) {
 	r.emit("FMOVQ", mem(16*place, "R7"), neonScalar(to))
 }
@@ -236,17 +259,20 @@ var neonWords = map[opcode]neonWord{
 	opDrop:   {mnemonic: "BIC", bits: 0x4e601c00, swapped: true},
 }
 
+// neonMnemonics has the operations that Go's assembler knows by name.
 var neonMnemonics = map[opcode]string{
 	opFMA: "VFMLA", opFNMA: "VFMLS", opAnd: "VAND", opKeep: "VAND", opOr: "VORR", opXor: "VEOR",
 	opZipLow: "VZIP1", opZipHigh: "VZIP2", opEvens: "VUZP1", opOdds: "VUZP2",
 }
 
-// lowered replaces each opPick with instructions that NEON has. Its table lookup takes an index for each byte,
-// so the lane's two lowest bits are copied to its four bytes, and the table is stored transposed.
+// lowered rewrites each opPermute for NEON's TBL instruction, which takes an index for each byte
+// and not for each lane. A first TBL copies each lane's low byte to all its four bytes. Byte k then
+// keeps its two lowest bits, j, and becomes 4·k + j. A second TBL looks that up in the transposed
+// constant, where byte k of entry j is at 4·k + j.
 func (neon) lowered() func(*expr) *expr {
 	var rewrite func(*expr) *expr
 	rewrite = rewriter(func(e *expr) *expr {
-		if e.op != opPick {
+		if e.op != opPermute {
 			return nil
 		}
 		constant := func(four [4]uint32) *expr { return &expr{op: opConst, four: four} }
@@ -257,8 +283,8 @@ func (neon) lowered() func(*expr) *expr {
 				transposed[b] |= word >> (8 * b) & 0xff << (8 * lane)
 			}
 		}
-		lowBytes := node(opPick, rewrite(e.args[1]), constant([4]uint32{0, 0x04040404, 0x08080808, 0x0c0c0c0c}))
-		return node(opPick, constant(transposed), node(opChoose, each(0x03030303), lowBytes, each(0x0c080400)))
+		lowBytes := node(opPermute, rewrite(e.args[1]), constant([4]uint32{0, 0x04040404, 0x08080808, 0x0c0c0c0c}))
+		return node(opPermute, constant(transposed), node(opChoose, each(0x03030303), lowBytes, each(0x0c080400)))
 	})
 	return rewrite
 }
@@ -274,7 +300,7 @@ func (neon) compute(r *routine, e *expr, out reg, args []reg) {
 	case opMinPower, opMaxPower:
 		words := func(v reg) string { return fmt.Sprintf("V%d.S4", v.n) }
 		r.emit(pick(op == opMinPower, "VUMIN", "VUMAX"), words(args[1]), words(args[0]), words(out))
-	case opPick: // The indexes are those of bytes here. See lowered.
+	case opPermute: // The indexes are those of bytes here. See lowered.
 		r.emit("VTBL", neonBytes(args[1]), "["+neonBytes(args[0])+"]", neonBytes(out))
 	case opZipLow, opZipHigh, opEvens, opOdds:
 		units := func(v reg) string { return fmt.Sprintf("V%d.%s", v.n, pick(e.index == 4, "S4", "D2")) }
@@ -306,4 +332,4 @@ func (neon) compute(r *routine, e *expr, out reg, args []reg) {
 	}
 }
 
-func (neon) shared() string { return "" }
+func (neon) fileData() string { return "" }

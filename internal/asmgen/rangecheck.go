@@ -36,15 +36,16 @@ func (f format) clamp(x *expr, lo, hi float64) *expr {
 // which choose and drop take for a mask that never holds.
 func (f format) rescaledWhere(mask *expr) *expr { return f.guard(mask, nil) }
 
-// unguardedForm returns the recipe's result without its guards, or nil if the routine is to have no range
-// check. That form runs in one pass, so it does not pay where it spills and the general form is cut into passes.
+// unguardedForm returns the recipe's result without its guards, or nil if the routine should have
+// no range check. The unguarded form always runs as one pass. If that pass would spill, and the
+// guarded form is split into passes, the check would gain nothing.
 func (r *routine) unguardedForm(rc recipe) *expr {
 	if rc.safeBelow == 0 {
 		return nil
 	}
 	_, result := rc.build(r.in.withoutGuards())
 	result = uncut()(result)
-	if r.isAmong(rc.cutOn) && r.wouldSpill(r.inLockstep([]*expr{output(result)}, every(0, 1, passCopies)...).then()) {
+	if r.isAmong(rc.cutOn) && r.wouldSpill(r.interleave([]*expr{output(result)}, every(0, 1, defaultUnroll)...).then()) {
 		return nil
 	}
 	return result
@@ -55,8 +56,8 @@ func (r *routine) unguardedForm(rc recipe) *expr {
 // whole chunk, so that widely spread inputs do not cost a mispredicted branch for each block.
 // The last few blocks, which are too short for the main loop, go the same way.
 func (r *routine) checkedLoop(unguarded *expr, limit float64, emitGuarded func()) {
-	a, copies := r.arch, r.arch.copies(depths{}.of(unguarded))
-	l := r.inLockstep([]*expr{unguarded}, every(0, 1, copies)...)
+	a, copies := r.arch, r.arch.unroll(depths{}.of(unguarded))
+	l := r.interleave([]*expr{unguarded}, every(0, 1, copies)...)
 
 	// The exponent bits of x are those of a power of 2, or of +Inf if x is NaN.
 	// Such numbers are in the same order as integers, whose maximum is cheaper.
@@ -72,9 +73,9 @@ func (r *routine) checkedLoop(unguarded *expr, limit float64, emitGuarded func()
 
 	r.label("again")
 	r.blockLoop(plan{}, copies, "short", func() {
-		a.storeBlock(r, newBody(r, append(check, l.nodes...)).emit(l.all(unguarded)))
+		a.storeBlock(r, newAllocator(r, append(check, l.nodes...)).emit(l.all(unguarded)))
 	})
-	a.jumpIfFewer(r, passCopies*r.lanes(), "rest")
+	a.jumpIfFewer(r, defaultUnroll*r.lanes(), "rest")
 	r.label(guardedLabel)
 	emitGuarded()
 	a.jump(r, "again")

@@ -2,8 +2,9 @@ package asmgen
 
 import "slices"
 
-// rewriter returns a function that copies expressions, and copies a shared node once.
-// replace may give a node's replacement. If it gives nil, the node's arguments are rewritten.
+// rewriter returns a function that copies a graph, with replacements. It calls replace on each
+// node, from the root down. If replace returns nil, the node is copied and its arguments are
+// rewritten. Results are remembered, so a node with several users still has one copy.
 func rewriter(replace func(e *expr) *expr) func(*expr) *expr {
 	done := map[*expr]*expr{}
 	var rewrite func(e *expr) *expr
@@ -23,6 +24,7 @@ func rewriter(replace func(e *expr) *expr) func(*expr) *expr {
 	return rewrite
 }
 
+// mapped returns f of each node in the list.
 func mapped(list []*expr, f func(*expr) *expr) []*expr {
 	result := make([]*expr, len(list))
 	for i, e := range list {
@@ -31,27 +33,28 @@ func mapped(list []*expr, f func(*expr) *expr) []*expr {
 	return result
 }
 
-// uniform reports whether e is made of constants and parameters alone.
-func (e *expr) uniform() bool {
+// loopInvariant reports whether e depends only on constants and parameters.
+func (e *expr) loopInvariant() bool {
 	return !slices.ContainsFunc(order(e), func(n *expr) bool { return n.op == opInput || n.op == opStore })
 }
 
-// A lockstep is several copies of some nodes, for different vectors of the data.
+// An interleaved holds the copies of a graph for several vectors of the data.
 //
-// A recipe is a long chain of dependent operations, more than a CPU can look past, so
-// each node is followed by its copies.
-type lockstep struct {
-	nodes  []*expr
-	copies []func(*expr) *expr // each gives a node's copy
+// A recipe is a long chain of dependent operations, often too long for a CPU to see past it to the
+// next vector's. So each operation is directly followed by its copies, which are independent of it.
+type interleaved struct {
+	nodes  []*expr             // in the order in which they are emitted
+	copies []func(*expr) *expr // for each vector, a function from a node to its copy
 }
 
-// inLockstep copies what the roots need, once for each of the given vectors.
-func (r *routine) inLockstep(roots []*expr, vectors ...int) (l lockstep) {
+// interleave copies the nodes that the roots depend on, once for each of the given vectors, which
+// are numbered from the current pointers. Loop-invariant nodes are not copied.
+func (r *routine) interleave(roots []*expr, vectors ...int) (l interleaved) {
 	for _, vector := range vectors {
 		var shift func(*expr) *expr
 		shift = rewriter(func(e *expr) *expr {
 			switch {
-			case e.uniform():
+			case e.loopInvariant():
 				return e
 			case e.op != opInput && e.op != opStore:
 				return nil
@@ -70,15 +73,16 @@ func (r *routine) inLockstep(roots []*expr, vectors ...int) (l lockstep) {
 }
 
 // all returns the copies of e.
-func (l lockstep) all(e *expr) (copies []*expr) {
+func (l interleaved) all(e *expr) (copies []*expr) {
 	for _, copyOf := range l.copies {
 		copies = append(copies, copyOf(e))
 	}
 	return copies
 }
 
-// then returns the nodes, and after them what some more roots need. All stores come last.
-func (l lockstep) then(roots ...*expr) []*expr {
+// then returns the interleaved nodes, followed by any other nodes that the given roots depend on.
+// All stores are moved to the end.
+func (l interleaved) then(roots ...*expr) []*expr {
 	var nodes, stores []*expr
 	for _, e := range append(slices.Clone(l.nodes), order(roots...)...) {
 		switch {
@@ -92,7 +96,7 @@ func (l lockstep) then(roots ...*expr) []*expr {
 	return append(nodes, stores...)
 }
 
-// every returns count numbers from first on, apart by the given distance.
+// every returns count numbers: first, first + apart, first + 2·apart, and so on.
 func every(first, apart, count int) (numbers []int) {
 	for i := 0; i < count; i++ {
 		numbers = append(numbers, first+i*apart)

@@ -6,96 +6,30 @@ import (
 	"strings"
 )
 
-// An arch is the back end for one instruction set.
-type arch interface {
-	name() string
-	vectorBytes() int
-	copies(depth int) int // of a recipe in the main loop, given its longest chain of operations
-	registers(mask bool) []reg
-	overwrites(op opcode) []int // the operands, any one of which op may write over
-
-	enter(r *routine)
-	beginMap(r *routine)
-	argument(r *routine, to counter, name string)
-	copyCounter(r *routine, to, from counter)
-	countDown(r *routine, c counter, by int, whilePositive string)
-	movePointer(r *routine, s slice, bytes int)
-	skipRemaining(r *routine, sign int) // moves the data's pointers by the remaining elements
-	roveTo(r *routine, argument string)
-	roveToStack(r *routine, offset int)
-
-	// roveToEntry points the roving pointer at an entry of an array on the stack, which starts at
-	// offset. The entry's number is the counter modulo entries, which is a power of 2.
-	roveToEntry(r *routine, offset int, c counter, entries, entryBytes int)
-	setCounter(r *routine, c counter, value int)
-
-	// takeChunk takes whole blocks out of the remaining elements, up to the given most,
-	// and sets a counter to their bytes.
-	takeChunk(r *routine, bytes counter, block, most int)
-	subtractCounter(r *routine, s slice, c counter)
-	leave(r *routine)
-	jump(r *routine, label string)
-	jumpIfFewer(r *routine, elements int, label string)
-	jumpUnlessFewer(r *routine, elements int, label string)
-	jumpIfMultiple(r *routine, c counter, of int, label string)
-	jumpIfAny(r *routine, mask reg, label string) // may overwrite the mask
-
-	load(r *routine, to reg, place *expr)
-	store(r *routine, from reg, place *expr)
-	storeFirst(r *routine, from reg, place *expr)          // the first lane alone
-	prefetch(r *routine, distances []counter, bytes int)   // at each distance from the pointer to x; none if the first is 0
-	loadRows(r *routine, first, second reg, offsets *expr) // for two neighbouring lanes of each group of four
-	storeBlock(r *routine, from []reg)                     // as suits the reach
-
-	// These three handle less than a vector, and touch no memory past it.
-	// storePart also jumps to again if elements remain.
-	beginPart(r *routine)
-	loadPart(r *routine, to reg, s slice)
-	storePart(r *routine, from reg, again string)
-
-	broadcast(r *routine, to reg, fixed *expr)
-	move(r *routine, to, from reg)
-	spill(r *routine, from reg, place int)
-	unspill(r *routine, to reg, place int)
-	lowered() func(*expr) *expr // returns a rewriter for the operations that take several instructions
-	compute(r *routine, e *expr, out reg, args []reg)
-
-	// shared returns the definition of the data that all the routines of a file need.
-	shared() string
-
-	// These two routines only move elements, and are not recipes.
-	spread(r *routine)
-	transpose(r *routine)
-}
-
-// A counter is one of the integer registers that loops may use.
-type counter int
-
-// remaining counts the elements that a map or a row has left.
-const remaining counter = 0
-
-// A routine is one assembly function in the making.
+// A routine is an assembly function that is being written.
 type routine struct {
 	symbol string
 	arch   arch
-	format format  // of dst, and of the arithmetic
-	in     format  // of x, g and a
-	nodes  []*expr // all that it computes for an element
-	leaves map[leafKey]*expr
+	format format            // of dst, and of the arithmetic
+	in     format            // of x, g and a
+	nodes  []*expr           // everything that it computes for an element, from which it learns which pointers it needs
+	leaves map[leafKey]*expr // see canonical
 	pool   pool
 	pinned map[*expr]reg // what stays in registers throughout
 	text   strings.Builder
 	labels int // how many newLabel has made
 
-	partial     bool // inputs may be short of a vector, so they load only once
-	gHoldsBytes bool
+	partial     bool // the inputs may be partial vectors, which the allocator cannot load again
+	gHoldsBytes bool // g has one byte for each element, as in selectLoop
 	oneLane     bool // a load or a store takes one element
 
-	// The stack has frame vectors. The first are reserved, and the rest are for spills.
+	// frame is the size of the stack frame, in vectors. The first reserved of them were given out
+	// by reserve, and the rest are for spills.
 	frame, reserved int
 }
 
-// reserve returns the offset of some new room on the stack. Earlier spills are over by then.
+// reserve sets aside some bytes of the stack frame, and returns their offset. The room may have
+// been used for spills, so no spilled value may be live.
 func (r *routine) reserve(bytes int) (offset int) {
 	offset = r.reserved * r.arch.vectorBytes()
 	r.reserved += bytes / r.arch.vectorBytes()
@@ -103,6 +37,7 @@ func (r *routine) reserve(bytes int) (offset int) {
 	return offset
 }
 
+// isAmong reports whether the routine's instruction set is in the list.
 func (r *routine) isAmong(archs []arch) bool { return slices.Contains(archs, r.arch) }
 
 // emit writes one instruction.
@@ -110,9 +45,11 @@ func (r *routine) emit(mnemonic string, operands ...string) {
 	r.text.WriteString(strings.TrimRight("\t"+mnemonic+" "+strings.Join(operands, ", "), " ") + "\n")
 }
 
+// imm and mem format an immediate operand and a memory operand.
 func imm(n int) string                   { return fmt.Sprintf("$%d", n) }
 func mem(offset int, base string) string { return fmt.Sprintf("%d(%s)", offset, base) }
 
+// label writes a label.
 func (r *routine) label(name string) { r.text.WriteString("\n" + name + ":\n") }
 
 // newLabel returns a label that is unique in the routine, for code that may be emitted more than once.
@@ -121,13 +58,16 @@ func (r *routine) newLabel(name string) string {
 	return fmt.Sprint(name, r.labels)
 }
 
+// lanes returns how many elements one load or store handles.
 func (r *routine) lanes() int { return pick(r.oneLane, 1, r.arch.vectorBytes()/r.format.bytes()) }
 
 // widens reports whether s holds float32 values for a float64 computation.
 func (r *routine) widens(s slice) bool { return s != dst && r.in.bits < r.format.bits }
 
+// holdsBytes reports whether s has one byte for each element.
 func (r *routine) holdsBytes(s slice) bool { return s == inG && r.gHoldsBytes }
 
+// elementBytes returns the size in memory of an element of s.
 func (r *routine) elementBytes(s slice) int {
 	switch {
 	case s == dst:
@@ -144,10 +84,13 @@ func (r *routine) touched(among ...slice) []slice {
 	return slices.DeleteFunc(among, func(s slice) bool { return !r.has(opInput, s) && !r.has(opStore, s) })
 }
 
-// data lists the slices that the routine moves through, and arguments all that it is given.
-func (r *routine) data() []slice      { return r.touched(dst, inX, inG, inA, inNext) }
+// data lists the slices whose pointers advance from element to element.
+func (r *routine) data() []slice { return r.touched(dst, inX, inG, inA, inNext) }
+
+// arguments lists the slices whose pointers the routine loads on entry.
 func (r *routine) arguments() []slice { return r.touched(dst, inX, inG, inA, inNext, inRow) }
 
+// has reports whether the routine does the operation op on the slice s.
 func (r *routine) has(op opcode, s slice) bool {
 	return slices.ContainsFunc(r.nodes, func(e *expr) bool { return e.op == op && e.slice == s })
 }
@@ -157,7 +100,8 @@ func (r *routine) hasParams() bool {
 	return slices.ContainsFunc(r.nodes, func(e *expr) bool { return e.op == opParam && e.slice != inRow })
 }
 
-// advance moves past some elements. If any remain, it jumps to again, unless that is empty.
+// advance emits the code that moves the pointers past some elements, and subtracts those from
+// remaining. If any remain, the code jumps to again, unless that is empty.
 func (r *routine) advance(elements int, again string) {
 	for _, s := range r.data() {
 		r.arch.movePointer(r, s, elements*r.elementBytes(s))
@@ -165,13 +109,14 @@ func (r *routine) advance(elements int, again string) {
 	r.arch.countDown(r, remaining, elements, again)
 }
 
-// base is the assembler's name for the slice's pointer.
+// base returns the assembler's name for the Go argument that points to s.
 func (s slice) base() string {
 	return [...]string{dst: "dst+0", inX: "x+8", inG: "grad+16", inA: "a+24", inRow: "a+24", inNext: "next+80"}[s] + "(FP)"
 }
 
-// pin keeps the leaves in registers throughout, if that takes no more than a quarter of
-// those. It reports whether it did.
+// pin gives each leaf a register of its own for the whole routine, and reports whether it did. It
+// refuses to pin more than a quarter of the registers, because the interleaved vectors need the
+// rest.
 func (r *routine) pin(leaves []*expr) bool {
 	regs := r.arch.registers(false)
 	if len(leaves) > len(regs)/4 {
@@ -187,14 +132,14 @@ func (r *routine) pin(leaves []*expr) bool {
 // pinConstants loads a short recipe's constants before the loops. A long recipe needs
 // the registers for other things, and has time to load them as it goes.
 func (r *routine) pinConstants() {
-	var fixed []*expr
+	var leaves []*expr
 	for _, e := range mapped(r.nodes, r.canonical) {
-		if e.fixed() && !slices.Contains(fixed, e) {
-			fixed = append(fixed, e)
+		if e.invariantLeaf() && !slices.Contains(leaves, e) {
+			leaves = append(leaves, e)
 		}
 	}
-	if r.pin(fixed) {
-		for _, e := range fixed {
+	if r.pin(leaves) {
+		for _, e := range leaves {
 			r.arch.broadcast(r, r.pinned[e], e)
 		}
 	}
@@ -240,9 +185,10 @@ func (p *pool) offset(pattern [2]uint64) int {
 	return 8 * (len(p.words) - 2)
 }
 
+// constants returns the symbol of the routine's pool.
 func (r *routine) constants() string { return r.symbol + "Constants" }
 
-// dataSymbol defines the symbol name as the words.
+// dataSymbol returns the assembly that defines a read-only symbol with the given contents.
 func dataSymbol(name string, words []uint64) string {
 	if len(words) == 0 {
 		return ""
@@ -263,4 +209,12 @@ func regRange(first, last int, mask bool) []reg {
 		regs = append(regs, reg{n: n, mask: mask})
 	}
 	return regs
+}
+
+// pick returns a if first is true, and otherwise b.
+func pick[T string | int](first bool, a, b T) T {
+	if first {
+		return a
+	}
+	return b
 }

@@ -5,50 +5,63 @@ import (
 	"math"
 )
 
-// x86 is the back end for AVX2 with FMA and, if wide, for AVX-512F.
+// x86 is the back end for AVX2 with FMA and, if wide is set, for AVX-512F.
 //
-// DI, SI, DX and BX point into the slices, CX counts the elements left, R8
-// points to the parameters, R9 to the constants and R10 to the spilled vectors.
-// R12 holds the reach, and R13 is the roving pointer. R14 points to a table,
-// and R15 is the offset of a row. A fold has none of those, and counts in their registers.
+// It uses the integer registers as follows. Where a register has several uses, no routine needs two
+// of them at the same time.
+//
+//	DI, SI, DX  the pointers to dst, x and g
+//	BX          the pointer to a, or to a fold's states; scratch for the offset of a table row
+//	CX          counter 0, the remaining elements
+//	AX          counter 1; scratch in skipRemaining and for a partial vector
+//	R8          the pointer to the parameters; counter 2 in a fold
+//	R9          the pointer to the constants
+//	R10         the pointer to the stack frame, aligned to a vector
+//	R11         counter 3; the pointer to AVX2's mask for a partial vector
+//	R12         the cache level; counter 4 in a fold
+//	R13         the cursor
+//	R14         the pointer to a table; counter 5 in a fold
+//	R15         scratch for the offset of a table row; the pointer next in an overlapped fold;
+//	            counter 6 in other folds
+//
+// Counters 4 to 6 hold a fold's prefetch distances. The comments on arch describe the methods.
 type x86 struct{ wide bool }
 
 var (
-	x86Pointers = [...]string{dst: "DI", inX: "SI", inG: "DX", inA: "BX", inRow: "BX", inNext: "R15", onStack: "R10", roving: "R13"}
+	x86Pointers = [...]string{dst: "DI", inX: "SI", inG: "DX", inA: "BX", inRow: "BX", inNext: "R15", onStack: "R10", atCursor: "R13"}
 	x86Counters = [...]string{"CX", "AX", "R8", "R11", "R12", "R14", "R15"}
 )
-
-func pick[T string | int](first bool, a, b T) T {
-	if first {
-		return a
-	}
-	return b
-}
 
 func (a x86) name() string     { return pick(a.wide, "AVX512", "AVX2") }
 func (a x86) vectorBytes() int { return pick(a.wide, 64, 32) }
 
-// copies is what measures best on Zen 5. A chain as long as the exponential's gains from more than
-// the usual number, but only AVX-512 has the registers for that.
-func (a x86) copies(depth int) int { return pick(a.wide && depth >= 12, 8, passCopies) }
+// x86LongChain is the depth from which a recipe is limited by latency, so that it gains from
+// interleaving eight vectors. It is about the depth of an exponential, and comes from timings on
+// Zen 5.
+const x86LongChain = 12
+
+// unroll asks for long blocks only on AVX-512, because AVX2 has too few registers for them.
+func (a x86) unroll(depth int) int { return pick(a.wide && depth >= x86LongChain, 8, defaultUnroll) }
 
 func (a x86) registers(mask bool) []reg {
 	if a.wide && mask {
-		return regRange(1, 6, true) // K7 is the tail's mask
+		return regRange(1, 6, true) // K0 cannot mask an instruction, and K7 masks a partial vector.
 	}
 	return regRange(0, pick(a.wide, 31, 15), false)
 }
 
+// reg returns the assembler's name for r.
 func (a x86) reg(r reg) string {
 	return fmt.Sprint(pick(r.mask, "K", pick(a.wide, "Z", "Y")), r.n)
 }
 
-// packed and bitwise complete a mnemonic for the routine's format. AVX-512F has
-// bitwise instructions only in their integer form.
+// packed completes a floating-point mnemonic for the routine's format: "ADD" becomes VADDPS or
+// VADDPD.
 func packed(r *routine, stem string) string {
 	return "V" + stem + pick(r.format.bits == 32, "PS", "PD")
 }
 
+// bitwise is packed for a bitwise instruction, which AVX-512F has only in its integer form.
 func (a x86) bitwise(r *routine, stem string) string {
 	return pick(a.wide, "VP"+stem+"Q", packed(r, stem))
 }
@@ -103,10 +116,10 @@ func (x86) skipRemaining(r *routine, sign int) {
 	}
 }
 
-func (x86) roveTo(r *routine, argument string) { r.emit("MOVQ", argument, "R13") }
-func (x86) roveToStack(r *routine, offset int) { r.emit("LEAQ", mem(offset, "R10"), "R13") }
+func (x86) setCursor(r *routine, argument string)   { r.emit("MOVQ", argument, "R13") }
+func (x86) setCursorToStack(r *routine, offset int) { r.emit("LEAQ", mem(offset, "R10"), "R13") }
 
-func (x86) roveToEntry(r *routine, offset int, c counter, entries, entryBytes int) {
+func (x86) setCursorToEntry(r *routine, offset int, c counter, entries, entryBytes int) {
 	r.emit("MOVQ", x86Counters[c], "R13")
 	r.emit("ANDQ", imm(entries-1), "R13")
 	r.emit("IMULQ", imm(entryBytes), "R13")
@@ -158,6 +171,7 @@ func (a x86) jumpIfAny(r *routine, mask reg, label string) {
 
 func x86Address(place *expr) string { return mem(place.offset, x86Pointers[place.slice]) }
 
+// x86Load returns the mnemonic that loads elements of s into lanes of the routine's format.
 func x86Load(r *routine, s slice) string {
 	if r.oneLane {
 		return x86Broadcast(r)
@@ -180,12 +194,12 @@ func (x86) storeFirst(r *routine, from reg, place *expr) {
 	r.emit(pick(r.format.bits == 32, "VMOVSS", "VMOVSD"), fmt.Sprint("X", from.n), x86Address(place))
 }
 
-func (a x86) loadRows(r *routine, first, second reg, offsets *expr) {
+func (a x86) loadTableRows(r *routine, first, second reg, offsets *expr) {
 	for group := 0; group < a.vectorBytes()/16; group++ {
 		loadRow := func(to reg, offset string) {
 			row := "(R14)(" + offset + "*1)"
 			if group == 0 {
-				r.emit(a.broadcastGroup(), row, a.reg(to))
+				r.emit(a.broadcast128(), row, a.reg(to))
 			} else {
 				r.emit(pick(a.wide, "VINSERTF32X4", "VINSERTF128"), imm(group), row, a.reg(to), a.reg(to))
 			}
@@ -210,12 +224,18 @@ func (x86) prefetch(r *routine, distances []counter, bytes int) {
 	r.label(skip)
 }
 
-// prefetchBytes is how far a loop looks ahead in data that is not near. The CPU's own prefetcher
-// stops at each page. A prefetch is only a hint, and cannot fault.
+// prefetchBytes is how far ahead a loop prefetches data that does not fit the core's own cache. The
+// CPU's prefetcher stops at each page boundary. A prefetch past the end of a slice cannot fault.
 const prefetchBytes = 1024
 
-// storeBlock streams with non-temporal stores, which spare the read of each line
-// of dst before it is written. The dst of a sum is always near.
+// storeBlock emits a branch on the cache level:
+//
+//   - Data that fits the core's own cache gets plain stores.
+//   - Data that fits the shared cache gets plain stores, and x, g and dst are prefetched.
+//   - Larger data gets non-temporal stores, which save reading each cache line of dst before it is
+//     written. x and g are prefetched.
+//
+// A recipe that reads dst is a sum, whose dst is small. That dst is never prefetched or streamed.
 func (a x86) storeBlock(r *routine, from []reg) {
 	prefetch := func(s slice) {
 		for at := 0; at < len(from)*r.lanes()*r.elementBytes(s); at += 64 {
@@ -248,6 +268,8 @@ func (a x86) storeBlock(r *routine, from []reg) {
 	}
 }
 
+// beginPart prepares the mask of the remaining elements. AVX-512 computes it in K7. AVX2 sets up
+// the registers of avx2TailMask.
 func (a x86) beginPart(r *routine) {
 	if a.wide {
 		r.emit("MOVL", "$1", "AX")
@@ -261,8 +283,9 @@ func (a x86) beginPart(r *routine) {
 	r.emit("NEGQ", "AX")
 }
 
-// avx2TailMask addresses the mask for what is left of s: the last CX elements of
-// a run of ones, and the zeros after it.
+// avx2TailMask returns the address of a mask for the remaining elements of s. tailMask is 32 bytes
+// of ones and then 32 of zeros. R11 points to the first zero and AX is −remaining, so a load from
+// this address has ones in just the remaining lanes.
 func avx2TailMask(r *routine, s slice) string {
 	return fmt.Sprintf("(R11)(AX*%d)", r.elementBytes(s))
 }
@@ -293,25 +316,26 @@ func (a x86) storePart(r *routine, from reg, _ string) {
 	r.emit(packed(r, "MASKMOV"), a.reg(from), mask, "(DI)")
 }
 
+// x86Broadcast returns the mnemonic that loads one element into every lane.
 func x86Broadcast(r *routine) string {
 	return pick(r.format.bits == 32, "VBROADCASTSS", "VBROADCASTSD")
 }
 
-func (a x86) broadcast(r *routine, to reg, fixed *expr) {
+func (a x86) broadcast(r *routine, to reg, leaf *expr) {
 	var from string
 	switch {
-	case fixed.slice == inRow:
-		from = x86Address(fixed)
-	case fixed.op == opParam:
-		from = mem(fixed.index*r.format.bytes(), "R8")
+	case leaf.slice == inRow:
+		from = x86Address(leaf)
+	case leaf.op == opParam:
+		from = mem(leaf.index*r.format.bytes(), "R8")
 	default:
-		from = mem(r.pool.offset(r.format.pattern(fixed)), "R9")
+		from = mem(r.pool.offset(r.format.pattern(leaf)), "R9")
 	}
-	r.emit(pick(fixed.varies(), a.broadcastGroup(), x86Broadcast(r)), from, a.reg(to))
+	r.emit(pick(leaf.varies(), a.broadcast128(), x86Broadcast(r)), from, a.reg(to))
 }
 
-// broadcastGroup is the instruction that fills a register with copies of 16 bytes.
-func (a x86) broadcastGroup() string { return pick(a.wide, "VBROADCASTF32X4", "VBROADCASTF128") }
+// broadcast128 is the instruction that fills a register with copies of 16 bytes.
+func (a x86) broadcast128() string { return pick(a.wide, "VBROADCASTF32X4", "VBROADCASTF128") }
 
 func (a x86) move(r *routine, to, from reg) { r.emit("VMOVAPS", a.reg(from), a.reg(to)) }
 
@@ -323,6 +347,7 @@ func (a x86) unspill(r *routine, to reg, place int) {
 	r.emit(pick(to.mask, "KMOVW", "VMOVAPS"), mem(place*a.vectorBytes(), "R10"), a.reg(to))
 }
 
+// x86Stems has the part of each operation's mnemonic that does not depend on the format.
 var x86Stems = map[opcode]string{
 	opAdd: "ADD", opSub: "SUB", opMul: "MUL", opDiv: "DIV", opMin: "MIN", opMax: "MAX",
 	opFMA: "FMADD", opFNMA: "FNMADD",
@@ -353,7 +378,7 @@ func (a x86) compute(r *routine, e *expr, out reg, args []reg) {
 		r.emit(pick(op == opShl, "VPSLL", "VPSRL")+pick(r.format.bits == 32, "D", "Q"), imm(e.index), in[0], d)
 	case opMinPower, opMaxPower:
 		r.emit(pick(op == opMinPower, "VPMINUD", "VPMAXUD"), in[1], in[0], d)
-	case opPick:
+	case opPermute:
 		r.emit("VPERMILPS", in[1], in[0], d)
 	case opEvens, opOdds:
 		a.everySecond(r, e, in, d)
@@ -403,7 +428,8 @@ func (a x86) everySecond(r *routine, e *expr, in []string, out string) {
 	}
 }
 
-func (a x86) shared() string {
+// fileData defines tailMask, which only AVX2 needs.
+func (a x86) fileData() string {
 	const ones = math.MaxUint64
 	return pick(a.wide, "", dataSymbol("tailMask", []uint64{ones, ones, ones, ones, 0, 0, 0, 0}))
 }

@@ -2,8 +2,8 @@ package asmgen
 
 import "math"
 
-// elementary holds the functions that a user's recipe is written in.
-var elementary = book{name: "elementary", recipes: []recipe{
+// elementary holds the elementary functions, from which users' own activations are composed.
+var elementary = family{name: "elementary", recipes: []recipe{
 	{name: "Exp", body: exponential, safeBelow: 64},
 	{name: "ScaledExp", body: scaledExp, cutOn: []arch{avx2}},
 	{name: "Log", body: logarithm},
@@ -12,21 +12,27 @@ var elementary = book{name: "elementary", recipes: []recipe{
 	{name: "NearCos", body: func(f format, x, _ *expr) *expr { return shiftedSine(f, x, 1) }},
 }}
 
-// exponential works at a scale that keeps 2^k normal at both ends of the range.
+// exponential returns e^x. It computes a quarter of the result for a positive x, and the lifted
+// result otherwise, so that the power of 2 is a normal number at both ends of the range. The last
+// multiplication then overflows or underflows as it should.
 func exponential(f format, x, _ *expr) *expr {
 	right := f.rescaledWhere(positive(x))
-	x = f.clamp(x, f.floor(), float64(f.bias+2)*math.Ln2)
+	x = f.clamp(x, f.expFloor(), float64(f.bias+2)*math.Ln2)
 	s, p := f.exp(exactly(x), choose(right, f.rounder(-2), f.rounder(f.lift)))
-	return shrink(fma(p, s, s), choose(right, num(4), pow2(-f.lift)))
+	return underflowMul(fma(p, s, s), choose(right, num(4), pow2(-f.lift)))
 }
 
-// scaledExp takes c, d and n, and is g·2^n·e^((c + d)·x) for a d that is lost beside c.
+// scaledExp returns g·2^n·e^((c + d)·x), for the parameters c, d and n. d is the low part of a
+// constant that does not fit c alone. The powers of 2 are applied last, so the exponential by
+// itself may be out of range.
 func scaledExp(f format, x, g *expr) *expr {
 	z := product(x, param(0))
 	k, m := f.wideExp(exponent{hi: z.hi, excess: fnma(x, param(1), z.excess)})
 	return f.ldexp(g.mul(m), k.add(param(2)))
 }
 
+// logarithm returns log x for any x. It scales a subnormal x up before it calls format.log, and
+// handles +Inf, NaN, zeros and negative numbers afterwards.
 func logarithm(f format, x, _ *expr) *expr {
 	tiny := x.less(pow2(1 - f.bias))
 	y := f.log(x.mul(choose(tiny, pow2(f.mantissa), num(1))), num(0))
@@ -37,15 +43,15 @@ func logarithm(f format, x, _ *expr) *expr {
 
 const halfPi = "1.57079632679489661923132169163975144209858469968755291048747229615"
 
-// sine works on |x|, which keeps the sign of a zero.
+// sine returns sin x. It computes sin |x| and then applies the sign of x, so that sin(−0) is −0.
 func sine(f format, x, _ *expr) *expr {
 	return node(opXor, shiftedSine(f, x.abs(), 0), node(opAnd, signBit(), x))
 }
 
 // shiftedSine returns sin(x + turns·π/2), for turns of 0 or 1 and |x| up to 2^(mantissa − 6).
 //
-// The method of half turns takes half the time, but comes so near the bound of 2 ULP that it
-// serves only float32, whose every input is checked.
+// halfTurns takes half the time of quarterTurns, but its error comes very close to the bound of 2
+// ULP. So it is used only for float32, where a test can check every input.
 func shiftedSine(f format, x *expr, turns float64) *expr {
 	if f.bits == 32 {
 		return halfTurns(f, x, turns)
@@ -53,7 +59,8 @@ func shiftedSine(f format, x *expr, turns float64) *expr {
 	return quarterTurns(f, x, turns)
 }
 
-// halfTurns reduces x to k·π − turns·π/2 + r, where one polynomial serves. An odd k turns the sign.
+// halfTurns is shiftedSine by the reduction x = k·π − turns·π/2 + r, with |r| up to about π/2. The
+// result is then sin r for an even k and −sin r for an odd one, so one polynomial is enough.
 func halfTurns(f format, x *expr, turns float64) *expr {
 	rounder := num(math.Ldexp(1.5, f.mantissa))
 	sum := fma(x, num(1/math.Pi), rounder)

@@ -1,7 +1,7 @@
 package asmgen
 
-// arithmetic holds the small loops that programs are made of.
-var arithmetic = book{name: "arithmetic", recipes: []recipe{
+// arithmetic holds the basic operations, from which other packages compose longer formulas.
+var arithmetic = family{name: "arithmetic", recipes: []recipe{
 	{name: "Fill", body: func(_ format, _, _ *expr) *expr { return node(opOr, param(0), param(0)) }},
 	{name: "Add", body: func(_ format, x, _ *expr) *expr { return x.add(input(inA)) }},
 	{name: "Shift", body: func(_ format, x, _ *expr) *expr { return x.add(param(0)) }},
@@ -22,7 +22,8 @@ var arithmetic = book{name: "arithmetic", recipes: []recipe{
 	{name: "Dot", body: func(_ format, x, g *expr) *expr { return x.mul(g) }, sum: true},
 }}
 
-// horner takes sum through Horner's rule, with the parameters from first on.
+// horner continues Horner's rule from sum, with the parameters first to 3 as the remaining
+// coefficients, highest power first.
 func horner(sum, x *expr, first int) *expr {
 	for i := first; i < 4; i++ {
 		sum = fma(sum, x, param(i))
@@ -30,7 +31,7 @@ func horner(sum, x *expr, first int) *expr {
 	return sum
 }
 
-// absGrad multiplies by the sign of x, which is x itself at 0 and NaN.
+// absGrad returns g·sign(x). Where x is 0 or NaN, it uses x itself as the sign.
 func absGrad(_ format, x, g *expr) *expr {
 	return g.mul(choose(positive(x.abs()), num(1).withSign(x), x))
 }

@@ -2,8 +2,8 @@ package asmgen
 
 import "math"
 
-// swishBook holds x times a function that is built on the sigmoid.
-var swishBook = book{name: "swish", recipes: []recipe{
+// swishFamily holds the activations that multiply x by a smooth gate between 0 and 1.
+var swishFamily = family{name: "swish", recipes: []recipe{
 	{name: "SiLU", body: silu, safeBelow: 32},
 	{name: "SiLUGrad", body: siluGrad, safeBelow: 64},
 	{name: "Swish", body: swish},
@@ -13,20 +13,23 @@ var swishBook = book{name: "swish", recipes: []recipe{
 	{name: "MishFactor", body: mishFactor},
 }}
 
-// gated returns x·sigmoid(z(x)), given the x at which z reaches its floor and at which it is saturated.
+// gated returns x·sigmoid(z(x)) for an increasing z. lowest is the x at which z is expFloor, and
+// highest is the x at which z is saturated. Above highest, the result is x.
 func gated(f format, x, lowest, highest *expr, z func(x *expr) exponent) *expr {
 	bounded := x.atLeast(lowest).atMost(highest)
 	above, below := f.liftedSigmoid(z(bounded))
-	return choose(highest.less(x), x, f.lower(bounded.mul(above).div(below)))
+	return choose(highest.less(x), x, f.unlift(bounded.mul(above).div(below)))
 }
 
-// silu is quicker than gated, since it saturates at a power of 2. The last factor is then exactly what x has beyond that.
+// silu returns x·sigmoid(x). It is faster than gated, because it needs no comparison. It clamps x
+// at a power of 2 (32 or 64), where the sigmoid has rounded to 1. The factor max(x,
+// highest)/highest is then exact, and restores what the clamp removed.
 func silu(f format, x, _ *expr) *expr {
 	highest := float64(f.bits)
-	bounded := f.clamp(x, f.floor(), highest)
+	bounded := f.clamp(x, f.expFloor(), highest)
 	above, below := f.liftedSigmoid(exactly(bounded))
 	beyond := x.atLeast(num(highest)).mul(num(math.Ldexp(1/highest, -f.lift)))
-	return shrink(bounded.mul(above).div(below), f.guard(beyond, num(1)))
+	return underflowMul(bounded.mul(above).div(below), f.guard(beyond, num(1)))
 }
 
 // swishSlope returns the derivative of x·sigmoid(z(x)) for an odd z, given −|z| and
@@ -34,30 +37,32 @@ func silu(f format, x, _ *expr) *expr {
 func swishSlope(f format, x *expr, z exponent, u *expr) *expr {
 	above, below := f.liftedSigmoid(z)
 	q := above.div(below)
-	return reflected(f, x, q.mul(fnma(u, f.addend(q), u.add(num(1)))))
+	return reflected(f, x, q.mul(fnma(u, f.unliftBesideOne(q), u.add(num(1)))))
 }
 
-// reflected returns the derivative at x of a function with y(x) − y(−x) = x, given
-// the lifted derivative at −|x|.
+// reflected returns the derivative at x of a function with y(x) − y(−x) = x, given left, the lifted
+// derivative at −|x|. Such a function has y′(x) = 1 − y′(−x).
 func reflected(f format, x, left *expr) *expr {
 	right := positive(x)
 	lowered := fma(left, choose(right, num(-math.Ldexp(1, -f.lift)), pow2(-f.lift)), choose(right, num(1), signBit()))
 	return f.guard(lowered, choose(right, num(1).sub(left), left))
 }
 
+// siluGrad returns g times the derivative of silu.
 func siluGrad(f format, x, g *expr) *expr {
-	z := f.decay(x)
+	z := f.negAbsExponent(x)
 	return g.mul(swishSlope(f, x, z, z.hi))
 }
 
-// swish takes the parameters beta and 1/beta, as does its gradient.
+// swish returns x·sigmoid(beta·x). Its parameters are beta and 1/beta.
 func swish(f format, x, _ *expr) *expr {
 	z := func(x *expr) exponent { return product(x, param(0)) }
-	return gated(f, x, param(1).mul(num(f.floor())), param(1).mul(num(saturated)), z)
+	return gated(f, x, param(1).mul(num(f.expFloor())), param(1).mul(num(saturated)), z)
 }
 
+// swishGrad returns g times the derivative of swish, and has the same parameters.
 func swishGrad(f format, x, g *expr) *expr {
-	z := product(x.negAbs().atLeast(param(1).mul(num(f.floor()))), param(0))
+	z := product(x.negAbs().atLeast(param(1).mul(num(f.expFloor()))), param(0))
 	return g.mul(swishSlope(f, x, z, z.hi))
 }
 
@@ -68,32 +73,35 @@ const mishLimit = 22
 // e − e·e·(e + 1)/d for x < 0, and 1 − 2/d elsewhere. What is subtracted is at
 // most 0.4 of the whole, which damps its rounding errors.
 func mish(f format, x, _ *expr) *expr {
-	x = f.guard(x.atLeast(num(f.floor())), x)
+	x = f.guard(x.atLeast(num(f.expFloor())), x)
 	lifted := cut(f.lifted(exactly(f.guard(x.atMost(num(mishLimit)), x))))
-	e, left := f.addend(lifted), negative(x)
+	e, left := f.unliftBesideOne(lifted), negative(x)
 
 	// Near 0 the product is not scaled, since a subnormal result would be rounded twice.
 	scaled := f.rescaledWhere(x.less(num(-1)))
 	whole := choose(scaled, lifted, e.atMost(num(1)))
 	part := choose(left, fma(e, e, e), num(2)).div(fma(e, e.add(num(2)), num(2)))
 	y := x.mul(fnma(whole, part, whole))
-	return choose(scaled, f.lower(y), y)
+	return choose(scaled, f.unlift(y), y)
 }
 
-// mishGrad expands the derivative into polynomials in e = e^x, over d²/4. For
-// x > 0 it computes the derivative's distance from 1.
+// mishGrad returns g times the derivative of mish. The derivative is a polynomial in x and e = e^x,
+// divided by d²/4 with mish's d. For x > 0 the recipe computes the derivative minus 1, which is
+// small, and then adds the 1.
 func mishGrad(f format, x, g *expr) *expr {
-	x = f.clamp(x, f.floor(), mishLimit)
+	x = f.clamp(x, f.expFloor(), mishLimit)
 	lifted := cut(f.lifted(exactly(x)))
-	e, right := f.addend(lifted), positive(x)
+	e, right := f.unliftBesideOne(lifted), positive(x)
 	h := fma(e, num(0.25), num(1))
 	whole := lifted.mul(fma(fma(h, e, x.add(num(1.5))), e, x.add(num(1))))
 	excess := fma(fma(x.sub(num(0.5)), e, x.sub(num(1))), e, num(-1))
 	q := choose(right, excess, whole).div(fma(fma(fma(h, e, num(2)), e, num(2)), e, num(1)))
-	return g.mul(choose(right, q.add(num(1)), f.lower(q)))
+	return g.mul(choose(right, q.add(num(1)), f.unlift(q)))
 }
 
-// mishFactor takes e^−|x| for g.
+// mishFactor returns the second derivative of mish divided by e^min(x, −2x), which is the part of
+// it that can underflow. Its second input is e = e^−|x|. The result is a ratio of polynomials in e,
+// with different coefficients on each side of 0.
 func mishFactor(_ format, x, e *expr) *expr {
 	right := positive(x)
 	x = x.atLeast(num(-2048)).atMost(num(2048))

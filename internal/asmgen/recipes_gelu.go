@@ -2,29 +2,32 @@ package asmgen
 
 import "math"
 
-// geluBook holds GELU and its approximation. float32 reads them from tables, and float64 computes them.
-var geluBook = book{name: "gelu", recipes: []recipe{
+// geluFamily holds GELU and its tanh approximation. The float32 recipes read tables, and the
+// float64 recipes compute the functions. Φ is the standard normal distribution function.
+var geluFamily = family{name: "gelu", recipes: []recipe{
 	{name: "GELU", body: gelu, cutOn: []arch{avx512, avx2, neon{}}},
 	{name: "GELUGrad", body: geluGrad, cutOn: []arch{avx512, avx2, neon{}}},
 	{name: "GELUTanh", body: geluTanh, cutOn: []arch{avx512, avx2, neon{}}},
 	{name: "GELUTanhGrad", body: geluTanhGrad, cutOn: []arch{avx512, avx2, neon{}}},
 }}
 
-// gaussTail returns a = |x|, bounded, and s, p and d such that
-// 2^lift·e^(−a²/2) = s·(1 + p) and Φ(−a) = e^(−a²/2)/d.
+// gaussTail returns the parts of the normal distribution's tail: a = |x|, clamped to where the tail
+// vanishes, and s, p and d such that 2^lift·e^(−a²/2) = s·(1 + p) and Φ(−a) = e^(−a²/2)/d.
 //
-// The polynomial is only a correction to d's straight asymptote, so its
-// rounding errors fade as a grows.
+// For a large a, d approaches the straight line √(2π)·a. The polynomial is only a correction to
+// that line, so its rounding errors matter less as a grows.
 func gaussTail(f format, x *expr) (a, s, p, d *expr) {
-	a = x.abs().atMost(num(math.Sqrt(-2 * f.floor())))
+	a = x.abs().atMost(num(math.Sqrt(-2 * f.expFloor())))
 	s, p = f.exp(f.square(a, -0.5), f.rounder(f.lift))
 	t := cut(a.div(a.add(num(millsPivot))))
 	return a, s, p, fma(a, num(math.Sqrt2*math.SqrtPi), fma(poly(t, f.millsPoly), t, num(2)))
 }
 
-// rectified returns max(x, −0) less a lifted tail. For GELU that is |x|·Φ(−|x|).
+// rectified returns max(x, −0) − tail/2^lift. GELU has that form, with a lifted |x|·Φ(−|x|) for
+// tail.
 func rectified(f format, x, tail *expr) *expr { return fnma(tail, pow2(-f.lift), x.atLeast(signBit())) }
 
+// gelu returns x·Φ(x). It evaluates only the tail Φ(−|x|), which does not suffer from cancellation.
 func gelu(f format, x, _ *expr) *expr {
 	if f.bits == 32 {
 		return rectified(f, x, geluTable.atMagnitude(x))
@@ -34,6 +37,7 @@ func gelu(f format, x, _ *expr) *expr {
 	return rectified(f, x, fma(as, p, as).div(d))
 }
 
+// geluGrad returns g·(Φ(x) + x·Φ′(x)). It evaluates the derivative at −|x|, and reflects it.
 func geluGrad(f format, x, g *expr) *expr {
 	if f.bits == 32 {
 		return g.mul(reflected(f, x, geluGradTable.atMagnitude(x)))
@@ -61,7 +65,8 @@ func geluCubic(f format, x *expr) exponent {
 	return exponent{hi: cut(z.hi), excess: cut(fnma(x, wLo, z.excess))}
 }
 
-// geluInverse returns the x at which the cubic is z, by Newton's method.
+// geluInverse returns the constant x at which geluCubic is z. It runs Newton's method while the
+// code is generated.
 func geluInverse(z float64) *expr {
 	c1, _ := double.split(geluC1, 0)
 	c3, _ := double.split(geluC3, 0)
@@ -72,18 +77,21 @@ func geluInverse(z float64) *expr {
 	return num(x)
 }
 
+// geluTanh returns the tanh approximation of GELU, in the form x·sigmoid(z), which does not cancel
+// for a negative x as 1 + tanh does.
 func geluTanh(f format, x, _ *expr) *expr {
 	if f.bits == 32 {
 		return rectified(f, x, geluTanhTable.atMagnitude(x))
 	}
-	return gated(f, x, geluInverse(f.floor()), geluInverse(saturated), func(x *expr) exponent { return geluCubic(f, x) })
+	return gated(f, x, geluInverse(f.expFloor()), geluInverse(saturated), func(x *expr) exponent { return geluCubic(f, x) })
 }
 
+// geluTanhGrad returns g times the derivative of geluTanh.
 func geluTanhGrad(f format, x, g *expr) *expr {
 	if f.bits == 32 {
 		return g.mul(reflected(f, x, geluTanhGradTable.atMagnitude(x)))
 	}
-	left := x.negAbs().atLeast(geluInverse(f.floor()))
+	left := x.negAbs().atLeast(geluInverse(f.expFloor()))
 	z := geluCubic(f, left)
 	c1, c1Lo := f.split(geluC1, 0)
 	// x·z′ = 3z − 2·c1·x, in an order that cancels before it rounds.
