@@ -5,7 +5,8 @@ import (
 	"unsafe"
 )
 
-// The loops of plain arithmetic. p0 to p3 are the parameters.
+// The loops of plain arithmetic. Each comment gives dst[i], and p0 to p3 are the parameters.
+// The portable multiply-adds and polynomials compute in float64 for either dtype.
 var (
 	Fill       = newLoop(fillLoop[float32], fillLoop[float64])                   // p0
 	Copy       = newLoop(copyLoop[float32], copyLoop[float64]).withUniform(Fill) // a
@@ -20,7 +21,7 @@ var (
 	ScaleAdd   = newLoop(scaleAdd[float32], scaleAdd[float64])                   // x·p0 + g
 	Affine     = newLoop(affine[float32], affine[float64])                       // x·p0 + p1
 	Cubic      = newLoop(cubic[float32], cubic[float64])                         // p0·x³ + p1·x² + p2·x + p3
-	Horner     = newLoop(horner[float32], horner[float64])                       // g·x⁴ + Cubic
+	Horner     = newLoop(horner[float32], horner[float64])                       // g·x⁴ + Cubic(x): four more steps of Horner's rule
 	Abs        = newLoop(absLoop[float32], absLoop[float64])                     // |x|
 	AbsGrad    = newLoop(absGrad[float32], absGrad[float64])                     // g·sign(x), where sign(0) is 0
 	IfPositive = newLoop(ifPositive[float32], ifPositive[float64])               // g for x > 0, and a elsewhere
@@ -134,8 +135,10 @@ func ifPositive[T Float](dst, x, g, a []T, _ params[T]) {
 
 func copyLoop[T Float](dst, _, _, a []T, _ params[T]) { copy(dst, a) }
 
+// sign returns 1 for a positive x and −1 for a negative x. It returns a zero or a NaN unchanged.
 func sign[T Float](x T) T { return choose(x > 0, 1, choose(x < 0, -1, x)) }
 
+// abs returns |x|, without converting a float32 to float64.
 func abs[T Float](x T) T {
 	if unsafe.Sizeof(x) == 8 {
 		return T(math.Abs(float64(x)))

@@ -12,7 +12,8 @@ import (
 	"github.com/activation/activation/internal/guard"
 )
 
-// An emulated run sets WANT_KERNELS, so that it cannot pass on the wrong path.
+// A run under an emulator sets WANT_KERNELS to the path that it is meant to test, so that it
+// cannot pass by falling back to another path.
 func TestWantedPathIsActive(t *testing.T) {
 	want := os.Getenv("WANT_KERNELS")
 	if want == "" {
@@ -23,6 +24,7 @@ func TestWantedPathIsActive(t *testing.T) {
 	}
 }
 
+// onEachPath runs test as a subtest with each of the paths active.
 func onEachPath(t *testing.T, paths []Path, test func(t *testing.T)) {
 	for _, p := range paths {
 		t.Run(p.String(), func(t *testing.T) {
@@ -32,12 +34,14 @@ func onEachPath(t *testing.T, paths []Path, test func(t *testing.T)) {
 	}
 }
 
+// sameBits reports whether a and b are identical, counting all NaNs as one value.
 func sameBits[T Float](a, b T) bool {
 	x, y := float64(a), float64(b)
 	return math.Float64bits(x) == math.Float64bits(y) || math.IsNaN(x) && math.IsNaN(y)
 }
 
-// varied returns special values, and numbers of every size that a recipe treats apart.
+// varied returns n random numbers: special values, and numbers of every magnitude that some recipe
+// treats differently.
 func varied[T Float](rng *rand.Rand, n int) []T {
 	special := []float64{0, math.Inf(1), math.NaN(), 1e-42, 1e-310, 3, 6, 0.75, 1.25, 1e38, 1e308}
 	v := make([]T, n)
@@ -51,8 +55,8 @@ func varied[T Float](rng *rand.Rand, n int) []T {
 	return v
 }
 
-// Every path matches one interpreter, so all have the same bits, whichever of
-// them this machine can run.
+// Each path's assembly must match the interpreter of its recipe bit for bit. That shows that all
+// paths agree with each other, although no machine can run them all.
 func TestAssemblyHasTheRecipesBits(t *testing.T) {
 	onEachPath(t, vectorPaths(), func(t *testing.T) {
 		for _, l := range loops {
@@ -74,9 +78,11 @@ func TestAssemblyHasTheRecipesBits(t *testing.T) {
 	})
 }
 
+// checkAssembly compares a routine with the interpreter at every cache level, and at every length up to
+// everyLength. The slices begin or end at a guard page, so that an access outside them faults.
 func checkAssembly[D, T Float](t *testing.T, name string, run MapRoutine[D, T]) {
 	const size, everyLength = 2000, 330
-	if name == "" { // it has only portable Go
+	if name == "" { // The loop has no assembly.
 		return
 	}
 	rng := rand.New(rand.NewSource(1))
@@ -128,9 +134,10 @@ func checkAssembly[D, T Float](t *testing.T, name string, run MapRoutine[D, T]) 
 	}
 }
 
-// foldData is the memory of a fold, which ends at guard pages.
+// foldData holds the arguments of a fold. Each slice begins or ends at a guard page.
 type foldData[T Float] struct{ dst, x, g, state []T }
 
+// newFoldData returns random data with some special values, and states whose Max is 20.
 func newFoldData[T Float](t *testing.T, size int, atEnd bool) foldData[T] {
 	rng, slotLen := rand.New(rand.NewSource(int64(size))), SlotBytes/SizeOf[T]()
 	guarded := func(n int, scale T) []T {
@@ -150,7 +157,8 @@ func newFoldData[T Float](t *testing.T, size int, atEnd bool) foldData[T] {
 	return d
 }
 
-// check compares a routine with the interpreter. place gives an element's index.
+// check compares the result and the state that run leaves with those from the interpreter of the
+// named recipe. place returns the index of element i of a row.
 func (d foldData[T]) check(t *testing.T, name string, rows, length int, place func(row, i int) int, run func(*Rows[T])) {
 	interpret, slotLen := asmgen.InterpretFold(name, 8*SizeOf[T]()), SlotBytes/SizeOf[T]()
 	wantDst, wantState := slices.Clone(d.dst), slices.Clone(d.state)
@@ -178,7 +186,8 @@ func (d foldData[T]) check(t *testing.T, name string, rows, length int, place fu
 	}
 }
 
-// checkFold takes long rows with and without single lines, a part of one, and a second chunk.
+// checkFold checks both routines of a fold. The lengths for Along cover each part of its assembly: whole
+// groups, single lines of laneBytes, a partial line, and more than one chunk of a fold that is cut into passes.
 func checkFold[T Float](t *testing.T, f *Fold) {
 	group, line := GroupBytes/SizeOf[T](), laneBytes/SizeOf[T]()
 	count := 2 * group
@@ -231,7 +240,8 @@ func TestTranspose(t *testing.T) {
 	})
 }
 
-// checkTranspose goes to a stage with rows to spare, and back to a matrix without gaps.
+// checkTranspose transposes a contiguous matrix into a padded one with spare rows, and back again.
+// That takes Transpose through both of its cases for matrices narrower than a block.
 func checkTranspose[T Float](t *testing.T) {
 	first, second := guard.New(t, 8*400), guard.New(t, 8*400)
 	for rows := 1; rows < 20; rows++ {
@@ -269,7 +279,7 @@ func checkSpread[T Float](t *testing.T) {
 		for i := range want {
 			want[i] = src[i/run]
 		}
-		onPaths[T, spreadRoutine[T]](spread)[active](got, src, run)
+		routinesFor[T, spreadRoutine[T]](spread)[active](got, src, run)
 		if !slices.Equal(got[:3*run], want) {
 			t.Fatalf("run %d: got %v", run, got)
 		}

@@ -2,16 +2,16 @@ package simd
 
 import "math"
 
-// The loops of the functions that a user's formula is written in.
+// The loops of the elementary functions that a user's formula can call. trig.go has sine and cosine.
 var (
 	// Exp is e^x.
-	Exp = valueLoop(quickExp32, quickExp64, func(x float64, _ scalarParams) scaled {
+	Exp = valueLoop(fastExp32, fastExp64, func(x float64, _ scalarParams) scaled {
 		m, k := exp(exact(x))
 		return scaled{m: m.hi, k: k}
 	})
 
-	// ScaledExp is g·2^n·e^((c + d)·x), given c, a d that is lost beside it, and n.
-	// Only the result can underflow.
+	// ScaledExp is g·2^p2·e^((p0 + p1)·x). p0 is a rate, p1 is the part of that rate which was lost in
+	// rounding, and p2 is an integer. No intermediate value underflows, although the result may.
 	ScaledExp = gradLoop(nil, nil, func(x float64, p scalarParams) scaled {
 		m, k := exp(dd{p.first, p.second}.mul(exact(x)))
 		return scaled{m: m.hi, k: k + int(p.third)}
@@ -19,10 +19,10 @@ var (
 
 	// Log is the natural logarithm.
 	Log = valueLoop(nil, nil, func(x float64, _ scalarParams) scaled {
-		if x < 0x1p-1000 { // math.Log is wrong for subnormals on amd64
-			return plain(math.Log(x*0x1p64) - 64*math.Ln2)
+		if x < 0x1p-1000 { // On amd64, math.Log is wrong for a subnormal x, so scale x up first.
+			return unscaled(math.Log(x*0x1p64) - 64*math.Ln2)
 		}
-		return plain(math.Log(x))
+		return unscaled(math.Log(x))
 	})
 
 	// Sqrt is the square root.

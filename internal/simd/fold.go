@@ -1,109 +1,249 @@
 package simd
 
-// A Slot is one number of a row's state. The states of neighbouring rows are neighbours,
-// and the slots of one row are SlotBytes apart.
+// This file declares the folds and updates, from which package kernel builds softmax, log-softmax,
+// the cross-entropies and their gradients. fold_portable.go has their portable code, and
+// internal/asmgen has the recipes of their assembly.
+//
+// # A row's state
+//
+// These ops work on the rows of a matrix, and make several passes over each row. What one pass
+// leaves for the next, such as the row's maximum, is the row's state: a few numbers, each in a named
+// slot. A fold is one pass. It visits every element, may write dst, and may accumulate into slots.
+// An update computes slots from other slots between two folds, once for each row.
+//
+// The comments below drop the prefix Slot from the slots' names:
+//
+//	Max        the largest x
+//	Sum        the sum of the exponentials, which starts at the lift except for FoldRest
+//	Ties       the number of elements that equal Max
+//	Weight     first a sum that involves g, and then what an update makes of it for the last fold
+//	Inverse    1/D, where D is the softmax's denominator
+//	Log        log Σ e^(x − Max), except after UpdateShareOut
+//	Scale      a factor that the caller sets, such as the upstream gradient of the row's loss
+//	NextMax    the maximum of the next row in the pipeline of an overlapped fold
+//	LastMax    the maximum of the previous row in that pipeline
+//	LostGrad, TermSizes, Peak
+//	           measures of the error in a gradient; see FoldDot and FoldCentred
+//	Shift      what the assembly subtracts from x: Max if that is far from 0, and otherwise 0
+//	Rounder    the constant of the assembly's range reduction, which includes the row's power of 2
+//	Floor      the lower bound to which the assembly clamps x − Shift
+//
+// Sum, Weight and Inverse have twice the dtype's precision. Each is the unevaluated sum of its own
+// slot and the next, which is SumLow, WeightLow or InverseLow. Sums into them are compensated.
+//
+// # The lift
+//
+// e^(x − Max) can be subnormal. It would then lose digits, and be slow on some CPUs. So the folds
+// multiply every exponential by a large power of 2, the [Lift], and divide that out last. Below,
+//
+//	e = lift·c·e^(x − Max)    and    D = Σ e/lift,
+//
+// so that an element's probability is e/(lift·D). The factor c is the same for a whole row, and so
+// cancels. It is 1, except in the assembly of FoldExp and FoldRest. That saves the subtraction of Max
+// by dividing e^x by the nearest power of 2 to e^Max, which makes c lie between 0.7 and 1.42.
+//
+// A fold that adds up every e needs Sum to start at the lift and not at 0. No term then has a larger
+// exponent than the running sum, which allows a cheaper compensated addition. The updates take that
+// first term out again.
+//
+// # An example
+//
+// The softmax of the row x = (1, 2, 3) takes these steps, shown with c = 1:
+//
+//	the caller     Max = −Inf
+//	FoldMax        Max = 3
+//	UpdateBegin    Sum = lift
+//	FoldExp        dst = lift·(0.135, 0.368, 1), and Sum = lift·(1 + 1.503)
+//	UpdateInvert   Weight = 1/(lift·1.503)
+//	FoldNormalize  dst = (0.090, 0.245, 0.665), with g pointing at dst
+
+// A Slot names one number of a row's state. The states of many rows are stored slot by slot, so that
+// a vector can load one slot of consecutive rows: slot s of row j is j elements past byte s·SlotBytes.
 type Slot int
 
-// A Fold is one pass over some rows. It may write dst, and add to totals in each row's state.
+// A Fold is one pass over the elements of some rows. It may write dst, and accumulate into each row's
+// state. It has a routine for each of two layouts, which [Across] and [Along] run.
 type Fold struct {
 	across dispatch[acrossRoutine[float32], acrossRoutine[float64]]
 	along  dispatch[alongRoutine[float32], alongRoutine[float64]]
 }
 
-// An Update changes each row's state, and reads no element.
+// An Update computes some slots of each row's state from others. It reads none of the row's elements.
 type Update struct {
 	across dispatch[acrossRoutine[float32], acrossRoutine[float64]]
 }
 
+// These are the signatures of the routines behind [Across] and [Along].
 type (
 	acrossRoutine[T Float] func(dst, x, g, state *T, length, widthBytes int, ahead Ahead)
-	alongRoutine[T Float]  func(dst, x, g, state, fresh *T, rows, length int, ahead Ahead, next *T)
+	alongRoutine[T Float]  func(dst, x, g, state, tailMask *T, rows, length int, ahead Ahead, next *T)
 )
 
-// The folds. e is e^(x − Max), times the [Lift] and a factor between 0.7 and 1.42 that is the
-// row's own. D is the sum of every e, without the lift. Sum, Weight and Inverse have their
-// low parts in the next slot. A fold that adds every e needs Sum to start from the lift.
+// The folds that gather a row's maximum and its sums. The caller or an update must first
+// initialize each slot that a fold accumulates into.
 var (
-	FoldMax      = newFold(maxLane[float32], maxLane[float64])           // Max = max(Max, x)
-	FoldExp      = newFold(expLane[float32], expLane[float64])           // dst = e; Sum += e
-	FoldExpDot   = newFold(expDotLane[float32], expDotLane[float64])     // the same, and Weight += e·g unless x is −Inf
-	FoldExpTotal = newFold(expTotalLane[float32], expTotalLane[float64]) // the same, and Weight += g
-	FoldRest     = newFold(restLane[float32], restLane[float64])         // Ties += 1 where x is Max, else Sum += e
-	FoldDot      = newFold(dotLane[float32], dotLane[float64])           // x stands for e; as FoldExpDot; TermSizes += |x·g|; LostGrad = max(LostGrad, 1 + |g|) where x is not a normal number
-	FoldTotal    = newFold(totalLane[float32], totalLane[float64])       // Weight += g
-	FoldEntropy  = newFold(entropyLane[float32], entropyLane[float64])   // Weight += g·(Max − x + Log), unless g is 0
+	// FoldMax finds the row's maximum: Max = max(Max, x).
+	FoldMax = newFold(foldMax[float32], foldMax[float64])
 
-	FoldNormalize      = newFold(normalizeLane[float32], normalizeLane[float64])           // dst = g·Weight, given e for g
-	FoldShare          = newFold(shareLane[float32], shareLane[float64])                   // dst = e·Weight
-	FoldSoftmaxGrad    = newFold(softmaxGradLane[float32], softmaxGradLane[float64])       // dst = e·Inverse·(g − Weight), without g where e is 0
-	FoldCentred        = newFold(centredLane[float32], centredLane[float64])               // dst = x·(g − Weight); Peak = max(Peak, about |dst|)
-	FoldResidual       = newFold(residualLane[float32], residualLane[float64])             // dst = (g − e·Weight)·Scale
-	FoldLogShare       = newFold(logShareLane[float32], logShareLane[float64])             // dst = x − Max − Log
-	FoldScaledLogShare = newFold(scaledLogShareLane[float32], scaledLogShareLane[float64]) // the same, times Scale
-	FoldSpread         = newFold(spreadLane[float32], spreadLane[float64])                 // dst = Scale
+	// FoldExp writes the exponentials and adds them up: dst = e, and Sum += e. It follows UpdateBegin.
+	FoldExp = newFold(foldExp[float32], foldExp[float64])
+
+	// FoldExpDot is the first pass of the softmax's gradient: dst = e, Sum += e, and Weight += g·e/lift.
+	// It ignores g where x is −Inf, so that an infinite g at a masked element cannot make the row NaN.
+	FoldExpDot = newFold(foldExpDot[float32], foldExpDot[float64])
+
+	// FoldExpTotal is the first pass of the gradients of log-softmax and the cross-entropy:
+	// dst = e, Sum += e, and Weight += g.
+	FoldExpTotal = newFold(foldExpTotal[float32], foldExpTotal[float64])
+
+	// FoldRest sums the exponentials for log-softmax: Ties += 1 where x is Max, and Sum += e elsewhere.
+	// Keeping the maxima apart preserves the digits of a sum that is tiny beside them, and so the digits
+	// of a log-probability near 0. It follows UpdateBeginRest, and does not write dst.
+	FoldRest = newFold(foldRest[float32], foldRest[float64])
+
+	// FoldDot replaces FoldExpDot when x holds the softmax's probabilities and not the logits:
+	// Sum += lift·x, and Weight += x·g. It does not write dst.
+	//
+	// It also gathers what the caller needs to judge whether those rounded probabilities are accurate
+	// enough: TermSizes += |x·g| and, where x is subnormal or 0, LostGrad = max(LostGrad, 1 + |g|).
+	FoldDot = newFold(foldDot[float32], foldDot[float64])
+
+	// FoldTotal adds up g: Weight += g.
+	FoldTotal = newFold(foldTotal[float32], foldTotal[float64])
+
+	// FoldEntropy adds up the cross-entropy with the target g: Weight += g·(Max − x + Log). It skips
+	// the elements where g is 0, whose x may be −Inf. It follows UpdateLog.
+	FoldEntropy = newFold(foldEntropy[float32], foldEntropy[float64])
+)
+
+// The folds that write an op's result, once the row's state is complete.
+var (
+	// FoldNormalize turns exponentials into probabilities: dst = g·Weight, where g holds e.
+	// It follows UpdateInvert.
+	FoldNormalize = newFold(foldNormalize[float32], foldNormalize[float64])
+
+	// FoldShare turns the exponentials in dst into probabilities times Scale: dst = Weight·e/lift.
+	// It follows UpdateShareOut.
+	FoldShare = newFold(foldShare[float32], foldShare[float64])
+
+	// FoldSoftmaxGrad turns the exponentials in dst into the softmax's gradient:
+	// dst = Inverse·(g − Weight)·e/lift. It takes g as 0 where e is 0. It follows FoldExpDot and
+	// UpdateDivide, which leave the mean of g under the softmax in Weight.
+	FoldSoftmaxGrad = newFold(foldSoftmaxGrad[float32], foldSoftmaxGrad[float64])
+
+	// FoldCentred computes the softmax's gradient from the probabilities in x: dst = x·(g − Weight).
+	// It also raises Peak to about the largest |dst|. It follows FoldDot and UpdateDivide.
+	FoldCentred = newFold(foldCentred[float32], foldCentred[float64])
+
+	// FoldResidual turns the exponentials in dst into the gradient of log-softmax, times Scale:
+	// dst = (g − Weight·e/lift)·Scale. It follows FoldExpTotal and UpdateDivide.
+	FoldResidual = newFold(foldResidual[float32], foldResidual[float64])
+
+	// FoldLogShare writes the log-probabilities: dst = x − Max − Log. It follows UpdateLog.
+	FoldLogShare = newFold(foldLogShare[float32], foldLogShare[float64])
+
+	// FoldScaledLogShare is dst = Scale·(x − Max − Log). The product is right even where x − Max
+	// alone would overflow. It follows UpdateLog.
+	FoldScaledLogShare = newFold(foldScaledLogShare[float32], foldScaledLogShare[float64])
+
+	// FoldSpread broadcasts a number along its row: dst = Scale.
+	FoldSpread = newFold(foldSpread[float32], foldSpread[float64])
 )
 
 // The updates.
 var (
-	UpdateBegin     = newUpdate(beginLane[float32], beginLane[float64])         // readies a row that has its Max for FoldExp
-	UpdateBeginRest = newUpdate(beginRestLane[float32], beginRestLane[float64]) // the same for FoldRest
-	UpdateInvert    = newUpdate(invertLane[float32], invertLane[float64])       // Weight = 1/(D·lift)
-	UpdateDivide    = newUpdate(divideLane[float32], divideLane[float64])       // Inverse = 1/D; Weight /= D
-	UpdateShareOut  = newUpdate(shareOutLane[float32], shareOutLane[float64])   // Log = −Scale·Weight/D, without the lift; Weight = Scale/D
-	UpdateLog       = newUpdate(logLane[float32], logLane[float64])             // Log = log Σ e^(x − Max), after FoldRest
+	// UpdateBegin prepares a row for FoldExp, once Max is known. It sets Sum to the lift.
+	// In assembly it also derives Shift, Rounder and Floor from Max.
+	UpdateBegin = newUpdate(updateBegin[float32], updateBegin[float64])
+
+	// UpdateBeginRest is UpdateBegin for FoldRest. It sets Sum and Ties to 0.
+	UpdateBeginRest = newUpdate(updateBeginRest[float32], updateBeginRest[float64])
+
+	// UpdateInvert prepares a row for FoldNormalize: Weight = 1/(lift·D).
+	UpdateInvert = newUpdate(updateInvert[float32], updateInvert[float64])
+
+	// UpdateDivide prepares a row for a gradient's last fold: Inverse = 1/D, and Weight = Weight/D.
+	UpdateDivide = newUpdate(updateDivide[float32], updateDivide[float64])
+
+	// UpdateShareOut prepares the gradient of the cross-entropy with a class label. Weight must hold the
+	// sum of e over the other classes. The update sets Log = −Scale·Weight/(lift·D), which is the gradient
+	// Scale·(p − 1) at the label without its cancellation. It then sets Weight = Scale/D for FoldShare.
+	UpdateShareOut = newUpdate(updateShareOut[float32], updateShareOut[float64])
+
+	// UpdateLog follows FoldRest, and computes Log = log Σ e^(x − Max) from Sum and Ties.
+	UpdateLog = newUpdate(updateLog[float32], updateLog[float64])
 )
 
-// These folds do the three passes of an op at once, each on different rows, so that the passes that
-// wait for memory overlap the one that computes. They go only [Along] rows, and have no portable routine.
-// Each also sets NextMax = max(NextMax, next), and requires Shift to be 0.
+// The overlapped folds are the body of a software pipeline. Each does all three passes of an op at once:
+// it writes the results of the previous rows, sums the exponentials of the current rows, and finds the
+// maxima of the next rows with NextMax = max(NextMax, next). The two passes that wait for memory then
+// overlap the one that computes.
+//
+// These folds run only with [Along], and require Shift to be 0. Neither they nor their updates have
+// a portable routine.
 var (
-	OverlappedSoftmax    = new(Fold) // FoldNormalize from g to dst, and then FoldExp from x to g
-	OverlappedLogSoftmax = new(Fold) // FoldLogShare from g to dst, with LastMax for Max, and FoldRest of x
+	// OverlappedSoftmax does FoldNormalize from g to dst. It then does FoldExp from x to g, so g
+	// carries the exponentials from one step to the next.
+	OverlappedSoftmax = new(Fold)
 
-	// Between two such folds, these updates finish the rows of x and begin the next rows.
-	// They move Max to LastMax and NextMax to Max.
-	AdvanceSoftmax    = new(Update) // UpdateInvert, and then UpdateBegin
-	AdvanceLogSoftmax = new(Update) // UpdateLog, and then UpdateBeginRest
+	// OverlappedLogSoftmax does FoldLogShare from g to dst, with LastMax in place of Max, and
+	// FoldRest on x. g holds the logits of the previous rows.
+	OverlappedLogSoftmax = new(Fold)
+
+	// AdvanceSoftmax moves the pipeline on by one step. It does UpdateInvert for the current rows, moves
+	// Max to LastMax and NextMax to Max, resets NextMax to −Inf, and does UpdateBegin for the next rows.
+	AdvanceSoftmax = new(Update)
+
+	// AdvanceLogSoftmax is AdvanceSoftmax with UpdateLog and UpdateBeginRest as its two updates.
+	AdvanceLogSoftmax = new(Update)
 )
 
-// These loops do all the folds of one short row, with the bits of [Across]. They have no portable routine.
+// These loops run all the folds and updates of an op on the single row x, one element at a time. They
+// are for a lone short row, for which [Across] would leave all lanes but one idle, and they give the same
+// bits as Across. ShortSoftmax needs g to point at dst. Neither has a portable routine.
 var (
 	ShortSoftmax    = new(Loop)
 	ShortLogSoftmax = new(Loop)
 )
 
-// Lift is the factor that keeps a stored exponential from being subnormal.
+// Lift returns the power of 2 by which the folds multiply each exponential, to keep it from being subnormal.
 func Lift[T Float]() float64 { return choose[float64](IsDouble[T](), lift64, lift32) }
 
-// Rows point to the first elements of what a fold works on. Dst may be X.
+// Rows holds the arguments of a fold: pointers to the first element of each matrix, and to the
+// first row's state. Dst may be the same as X.
 type Rows[T Float] struct {
 	Dst, X, G, State *T
-	Next             *T // only for the overlapped folds
+	Next             *T // the logits of the next rows, which only the overlapped folds read
 	Ahead            Ahead
 }
 
-// Ahead is a hint. It has the distances in bytes from X to the memory that the next rows
-// will need, of which a slow fold fetches as much as it works on. Any values are safe,
-// and an X of 0 turns the prefetching off.
+// Ahead tells a fold what to prefetch. Each field is the distance in bytes from Rows.X to the memory
+// that later rows will need of that matrix. Only the compute-bound folds prefetch, and they fetch as
+// many bytes as they process. Any values are safe, and an X of 0 turns prefetching off.
 type Ahead struct{ X, Dst, G uintptr }
 
-// Across runs f over rows that lie side by side: element i of row j is at i·count + j.
-// On a vector path, the count is whole groups of GroupBytes. Each row is summed in order.
+// Across runs f over count rows that are interleaved: element i of row j is at index i·count + j.
+// Each row takes one lane, which suits short rows, and its elements are added in order. On a vector
+// path, count elements must make a multiple of GroupBytes.
 func Across[T Float](f *Fold, in *Rows[T], count, length int) {
-	onPaths[T, acrossRoutine[T]](&f.across)[active](in.Dst, in.X, in.G, in.State, length, count*SizeOf[T](), in.Ahead)
+	routinesFor[T, acrossRoutine[T]](&f.across)[active](in.Dst, in.X, in.G, in.State, length, count*SizeOf[T](), in.Ahead)
 }
 
-// Along runs f over rows that lie one after another, of at least GroupBytes and at most MaxAlong
-// elements. The length alone fixes the order of a row's sum.
+// Along runs f over count contiguous rows: element i of row j is at index j·length + i. All lanes work
+// on one row, which suits long rows. A row must have at least GroupBytes bytes, and at most MaxAlong
+// elements. On every vector path, the order of a row's additions depends only on its length.
 func Along[T Float](f *Fold, in *Rows[T], count, length int) {
-	fresh := &(*ForDtype[*[]T](&freshLanes32, &freshLanes64))[length%(laneBytes/SizeOf[T]())]
-	onPaths[T, alongRoutine[T]](&f.along)[active](in.Dst, in.X, in.G, in.State, fresh, count, length, in.Ahead, in.Next)
+	tailMask := &(*ForDtype[*[]T](&tailMasks32, &tailMasks64))[length%(laneBytes/SizeOf[T]())]
+	routinesFor[T, alongRoutine[T]](&f.along)[active](in.Dst, in.X, in.G, in.State, tailMask, count, length, in.Ahead, in.Next)
 }
 
-// From index n on, these have a line of lanes whose last n are positive.
-var freshLanes32, freshLanes64 = freshLanes[float32](), freshLanes[float64]()
+// The assembly of Along takes laneBytes of a row at a time. If n elements are left over, it loads the
+// row's last laneBytes, and must count only the last n of those elements. The laneBytes that start at
+// index n of these slices are the mask for that: zeros, followed by n ones.
+var tailMasks32, tailMasks64 = tailMasks[float32](), tailMasks[float64]()
 
-func freshLanes[T Float]() []T {
+// tailMasks returns laneBytes of zeros followed by laneBytes of ones.
+func tailMasks[T Float]() []T {
 	lanes := make([]T, 2*laneBytes/SizeOf[T]())
 	for i := len(lanes) / 2; i < len(lanes); i++ {
 		lanes[i] = 1
@@ -111,15 +251,18 @@ func freshLanes[T Float]() []T {
 	return lanes
 }
 
-// RunUpdate runs u on the states of some rows, whose count is as for [Across].
+// RunUpdate runs u on the states of count rows. As for [Across], count elements must make a multiple
+// of GroupBytes on a vector path.
 func RunUpdate[T Float](u *Update, state *T, count int) {
-	onPaths[T, acrossRoutine[T]](&u.across)[active](state, state, state, state, 1, count*SizeOf[T](), Ahead{})
+	routinesFor[T, acrossRoutine[T]](&u.across)[active](state, state, state, state, 1, count*SizeOf[T](), Ahead{})
 }
 
-// A laneFunc is a fold for one element.
-type laneFunc[T Float] func(l lane[T], dst *T, x, g T)
+// An elementFunc is the portable code of a fold: what it does with one element of a row. An update
+// is written as a fold over rows of one element, which it ignores.
+type elementFunc[T Float] func(row rowState[T], dst *T, x, g T)
 
-func newFold(f32 laneFunc[float32], f64 laneFunc[float64]) *Fold {
+// newFold returns a fold with the given portable code. Generated code adds the assembly.
+func newFold(f32 elementFunc[float32], f64 elementFunc[float64]) *Fold {
 	f := new(Fold)
 	f.across.setPortable(f32.across, f64.across)
 	f.along.setPortable(f32.along, f64.along)
@@ -127,26 +270,29 @@ func newFold(f32 laneFunc[float32], f64 laneFunc[float64]) *Fold {
 	return f
 }
 
-func newUpdate(f32 laneFunc[float32], f64 laneFunc[float64]) *Update {
+// newUpdate returns an update with the given portable code. Generated code adds the assembly.
+func newUpdate(f32 elementFunc[float32], f64 elementFunc[float64]) *Update {
 	u := new(Update)
 	u.across.setPortable(f32.across, f64.across)
 	updates = append(updates, u)
 	return u
 }
 
-func (f laneFunc[T]) across(dst, x, g, state *T, length, widthBytes int, _ Ahead) {
+// across is the portable acrossRoutine.
+func (f elementFunc[T]) across(dst, x, g, state *T, length, widthBytes int, _ Ahead) {
 	count := widthBytes / SizeOf[T]()
 	for at := 0; at < length*count; {
 		for row := 0; row < count; row, at = row+1, at+1 {
-			f(lane[T]{first: Past(state, row)}, Past(dst, at), *Past(x, at), *Past(g, at))
+			f(rowState[T]{first: Past(state, row)}, Past(dst, at), *Past(x, at), *Past(g, at))
 		}
 	}
 }
 
-func (f laneFunc[T]) along(dst, x, g, state, _ *T, rows, length int, _ Ahead, _ *T) {
+// along is the portable alongRoutine.
+func (f elementFunc[T]) along(dst, x, g, state, _ *T, rows, length int, _ Ahead, _ *T) {
 	for row := 0; row < rows; row++ {
 		for at := row * length; at < (row+1)*length; at++ {
-			f(lane[T]{first: Past(state, row)}, Past(dst, at), *Past(x, at), *Past(g, at))
+			f(rowState[T]{first: Past(state, row)}, Past(dst, at), *Past(x, at), *Past(g, at))
 		}
 	}
 }

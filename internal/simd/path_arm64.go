@@ -2,11 +2,11 @@
 
 package simd
 
-// Go requires NEON of every arm64 CPU.
+// vectorPaths needs no feature test, because Go requires NEON of every arm64 CPU.
 func vectorPaths() []Path { return []Path{neon} }
 
-// StoreFence has nothing to order here.
+// StoreFence does nothing on arm64, whose routines use no non-temporal stores.
 func StoreFence() {}
 
-// Prefetch does nothing here, because no measurement says that it would help.
+// Prefetch does nothing on arm64, where no measurement shows that it would help.
 func Prefetch(uintptr, int) {}

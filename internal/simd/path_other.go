@@ -2,10 +2,11 @@
 
 package simd
 
+// vectorPaths returns no path, because this build has no assembly.
 func vectorPaths() []Path { return nil }
 
-// StoreFence has nothing to order here.
+// StoreFence does nothing, because portable Go uses no non-temporal stores.
 func StoreFence() {}
 
-// Prefetch does nothing here, because no measurement says that it would help.
+// Prefetch does nothing, because portable Go has no prefetch instruction.
 func Prefetch(uintptr, int) {}

@@ -2,25 +2,26 @@ package simd
 
 import "math"
 
-// The loops of the activations that are made of straight lines or parabolas.
+// The loops of the activations that are made of straight lines or parabolas. Each comment gives
+// dst[i], and p0 to p2 are the parameters.
 var (
 	Leaky         = newLoop(leaky[float32], leaky[float64])                                        // x for x > 0, and p0·x elsewhere
 	LeakyGrad     = newLoop(leakyGrad[float32], leakyGrad[float64])                                // g for x > 0, and p0·g elsewhere
-	LeakyEach     = newLoop(leakyEach[float32], leakyEach[float64]).withUniform(Leaky)             // with a for p0
-	LeakyGradEach = newLoop(leakyGradEach[float32], leakyGradEach[float64]).withUniform(LeakyGrad) // likewise
+	LeakyEach     = newLoop(leakyEach[float32], leakyEach[float64]).withUniform(Leaky)             // x for x > 0, and a·x elsewhere
+	LeakyGradEach = newLoop(leakyGradEach[float32], leakyGradEach[float64]).withUniform(LeakyGrad) // g for x > 0, and a·g elsewhere
 	Threshold     = newLoop(threshold[float32], threshold[float64])                                // 0 for x ≤ p0, and x elsewhere
 	ThresholdTo   = newLoop(thresholdTo[float32], thresholdTo[float64])                            // p1 for x ≤ p0, and x elsewhere
 	ThresholdGrad = newLoop(thresholdGrad[float32], thresholdGrad[float64])                        // 0 for x ≤ p0, and g elsewhere
 	Outside       = newLoop(outside[float32], outside[float64])                                    // 0 for |x| ≤ p0, and g elsewhere
 	SoftShrink    = newLoop(softShrink[float32], softShrink[float64])                              // x moved p0 towards 0, and no further
-	Clamp         = newLoop(clamp[float32], clamp[float64])                                        // min(max(x, p0), p1); neither bound is −0
+	Clamp         = newLoop(clamp[float32], clamp[float64])                                        // min(max(x, p0), p1); neither bound may be −0
 	Window        = newLoop(window[float32], window[float64])                                      // g for p0 < x < p1, and 0 elsewhere
-	ScaledWindow  = newLoop(scaledWindow[float32], scaledWindow[float64])                          // with g·p2 for g
+	ScaledWindow  = newLoop(scaledWindow[float32], scaledWindow[float64])                          // g·p2 for p0 < x < p1, and 0 elsewhere
 	Round         = newLoop(round[float32], round[float64])                                        // the nearest integer, ties to even
 	Floor         = newLoop(floor[float32], floor[float64])                                        // the greatest integer that is at most x
 	HardSigmoid   = newLoop(hardSigmoid[float32], hardSigmoid[float64])                            // min(max(p0·x + p1, 0), 1), rounded once
 	HardSwish     = newLoop(hardSwish[float32], hardSwish[float64])                                // x·min(max(x + 3, 0), 6)/6
-	HardSwishGrad = newLoop(hardSwishGrad[float32], hardSwishGrad[float64])                        // g times its slope
+	HardSwishGrad = newLoop(hardSwishGrad[float32], hardSwishGrad[float64])                        // g·HardSwish′(x)
 )
 
 func leaky[T Float](dst, x, _, _ []T, p params[T]) {
@@ -138,7 +139,7 @@ func hardSwishGrad[T Float](dst, x, g, _ []T, _ params[T]) {
 	}
 }
 
-// SlopeSum is the Sum of Grad·X over the X that are not > 0.
+// SlopeSum is dst[i] += g[i]·x[i], except where x[i] > 0. It gives the gradient of PReLU's slope.
 var SlopeSum = newSum(slopeSum[float32], slopeSum[float64])
 
 func slopeSum[T Float](dst []float64, x, g, _ []T, _ params[T]) {
@@ -148,7 +149,8 @@ func slopeSum[T Float](dst []float64, x, g, _ []T, _ params[T]) {
 	}
 }
 
-// between returns v for lo < x < hi, and 0 elsewhere. Two chooses would become a branch.
+// between returns v for lo < x < hi, and 0 elsewhere. It indexes an array, because the compiler
+// would turn two nested calls of choose into a branch.
 func between[T Float](lo, x, hi, v T) T {
 	above, below := 0, 0
 	if lo < x {
@@ -165,12 +167,15 @@ func fma[T Float](a, b, c T) T {
 	if SizeOf[T]() == 8 {
 		return T(math.FMA(float64(a), float64(b), float64(c)))
 	}
-	// The product is exact. An inexact sum is rounded to odd, after which rounding
-	// to float32 is right (Boldo and Melquiond).
+	// The product of two float32s is exact in float64, but the sum is rounded twice: to float64 and
+	// then to float32. That can only go wrong if the first rounding lands halfway between two float32s.
+	// The float64's low 28 bits are then all 0, so any other sum is safe.
 	product := float64(float64(a) * float64(b))
-	if sum := product + float64(c); math.Float64bits(sum)<<36 != 0 { // not a float32, nor halfway between two
+	if sum := product + float64(c); math.Float64bits(sum)<<36 != 0 {
 		return T(sum)
 	}
+	// Round an inexact sum to the neighbour whose last bit is odd. Rounding that to float32 gives
+	// the correctly rounded result (Boldo and Melquiond's "rounding to odd").
 	sum := twoSum(product, float64(c))
 	if sum.lo != 0 && math.Float64bits(sum.hi)&1 == 0 {
 		return T(math.Nextafter(sum.hi, math.Copysign(math.Inf(1), sum.lo)))

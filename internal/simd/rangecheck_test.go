@@ -12,7 +12,8 @@ var stride = flag.Uint("stride", 40_009, "TestNeighboursChangeNoResult takes eve
 // rangeChecked lists the loops whose recipes have a range check.
 var rangeChecked = []*Loop{SoftplusGrad, LogSigmoidGrad, Sigmoid, SigmoidGrad, TanhGrad, SiLU, SiLUGrad, Mish, MishGrad, Exp}
 
-// An element's neighbours decide whether it takes the form of a recipe with guards or the one without.
+// The range check tests a whole block, so an element's neighbours decide whether it takes the guarded
+// or the unguarded form of a recipe. Both forms must give it the same bits.
 func TestNeighboursChangeNoResult(t *testing.T) {
 	const batch, beyondEveryRange = 1 << 12, 128
 	onEachPath(t, vectorPaths(), func(t *testing.T) {
@@ -35,16 +36,16 @@ func TestNeighboursChangeNoResult(t *testing.T) {
 	})
 }
 
-// checkBesideNaN compares the results for xs with those that they have when every second
-// element is a NaN, which fails the range check.
+// checkBesideNaN checks that the results for xs stay the same when every second element is replaced
+// by a NaN, which makes each block fail the range check.
 func checkBesideNaN[T Float](t *testing.T, l *Loop, xs []T) {
-	alone := through(l, xs)
+	alone := runLoop(l, xs)
 	for kept := range 2 {
 		mixed := slices.Clone(xs)
 		for i := 1 - kept; i < len(xs); i += 2 {
 			mixed[i] = T(math.NaN())
 		}
-		got := through(l, mixed)
+		got := runLoop(l, mixed)
 		for i := kept; i < len(xs); i += 2 {
 			if !sameBits(got[i], alone[i]) {
 				t.Fatalf("%s(%v) is %v, but %v beside a NaN", l.name, xs[i], alone[i], got[i])

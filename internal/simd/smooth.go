@@ -2,35 +2,45 @@ package simd
 
 import "math"
 
-// A smooth function has two portable forms. The careful one is right for every input
-// and either dtype. The quick one works in plain float64, which is plenty for any
-// finite float32, and for some functions enough for a float64 of ordinary size.
+// This file builds the portable loop of a smooth function from two scalar forms of it.
+//
+// The extended form computes with the extra precision and range of extended.go. It is accurate
+// for every input in either dtype, but slow. The fast form, from fast.go, uses ordinary float64
+// arithmetic. That is precise enough for any finite float32 and, for some functions, for a float64
+// of moderate size. The loop chooses between the two forms for each element.
 
-// A careful form returns y(x).
-type careful func(x float64, p scalarParams) scaled
+// An extendedForm returns y(x), where y is the function or, in a gradient's loop, its derivative.
+// The result is not yet rounded to float64's range, so a large g can still rescue a tiny y(x).
+type extendedForm func(x float64, p scalarParams) scaled
 
-// A quick form returns g·y(x). For a value, g is 1.
-type quick func(x, g float64, p scalarParams) float64
+// A fastForm returns g·y(x). In the loop of a function's value, g is 1.
+type fastForm func(x, g float64, p scalarParams) float64
 
+// scalarParams holds a loop's parameters p0, p1 and p2 as float64.
 type scalarParams struct{ first, second, third float64 }
 
-// quickLimit is the largest |x| for a quick form in float64: e^2x is still normal.
-const quickLimit = 300
+// fastLimit is the largest |x| for which a float64 loop uses its fast form. Up to there, e^±2x
+// neither overflows nor becomes subnormal.
+const fastLimit = 300
 
-// valueLoop returns the loop y(x), and gradLoop the loop g·y(x). A quick form may be nil.
-func valueLoop(f32, f64 quick, y careful) *Loop { return smoothLoop(f32, f64, y, false) }
-func gradLoop(f32, f64 quick, y careful) *Loop  { return smoothLoop(f32, f64, y, true) }
+// valueLoop returns the loop dst = y(x), and gradLoop returns the loop dst = g·y(x). f32 and f64
+// are the fast forms for the two dtypes. Where one is nil, every element takes the extended form.
+func valueLoop(f32, f64 fastForm, y extendedForm) *Loop { return smoothLoop(f32, f64, y, false) }
+func gradLoop(f32, f64 fastForm, y extendedForm) *Loop  { return smoothLoop(f32, f64, y, true) }
 
-func smoothLoop(f32, f64 quick, y careful, readsG bool) *Loop {
+// smoothLoop implements valueLoop and gradLoop.
+func smoothLoop(f32, f64 fastForm, y extendedForm, readsG bool) *Loop {
 	l := newLoop(smooth[float32](f32, y, readsG), smooth[float64](f64, y, readsG))
 	l.heavy = true
 	return l
 }
 
-// smooth converts to and from float64 in loops of their own. On amd64 a conversion waits
-// for what its register held, which would make each element wait for the one before.
-func smooth[T Float](f quick, y careful, readsG bool) portableLoop[T, T] {
-	limit := choose(f == nil, -1, choose[float64](IsDouble[T](), quickLimit, math.MaxFloat32))
+// smooth returns the portable routine for one dtype. It takes 64 elements at a time, and converts
+// them to and from float64 in separate loops. On amd64 a conversion depends on the previous contents
+// of its destination register, so in a single loop each element would wait for the one before it.
+func smooth[T Float](f fastForm, y extendedForm, readsG bool) portableLoop[T, T] {
+	// The fast form takes |x| ≤ limit. No x passes a limit of −1, and NaN and ±Inf pass none.
+	limit := choose(f == nil, -1, choose[float64](IsDouble[T](), fastLimit, math.MaxFloat32))
 	return func(dst, x, g, _ []T, p params[T]) {
 		wide := scalarParams{first: float64(p.at(0)), second: float64(p.at(1)), third: float64(p.at(2))}
 		var xs, gs [64]float64
@@ -54,6 +64,7 @@ func smooth[T Float](f quick, y careful, readsG bool) portableLoop[T, T] {
 	}
 }
 
+// convert rounds each element of src to the type of dst.
 func convert[D Float](dst []D, src []float64) {
 	for i, v := range src {
 		dst[i] = D(v)

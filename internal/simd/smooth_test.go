@@ -7,8 +7,8 @@ import (
 	"unsafe"
 )
 
-// through returns a loop's result for each x, with a gradient of 1.
-func through[T Float](l *Loop, x []T) []T {
+// runLoop returns a loop's result for each x on the active path, with an upstream gradient of 1.
+func runLoop[T Float](l *Loop, x []T) []T {
 	dst, ones := make([]T, len(x)), make([]T, len(x))
 	for i := range ones {
 		ones[i] = 1
@@ -31,7 +31,7 @@ func TestEveryRowOfATableIsRight(t *testing.T) {
 			for quarter := 1.0; quarter < 4*c.table.steps*(c.table.last+1); quarter++ {
 				xs = append(xs, float32(-quarter/4/c.table.steps))
 			}
-			for i, got := range through(c.loop, xs) {
+			for i, got := range runLoop(c.loop, xs) {
 				want := float64(xs[i]) * c.gate(float64(xs[i]))
 				if math.Abs(float64(got)-want) > max(0x1p-22*-want, 0x1p-149) {
 					t.Fatalf("%s(%v) is %v, want %v", c.loop.name, xs[i], got, want)
@@ -41,7 +41,8 @@ func TestEveryRowOfATableIsRight(t *testing.T) {
 	})
 }
 
-// A NaN's payload becomes the offset of its row.
+// The assembly takes a row's offset from the low bits of a sum. For a NaN those are its payload,
+// so the offset can be anything that fits 16 bits.
 func TestNoLaneReadsOutsideATable(t *testing.T) {
 	if size := unsafe.Sizeof(tableRows{}); size <= math.MaxUint16 {
 		t.Fatalf("a table has %d bytes, and an offset has 16 bits", size)
@@ -52,7 +53,7 @@ func TestNoLaneReadsOutsideATable(t *testing.T) {
 	}
 	onEachPath(t, Paths(), func(t *testing.T) {
 		for _, l := range []*Loop{GELU, GELUGrad, GELUTanh, GELUTanhGrad, Softplus, LogSigmoid} {
-			for i, got := range through(l, nans) {
+			for i, got := range runLoop(l, nans) {
 				if !math.IsNaN(float64(got)) {
 					t.Fatalf("%s of the NaN %#x is %v", l.name, math.Float32bits(nans[i]), got)
 				}
@@ -74,8 +75,8 @@ func checkTanh[T Float](t *testing.T) {
 	for i, x := range xs {
 		negated[i] = -x
 	}
-	opposite := through(Tanh, negated)
-	for i, y := range through(Tanh, xs) {
+	opposite := runLoop(Tanh, negated)
+	for i, y := range runLoop(Tanh, xs) {
 		if !sameBits(y, -opposite[i]) || abs(y) > 1 || abs(xs[i]) > 20 && abs(y) != 1 {
 			t.Fatalf("Tanh(±%v) is %v and %v", xs[i], y, opposite[i])
 		}

@@ -1,11 +1,12 @@
 package simd
 
-// A Sum adds a term for each element to that element of dst, which is float64. Lanes
-// never mix, so the totals have the same bits on every path.
+// A Sum adds a term for each element to the same element of dst, which is float64 for either dtype.
+// It never adds one lane to another, so the totals have the same bits on every path.
 type Sum struct {
 	dispatch[MapRoutine[float64, float32], MapRoutine[float64, float64]]
 }
 
+// newSum returns a Sum with the given portable routines. Generated code adds the assembly.
 func newSum(f32 portableLoop[float64, float32], f64 portableLoop[float64, float64]) *Sum {
 	s := new(Sum)
 	s.setPortable(f32.routine(), f64.routine())
@@ -15,10 +16,10 @@ func newSum(f32 portableLoop[float64, float32], f64 portableLoop[float64, float6
 
 // SumsOf returns the routine of s for each path.
 func SumsOf[T Float](s *Sum) *[PathCount]MapRoutine[float64, T] {
-	return onPaths[T, MapRoutine[float64, T]](&s.dispatch)
+	return routinesFor[T, MapRoutine[float64, T]](&s.dispatch)
 }
 
-// Total is the Sum of X.
+// Total is dst[i] += x[i].
 var Total = newSum(addTo[float32], addTo[float64])
 
 func addTo[T Float](dst []float64, x, _, _ []T, _ params[T]) {
@@ -27,11 +28,11 @@ func addTo[T Float](dst []float64, x, _, _ []T, _ params[T]) {
 	}
 }
 
-// Dot is the Sum of X·Grad.
+// Dot is dst[i] += x[i]·g[i].
 var Dot = newSum(dot[float32], dot[float64])
 
 func dot[T Float](dst []float64, x, g, _ []T, _ params[T]) {
 	for i := range dst {
-		dst[i] += float64(float64(x[i]) * float64(g[i])) // the outer conversion keeps the compiler from fusing
+		dst[i] += float64(float64(x[i]) * float64(g[i])) // The outer conversion forbids a fused multiply-add.
 	}
 }

@@ -7,27 +7,34 @@ import (
 	"unsafe"
 )
 
-// NearSin and NearCos are right for |x| up to NearLimit. MendSin and MendCos take
-// their result as g, and correct it where a is not 0.
+// Sine and cosine each take two loops, because large arguments are rare and need a slow range reduction.
+//
+// NearSin and NearCos compute sin(x) and cos(x), but their assembly is only accurate for |x| up to
+// [NearLimit]. MendSin and MendCos, which have no assembly, then repair the other elements. They take
+// the first loop's result as g. They copy g where a is 0, and compute the function of x elsewhere.
 var (
-	NearSin = valueLoop(nil, nil, func(x float64, _ scalarParams) scaled { return plain(quarterTurns(x, 0)) })
-	NearCos = valueLoop(nil, nil, func(x float64, _ scalarParams) scaled { return plain(quarterTurns(x, 1)) })
-	MendSin = newLoop(mend[float32](0), mend[float64](0))
-	MendCos = newLoop(mend[float32](1), mend[float64](1))
+	NearSin = valueLoop(nil, nil, func(x float64, _ scalarParams) scaled { return unscaled(shiftedSin(x, 0)) })
+	NearCos = valueLoop(nil, nil, func(x float64, _ scalarParams) scaled { return unscaled(shiftedSin(x, 1)) })
+	MendSin = newLoop(fixLargeAngles[float32](0), fixLargeAngles[float64](0))
+	MendCos = newLoop(fixLargeAngles[float32](1), fixLargeAngles[float64](1))
 )
 
-// NearLimit returns the largest |x| for NearSin and NearCos.
+// NearLimit returns the largest |x| for which NearSin and NearCos are accurate, in float64 if double
+// is true and in float32 otherwise.
 func NearLimit(double bool) float64 { return choose(double, 0x1p46, 0x1p17) }
 
+// zeroBytes lets fixLargeAngles test a whole block for zeros with bytes.Equal, which is vectorized.
 var zeroBytes [4 << 10]byte
 
-func mend[T Float](turns uint64) portableLoop[T, T] {
-	return func(dst, x, g, far []T, _ params[T]) {
-		marks := unsafe.Slice((*byte)(unsafe.Pointer(&far[0])), len(far)*SizeOf[T]())
+// fixLargeAngles returns the routine of MendSin for 0 quadrants, and of MendCos for 1. Usually no
+// element is marked as large, and the routine at most copies g.
+func fixLargeAngles[T Float](quadrants uint64) portableLoop[T, T] {
+	return func(dst, x, g, large []T, _ params[T]) {
+		marks := unsafe.Slice((*byte)(unsafe.Pointer(&large[0])), len(large)*SizeOf[T]())
 		if len(marks) > len(zeroBytes) || !bytes.Equal(marks, zeroBytes[:len(marks)]) {
 			for i := range dst {
-				if far[i] != 0 {
-					dst[i] = T(quarterTurns(float64(x[i]), turns))
+				if large[i] != 0 {
+					dst[i] = T(shiftedSin(float64(x[i]), quadrants))
 				} else {
 					dst[i] = g[i]
 				}
@@ -38,31 +45,33 @@ func mend[T Float](turns uint64) portableLoop[T, T] {
 	}
 }
 
-// quarterTurns returns sin(x + turns·π/2). Every product is either fused or
-// rounded by a conversion, so all machines agree on the bits.
-func quarterTurns(x float64, turns uint64) float64 {
+// shiftedSin returns sin(x + quadrants·π/2), where quadrants is 0 for the sine and 1 for the cosine.
+// Every product is either explicitly fused or rounded by a conversion. That leaves the compiler no
+// choice about fusing, so all machines give the same bits.
+func shiftedSin(x float64, quadrants uint64) float64 {
 	switch {
-	case x-x != 0:
+	case x-x != 0: // x is NaN or infinite.
 		return math.NaN()
-	case math.Signbit(x) && turns == 0:
-		return -quarterTurns(-x, 0)
+	case math.Signbit(x) && quadrants == 0:
+		return -shiftedSin(-x, 0)
 	}
 	r := exact(math.Abs(x))
 	if r.hi > math.Pi/4 {
 		var k uint64
-		k, r = reduce(r.hi)
-		turns += k
+		k, r = reduceAngle(r.hi)
+		quadrants += k
 	}
 	r2 := float64(r.hi * r.hi)
 	var y float64
-	if turns&1 == 0 {
+	if quadrants&1 == 0 {
 		y = r.hi + math.FMA(fusedPoly(r2, sinPoly64[:]), float64(r2*r.hi), r.lo)
 	} else {
 		y = 1 + math.FMA(fusedPoly(r2, cosPoly64[:]), r2, float64(-r.hi*r.lo))
 	}
-	return choose(turns&2 == 0, y, -y)
+	return choose(quadrants&2 == 0, y, -y)
 }
 
+// fusedPoly returns c[0] + c[1]·x + c[2]·x² + …, by Horner's rule with fused multiply-adds.
 func fusedPoly(x float64, c []float64) (sum float64) {
 	for i := len(c) - 1; i >= 0; i-- {
 		sum = math.FMA(sum, x, c[i])
@@ -70,7 +79,8 @@ func fusedPoly(x float64, c []float64) (sum float64) {
 	return sum
 }
 
-// twoOverPi is 2/π in base 2^64, with two places before the point.
+// twoOverPi holds the digits of 2/π in base 2^64. The first two are zeros before the radix point,
+// so that reduceAngle needs no special case for a small x.
 var twoOverPi = [...]uint64{
 	0, 0,
 	0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041, 0xfe5163abdebbc561,
@@ -80,12 +90,15 @@ var twoOverPi = [...]uint64{
 	0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, 0x56033046fc7b6bab, 0xf0cfbc209af4361d,
 }
 
-// reduce returns k mod 4 and r with x = k·π/2 + r and |r| ≤ π/4, for x > π/4.
+// reduceAngle finds the integer k and the remainder r with x = k·π/2 + r and |r| ≤ π/4, for x > π/4.
+// It returns k mod 4, and r.
 //
-// It is Payne and Hanek's method: of the digits of 2/π, the early ones only add
-// whole turns and the late ones nothing, so 192 bits in between are enough.
-func reduce(x float64) (k uint64, r dd) {
+// It uses Payne and Hanek's method. In the product x·(2/π), the leading bits of 2/π only add multiples
+// of 4, which are whole turns, and the trailing bits add too little to matter. So it is enough to
+// multiply x's mantissa by the 192 bits in between.
+func reduceAngle(x float64) (k uint64, r dd) {
 	frac, e := math.Frexp(x)
+	// x is m·2^(e−53). Skip the 128 bits of padding, and the bits that only add multiples of 4.
 	m, skip := uint64(frac*0x1p53), uint(e-53-2+128)
 	digit := func(i uint) uint64 {
 		return twoOverPi[skip/64+i]<<(skip%64) | twoOverPi[skip/64+i+1]>>(64-skip%64)
@@ -95,7 +108,8 @@ func reduce(x float64) (k uint64, r dd) {
 	middle, carry = bits.Add64(middle, carry, 0)
 	top += m*digit(0) + carry
 
-	// The product has two bits before its point. The rest is read as a signed fraction.
+	// The product's top two bits are its integer part, which rounds to k. The other bits, read as a signed
+	// fraction, are the remainder in units of π/2.
 	k = (top + 1<<61) >> 62
 	top, middle = top<<2|middle>>62, middle<<2|low>>62
 	whole := exact(float64(int64(top)>>32) * 0x1p-32).plus(float64(uint32(top)) * 0x1p-64)
@@ -103,5 +117,5 @@ func reduce(x float64) (k uint64, r dd) {
 
 	const halfPiHi = 0x1.921fb54442d18p0
 	hi := float64(whole.hi * halfPiHi)
-	return k, normal(hi, math.FMA(whole.lo, halfPiHi, math.FMA(whole.hi, math.Pi/2-halfPiHi, math.FMA(whole.hi, halfPiHi, -hi))))
+	return k, fastTwoSum(hi, math.FMA(whole.lo, halfPiHi, math.FMA(whole.hi, math.Pi/2-halfPiHi, math.FMA(whole.hi, halfPiHi, -hi))))
 }
