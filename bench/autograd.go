@@ -12,23 +12,28 @@ import (
 	"github.com/activation/activation"
 )
 
-// This file sets layers in a graph beside PyTorch's autograd, which peers/with_autograd.py runs.
+// This file compares whole graphs on the tape machine with PyTorch's autograd.
+// peers/with_autograd.py builds the same graphs for PyTorch.
 
+// A layer adds one layer to x's graph. params are its learnable parameters.
 type layer func(x *G.Node, params G.Nodes) (*G.Node, error)
 
-// A stack is some like layers, one after another, with their backward pass. Its cost is the sum of
-// the first row of the result, which takes either side one write of a tensor.
+// A stack is depth copies of a layer, each applied to the result of the one before. The cost to
+// differentiate is the sum of the result's first row. That keeps the cost's own share of the time
+// small and fair: on either side, its gradient takes one write of a tensor.
 type stack struct {
 	name   string
 	depth  int
-	params []bool // for each of a layer's parameters, whether it has a value for each index of axis 1
+	params []bool // for each parameter, true if it has a value per channel (axis 1), and false if just one
 	layer  layer
 }
 
+// fourOf returns a stack of four layers that apply o.
 func fourOf(o activation.Op, name string) stack {
 	return stack{name: name, depth: 4, layer: func(x *G.Node, _ G.Nodes) (*G.Node, error) { return o.Apply(x) }}
 }
 
+// stacks are the rows of the table "autograd".
 var stacks = []stack{
 	fourOf(activation.NewLeakyReLUOp(0.01), "LeakyReLU"),
 	fourOf(activation.NewReLU6Op(0), "ReLU6"),
@@ -39,38 +44,41 @@ var stacks = []stack{
 	{name: "PReLU", depth: 4, params: []bool{true}, layer: func(x *G.Node, p G.Nodes) (*G.Node, error) { return activation.PReLU(x, p[0]) }},
 }
 
-func learner(name string, varies []bool, formula func(x activation.Expr, p []activation.Expr) activation.Expr) stack {
-	o := activation.DefineLearnable(name, len(varies), formula).Along(1)
-	return stack{name: name, depth: 1, params: varies, layer: func(x *G.Node, p G.Nodes) (*G.Node, error) { return o.Apply(x, p...) }}
+// learnableStack returns a stack of one layer, which is a formula with learnable parameters.
+func learnableStack(name string, perChannel []bool, formula func(x activation.Expr, p []activation.Expr) activation.Expr) stack {
+	o := activation.DefineLearnable(name, len(perChannel), formula).Along(1)
+	return stack{name: name, depth: 1, params: perChannel, layer: func(x *G.Node, p G.Nodes) (*G.Node, error) { return o.Apply(x, p...) }}
 }
 
-var learners = []stack{
-	learner("Snake", []bool{true}, func(x activation.Expr, p []activation.Expr) activation.Expr {
+// learnables are the rows of the table "learners".
+var learnables = []stack{
+	learnableStack("Snake", []bool{true}, func(x activation.Expr, p []activation.Expr) activation.Expr {
 		return x.Add(p[0].Mul(x).Sin().Square().Div(p[0]))
 	}),
-	learner("Swish", []bool{true}, func(x activation.Expr, p []activation.Expr) activation.Expr {
+	learnableStack("Swish", []bool{true}, func(x activation.Expr, p []activation.Expr) activation.Expr {
 		return x.Mul(p[0].Mul(x).Apply(activation.NewSigmoidOp()))
 	}),
-	learner("dynamic tanh", []bool{false, true, true}, func(x activation.Expr, p []activation.Expr) activation.Expr {
+	learnableStack("dynamic tanh", []bool{false, true, true}, func(x activation.Expr, p []activation.Expr) activation.Expr {
 		return p[1].Mul(p[0].Mul(x).Apply(activation.NewTanhOp())).Add(p[2])
 	}),
-	learner("4-bit quantizer", []bool{false}, func(x activation.Expr, p []activation.Expr) activation.Expr {
+	learnableStack("4-bit quantizer", []bool{false}, func(x activation.Expr, p []activation.Expr) activation.Expr {
 		levels := x.Div(p[0]).Apply(activation.NewHardTanhOp(-8, 7))
 		return levels.Round().StraightThrough(levels).Mul(p[0])
 	}),
 	{name: "spike", depth: 1, layer: func(x *G.Node, _ G.Nodes) (*G.Node, error) { return defined["spike"].Apply(x) }},
 }
 
-// step returns one run on the tape machine, which gives the gradients of x and of the parameters.
+// step builds the stack's graph for an input x of the given shape. It returns a function that runs the
+// graph once on the tape machine, which computes the gradients of x and of the parameters.
 func (s stack) step(shape []int, differentiate func(cost *G.Node, weights G.Nodes) (*G.ExprGraph, error)) (func() error, error) {
 	g, data := G.NewGraph(), tensor.NewDense(tensor.Float32, shape)
-	random(data.Float32s(), false)
+	fillRandom(data.Float32s(), false)
 	y := G.NodeFromAny(g, data, G.WithName("x"))
 	weights := G.Nodes{y}
 	for range s.depth {
-		for _, varies := range s.params {
+		for _, perChannel := range s.params {
 			length := 1
-			if varies {
+			if perChannel {
 				length = shape[1]
 			}
 			name := G.WithName(fmt.Sprint("parameter ", len(weights)))
@@ -87,6 +95,7 @@ func (s stack) step(shape []int, differentiate func(cost *G.Node, weights G.Node
 	if y.IsMatrix() {
 		y = G.Must(G.Slice(y, G.S(0)))
 	}
+	// A gated layer has a second input, named "value", which needs a gradient too.
 	sub, err := differentiate(G.Must(G.Sum(y)), append(weights, g.ByName("value")...))
 	if err != nil {
 		return nil, err
@@ -98,6 +107,7 @@ func (s stack) step(shape []int, differentiate func(cost *G.Node, weights G.Node
 	}, nil
 }
 
+// withOurGrad is withStockGrad with activation.Grad and activation.Subgraph.
 func withOurGrad(cost *G.Node, weights G.Nodes) (*G.ExprGraph, error) {
 	grads, err := activation.Grad(cost, weights...)
 	if err != nil {
@@ -106,27 +116,28 @@ func withOurGrad(cost *G.Node, weights G.Nodes) (*G.ExprGraph, error) {
 	return activation.Subgraph(grads...)
 }
 
-// raceStack returns the ns for each element and layer of our step, and of each of PyTorch's modes.
-// Each side has a thread for every CPU that the process may use, as it has by default.
-func (b *bench) raceStack(s stack, shape []int, modes ...string) ([]float64, error) {
+// measureStack returns the nanoseconds per element and layer of our step, followed by those of PyTorch
+// in each of the modes. Each side has its default of one thread for every CPU that the process may use.
+func (b *bench) measureStack(s stack, shape []int, modes ...string) ([]float64, error) {
 	ours, err := s.step(shape, withOurGrad)
 	if err != nil {
 		return nil, err
 	}
 	j := job{Op: s.name, Passes: bothPasses, Dtype: "float32", Shape: shape, Slope: []int{shape[1]}, Threads: runtime.NumCPU()}
-	contenders := []contender{timed(ours)}
+	timers := []timer{timed(ours)}
 	for _, mode := range modes {
-		contenders = append(contenders, b.python.contender(mode, j))
+		timers = append(timers, b.python.timer(mode, j))
 	}
-	long := *b
-	long.turn *= 5 // so that each turn has its share of the collector's work
-	times, err := long.race(contenders...)
+	longer := *b
+	longer.sampleTime *= 5 // Each sample must be long enough to include its share of garbage collection.
+	times, err := longer.measure(timers...)
 	for i := range times {
 		times[i] /= float64(j.size() * s.depth)
 	}
 	return times, err
 }
 
+// autograd prints the time of each stack beside PyTorch's.
 func (b *bench) autograd() error {
 	b.table("Four layers and their backward pass beside autograd, float32, a thread for each CPU",
 		"Layer", "Elements", "Ours, ns an element and layer", "PyTorch", "PyTorch over ours")
@@ -135,7 +146,7 @@ func (b *bench) autograd() error {
 			if !b.ops.MatchString(s.name) {
 				continue
 			}
-			t, err := b.raceStack(s, []int{size / 1024, 1024}, "autograd")
+			t, err := b.measureStack(s, []int{size / 1024, 1024}, "autograd")
 			if err != nil {
 				return err
 			}
@@ -145,19 +156,20 @@ func (b *bench) autograd() error {
 	return nil
 }
 
-func (b *bench) learners() error {
+// learnables prints the time of each learnable formula beside PyTorch's, both eager and compiled.
+func (b *bench) learnables() error {
 	b.table("Formulas that learn, both passes, float32, a thread for each CPU",
 		"Formula", "Shape", "Ours, ns an element", "PyTorch's eager mode", "torch.compile", "The faster over ours")
-	for _, s := range learners {
+	for _, s := range learnables {
 		for _, shape := range [][]int{{inCache / 64, 64}, {2, 64, inCache / 128}, {b.large / 64, 64}, {max(b.large>>16, 1), 64, 1024}} {
 			if !b.ops.MatchString(s.name) {
 				continue
 			}
-			t, err := b.raceStack(s, shape, "autograd", "torch.compile")
+			t, err := b.measureStack(s, shape, "autograd", "torch.compile")
 			if err != nil {
 				return err
 			}
-			b.row(s.name, lengths(shape), ratio(t[0], 1), ratio(t[1], 1), ratio(t[2], 1), ratio(min(t[1], cmp.Or(t[2], t[1])), t[0]))
+			b.row(s.name, formatShape(shape), ratio(t[0], 1), ratio(t[1], 1), ratio(t[2], 1), ratio(min(t[1], cmp.Or(t[2], t[1])), t[0]))
 		}
 	}
 	return nil

@@ -9,17 +9,18 @@ import (
 	"github.com/activation/activation"
 )
 
-// This file sets layers beside the same layers made of stock ops.
+// This file compares our layers with the same layers built from Gorgonia's stock ops.
 
-// A layerPair is one layer from stock ops and from ours. Its input is a matrix.
+// A layerPair is one layer built in two ways: from stock ops, and from ours. Its input is a matrix.
 type layerPair struct {
 	name        string
 	stock, ours layer
-	params      []bool // as a stack's
+	params      []bool // see stack.params
 }
 
-func constant(like *G.Node, v float64) *G.Node {
-	if like.Dtype() == tensor.Float32 {
+// constant returns a scalar constant with the dtype of x.
+func constant(x *G.Node, v float64) *G.Node {
+	if x.Dtype() == tensor.Float32 {
 		return G.NewConstant(float32(v))
 	}
 	return G.NewConstant(v)
@@ -70,28 +71,28 @@ var layers = []layerPair{
 	{
 		name: "SoftmaxCrossEntropy",
 		stock: func(x *G.Node, _ G.Nodes) (*G.Node, error) {
-			return G.Neg(G.Must(G.Sum(G.Must(G.HadamardProd(G.Must(G.LogSoftMax(x)), like(x, "target"))), 1)))
+			return G.Neg(G.Must(G.Sum(G.Must(G.HadamardProd(G.Must(G.LogSoftMax(x)), uniformLike(x, "target"))), 1)))
 		},
 		ours: composed["SoftmaxCrossEntropy"],
 	},
 	{
 		name: "SigmoidCrossEntropy",
 		stock: func(x *G.Node, _ G.Nodes) (*G.Node, error) {
-			return G.BinaryXent(G.Must(G.Sigmoid(x)), like(x, "target"))
+			return G.BinaryXent(G.Must(G.Sigmoid(x)), uniformLike(x, "target"))
 		},
 		ours: composed["SigmoidCrossEntropy"],
 	},
 	{
 		name: "SwiGLU",
 		stock: func(x *G.Node, _ G.Nodes) (*G.Node, error) {
-			return G.HadamardProd(G.Must(G.HadamardProd(G.Must(G.Sigmoid(x)), x)), like(x, "value"))
+			return G.HadamardProd(G.Must(G.HadamardProd(G.Must(G.Sigmoid(x)), x)), uniformLike(x, "value"))
 		},
 		ours: composed["SwiGLU"],
 	},
 	{
 		name: "Split",
 		stock: func(x *G.Node, _ G.Nodes) (*G.Node, error) {
-			const width = 250 // slices that lie 256 apart would be one node
+			const width = 250 // Gorgonia would merge slices that start 256 apart into one node.
 			var gates G.Nodes
 			for i := range 4 {
 				gates = append(gates, G.Must(G.Slice(x, nil, G.S(i*width, (i+1)*width))))
@@ -113,14 +114,16 @@ var layers = []layerPair{
 	},
 }
 
-// like returns an input of x's shape, with values between 0 and 1.
-func like(x *G.Node, name string) *G.Node {
+// uniformLike returns a new input of x's shape and dtype, with random values between 0 and 1.
+// For a scalar x it returns the constant 0.5.
+func uniformLike(x *G.Node, name string) *G.Node {
 	if x.IsScalar() {
 		return x.Graph().AddNode(constant(x, 0.5))
 	}
 	return G.NewTensor(x.Graph(), x.Dtype(), x.Dims(), G.WithName(name), G.WithShape(x.Shape()...), G.WithInit(G.Uniform(0, 1)))
 }
 
+// withStockGrad differentiates cost with G.Grad, and returns the graph that computes the gradients.
 func withStockGrad(cost *G.Node, weights G.Nodes) (*G.ExprGraph, error) {
 	grads, err := G.Grad(cost, weights...)
 	if err != nil {
@@ -129,6 +132,7 @@ func withStockGrad(cost *G.Node, weights G.Nodes) (*G.ExprGraph, error) {
 	return cost.Graph().SubgraphRoots(grads...), nil
 }
 
+// graphs prints the time of each layer and its backward pass on the tape machine, from stock ops and from ours.
 func (b *bench) graphs() error {
 	b.table("A layer and its backward pass beside stock ops, float32",
 		"Layer", "Elements", "Stock, ns an element", "Ours", "Stock over ours")
@@ -146,7 +150,7 @@ func (b *bench) graphs() error {
 			if err != nil {
 				return err
 			}
-			t, err := b.race(timed(stock), timed(ours))
+			t, err := b.measure(timed(stock), timed(ours))
 			if err != nil {
 				return err
 			}

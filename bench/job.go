@@ -12,19 +12,20 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// A job is one computation on one shape. The peers receive it as JSON.
+// A job describes one computation to time. The peers receive its exported fields as JSON.
 type job struct {
 	Op      string `json:"op"`
-	Passes  string `json:"passes"`
+	Passes  string `json:"passes"` // value, gradient or bothPasses
 	Dtype   string `json:"dtype"`
 	Shape   []int  `json:"shape"`
-	Slope   []int  `json:"slope"` // for PReLU; it lines up with the last axes
+	Slope   []int  `json:"slope"` // the shape of PReLU's slope, which is aligned with x's last axes
 	Threads int    `json:"threads"`
 
-	columns   bool // x is the first quarter of a wider matrix
-	saturated bool // |x| is between 20 and 1000, not normally distributed
+	columnView bool // x is a view of the first quarter of a wider matrix's columns
+	saturated  bool // |x| is between 20 and 1000, far out in the activations' tails
 }
 
+// The passes that a job can time: the forward pass, the backward pass, or one after the other.
 const (
 	value      = "value"
 	gradient   = "gradient"
@@ -33,13 +34,15 @@ const (
 
 func (j job) size() int { return tensor.Shape(j.Shape).TotalSize() }
 
-// contenders are the Go ones for a job. loop is nil where there is none.
-type contenders struct {
+// A workload is a job made ready to run in Go. ours calls our kernels, and loop calls the plain Go
+// loop, or is nil if the job has none.
+type workload struct {
 	x, out     *tensor.Dense
 	ours, loop func() error
 }
 
-func (j job) prepare() (contenders, error) {
+// prepare allocates the job's tensors and returns its workload.
+func (j job) prepare() (workload, error) {
 	if j.Dtype == "float32" {
 		return prepare(j, (*tensor.Dense).Float32s)
 	}
@@ -53,9 +56,10 @@ func (j job) dtype() tensor.Dtype {
 	return tensor.Float64
 }
 
-// random fills v with normal numbers of deviation 3. They repeat, but too slowly for a branch
-// predictor to learn them.
-func random[T kernel.Float](v []T, saturated bool) {
+// fillRandom fills v with normally distributed numbers of standard deviation 3, or with saturated ones
+// as job describes them. To save time they repeat after 2^18 elements, which is too long a period for
+// a branch predictor to learn.
+func fillRandom[T kernel.Float](v []T, saturated bool) {
 	rng := rand.New(rand.NewSource(int64(len(v))))
 	head := v[:min(len(v), 1<<18)]
 	for i := range head {
@@ -69,19 +73,20 @@ func random[T kernel.Float](v []T, saturated bool) {
 	}
 }
 
-func prepare[T kernel.Float](j job, data func(*tensor.Dense) []T) (contenders, error) {
-	fresh := func(shape []int, saturated bool) *tensor.Dense {
+// prepare implements job.prepare for the dtype T. data returns a tensor's elements.
+func prepare[T kernel.Float](j job, data func(*tensor.Dense) []T) (workload, error) {
+	randomTensor := func(shape []int, saturated bool) *tensor.Dense {
 		t := tensor.NewDense(j.dtype(), shape)
-		random(data(t), saturated)
+		fillRandom(data(t), saturated)
 		return t
 	}
-	x, g, out := fresh(j.Shape, j.saturated), fresh(j.Shape, false), fresh(j.Shape, false)
-	slope, dslope := fresh(j.Slope, false), fresh(j.Slope, false)
+	x, g, out := randomTensor(j.Shape, j.saturated), randomTensor(j.Shape, false), randomTensor(j.Shape, false)
+	slope, dslope := randomTensor(j.Slope, false), randomTensor(j.Slope, false)
 
-	if j.columns {
-		view, err := fresh([]int{j.Shape[0], 4 * j.Shape[1]}, false).Slice(nil, G.S(0, j.Shape[1]))
+	if j.columnView {
+		view, err := randomTensor([]int{j.Shape[0], 4 * j.Shape[1]}, false).Slice(nil, G.S(0, j.Shape[1]))
 		if err != nil {
-			return contenders{}, err
+			return workload{}, err
 		}
 		x = view.(*tensor.Dense)
 	}
@@ -90,19 +95,19 @@ func prepare[T kernel.Float](j job, data func(*tensor.Dense) []T) (contenders, e
 	switch {
 	case j.Op == "PReLU":
 		o := activation.NewBroadcastPReLUOp()
-		dx, dalpha := into(o.Grad(), out, g, x, slope), into(o.SlopeGrad(), dslope, g, x, slope)
-		forward, backward = into(o, out, x, slope), inTurn(dx, dalpha)
+		dx, dalpha := callInto(o.Grad(), out, g, x, slope), callInto(o.SlopeGrad(), dslope, g, x, slope)
+		forward, backward = callInto(o, out, x, slope), chain(dx, dalpha)
 	case isOp:
-		forward, backward = into(o, out, x), into(o.Grad(), out, g, x)
+		forward, backward = callInto(o, out, x), callInto(o.Grad(), out, g, x)
 	default:
 		var err error
 		if forward, backward, err = nodeKernels(j.Op, x); err != nil {
-			return contenders{}, err
+			return workload{}, err
 		}
 	}
 
-	passes := map[string]func() error{value: forward, gradient: backward, bothPasses: inTurn(forward, backward)}
-	c := contenders{x: x, out: out, ours: passes[j.Passes]}
+	passes := map[string]func() error{value: forward, gradient: backward, bothPasses: chain(forward, backward)}
+	c := workload{x: x, out: out, ours: passes[j.Passes]}
 	if loop := plainLoop[T](j); loop != nil {
 		dst, xs, gs := data(out), data(x), data(g)
 		c.loop = func() error { loop(dst, xs, gs); return nil }
@@ -110,14 +115,16 @@ func prepare[T kernel.Float](j job, data func(*tensor.Dense) []T) (contenders, e
 	return c, nil
 }
 
-func into(o G.UsePreallocDoer, out G.Value, inputs ...G.Value) func() error {
+// callInto returns a function that runs o on the inputs, and writes the result into out.
+func callInto(o G.UsePreallocDoer, out G.Value, inputs ...G.Value) func() error {
 	return func() error {
 		_, err := o.UsePreallocDo(out, inputs...)
 		return err
 	}
 }
 
-func inTurn(first, second func() error) func() error {
+// chain returns a function that calls first and then, unless that fails, second.
+func chain(first, second func() error) func() error {
 	return func() error {
 		if err := first(); err != nil {
 			return err

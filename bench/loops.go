@@ -6,7 +6,7 @@ import (
 	"github.com/activation/activation/internal/kernel"
 )
 
-// plainLoop returns what a user would write by hand for a smooth op, or nil.
+// plainLoop returns the loop that a user would write by hand for the job, or nil if textbook lacks it.
 func plainLoop[T kernel.Float](j job) func(dst, x, g []T) {
 	if f := textbook[j.Op+" "+j.Passes]; f != nil && j.Passes == value {
 		return func(dst, x, _ []T) {
@@ -26,9 +26,10 @@ func plainLoop[T kernel.Float](j job) func(dst, x, g []T) {
 
 func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
 
+// geluArgument is the argument of tanh in GELU's approximation.
 func geluArgument(x float64) float64 { return math.Sqrt2 / math.SqrtPi * (x + 0.044715*x*x*x) }
 
-// textbook has the smooth activations as they are usually written.
+// textbook has the usual formulas of the activations and their derivatives, keyed by op and pass.
 var textbook = map[string]func(x float64) float64{
 	"Softplus value":      func(x float64) float64 { return math.Log1p(math.Exp(x)) },
 	"Softplus gradient":   sigmoid,

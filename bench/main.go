@@ -1,9 +1,15 @@
-// Command bench times the activations beside their rivals, and prints Markdown tables.
+// Command bench compares the speed of the activations with other implementations, and prints
+// Markdown tables.
 //
 //	go run ./bench [-python PATH]
 //
-// The rivals are stock Gorgonia, a plain Go loop and, given
-// a Python that has them, PyTorch, ONNX Runtime and oneDNN.
+// It always compares with Gorgonia's stock ops and with plain Go loops. Given a Python that has them,
+// it also compares with PyTorch, ONNX Runtime and oneDNN, which it calls the peers. They run in a
+// child process: see peers.go. In the tables, "ours" is package activation, and "A over B" is A's
+// time divided by B's.
+//
+// A path is the instruction set that our kernels use, as in package simd. The tables are printed once
+// for each vector path that the CPU has.
 package main
 
 import (
@@ -21,23 +27,24 @@ import (
 	"github.com/activation/activation/internal/simd"
 )
 
-// A bench is the settings of one run.
+// A bench holds the settings of one run. Its methods measure and print the tables.
 type bench struct {
-	out    io.Writer
-	python *python // nil without -python
-	ops    *regexp.Regexp
-	dtypes []string
-	large  int           // elements, beyond the cache
-	rounds int           // turns for each contender
-	turn   time.Duration // the length of one
+	out        io.Writer
+	python     *python        // nil without -python
+	ops        *regexp.Regexp // selects the activations to time
+	dtypes     []string
+	large      int           // the elements in a tensor that is meant not to fit the cache
+	rounds     int           // how many samples are taken of each timer
+	sampleTime time.Duration // roughly how long one sample lasts
 }
 
+// tables lists the tables by their names for -tables, in the order in which they are printed.
 var tables = []struct {
 	name  string
 	print func(*bench) error
 }{
 	{name: "autograd", print: (*bench).autograd},
-	{name: "learners", print: (*bench).learners},
+	{name: "learners", print: (*bench).learnables},
 	{name: "peers", print: (*bench).againstPeers},
 	{name: "rows", print: (*bench).rows},
 	{name: "masks", print: (*bench).masks},
@@ -55,6 +62,7 @@ func main() {
 	}
 }
 
+// run parses the command line, and prints the selected tables for each selected path.
 func run(args []string, out io.Writer) (err error) {
 	var names []string
 	for _, t := range tables {
@@ -71,13 +79,13 @@ func run(args []string, out io.Writer) (err error) {
 		return err
 	}
 
-	b := &bench{out: out, large: 1 << 22, rounds: 9, turn: 10 * time.Millisecond}
+	b := &bench{out: out, large: 1 << 22, rounds: 9, sampleTime: 10 * time.Millisecond}
 	b.dtypes = []string{"float32"}
 	if *double {
 		b.dtypes = append(b.dtypes, "float64")
 	}
 	if *quick {
-		b.large, b.rounds, b.turn = 1<<16, 1, 0
+		b.large, b.rounds, b.sampleTime = 1<<16, 1, 0
 	}
 	if b.ops, err = regexp.Compile(*ops); err != nil {
 		return fmt.Errorf("-ops: %w", err)
@@ -90,7 +98,7 @@ func run(args []string, out io.Writer) (err error) {
 	}
 
 	paths := simd.Paths()
-	paths = paths[:max(1, len(paths)-1)] // portable Go only if there is nothing else
+	paths = paths[:max(1, len(paths)-1)] // Leave out portable Go, unless it is the only path.
 	if *path != "" {
 		paths = slices.DeleteFunc(simd.Paths(), func(p simd.Path) bool { return p.String() != *path })
 		if len(paths) == 0 {
@@ -105,6 +113,8 @@ func run(args []string, out io.Writer) (err error) {
 	return nil
 }
 
+// onPath prints the selected tables with our kernels on the given path. program is the Python
+// interpreter, or "" to go without the peers.
 func (b *bench) onPath(path simd.Path, program string, selected []string) (err error) {
 	defer simd.Use(simd.Use(path))
 	b.line(fmt.Sprintf("\n## %s, %d CPUs, %s kernels\n\n%s", cpuName(), runtime.NumCPU(), path, runtime.Version()))
@@ -125,8 +135,9 @@ func (b *bench) onPath(path simd.Path, program string, selected []string) (err e
 	return nil
 }
 
+// cpuName returns the CPU's model name, or the architecture if the name is unknown.
 func cpuName() string {
-	info, _ := os.ReadFile("/proc/cpuinfo") // only Linux has it
+	info, _ := os.ReadFile("/proc/cpuinfo") // Only Linux has this file.
 	if m := regexp.MustCompile(`model name\s*: (.*)`).FindSubmatch(info); m != nil {
 		return string(m[1])
 	}
@@ -135,6 +146,7 @@ func cpuName() string {
 
 func (b *bench) line(s string) { _, _ = fmt.Fprintln(b.out, s) }
 
+// table starts a Markdown table with a title and column headings.
 func (b *bench) table(title string, heads ...string) {
 	b.line("\n### " + title + "\n")
 	b.row(heads...)

@@ -32,7 +32,7 @@ func TestEveryTableRuns(t *testing.T) {
 	}
 }
 
-// A rival that computed something else would make the ratios meaningless.
+// A plain loop that computed a different function would make the comparison meaningless.
 func TestPlainLoopsComputeTheSame(t *testing.T) {
 	x, g := []float64{-2, 0.5, 7, -0.25}, []float64{3, -1, 2, 5}
 	vector := func(v []float64) *tensor.Dense { return tensor.New(tensor.WithBacking(v)) }
@@ -43,8 +43,8 @@ func TestPlainLoopsComputeTheSame(t *testing.T) {
 		}
 		got, want := make([]float64, len(x)), make([]float64, len(x))
 		for passes, ours := range map[string]func() error{
-			value:    into(o, vector(want), vector(x)),
-			gradient: into(o.Grad(), vector(want), vector(g), vector(x)),
+			value:    callInto(o, vector(want), vector(x)),
+			gradient: callInto(o.Grad(), vector(want), vector(g), vector(x)),
 		} {
 			if err := ours(); err != nil {
 				t.Fatal(err)

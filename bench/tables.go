@@ -8,15 +8,14 @@ import (
 	"github.com/activation/activation/internal/simd"
 )
 
-var (
-	// PyTorch's gradients of these read what the forward pass saved, so the two
-	// passes are also timed together.
-	savesOutput = []string{"Sigmoid", "LogSigmoid", "Tanh", "Exponential", "QuickGELU", "TanhShrink"}
-)
+// savesOutput lists the ops whose backward pass in PyTorch reuses what the forward pass saved. Ours
+// recomputes it from x, so a fair comparison also times the two passes together.
+var savesOutput = []string{"Sigmoid", "LogSigmoid", "Tanh", "Exponential", "QuickGELU", "TanhShrink"}
 
+// inCache is the number of elements in a tensor that fits a core's own cache: 128 KiB in float32.
 const inCache = 32768
 
-// newJob shapes size elements as a matrix, with a slope for each column.
+// newJob returns a job on a matrix of size elements, with one PReLU slope for each column.
 func newJob(op, passes, dtype string, size, threads int) job {
 	columns := min(size/4, 1024)
 	return job{Op: op, Passes: passes, Dtype: dtype, Shape: []int{size / columns, columns}, Slope: []int{columns}, Threads: threads}
@@ -39,7 +38,8 @@ func (b *bench) eachKernel(ops []string, visit func(op, passes, dtype string) er
 	return nil
 }
 
-// settings lists the sizes and thread counts at which targets apply.
+// settings lists the pairs of a size and a thread count at which the peers are compared: a small and a
+// large tensor, each on one thread and on all CPUs.
 func (b *bench) settings() (list [][2]int) {
 	for _, size := range []int{inCache, b.large} {
 		for _, threads := range slices.Compact([]int{1, runtime.NumCPU()}) {
@@ -49,10 +49,10 @@ func (b *bench) settings() (list [][2]int) {
 	return list
 }
 
-// ourTimes races our kernel on each job, and returns its nanoseconds an element.
+// ourTimes returns our kernel's nanoseconds per element for each job, on one thread.
 func (b *bench) ourTimes(jobs ...job) ([]float64, error) {
 	defer withThreads(1)()
-	var ours []contender
+	var ours []timer
 	for _, j := range jobs {
 		c, err := j.prepare()
 		if err != nil {
@@ -60,13 +60,15 @@ func (b *bench) ourTimes(jobs ...job) ([]float64, error) {
 		}
 		ours = append(ours, timed(c.ours))
 	}
-	t, err := b.race(ours...)
+	t, err := b.measure(ours...)
 	for i := range t {
 		t[i] /= float64(jobs[i].size())
 	}
 	return t, err
 }
 
+// saturated prints how much slower each kernel is on inputs far from 0. Those fail the assembly's range
+// checks, and can give subnormal results.
 func (b *bench) saturated() error {
 	b.table("Saturated inputs: time over that for normal ones", "Op", "Pass", "Dtype", "Ratio")
 	return b.eachKernel(elementwise(), func(op, passes, dtype string) error {
@@ -81,6 +83,7 @@ func (b *bench) saturated() error {
 	})
 }
 
+// portable prints the time of our kernels without assembly beside that of plain Go loops.
 func (b *bench) portable() error {
 	paths := simd.Paths()
 	defer simd.Use(simd.Use(paths[len(paths)-1]))
@@ -90,14 +93,15 @@ func (b *bench) portable() error {
 		if err != nil || c.loop == nil {
 			return err
 		}
-		t, err := b.race(timed(c.ours), timed(c.loop))
+		t, err := b.measure(timed(c.ours), timed(c.loop))
 		if err == nil {
-			b.row(op, passes, dtype, figure(t[0]/inCache), ratio(t[1], t[0]))
+			b.row(op, passes, dtype, formatNumber(t[0]/inCache), ratio(t[1], t[0]))
 		}
 		return err
 	})
 }
 
+// views prints how much slower a kernel is on a view with gaps between its rows than on a contiguous tensor.
 func (b *bench) views() error {
 	widths := []int{16, 64, 128, 512}
 	heads := []string{"Op", "Pass", "Dtype"}
@@ -110,7 +114,7 @@ func (b *bench) views() error {
 		for _, width := range widths {
 			plain := job{Op: op, Passes: passes, Dtype: dtype, Shape: []int{inCache / width, width}, Slope: []int{1}, Threads: 1}
 			view := plain
-			view.columns = true
+			view.columnView = true
 			t, err := b.ourTimes(plain, view)
 			if err != nil {
 				return err

@@ -1,4 +1,4 @@
-"""What the benchmark asks of a peer, and what the peer sets up for it."""
+"""The types that all peers use: the job to time, and the kernel that runs it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,30 +10,35 @@ Call = Callable[[], object]
 
 @dataclass(frozen=True)
 class Job:
-    """One computation on one shape, as the Go side describes it. Rows are on axis 1."""
+    """One computation to time, as in job.go. Softmax and the losses use axis 1."""
 
     op: str
     passes: str  # "value", "gradient" or "both"
     dtype: str
     shape: tuple[int, ...]
-    slope: tuple[int, ...]
+    slope: tuple[int, ...]  # the shape of PReLU's slope
     threads: int
 
     def normal(self, shape: tuple[int, ...] | None = None) -> torch.Tensor:
+        """Return normal random numbers of deviation 3, by default in x's shape."""
         return 3 * torch.randn(shape or self.shape, dtype=getattr(torch, self.dtype))
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """A call that reads x and, for a value, leaves its result in y or returns it."""
+    """A job that is ready to run.
+
+    The call reads x. A forward pass either returns its result or writes it to y.
+    """
 
     call: Call
     x: torch.Tensor
     y: torch.Tensor
 
 
-def choose(j: Job, value: Call, gradient: Call) -> Call:
-    value()  # some gradients read what it saves
+def select_passes(j: Job, value: Call, gradient: Call) -> Call:
+    """Return the call that runs the passes which the job asks for."""
+    value()  # Some backward passes read what the forward pass saves.
     return {
         "value": value,
         "gradient": gradient,

@@ -1,8 +1,10 @@
 """Time PyTorch, ONNX Runtime and oneDNN for the benchmark, which starts this script.
 
-Each line of input is a JSON request that names a kernel, and gets a JSON line in
-reply. For a number of calls, that is the seconds that they took. For inputs, it is
-the kernel's values. It is null if the peer lacks the kernel.
+The first line of output is a JSON string with the peers' versions. After that, each
+line of input is a JSON request that names a peer and a job, and gets one line of JSON
+in reply. If the request has inputs, the reply is the kernel's results for them.
+Otherwise it is the seconds that the requested number of calls took. The reply is null
+if the peer lacks the kernel.
 """
 
 import json
@@ -19,8 +21,10 @@ import with_onnxruntime
 import with_torch
 from job import Call, Job, Kernel
 
+# peers.go looks for the words "no oneDNN" in the line of versions.
 NO_ONEDNN = "no oneDNN in this Python, so the tables leave it out"
 
+# For each peer's name, the function that sets up a job or returns None if it cannot.
 PEERS: dict[str, Callable[[Job], Kernel | None]] = {
     "PyTorch": with_torch.kernel,
     "ONNX Runtime": with_onnxruntime.kernel,
@@ -32,11 +36,11 @@ PEERS: dict[str, Callable[[Job], Kernel | None]] = {
 
 
 def add_onednn() -> str:
-    """Return oneDNN's version, or a note that this Python lacks it."""
+    """Register oneDNN and return its version, or a note that this Python lacks it."""
     library = next(Path(sys.prefix, "lib").glob("libdnnl.*"), None)
     if library is None:
         return NO_ONEDNN
-    import with_onednn  # which opens that library
+    import with_onednn  # The import loads the library, so it cannot be at the top.
 
     PEERS["oneDNN"] = with_onednn.kernel
     return f"oneDNN {with_onednn.version()}"
@@ -44,12 +48,17 @@ def add_onednn() -> str:
 
 @lru_cache(maxsize=3)
 def prepare(peer: str, j: Job) -> Kernel | None:
-    torch.set_num_threads(j.threads)  # oneDNN uses the same OpenMP
+    """Set up a job. The cache holds one for each of the peers that take turns."""
+    torch.set_num_threads(j.threads)  # This limits oneDNN too, through OpenMP.
     return PEERS[peer](j)
 
 
 def wait_until_idle() -> None:
-    """Let spinning worker threads go to sleep, so that they slow no one else."""
+    """Wait for spinning worker threads to sleep, so that they slow no other timer.
+
+    The process counts as idle once it uses under 1 ms of CPU time in 5 ms. The wait
+    ends after 500 tries in any case.
+    """
     for _ in range(500):
         before = time.process_time()
         time.sleep(0.005)
@@ -58,7 +67,8 @@ def wait_until_idle() -> None:
 
 
 def measure(call: Call, calls: int) -> float:
-    for _ in range(2):  # warm the caches and wake the threads
+    """Return the seconds that the given number of calls take."""
+    for _ in range(2):  # Warm the caches and wake the threads.
         call()
     start = time.perf_counter()
     for _ in range(calls):
@@ -67,6 +77,7 @@ def measure(call: Call, calls: int) -> float:
 
 
 def values(k: Kernel, inputs: list[float]) -> list[float]:
+    """Return the kernel's results for the given inputs."""
     k.x.copy_(torch.tensor(inputs).view_as(k.x))
     result = k.call()
     y = result if isinstance(result, torch.Tensor) else k.y

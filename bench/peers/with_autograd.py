@@ -1,4 +1,4 @@
-"""Layers with their backward pass under autograd, as autograd.go has them."""
+"""The stacks of layers in autograd.go, built with PyTorch's autograd."""
 
 import sys
 from collections.abc import Callable
@@ -12,23 +12,30 @@ from torch.nn import functional
 
 @dataclass(frozen=True)
 class Stack:
-    """Like layers in turn. Each parameter has a value for each channel, or just one."""
+    """A layer that is applied depth times, each time with its own parameters.
+
+    per_channel has an entry for each parameter: True if it has a value for each
+    channel, and False if it has just one.
+    """
 
     layer: Callable[..., torch.Tensor]
     depth: int = 4
-    varies: tuple[bool, ...] = ()
+    per_channel: tuple[bool, ...] = ()
 
 
 def straight_through(value: torch.Tensor, surrogate: torch.Tensor) -> torch.Tensor:
+    """Return value, but with the gradient of surrogate."""
     return surrogate + (value - surrogate).detach()
 
 
 def quantize(x: torch.Tensor, size: torch.Tensor) -> torch.Tensor:
+    """Round x to one of 16 multiples of a learnable step size."""
     levels = functional.hardtanh(x / size, -8, 7)
     return straight_through(levels.round(), levels) * size
 
 
 def spike(x: torch.Tensor) -> torch.Tensor:
+    """Return a step function that has the gradient of a sigmoid."""
     return straight_through((x > 0).to(x.dtype), torch.sigmoid(4 * x))
 
 
@@ -39,7 +46,7 @@ STACKS = {
     "Softmax": Stack(lambda x: torch.softmax(x, 1)),
     "Softplus": Stack(functional.softplus),
     "Dropout": Stack(lambda x: functional.dropout(x, 0.1)),
-    "PReLU": Stack(functional.prelu, varies=(True,)),
+    "PReLU": Stack(functional.prelu, per_channel=(True,)),
     "Snake": Stack(lambda x, a: x + torch.sin(a * x).square() / a, 1, (True,)),
     "Swish": Stack(lambda x, b: x * torch.sigmoid(b * x), 1, (True,)),
     "dynamic tanh": Stack(
@@ -51,11 +58,16 @@ STACKS = {
 
 
 def eager(j: Job) -> Kernel:
+    """Set up the job in PyTorch's default mode, which runs one op at a time."""
     return step(j, STACKS[j.op].layer)
 
 
 def compiled(j: Job) -> Kernel | None:
-    """Use this Python's own C++ compiler. With another, PyTorch may run scalar code."""
+    """Set up the job under torch.compile, or return None without a C++ compiler.
+
+    Only the compiler in this Python's conda environment counts. With another one,
+    PyTorch may generate scalar code, which would make the comparison unfair.
+    """
     compiler = next(Path(sys.prefix, "bin").glob("*-conda-*-g++"), None)
     if compiler is None:
         return None
@@ -67,9 +79,12 @@ def compiled(j: Job) -> Kernel | None:
 
 
 def step(j: Job, layer: Callable[..., torch.Tensor]) -> Kernel:
+    """Return a forward and backward pass of the stack, with autograd.go's cost."""
     stack, x = STACKS[j.op], j.normal().requires_grad_()
-    per_channel = (j.shape[1], *[1] * (len(j.shape) - 2))
-    shapes = [per_channel if varies else (1,) for varies in stack.varies]
+    channel_shape = (j.shape[1], *[1] * (len(j.shape) - 2))
+    shapes = [
+        channel_shape if per_channel else (1,) for per_channel in stack.per_channel
+    ]
     params = [
         [(torch.rand(shape) + 0.5).requires_grad_() for shape in shapes]
         for _ in range(stack.depth)

@@ -1,4 +1,7 @@
-"""oneDNN's kernels, through its C API. The numbers are those of its version 3."""
+"""oneDNN's kernels, called through its C API.
+
+The numeric constants are the values of the enums and macros in oneDNN 3's headers.
+"""
 
 import ctypes
 import sys
@@ -7,14 +10,17 @@ from functools import partial
 from pathlib import Path
 
 import torch
-from job import Call, Job, Kernel, choose
+from job import Call, Job, Kernel, select_passes
 
 lib = ctypes.CDLL(str(next(Path(sys.prefix, "lib").glob("libdnnl.*"))))
 
+# The engine kind, the stream flag, the data type and the propagation kind.
 CPU, IN_ORDER, FLOAT32, TRAINING = 1, 1, 3, 64
+
+# The roles of a primitive's arguments. DIFF means a gradient.
 SRC, DST, DIFF_SRC, DIFF_DST = 1, 17, 129, 145
 
-# The algorithm, alpha and beta.
+# For each op, oneDNN's eltwise algorithm and its parameters alpha and beta.
 ELEMENTWISE: dict[str, tuple[int, float, float]] = {
     "ReLU": (0x20, 0, 0),
     "LeakyReLU": (0x20, 0.01, 0),
@@ -39,6 +45,8 @@ SOFTMAX = {"Softmax": 0x30000, "LogSoftmax": 0x30001}
 
 
 class Argument(ctypes.Structure):
+    """The C struct dnnl_exec_arg_t."""
+
     _fields_ = [("role", c_int), ("memory", c_void_p)]
 
 
@@ -48,6 +56,7 @@ def version() -> str:
 
 
 def create(function: str, *args: object) -> c_void_p:
+    """Call a oneDNN constructor, and return the handle that it makes."""
     handle = c_void_p()
     if status := getattr(lib, "dnnl_" + function)(byref(handle), *args):
         raise RuntimeError(f"dnnl_{function} failed with status {status}")
@@ -59,6 +68,7 @@ stream = create("stream_create", engine, IN_ORDER)
 
 
 def kernel(j: Job) -> Kernel | None:
+    """Set up the job, or return None if it is not a float32 op that oneDNN has."""
     if j.dtype != "float32" or j.op not in ELEMENTWISE | SOFTMAX:
         return None
     x, y, g, dx = (j.normal() for _ in range(4))
@@ -66,6 +76,7 @@ def kernel(j: Job) -> Kernel | None:
     md = create("memory_desc_create_with_strides", len(j.shape), dims, FLOAT32, None)
 
     def bind(description: c_void_p, tensors: dict[int, torch.Tensor]) -> Call:
+        """Return a call of the described primitive on tensors, keyed by their roles."""
         arguments = (Argument * len(tensors))()
         for argument, (role, t) in zip(arguments, tensors.items(), strict=True):
             memory = create("memory_create", md, engine, c_void_p(t.data_ptr()))
@@ -74,7 +85,7 @@ def kernel(j: Job) -> Kernel | None:
         call = partial(
             lib.dnnl_primitive_execute, primitive, stream, len(tensors), arguments
         )
-        call.__dict__["tensors"] = tensors  # keeps their memory alive
+        call.__dict__["tensors"] = tensors  # This keeps their memory alive.
         return call
 
     settings: tuple[object, ...]
@@ -92,4 +103,4 @@ def kernel(j: Job) -> Kernel | None:
     )
     value = bind(forward, {SRC: x, DST: y})
     gradient = bind(backward, read | {DIFF_DST: g, DIFF_SRC: dx})
-    return Kernel(choose(j, value, gradient), x, y)
+    return Kernel(select_passes(j, value, gradient), x, y)

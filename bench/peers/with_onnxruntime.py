@@ -1,4 +1,4 @@
-"""ONNX Runtime's kernels, which have no gradients."""
+"""ONNX Runtime's kernels. It has only forward passes."""
 
 import onnx
 import onnxruntime
@@ -7,6 +7,7 @@ from onnxruntime.capi import onnxruntime_pybind11_state as ort_errors
 
 OPSETS = ("", 21), ("com.microsoft", 1)
 
+# For each op, the ONNX operator and the keyword arguments that make_node needs.
 NODES: dict[str, tuple[str, dict[str, float | str]]] = {
     "LeakyReLU": ("LeakyRelu", {}),
     "ReLU6": ("Clip", {}),
@@ -37,6 +38,7 @@ NODES: dict[str, tuple[str, dict[str, float | str]]] = {
 
 
 def kernel(j: Job) -> Kernel | None:
+    """Set up the job as a model of one node, or return None if there is no kernel."""
     if j.passes != "value" or j.op not in NODES:
         return None
     (kind, attributes), x, y = NODES[j.op], j.normal(), j.normal()
@@ -71,5 +73,7 @@ def kernel(j: Job) -> Kernel | None:
     values = [onnxruntime.OrtValue.ortvalue_from_numpy(v) for v in (xs, y.numpy())]
     binding.bind_ortvalue_input("x", values[0])
     binding.bind_ortvalue_output("y", values[1])
-    run = session._sess.run_with_iobinding  # without the checks in Python
+    # The private binding skips the checks that the public method makes in Python.
+    # The lambda refers to values only to keep them alive.
+    run = session._sess.run_with_iobinding
     return Kernel(lambda: (run(binding._iobinding, None), values), x, y)

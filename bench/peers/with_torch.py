@@ -4,14 +4,18 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
-from job import Call, Job, Kernel, choose
+from job import Call, Job, Kernel, select_passes
 from torch.nn import functional
 
 SELU_ALPHA, SELU_GAMMA = 1.6732632423543772, 1.0507009873554805
 
 
 def kernel(j: Job) -> Kernel | None:
-    """Use the out= form where there is one, and the fastest binding."""
+    """Set up the job, or return None if the op is not listed here.
+
+    To time the kernel and not its overhead, each op uses its fastest Python binding,
+    and writes to an existing tensor with out= where it can.
+    """
     if j.op == "MaskedSoftmax":
         return masked_softmax(j)
     x, g, y, dx, saved = (j.normal() for _ in range(5))
@@ -22,9 +26,11 @@ def kernel(j: Job) -> Kernel | None:
     nn, aten = torch._C._nn, torch.ops.aten
 
     def forward(f: Callable[..., object], *args: object, **more: object) -> Call:
+        """Return a call of f that reads x and writes y."""
         return partial(f, x, *args, out=y, **more)
 
     def backward(name: str, *args: object, **more: object) -> Call:
+        """Return a call of ATen's backward kernel of that name, from g to dx."""
         overload = getattr(aten, name + "_backward").grad_input
         return partial(overload._op, g, *args, grad_input=dx, **more)
 
@@ -53,7 +59,10 @@ def kernel(j: Job) -> Kernel | None:
     def autograd(
         f: Callable[..., torch.Tensor], *more: torch.Tensor
     ) -> tuple[Call, Call]:
-        """For what PyTorch composes: the backward pass of the last forward one."""
+        """Return both passes of an op that PyTorch builds from several kernels.
+
+        The backward pass differentiates the result of the latest forward pass.
+        """
         leaves = [t.detach().requires_grad_() for t in (x, *more)]
         last: list[torch.Tensor] = []
 
@@ -62,9 +71,10 @@ def kernel(j: Job) -> Kernel | None:
             return last[0]
 
         def gradient() -> object:
-            seeds = {g.shape: g, row_grad.shape: row_grad}
-            seed = seeds.get(last[0].shape, one)
-            return torch.autograd.grad(last, leaves, [seed], retain_graph=True)
+            # The result has a value for each element, one for each row, or just one.
+            upstream_by_shape = {g.shape: g, row_grad.shape: row_grad}
+            upstream = upstream_by_shape.get(last[0].shape, one)
+            return torch.autograd.grad(last, leaves, [upstream], retain_graph=True)
 
         return value, gradient
 
@@ -134,11 +144,14 @@ def kernel(j: Job) -> Kernel | None:
         ),
         "SwiGLU": autograd(lambda v, w: functional.silu(v) * w, saved),
     }
-    return Kernel(choose(j, *passes[j.op]), x, y) if j.op in passes else None
+    return Kernel(select_passes(j, *passes[j.op]), x, y) if j.op in passes else None
 
 
 def masked_softmax(j: Job) -> Kernel:
-    """A causal mask for each sequence of scores (B, H, T, T), which the heads share."""
+    """Set up a softmax of scores of shape (batch, heads, T, T) under a causal mask.
+
+    Each sequence has its own mask, which is broadcast over the heads.
+    """
     x, y = j.normal(), j.normal()
     hidden = torch.ones(j.shape[0], 1, *j.shape[2:], dtype=torch.bool).triu(1)
 
@@ -149,7 +162,7 @@ def masked_softmax(j: Job) -> Kernel:
 
 
 def step(j: Job) -> Kernel:
-    """A training step of the examples' dense or convolutional network, with Adam."""
+    """Set up a training step of the examples' dense or convolutional network."""
     nn = torch.nn
     dense = [nn.Flatten(), nn.Linear(784, 256), nn.LeakyReLU()]
     dense += [nn.Linear(256, 128), nn.LeakyReLU(), nn.Linear(128, 10, bias=False)]
