@@ -1,6 +1,6 @@
 package kernel
 
-// Classes are one integer for each row, in one of the slices.
+// Classes holds the target class of each row. Only the slice with the caller's integer type is set.
 type Classes struct {
 	Bytes  []uint8
 	Narrow []int32
@@ -30,45 +30,47 @@ func largest[I uint8 | int32 | int64](all []I) int64 {
 	return int64(top)
 }
 
-// What a lane has in place of a class.
+// These stand in for a lane's class.
 const (
-	padding = -1
-	noRow   = -2
+	padding = -1 // the row's class is negative or ignored, so its result is 0
+	noRow   = -2 // the lane is idle
 )
 
-// readClasses returns the class of each lane.
+// readClasses returns the class of each lane, in scratch memory.
 func (t *tile[T]) readClasses() []int {
 	c, classes := &t.args.Classes, t.scratch.classes[:t.count]
-	if t.arrangement == transposedAcross && t.Inner > 1 { // there are lanes between the series
+	if t.arrangement == transposedAcross && t.Inner > 1 { // There may be idle lanes between the lane ranges.
 		classes = t.scratch.classes[:t.lanes]
 		for lane := range classes {
 			classes[lane] = noRow
 		}
 	}
-	t.eachSeries(func(s series) {
+	t.eachLaneRange(func(s laneRange) {
 		into := classes[s.lane:][:s.count]
 		switch {
 		case c.Wide != nil:
-			readSeries(into, c.Wide[s.row:], s.apart)
+			readStrided(into, c.Wide[s.row:], s.stride)
 		case c.Narrow != nil:
-			readSeries(into, c.Narrow[s.row:], s.apart)
+			readStrided(into, c.Narrow[s.row:], s.stride)
 		default:
-			readSeries(into, c.Bytes[s.row:], s.apart)
+			readStrided(into, c.Bytes[s.row:], s.stride)
 		}
 	})
 	return classes
 }
 
-func readSeries[I uint8 | int32 | int64](into []int, from []I, apart int) {
+// readStrided copies classes that are stride apart, and turns every negative one into padding.
+func readStrided[I uint8 | int32 | int64](into []int, from []I, stride int) {
 	for i := range into {
-		into[i] = int(max(int64(from[i*apart]), padding))
+		into[i] = int(max(int64(from[i*stride]), padding))
 	}
 }
 
+// clearPadding zeroes the rows of one of the tile's buffers whose class is padding.
 func (t *tile[T]) clearPadding(buffer []T, classes []int) {
 	for lane, class := range classes {
 		if class == padding {
-			t.line(buffer, lane).clear()
+			t.row(buffer, lane).clear()
 		}
 	}
 }

@@ -2,18 +2,20 @@ package kernel
 
 import "github.com/activation/activation/internal/simd"
 
-// This file names the loops that read more than x, so that no caller depends on the
-// places of their inputs.
+// This file wraps the loops that have several arguments, so that callers need not know which
+// argument a loop takes as x, g or a.
 
 // Sin returns sin t.
-func (t *Term) Sin() *Term { return t.mended(simd.NearSin, simd.MendSin) }
+func (t *Term) Sin() *Term { return t.sinOrCos(simd.NearSin, simd.MendSin) }
 
 // Cos returns cos t.
-func (t *Term) Cos() *Term { return t.mended(simd.NearCos, simd.MendCos) }
+func (t *Term) Cos() *Term { return t.sinOrCos(simd.NearCos, simd.MendCos) }
 
-func (t *Term) mended(near, mend *simd.Loop) *Term {
+// sinOrCos applies the vector loop near, which is accurate only for moderate arguments. The scalar
+// loop correct then recomputes the few elements that are beyond that range.
+func (t *Term) sinOrCos(near, correct *simd.Loop) *Term {
 	far := t.ZeroWithin(simd.NearLimit(t.IsDouble()), t)
-	return t.with(mend, others{g: t.Through(near), a: far})
+	return t.with(correct, others{g: t.Through(near), a: far})
 }
 
 // ZeroWithin returns 0 where |t| ≤ limit, and v elsewhere.
@@ -37,30 +39,30 @@ func (t *Term) LeakGrad(grad, slope *Term) *Term {
 	return t.with(simd.LeakyGradEach, others{g: grad, a: slope})
 }
 
-// An Envelope scales a function that decays exponentially. It multiplies the
-// argument by Rate, and the result by Factor·2^Power before that can underflow.
+// An Envelope scales a function f that decays exponentially, to give Factor·2^Power·f(Rate·t). The
+// loop applies the factors before f can underflow, so a large factor does not magnify lost digits.
 type Envelope struct {
 	Factor  *Term
 	Power   float64
 	Rate    float64
-	RateLow float64 // what Rate lost in rounding; only ScaledExp reads it
+	RateLow float64 // the rounding error of Rate; only ScaledExp reads it
 }
 
-// ScaledExp returns the exponential of t in an envelope.
+// ScaledExp returns the exponential of t, scaled as e says.
 func (t *Term) ScaledExp(e Envelope) *Term {
 	return t.with(simd.ScaledExp, others{g: e.Factor}, e.Rate, e.RateLow, e.Power)
 }
 
-// ScaledSigmoidSlope returns the sigmoid's derivative at t in an envelope.
+// ScaledSigmoidSlope returns the sigmoid's derivative at t, scaled as e says.
 func (t *Term) ScaledSigmoidSlope(e Envelope) *Term {
 	return t.with(simd.ScaledSigmoidGrad, others{g: e.Factor}, e.Rate, e.Power)
 }
 
-// MishFactor returns Mish's second derivative without its decay, given e^−|t|.
+// MishFactor returns Mish's second derivative at t with its exponential decay factored out. decay must be e^−|t|.
 func (t *Term) MishFactor(decay *Term) *Term { return t.with(simd.MishFactor, others{g: decay}) }
 
-// Total returns the sum of t over the elements of each shared value. Such a term may
-// only be one of a Map's totals.
+// Total returns the sum of t over the elements that use each broadcast value. The term can only be
+// one of a Map's totals, and not an argument of another term.
 func (t *Term) Total() *Term { return t.totalOf(simd.Total, nil) }
 
 // TotalTimes is the Total of t·u. The products are in float64.
@@ -77,6 +79,7 @@ func (t *Term) TotalTimes(u *Term) *Term {
 // LeakedTotal is the Total of t·grad where t is not above 0. The products are in float64.
 func (t *Term) LeakedTotal(grad *Term) *Term { return t.totalOf(simd.SlopeSum, grad) }
 
+// totalOf returns the total that applies sum to t and g. It is nil if t is nil.
 func (t *Term) totalOf(sum *simd.Sum, g *Term) *Term {
 	if t == nil {
 		return nil

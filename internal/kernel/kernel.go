@@ -1,18 +1,24 @@
-// Package kernel runs the loops and folds of package simd over whole tensors, on as
-// many threads as pay. It knows shapes, and nothing of Gorgonia.
+// Package kernel runs the loops and folds of package simd over whole tensors, and uses several
+// threads when a tensor is large enough. It knows about shapes, and nothing about Gorgonia.
 //
-// The package's words:
+// It has two main kinds of computation:
 //
-//   - A [Map] computes each element of its result from the same element of its inputs.
-//   - A [Term] is a value in a Map: an input, or a loop of other terms.
-//   - A program is a Map compiled for one dtype, and an instruction is one call of a loop.
-//   - A block is the elements that a program's instructions hand on, in the L1 cache.
-//   - A shared input, such as a slope or a bias, has a value for many elements. A [Pairing] says which.
-//   - A strip is such values, written out for a stretch of elements.
-//   - A prelude is the part of a program that reads only shared inputs.
-//   - A total is the sum of a term over the elements of each shared value.
-//   - A [RowOp] works along an axis, and a tile is the rows that it holds at one time.
-//   - A [View] is a tensor's elements in memory, perhaps with gaps between its rows.
+//   - A [Map] is elementwise. Its formula is an expression graph of [Term] values, which is compiled
+//     to a program: a list of calls to simd loops. Read term.go, program.go and runner.go, in that order.
+//   - A [RowOp], such as softmax, works on each row along one axis. It makes a few passes over a
+//     tile, which is a batch of rows that fits the cache. Read rows.go and tile.go.
+//
+// The rest is support for other ops: strided copies, masks, random draws, matrix products, and the
+// sliding windows of convolutions and pools.
+//
+// These words have a fixed meaning here:
+//
+//   - A broadcast input, such as a bias or a slope, uses each of its values for many elements.
+//     A [Pairing] says which value goes with which element.
+//   - A strip is a buffer in which broadcast values are written out, one for each element.
+//   - A total is a reduction: the sum of a term over all the elements that use one broadcast value.
+//   - A block is the range of elements that a program computes at one time.
+//   - A part is the range of elements or rows that a thread takes at one time.
 package kernel
 
 import "github.com/activation/activation/internal/simd"
@@ -20,12 +26,12 @@ import "github.com/activation/activation/internal/simd"
 // Float is the set of element types that kernels compute with.
 type Float = simd.Float
 
-// Number is the set of those that they only copy or convert.
+// Number is the set of element types that kernels can copy or convert.
 type Number interface {
 	Float | int8 | int16 | int32 | int64 | uint8 | uint16 | uint32 | uint64
 }
 
-// Convert sets dst to the elements of src.
+// Convert sets each element of dst to the same element of src, converted to dst's type.
 func Convert[D, S Number](dst []D, src []S) {
 	for i, v := range src {
 		dst[i] = D(v)

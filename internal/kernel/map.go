@@ -7,29 +7,31 @@ import (
 	"github.com/activation/activation/internal/simd"
 )
 
-// A Map computes each element of its result from the same element of its inputs. In the
-// same pass, it may add up totals for each value of its shared inputs.
+// A Map computes each element of its result from the same element of its inputs. Along the way it can
+// also add up totals: sums over the elements that use each broadcast value, such as a bias's gradient.
 type Map struct {
-	shared, totals int
-	each           func(Inputs) *Term
-	total          func(in Inputs, i int) *Term
+	broadcast, totals int                          // the numbers of broadcast inputs and of totals
+	each              func(Inputs) *Term           // builds the result's term; nil if there are only totals
+	total             func(in Inputs, i int) *Term // builds the term of total i
 
+	// These compute their answers on first use, and cache them.
 	f32  func() *program[float32]
 	f64  func() *program[float64]
 	zero func() bool
 }
 
-// NewMap returns the Map of so many shared inputs whose result is what each returns.
-// It calls each when a dtype is first used.
-func NewMap(shared int, each func(Inputs) *Term) *Map { return NewTotals(shared, each, 0, nil) }
+// NewMap returns a Map with the given number of broadcast inputs. The function each builds the term of
+// the result. It is called lazily, once for each dtype and once for [Map.IsZero].
+func NewMap(broadcast int, each func(Inputs) *Term) *Map { return NewTotals(broadcast, each, 0, nil) }
 
-// NewTotals is NewMap for a Map that has some totals. It has no other result if each is nil.
-func NewTotals(shared int, each func(Inputs) *Term, totals int, total func(in Inputs, i int) *Term) *Map {
-	m := &Map{shared: shared, each: each, totals: totals, total: total}
+// NewTotals is like [NewMap], for a Map that also has the given number of totals. The function total
+// builds total i, with a method such as [Term.Total]. If each is nil, the Map computes only the totals.
+func NewTotals(broadcast int, each func(Inputs) *Term, totals int, total func(in Inputs, i int) *Term) *Map {
+	m := &Map{broadcast: broadcast, each: each, totals: totals, total: total}
 	m.f32 = sync.OnceValue(func() *program[float32] { return compile[float32](m) })
 	m.f64 = sync.OnceValue(func() *program[float64] { return compile[float64](m) })
 	m.zero = sync.OnceValue(func() bool {
-		in := (&termSet{double: true}).inputs(shared)
+		in := (&termSet{double: true}).inputs(broadcast)
 		for i := 0; i < totals; i++ {
 			if total(in, i) != nil {
 				return false
@@ -40,24 +42,28 @@ func NewTotals(shared int, each func(Inputs) *Term, totals int, total func(in In
 	return m
 }
 
-// Repeat writes a shared input out for each element, and Total adds X up for each of its values.
+// Repeat broadcasts its one broadcast input to the shape of X. Total is the reverse: it sums X over
+// the elements that use each broadcast value.
 var (
 	Repeat = NewMap(1, func(in Inputs) *Term { return in.Broadcast[0] })
 	Total  = NewTotals(0, nil, 1, func(in Inputs, _ int) *Term { return in.X.Total() })
 )
 
-// Totals returns the number of totals for each shared value.
+// Totals returns the number of totals that m computes for each broadcast value.
 func (m *Map) Totals() int { return m.totals }
 
-// IsZero reports whether m is a derivative that is 0 everywhere.
+// IsZero reports whether the result and all the totals are nil terms, which stand for derivatives that are 0 everywhere.
 func (m *Map) IsZero() bool { return m.zero() }
 
+// programOf returns m's program for the dtype T, and compiles it on first use.
 func programOf[T Float](m *Map) *program[T] { return simd.ForDtype[func() *program[T]](m.f32, m.f64)() }
 
-// chunkBytes bounds one call of a loop, since assembly cannot be preempted.
+// chunkBytes is the most data for one call of a loop. Assembly cannot be preempted, so a longer call
+// would hold up the garbage collector and the scheduler.
 const chunkBytes = 64 << 10
 
-// RunMap runs a Map that has no totals. dst may be X, Second or Third, but must not overlap an input otherwise.
+// RunMap runs a Map that has no totals, and writes the result to dst. dst may be exactly X, Second or
+// Third, but must not overlap an input in any other way.
 func RunMap[T Float](m *Map, dst View[T], args *Args[T]) {
 	args.complete()
 	p := programOf[T](m)
@@ -66,31 +72,37 @@ func RunMap[T Float](m *Map, dst View[T], args *Args[T]) {
 	case args.Size == 0:
 	case threads > 1 && !args.Serial:
 		p.runParallel(dst, *args, threads)
-	case p.isOneLoop(args) && len(p.shared) == 0 && args.Size <= p.blockLen:
+	case p.isOneLoop(args) && len(p.broadcast) == 0 && args.Size <= p.blockLen:
+		// The whole Map is one call of one loop.
 		s := &p.instructions[0]
 		at := [...]*T{inX: &args.X.Data[0], inSecond: &args.Second.Data[0], inThird: &args.Third.Data[0]}
 		s.routines[simd.Active()](&dst.Data[0], at[s.x], at[s.g], at[s.a], &s.params[0], args.Size, simd.CoreCache)
-	case p.isOneLoop(args) && len(p.shared) == 1 && cacheLevel[T](args.Size) < simd.MainMemory && args.Broadcast.liesReady(args.Size) &&
-		max(args.Broadcast.run, args.Broadcast.span) <= p.blockLen && (args.Broadcast.run == 1 || !p.spreads):
+	case p.isOneLoop(args) && len(p.broadcast) == 1 && cacheLevel[T](args.Size) < simd.MainMemory && args.Broadcast.suitsDirectReads(args.Size) &&
+		max(args.Broadcast.run, args.Broadcast.span) <= p.blockLen && (args.Broadcast.run == 1 || !p.needsStrips):
+		// The Map is one call of one loop for each run or span. This shortcut has no streaming stores,
+		// no blocks and no strips. So the tensor must fit a cache, a run or span must fit one call,
+		// and the loop must accept a run's value as a scalar.
 		p.runOneLoop(dst.Data, args)
 	default:
 		p.runRange(dst, args, 0, args.Size)
 	}
 }
 
-// isOneLoop reports whether a small call can do without a pass, whose setting up it would feel.
+// isOneLoop reports whether p is a single instruction on views without gaps. Such a program may be able
+// to do without a runner, whose setup would be much of the time of a small call.
 func (p *program[T]) isOneLoop(args *Args[T]) bool {
-	return len(p.instructions) == 1 && p.prelude == nil && args.Width == 0
+	return len(p.instructions) == 1 && p.hoisted == nil && args.Width == 0
 }
 
-// runOneLoop is for a program with one shared operand, which it reads where that lies.
+// runOneLoop runs a program of one instruction and one operand, without a runner. It calls the loop
+// for each span, or for each run with the run's value as the scalar parameter.
 func (p *program[T]) runOneLoop(dst []T, args *Args[T]) {
-	s, l, values := &p.instructions[0], &args.Broadcast.Pairing, args.Broadcast.Values[p.shared[0].input]
+	s, l, values := &p.instructions[0], &args.Broadcast.Pairing, args.Broadcast.Values[p.broadcast[0].input]
 	f, a, params, level := s.routines[simd.Active()], s.a, &s.params[0], cacheLevel[T](args.Size)
 	if l.run > 1 {
 		f, a = s.uniform[simd.Active()], s.x
 	}
-	c := l.cursor(0) // declared here, because a loop's own variable is copied for each iteration
+	c := l.cursor(0) // Go would copy a variable of the for statement in each iteration.
 	for lo := 0; lo < args.Size; c.next(l) {
 		at := [...]*T{inX: &args.X.Data[lo], inSecond: &args.Second.Data[lo], inThird: &args.Third.Data[lo], views: &values[c.index]}
 		if l.run > 1 {
@@ -101,43 +113,50 @@ func (p *program[T]) runOneLoop(dst []T, args *Args[T]) {
 	}
 }
 
-// runParallel takes args by value, so that they reach the heap only here.
+// runParallel splits the elements into parts and runs them on several threads. It takes args by
+// value, so that they escape to the heap only on this path.
 func (p *program[T]) runParallel(dst View[T], args Args[T], threads int) {
-	share := shareOf(args.Size, 8*threads)
-	parallel(threads, ceilDiv(args.Size, share), func(i int) {
-		p.runRange(dst, &args, i*share, min((i+1)*share, args.Size))
+	perPart := partLength(args.Size, partsPerThread*threads)
+	parallel(threads, ceilDiv(args.Size, perPart), func(i int) {
+		p.runRange(dst, &args, i*perPart, min((i+1)*perPart, args.Size))
 	})
 }
 
+// runRange computes the elements from lo up to hi on the calling goroutine.
 func (p *program[T]) runRange(dst View[T], args *Args[T], lo, hi int) {
-	var r pass[T]
+	var r runner[T]
 	r.begin(p, dst, args)
 	defer r.end()
 	switch l := r.inputs; {
-	case len(p.shared) == 0:
+	case len(p.broadcast) == 0:
 		r.run(lo, hi-lo, 0)
-	case p.prelude == nil && l.liesReady(args.Size):
+	case p.hoisted == nil && l.suitsDirectReads(args.Size):
+		// Go through the elements in order, one run or span at a time.
 		if l.run > 1 {
-			r.layout = uniform
+			r.mode = uniform
 		}
 		c := l.cursor(lo)
 		for ; lo < hi; c.next(&l.Pairing) {
 			n := min(c.end, hi) - lo
-			for i, o := range p.shared {
-				r.readInPlace(i, l.Values[o.input][c.index:], n)
+			for i, o := range p.broadcast {
+				r.readDirectly(i, l.Values[o.input][c.index:], n)
 			}
 			r.run(lo, n, 0)
 			lo += n
 		}
 	default:
+		// Set each strip up once, and use it in every row.
 		strips := l.striping(args.Size)
-		r.layout = strips.layout
+		r.mode = strips.mode
 		strips.walk(lo, hi, r.loadStrip, func(p piece) { r.run(p.lo, p.hi-p.lo, p.offset) }, func(int, int) {})
 	}
 }
 
-// liesReady reports whether the values are best read where they lie, in the order of the elements.
-func (s *Broadcast[T]) liesReady(size int) bool {
+// suitsDirectReads reports whether to read the values directly from the inputs, for a tensor of the
+// given size. That costs a call for each run or span, where strips cost some copying up front. Direct
+// reads win if the runs or spans are long, or if there are only about 8 of them. They need every input
+// to have all its values.
+func (s *Broadcast[T]) suitsDirectReads(size int) bool {
 	long := min(longRun, size/8)
 	return !slices.ContainsFunc(s.Values, s.isSingle) &&
 		(s.fewRows(size) || s.run >= long || s.run == 1 && s.span >= long)

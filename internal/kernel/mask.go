@@ -7,40 +7,43 @@ import (
 	"github.com/activation/activation/internal/simd"
 )
 
-// A Mask says which elements of a tensor are kept. It is shared along some axes.
+// A Mask says which elements of a tensor are kept. It may be broadcast along some axes.
 //
-// The tensor is taken for blocks, in each of which some bytes of the mask repeat.
+// It divides the tensor into segments, in each of which one contiguous pattern of the mask repeats.
+// For example, a mask of shape (2, 1, 5) on a tensor of shape (2, 3, 5) gives two segments of 15
+// elements, and each repeats a pattern of 5 bytes.
 type Mask struct {
-	keep          []byte // 0 or 1
-	blocks        Walk   // whose offsets are in keep
-	block, period int
-	strides       []int // in keep, along each axis of the tensor
+	keep               []byte // 1 to keep an element, and 0 to mask it
+	segments           Walk   // visits the offset in keep of each segment's pattern
+	segmentLen, period int    // the lengths of a segment and of a pattern
+	strides            []int  // the stride in keep for each axis of the tensor
 }
 
-// Set makes m the mask of a tensor, given its own row-major bytes and shape. That lines up with the
-// tensor's last axes, and has their length or 1. It uses m's memory again, to spare a call its allocations.
+// Set makes m the mask for a tensor of the shape tensor. keep holds the mask in row-major order, and
+// own is its shape. That shape lines up with the tensor's last axes, and each of its lengths is the
+// tensor's or 1. Set reuses m's memory, to avoid allocating in each call.
 func (m *Mask) Set(keep []byte, own, tensor []int) {
-	m.keep, m.block, m.period = keep, 1, 1
+	m.keep, m.segmentLen, m.period = keep, 1, 1
 	m.strides = slices.Grow(m.strides[:0], len(tensor))[:len(tensor)]
 	clear(m.strides)
 	setRowMajor(m.strides[len(tensor)-len(own):], own)
-	m.blocks.set(tensor, Layout{Strides: m.strides}, Layout{Strides: m.strides})
-	if outer, last := m.blocks.Split(); last.StrideB != 0 {
-		m.blocks, m.block, m.period = outer, last.Length, last.Length
+	m.segments.set(tensor, Layout{Strides: m.strides}, Layout{Strides: m.strides})
+	if outer, last := m.segments.Split(); last.StrideB != 0 {
+		m.segments, m.segmentLen, m.period = outer, last.Length, last.Length
 	}
-	if outer, last := m.blocks.Split(); last.StrideB == 0 {
-		m.blocks, m.block = outer, m.block*last.Length
+	if outer, last := m.segments.Split(); last.StrideB == 0 {
+		m.segments, m.segmentLen = outer, m.segmentLen*last.Length
 	}
 }
 
-// Forget lets go of the mask's bytes.
+// Forget drops the reference to the caller's bytes, so that m can be pooled.
 func (m *Mask) Forget() { m.keep = nil }
 
-// write fills dst with a byte for each of the tensor's elements from first on.
+// write fills dst with the mask's byte for each of the tensor's elements from index first on.
 func (m *Mask) write(dst []byte, first int) {
-	skipped := first % m.block
-	m.blocks.Each(first/m.block, ceilDiv(first+len(dst), m.block), func(_, at int) {
-		part, pattern := dst[:min(m.block-skipped, len(dst))], m.keep[at:][:m.period]
+	skipped := first % m.segmentLen
+	m.segments.Each(first/m.segmentLen, ceilDiv(first+len(dst), m.segmentLen), func(_, at int) {
+		part, pattern := dst[:min(m.segmentLen-skipped, len(dst))], m.keep[at:][:m.period]
 		done := copy(part, pattern[skipped%m.period:])
 		done += copy(part[done:], pattern[:skipped%m.period])
 		for done < len(part) {
@@ -53,8 +56,7 @@ func (m *Mask) write(dst []byte, first int) {
 // maskLen is the most elements whose mask is written out at a time.
 const maskLen = 4096
 
-// maskRange copies src to dst, with fill where the mask is false. Both start at the
-// tensor's element first.
+// maskRange copies src to dst, with fill where the mask is false. Both slices start at the tensor's element first.
 func maskRange[T Float](m *Mask, s *scratch[T], dst, src []T, first int, fill T) {
 	s.fill = fill
 	for done := 0; done < len(dst); done += maskLen {
@@ -66,6 +68,7 @@ func maskRange[T Float](m *Mask, s *scratch[T], dst, src []T, first int, fill T)
 
 // ApplyMask copies a whole tensor, with fill where the mask is false.
 func ApplyMask[T Float](m *Mask, dst, src []T, fill T) {
+	// Masking is a vector loop, so an element counts for an eighth of one in plain Go.
 	InParts(len(dst), len(dst)/8, func(first, end int) {
 		s := getScratch[T]()
 		defer s.release()
@@ -75,14 +78,14 @@ func ApplyMask[T Float](m *Mask, dst, src []T, fill T) {
 
 func negativeInfinity[T Float]() T { return T(math.Inf(-1)) }
 
-// RunMasked is [RunRows] for Softmax and SoftmaxGrad, which then take X for −Inf where the mask
-// is false, and whose result is 0 there. dst may be X, and must not overlap an input otherwise.
+// RunMasked is [RunRows] with a mask, for Softmax and SoftmaxGrad. Where the mask is false, X counts
+// as −Inf and the result is 0. dst may be exactly X, but must not overlap an input in any other way.
 func RunMasked[T Float](op *RowOp, m *Mask, dst []T, args *RowArgs[T]) {
 	if args.Axis.Inner == 1 {
 		runRows(op, m, dst, args)
 		return
 	}
-	// A tile's rows are not in one piece.
+	// The rows are strided, so a tile is not a range of the tensor. Mask the whole tensor before and after.
 	unmasked := *args
 	unmasked.X = dst
 	ApplyMask(m, dst, args.X, negativeInfinity[T]())
@@ -90,7 +93,7 @@ func RunMasked[T Float](op *RowOp, m *Mask, dst []T, args *RowArgs[T]) {
 	ApplyMask(m, dst, dst, 0)
 }
 
-// runMasked masks the tile's rows into their place in the result, and computes them there.
+// runMasked copies the tile's rows of X to the result, with −Inf for the masked elements, and runs compute on them there.
 func (t *tile[T]) runMasked(m *Mask, compute func(*tile[T])) {
 	rows, first := t.rowsOf(t.result), t.first*t.Length
 	maskRange(m, t.scratch, rows, t.rowsOf(t.args.X), first, negativeInfinity[T]())
@@ -98,13 +101,15 @@ func (t *tile[T]) runMasked(m *Mask, compute func(*tile[T])) {
 	t.lookAhead(&buffers[T]{dst: t.result, x: t.args.X, g: t.args.G})
 	compute(t)
 	t.store(t.result)
-	if t.anySpoilt() {
+	// A masked element normally comes out as 0 by itself, but not in a row of NaNs, such as a fully masked one.
+	if t.anyNonFinite() {
 		maskRange(m, t.scratch, rows, rows, first, 0)
 	}
 }
 
-// anySpoilt reports whether some row of a softmax or its gradient is not finite.
-func (t *tile[T]) anySpoilt() (found bool) {
-	t.eachSpoilt(simd.SlotWeight, func(int) { found = true })
+// anyNonFinite reports whether the slot Weight is not finite for some row. After a softmax or its
+// gradient, that marks a row whose result is not finite.
+func (t *tile[T]) anyNonFinite() (found bool) {
+	t.eachNonFinite(simd.SlotWeight, func(int) { found = true })
 	return found
 }

@@ -38,7 +38,7 @@ func TestMaskedSoftmaxOnKnownRows(t *testing.T) {
 	})
 }
 
-// A mask is the same as −Inf in x, which TestRowsAreWithinTheirBounds holds to its bound.
+// Masking an element is the same as setting it to −Inf. TestRowsAreWithinTheirBounds checks the accuracy of that case.
 func TestMaskedSoftmaxHasTheBitsOfSoftmax(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))
 	defer kernel.Eager()()
@@ -91,7 +91,8 @@ func junkWhere(x *G.Node, junk float64, places ...int) *G.Node {
 	return G.Must(G.Add(x, optest.Input(x.Graph(), fmt.Sprint("junk ", junk, places), optest.Dense(values, x.Shape()...))))
 }
 
-// checkThreeOrders is for nets whose junk would spoil a value that finite differences read.
+// checkThreeOrders compares three orders of n's derivatives with finite differences of a reference net.
+// Differences of n itself would not do, because its junk reaches a value that they read.
 func checkThreeOrders(t *testing.T, name string, n, reference optest.Net, shapes ...[]int) {
 	t.Helper()
 	values := optest.RandomValues(shapes...)

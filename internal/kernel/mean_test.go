@@ -325,7 +325,7 @@ func testHugeLogits[T kernel.Float](t *testing.T) {
 // rowShapes have a batch along axis 1 for each way that a tile arranges its rows.
 var rowShapes = [][]int{{3, 5, 1}, {3, 100, 1}, {3, 300, 1}, {20, 4, 3}, {1, 5, 40}, {2, 203, 3}}
 
-// A class of weight 0 counts for as little as padding does, whatever its row holds.
+// A row whose class has the weight 0 contributes nothing, like padding, whatever its logits are.
 func TestRowsOfWeightZeroAreZero(t *testing.T) {
 	for _, shape := range rowShapes {
 		weights, padded := optest.Repeat(1.0, shape[1]), make([]int, shape[0]*shape[2])

@@ -2,87 +2,95 @@ package kernel
 
 import "github.com/activation/activation/internal/simd"
 
-// This file gives a pass the values of its shared operands, for one stretch of elements after another.
+// This file supplies a runner with its operands, which are the broadcast values that its instructions
+// read. The operands are set up for one range of elements at a time.
 
-// A sharedLayout says how the instructions find those values. A call picks one.
-type sharedLayout int
+// An operandMode says how the operands are laid out. One mode holds for a whole call of a Map.
+type operandMode int
 
 const (
-	// sideBySide has a value for each element, and those of a stretch are neighbours in their input.
-	sideBySide sharedLayout = iota
+	// contiguous means that consecutive elements use consecutive values, as with a bias for each
+	// column. The instructions read the values directly from the input.
+	contiguous operandMode = iota
 
-	// uniform has one value for a whole stretch.
+	// uniform means that the whole range uses one value, as with a bias for each channel of a large
+	// image. An instruction takes the value as a scalar parameter if its loop has such a variant.
 	uniform
 
-	// expanded is for runs or spans too short to be a stretch. A strip gets a copy of each element's value.
+	// expanded means that each element's value is copied into a strip. It serves runs and spans
+	// that are too short to be worth a call each.
 	expanded
 )
 
-// stripRoom is what a strip takes of the scratch memory.
+// stripRoom is the number of elements of scratch memory that one strip takes.
 const stripRoom = stripLen + simd.SpreadSlack
 
-func (r *pass[T]) strip(i int) []T { return r.strips[i*stripRoom:][:stripRoom] }
+// strip returns the memory for the strip of operand i.
+func (r *runner[T]) strip(i int) []T { return r.strips[i*stripRoom:][:stripRoom] }
 
-// readInPlace makes an operand read values where they lie, for a stretch of n elements.
-func (r *pass[T]) readInPlace(i int, values []T, n int) {
+// readDirectly makes operand i read from values for the next n elements. It copies nothing, unless
+// the mode is uniform and some instruction cannot take a scalar.
+func (r *runner[T]) readDirectly(i int, values []T, n int) {
 	r.operands[i] = values
-	if r.layout == uniform && r.shared[i].spread {
-		r.spread(i, values[0], n)
+	if r.mode == uniform && r.broadcast[i].needsStrip {
+		r.fillStrip(i, values[0], n)
 	}
 }
 
-// spread writes an operand's one value out, for the instructions that take no other form.
-func (r *pass[T]) spread(i int, value T, n int) {
+// fillStrip makes operand i a strip that repeats one value, n times or until the strip is full.
+func (r *runner[T]) fillStrip(i int, value T, n int) {
 	r.operands[i] = r.strip(i)[:min(n, stripLen)]
 	Fill(r.operands[i], value)
 }
 
-// loadStrip sets the operands for the n elements from start on, and for their like in every row.
-func (r *pass[T]) loadStrip(start, n int) {
+// loadStrip sets up the operands for the n elements from start on. They then also serve the same
+// columns in every other row of the [striping].
+func (r *runner[T]) loadStrip(start, n int) {
 	pairing := &r.inputs.Pairing
 	first, left := pairing.locate(start)
-	var prelude pass[T]
-	if r.prelude != nil {
-		// The values that are needed lie side by side, unless the strip has whole periods. No
-		// program with a prelude varies along axes that are apart.
-		prelude = r.runPrelude(first, min(max(quotient(n, pairing.run), 1), left))
+	var hoisted runner[T]
+	if r.hoisted != nil {
+		// The strip needs consecutive values from first on, or the whole span if it holds whole periods.
+		// That relies on the axes that vary being adjacent, as they are for every Map that hoists terms.
+		hoisted = r.runHoisted(first, min(max(quotient(n, pairing.run), 1), left))
 	}
-	for i, o := range r.shared {
+	for i, o := range r.broadcast {
 		var values []T
-		from, isSingle := 0, false // from is the number of the first of those values
+		from, isSingle := 0, false // from is the index that values[0] has among all the values
 		if o.result == 0 {
 			values = r.inputs.Values[o.input]
 			isSingle = r.inputs.isSingle(values)
 		} else {
-			values, from = prelude.block(o.result), first
+			values, from = hoisted.block(o.result), first
 		}
 		switch {
-		case isSingle && r.layout == uniform:
-			r.readInPlace(i, values, n)
+		case isSingle && r.mode == uniform:
+			r.readDirectly(i, values, n)
 		case isSingle:
-			r.spread(i, values[0], n)
-		case r.layout == expanded:
+			r.fillStrip(i, values[0], n)
+		case r.mode == expanded:
 			r.operands[i] = r.strip(i)
 			expand(r.operands[i], values, from, pairing, start, n)
 		default:
-			r.readInPlace(i, values[first-from:], n)
+			r.readDirectly(i, values[first-from:], n)
 		}
 	}
 }
 
-// runPrelude returns the pass whose blocks hold its results, for count values from first on.
-func (r *pass[T]) runPrelude(first, count int) pass[T] {
-	own := len(r.shared)
-	p := pass[T]{program: r.prelude, operands: r.scratch.operands[own:], strips: r.strips[own*stripRoom:]}
-	p.memory = p.strips[len(p.shared)*stripRoom:]
-	for i, o := range p.shared {
+// runHoisted runs the hoisted program on count broadcast values, from index first on. The results
+// are in the blocks of the runner that it returns. That runner borrows r's scratch memory.
+func (r *runner[T]) runHoisted(first, count int) runner[T] {
+	own := len(r.broadcast)
+	p := runner[T]{program: r.hoisted, operands: r.scratch.operands[own:], strips: r.strips[own*stripRoom:]}
+	p.memory = p.strips[len(p.broadcast)*stripRoom:]
+	for i, o := range p.broadcast {
 		if values := r.inputs.Values[o.input]; r.inputs.isSingle(values) {
-			p.spread(i, values[0], count)
+			p.fillStrip(i, values[0], count)
 		} else {
 			p.operands[i] = values[first:]
 		}
 	}
-	unused := &p.memory[0]
+	unused := &p.memory[0] // A hoisted program reads and writes no view.
 	p.runBlock(&[views]*T{unused, unused, unused, unused}, count, 0)
 	return p
 }

@@ -8,18 +8,20 @@ import (
 
 // An overlap is a software pipeline for an op that makes three passes over each row: one for the
 // maximum, one for the sum of the exponentials, and one for the result. The first and the last mostly
-// wait for memory, and the second only computes. So one fold does all three, on three consecutive tiles:
+// wait for memory, and the second only computes. So one fold does all three at once, each on a
+// different tile. For four tiles A to D, the schedule is:
 //
-//	step     1   2   3   4
-//	maximum  B   C   D
-//	sum      A   B   C   D
-//	result       A   B   C
+//	         prologue   step 1   step 2   step 3   epilogue
+//	maximum  A, B       C        D        (D)
+//	sum      A          B        C        D
+//	result              A        B        C        D
 //
+// The last step has no next tile, so it finds D's maxima again, and nothing uses them.
 // Each row gets the same operations as from the separate folds, and so the same bits.
 type overlap struct {
 	sum, all, result  *simd.Fold   // the second pass, all three at once, and the third
-	begin, advance    *simd.Update // before the first step, and after each step
-	keepsExponentials bool         // the third pass reads the exponentials, and not the logits
+	begin, advance    *simd.Update // before the first sum, and after each sum
+	keepsExponentials bool         // the third pass reads the stored exponentials instead of the logits
 }
 
 var (
@@ -34,23 +36,28 @@ var (
 )
 
 const (
-	// fewestOverlapped is the number of tiles from which the pipeline pays for its start and its end.
+	// fewestOverlapped is the number of tiles from which the steps save more than the prologue and epilogue cost.
 	fewestOverlapped = 3
 
-	// longestOverlapped bounds a row in bytes, since a softmax keeps one tile's exponentials in scratch memory.
+	// longestOverlapped is the longest row in bytes. It bounds the scratch memory in which a softmax
+	// keeps one tile's exponentials.
 	longestOverlapped = 1 << 20
 
-	// From overlapFetchBytes on, a tensor is far enough from the core that prefetching is worth its
-	// instructions. The fold then fetches overlapFetchDistance bytes ahead of where it is.
+	// A tensor of overlapFetchBytes or more is unlikely to be in a near cache, so prefetching is worth
+	// its instructions. The fold then prefetches overlapFetchDistance bytes ahead of its position.
 	overlapFetchBytes, overlapFetchDistance = 2 << 20, 5 << 10
 )
 
-// runOverlapped runs as many of the rows from first to end as suit an overlap, and returns the first
-// row that is left. It stops at a tile with a row whose maximum is far from 0, which is rare.
+// runOverlapped runs the pipeline on whole tiles of the rows from first up to end. It returns the
+// first row that it did not compute, and the caller computes the rest with separate folds.
+//
+// It computes nothing unless the rows are long and contiguous, and the CPU has assembly for the fold.
+// It stops early at a tile in which some row's maximum is far from 0. Such a rare row needs a shift
+// subtracted from its logits, and the overlapped fold leaves that subtraction out.
 func runOverlapped[T Float](o *overlap, dst []T, args *RowArgs[T], first, end int) int {
 	l := plan[T](args.Axis)
 	tiles := (end - first) / l.capacity
-	if l.arrangement != inPlace || tiles < fewestOverlapped || l.Length*simd.SizeOf[T]() > longestOverlapped || simd.Active() == simd.Portable {
+	if l.arrangement != directAlong || tiles < fewestOverlapped || l.Length*simd.SizeOf[T]() > longestOverlapped || simd.Active() == simd.Portable {
 		return first
 	}
 	t := newTile(dst, args, o.keepsExponentials)
@@ -58,36 +65,42 @@ func runOverlapped[T Float](o *overlap, dst []T, args *RowArgs[T], first, end in
 	t.moveTo(first, end)
 	rows := func(tensor []T, tile int) []T { return tensor[(first+tile*t.count)*t.Length:][:t.count*t.Length] }
 
-	// step points the folds at the logits of tile i, and at the input and the result of tile i − 1's third pass.
-	step := func(i int) {
-		t.body = buffers[T]{dst: rows(dst, i-1), x: rows(args.X, i-1), g: rows(args.X, i-1)}
+	// pointAt points the folds at tile i. g is what the third pass reads: the tile's logits, or the
+	// exponentials in the staging buffer.
+	pointAt := func(i int) {
+		t.data = buffers[T]{dst: rows(dst, i), x: rows(args.X, i), g: rows(args.X, i)}
 		if o.keepsExponentials {
-			t.body.g = t.stages.g
+			t.data.g = t.staging.g
 		}
 	}
-	step(2)
+
+	// Prologue: find the maxima of tiles 1 and 0, and sum tile 0. Any exponentials are stored in g.
 	t.ahead = simd.Ahead{}
+	pointAt(1)
 	t.maxima()
 	copy(t.slot(simd.SlotNextMax), t.slot(simd.SlotMax))
-	step(1)
-	t.body.dst = t.body.g
+	pointAt(0)
+	t.data.dst = t.data.g
 	t.maxima()
 	t.update(o.begin)
 	t.fold(o.sum)
 	t.update(o.advance)
 
-	done := 1
-	for ; done < tiles && !slices.ContainsFunc(t.slot(simd.SlotShift)[:t.count], func(shift T) bool { return shift != 0 }); done++ {
-		step(done)
-		t.body.x, t.next = rows(args.X, done), rows(args.X, min(done+1, tiles-1))
+	// Each step writes the result of tile i − 1, sums tile i, and finds the maxima of tile i + 1.
+	i := 1
+	for ; i < tiles && !slices.ContainsFunc(t.slot(simd.SlotShift)[:t.count], func(shift T) bool { return shift != 0 }); i++ {
+		pointAt(i - 1)
+		t.data.x, t.next = rows(args.X, i), rows(args.X, min(i+1, tiles-1))
 		if len(dst)*simd.SizeOf[T]() >= overlapFetchBytes {
-			t.ahead = simd.Ahead{X: t.distanceTo(&t.next[0]) + overlapFetchDistance, Dst: t.distanceTo(&t.body.dst[0]) + overlapFetchDistance}
+			t.ahead = simd.Ahead{X: t.distanceTo(&t.next[0]) + overlapFetchDistance, Dst: t.distanceTo(&t.data.dst[0]) + overlapFetchDistance}
 		}
 		t.fold(o.all)
 		t.update(o.advance)
 	}
-	step(done)
+
+	// Epilogue: write the result of the last tile that was summed. The last update moved its maxima to LastMax.
+	pointAt(i - 1)
 	copy(t.slot(simd.SlotMax), t.slot(simd.SlotLastMax))
 	t.fold(o.result)
-	return first + done*t.count
+	return first + i*t.count
 }

@@ -2,25 +2,42 @@ package kernel
 
 import "github.com/activation/activation/internal/simd"
 
-// A Pairing pairs each element of a row-major tensor with one value of a shared
-// input, such as a slope or a bias, that varies along some of the tensor's axes.
+// This file works out which broadcast value each element uses, and in what order to visit the elements.
 //
-// Adjacent axes of the same kind act as one. For NCHW with a value for each
-// channel, run is H·W, span is C and period is C·H·W.
+// Take a tensor of shape (2, 3, 2, 2) with a bias a, b or c for each index of axis 1. In row-major
+// order, its 24 elements use these values:
+//
+//	a a a a b b b b c c c c a a a a b b b b c c c c
+//
+// A run is the consecutive elements that use one value: 4 here. A span is the consecutive runs that
+// use consecutive values: 3 here. The period is the number of elements after which the pattern
+// repeats: 12 here. Usually the period is run·span. It is longer if the axes that vary are not
+// adjacent. The shape (2, 2, 3), varying along axes 0 and 2, has a run of 1, a span of 3 and a period of 12:
+//
+//	a b c a b c d e f d e f
+//
+// If runs or spans are long, a cursor steps through them, and each gets its own call of a loop. A call
+// for every 4 elements would be slow, so short runs use a striping instead. With a batch of 64 in the
+// first example, the striping treats the 768 elements as 4 rows of 192. It writes the values of one
+// such row out into a strip, and then each row is one call that reads the strip.
+
+// A Pairing says which value of a broadcast input, such as a slope or a bias, goes with each element
+// of a row-major tensor. For NCHW images with a value for each channel, run is H·W, span is C and
+// period is C·H·W.
 type Pairing struct {
-	Count int // of the values
+	Count int // the number of values
 
 	shape  []int
-	varies uint64 // a bit for each axis longer than 1, the last axis lowest
-	run    int    // neighbours that share a value
-	span   int    // runs in a row whose values are neighbours too
-	period int    // elements after which the pairing repeats
+	varies uint64 // a bit for each axis longer than 1, last axis lowest, set if the values vary along it
+	run    int    // the number of consecutive elements that use one value
+	span   int    // the number of consecutive runs that use consecutive values
+	period int    // the number of elements after which the pairing repeats
 }
 
-// Set makes p the pairing in which the shared input holds, in row-major order, a
-// value for each index of the axes where varies is true. It keeps shape.
+// Set makes p the pairing for a tensor of the given shape. The broadcast input has a value for each
+// index of the axes for which varies is true, in row-major order. p keeps a reference to shape.
 //
-// It works in place because a small call would feel each copy of a Pairing.
+// Set modifies p instead of returning a Pairing, because the copy would slow a small call down.
 func (p *Pairing) Set(shape []int, varies func(axis int) bool) {
 	p.Count, p.shape, p.varies, p.run, p.span = 1, shape, 0, 1, 1
 	size, bit := 1, uint64(1)
@@ -31,7 +48,7 @@ func (p *Pairing) Set(shape []int, varies func(axis int) bool) {
 		}
 		switch {
 		case varies(axis):
-			if size == p.run*p.span {
+			if size == p.run*p.span { // No broadcast axis lies between this axis and the span.
 				p.span *= n
 			}
 			p.Count *= n
@@ -62,6 +79,8 @@ func (p *Pairing) locate(pos int) (index, left int) {
 	if p.period == p.run*p.span {
 		return index, left
 	}
+
+	// The axes that vary are not adjacent, so build the index from the element's coordinate on each.
 	index = 0
 	stride, varies := 1, p.varies
 	for axis := len(p.shape) - 1; varies != 0; axis-- {
@@ -79,13 +98,13 @@ func (p *Pairing) locate(pos int) (index, left int) {
 	return index, left
 }
 
-// A cursor moves through the runs or, where those are single elements, the spans.
+// A cursor steps through a tensor one run at a time or, if a run is a single element, one span at a time.
 type cursor struct {
-	index int // of the first value
-	end   int // the element after the last
+	index int // the index of the value that the first element uses
+	end   int // the position just past the last element
 }
 
-// cursor returns the rest of the run or span that holds element pos.
+// cursor returns a cursor for the elements from pos to the end of its run or span.
 func (p *Pairing) cursor(pos int) cursor {
 	index, left := p.locate(pos)
 	if p.run == 1 {
@@ -94,7 +113,8 @@ func (p *Pairing) cursor(pos int) cursor {
 	return cursor{index: index, end: (quotient(pos, p.run) + 1) * p.run}
 }
 
-// next spares the usual pairings a division, which costs as much as a short run.
+// next moves c to the next run or span. For the usual pairings it avoids division, which takes as
+// long as computing a short run.
 func (c *cursor) next(p *Pairing) {
 	switch {
 	case p.period != p.run*p.span:
@@ -109,39 +129,47 @@ func (c *cursor) next(p *Pairing) {
 }
 
 const (
-	// longRun is the length from which a run or a span is worth a call of its own.
+	// longRun is the length from which a call for each run or span costs less than writing the values out.
 	longRun = 256
 
-	// stripLen is the most elements in a strip, which should stay in the L1 cache.
+	// stripLen is the most elements in a strip. Longer strips need fewer calls, but a strip should stay in the L1 cache.
 	stripLen = 2048
 )
 
-// fewRows reports whether a tensor of the given size is a small matrix with a
-// value for each column. Going row by row ends sooner than any setting up.
+// fewRows reports whether a tensor of the given size is a small matrix of at most 8 rows, with a value
+// for each column. A call for each row is then quicker than setting up a strip.
 func (p *Pairing) fewRows(size int) bool {
 	return size <= longRun && p.run == 1 && p.period == p.span && size <= 8*p.span
 }
 
-// A striping serves short runs. It sees the tensor as rows of width elements that
-// all pair alike, and cuts the rows into strips of length elements. What is set up
-// for one strip serves that strip in every row.
+// A striping is an order of visiting the elements that sets the operands up as seldom as possible. It
+// treats the tensor as rows of width elements. The width is a multiple of the period, so every row uses
+// the same values. The columns are cut into strips of length elements, and each strip is set up once
+// and then used in every row.
 type striping struct {
 	width, length int
-	layout        sharedLayout
+	mode          operandMode
 }
 
-// striping depends on the shape alone, so the order of a sum does too.
+// striping chooses the striping for a tensor of the given size. The choice depends only on the shape,
+// so the order of the additions in a total does too.
 func (p *Pairing) striping(size int) striping {
-	const align = 8 // whole vectors spare each call its tail
-	t := striping{width: p.period, layout: expanded}
+	const align = 8 // A length of whole vectors saves each call the work of a partial vector.
+	t := striping{width: p.period, mode: expanded}
 	switch {
 	case p.fewRows(size):
+		// Each row of the matrix is one call, which reads the values directly.
 		t.length = p.span
 	case p.run >= longRun:
-		t.length, t.layout = p.run, uniform
+		// Each run is long enough for its own call, with its value as a scalar.
+		t.length, t.mode = p.run, uniform
 	case p.period > stripLen:
+		// A period does not fit a strip. Take as many whole runs as fit, in multiples of align.
 		t.length = stripLen / p.run / align * align * p.run
 	default:
+		// A strip holds several periods. Double the period until it is a multiple of 4 vectors, if there
+		// is room. A longer strip needs fewer calls but more copying, so then aim for a sixteenth of the
+		// tensor, between longRun and stripLen elements.
 		unit := p.period
 		for unit%(4*align) != 0 && 2*unit <= min(size, stripLen) {
 			unit *= 2
@@ -149,17 +177,19 @@ func (p *Pairing) striping(size int) striping {
 		t.width = unit * max(1, min(max(size/16, longRun), size, stripLen)/unit)
 		t.length = t.width
 	}
+	// If a row uses each value once and in order, the input already is the strip.
 	if p.run == 1 && t.width == p.span {
-		t.layout = sideBySide
+		t.mode = contiguous
 	}
 	return t
 }
 
-// A piece is the elements lo to hi, which start offset elements into a strip.
+// A piece is the elements from lo up to hi, which lie in one row of one strip. Element lo is at index offset in the strip.
 type piece struct{ lo, hi, offset int }
 
-// walk covers the elements lo to hi strip by strip. For a strip that has any, it
-// calls begin, then visit for each row's piece, then end.
+// walk visits the elements from lo up to hi, strip by strip. For each strip that has some of them, it
+// calls begin, then visit for the piece in each row, and then end. begin and end get the strip's
+// first column and its length.
 func (t striping) walk(lo, hi int, begin func(start, n int), visit func(piece), end func(start, n int)) {
 	firstRow := lo - lo%t.width
 	for start := 0; start < t.width; start += t.length {
@@ -180,13 +210,13 @@ func (t striping) walk(lo, hi int, begin func(start, n int), visit func(piece), 
 	}
 }
 
-// expand fills strip[:n] with the value for each element from start on. Both
-// start and n are whole runs. shared has the values from number from on.
-func expand[T Float](strip, shared []T, from int, p *Pairing, start, n int) {
+// expand fills strip[:n] with the value of each element from position start on. Both start and n are
+// multiples of the run. all holds the broadcast values from index from on.
+func expand[T Float](strip, all []T, from int, p *Pairing, start, n int) {
 	done := 0
 	for first := min(n, p.period); done < first; {
 		index, left := p.locate(start + done)
-		values := shared[index-from:][:min(left, (first-done)/p.run)]
+		values := all[index-from:][:min(left, (first-done)/p.run)]
 		if p.run == 1 {
 			copy(strip[done:], values)
 		} else {
@@ -194,6 +224,7 @@ func expand[T Float](strip, shared []T, from int, p *Pairing, start, n int) {
 		}
 		done += len(values) * p.run
 	}
+	// The rest repeats the first period. Each copy doubles the length that is filled.
 	for done < n {
 		done += copy(strip[done:n], strip[:done])
 	}

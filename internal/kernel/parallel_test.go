@@ -49,7 +49,7 @@ func TestALargeMapRunsOnSeveralThreads(t *testing.T) {
 }
 
 // BenchmarkThreads reports how many times faster all threads are than one, by
-// the size of the result. lightShare and heavyShare come from it.
+// the size of the result. lightThreadBytes and heavyThreadBytes come from it.
 func BenchmarkThreads(b *testing.B) {
 	for name, l := range map[string]*simd.Loop{"light": simd.Leaky, "heavy": simd.Sigmoid} {
 		m := programOf[float32](NewMap(0, func(in Inputs) *Term { return in.X.Through(l, 0.01) }))

@@ -6,8 +6,19 @@ import (
 	"github.com/activation/activation/internal/simd"
 )
 
-// A location says where an instruction finds a slice. After the views come the program's
-// shared operands, and then its blocks of scratch memory.
+// This file compiles a Map's terms to a program. The compiler puts the terms in topological order,
+// emits an instruction for each, and allocates blocks of scratch memory as if they were registers.
+//
+// For example, take |x/(b·b)| + x, where b is a broadcast input. The term b·b depends on no element,
+// so it is hoisted into a program of its own, which runs on the values of b and not on every element:
+//
+//	hoisted:  block 0 = Mul(b, b)          the main program reads this as its operand 0
+//	main:     block 0 = Div(x, operand 0)
+//	          block 0 = Abs(block 0)       a block is free again after its last read
+//	          dst     = Add(block 0, x)
+
+// A location says where an instruction reads or writes. The four views are numbered first, then the
+// program's broadcast operands, and then its blocks of scratch memory.
 type location int32
 
 const (
@@ -15,59 +26,67 @@ const (
 	inSecond
 	inThird
 	outDst
-	views // their number
+	views // the number of views
 )
 
-// An instruction is one call of a loop or of a sum. For a sum, dst is the number of the total.
+// An instruction is one call of a simd loop or sum. The inputs x, g and a are those of a
+// [simd.MapRoutine]. For a sum, dst is not a location but the index of the total.
 type instruction[T Float] struct {
 	*code[T]
 	dst, x, g, a location
-	fetches      bool // it is the first to touch some view
+	fetches      bool // it is the first to read some view, or it writes the result, so it may miss the cache
 }
 
-// code is an operation for one dtype, which many instructions may share.
+// code holds the routines and parameters of an operation, for one dtype. Equal operations use one code.
 type code[T Float] struct {
-	routines, uniform [simd.PathCount]simd.MapRoutine[T, T]
+	routines, uniform [simd.PathCount]simd.MapRoutine[T, T] // for each path; uniform takes a as a scalar, and may be nil
 	params            [simd.MaxParams]T
-	sums              *[simd.PathCount]simd.MapRoutine[float64, T] // in place of the others
+	sums              *[simd.PathCount]simd.MapRoutine[float64, T] // set only for a sum, which has no other routines
 }
 
-// A program is a Map for one dtype. Its instructions run one after another over a block
-// of elements, so what they hand on never leaves the cache. Only the last writes
-// to the result, which may therefore be one of the inputs.
+// A program is a Map compiled for one dtype. All its instructions run on one block of elements before
+// the next block starts, so intermediate results stay in the L1 cache. Only the last instruction
+// writes to the result, so the result may alias an input.
 type program[T Float] struct {
 	instructions []instruction[T]
-	shared       []sharedOperand
-	blocks       int // of scratch memory
-	blockLen     int
-	reads        [views]bool
-	heavy        bool
-	spreads      bool // some shared operand is spread
+	broadcast    []operand
+	blocks       int         // the number of blocks of scratch memory
+	blockLen     int         // the most elements in a block
+	reads        [views]bool // which views some instruction reads
+	heavy        bool        // arithmetic and not memory limits its speed, so threads pay off sooner
+	needsStrips  bool        // needsStrip is set for some operand
 
-	// prelude makes the operands that come from shared inputs alone, once for each value and
-	// not for each element. Its results stay in its blocks. It is nil if there are none.
-	prelude *program[T]
+	// hoisted computes the terms that depend on broadcast inputs alone, and leaves them in its
+	// blocks. It is nil if there are no such terms.
+	hoisted *program[T]
 }
 
-// A sharedOperand is a shared input, or else a result of the prelude.
-type sharedOperand struct {
-	input  int
-	result location // 0 for an input
-	spread bool     // some instruction cannot take one value for a whole call
+// An operand is a broadcast value that a program reads: a broadcast input, or a result of the hoisted program.
+type operand struct {
+	input      int      // the index of the broadcast input, if result is 0
+	result     location // the hoisted program's block that holds it; 0 for an input
+	needsStrip bool     // some instruction cannot take it as a scalar
 }
 
-func (p *program[T]) firstBlock() location { return views + location(len(p.shared)) }
+// firstBlock returns the location of the first block of scratch memory.
+func (p *program[T]) firstBlock() location { return views + location(len(p.broadcast)) }
 
 const (
-	// programBytes is how much of the L1 cache a program's blocks may fill.
+	// programBytes is how much of the L1 cache a program's blocks should fill together.
 	programBytes = 16 << 10
 
+	// These bound one block. A shorter block spends too much of its time on calls, and a longer
+	// one leaves too little of the L1 cache for the inputs and the result.
 	minBlockBytes, maxBlockBytes = 512, 4 << 10
+
+	// A program of more than maxLightTerms terms counts as heavy, even if each of its loops is light.
+	maxLightTerms = 3
 )
 
+// compile builds the terms of m for the dtype T, and compiles the main program and the hoisted one.
 func compile[T Float](m *Map) *program[T] {
 	set := &termSet{double: simd.IsDouble[T](), known: map[termKey]*Term{}}
-	in, roots := set.inputs(m.shared), make([]*Term, m.totals)
+	in, roots := set.inputs(m.broadcast), make([]*Term, m.totals)
 	for i := range roots {
 		roots[i] = m.total(in, i)
 	}
@@ -78,12 +97,13 @@ func compile[T Float](m *Map) *program[T] {
 			c.result = in.X.Const(0)
 		}
 	}
-	set.known = nil // so that the collector may have the terms that nothing needs
+	set.known = nil // Let the garbage collector free the terms that nothing uses.
 	p := c.compile(roots)
 	if c.result != nil {
-		c.result.uses = 0 // the prelude may need it too, if it is a constant
+		c.result.uses = 0 // If the result is a constant, the hoisted program may schedule it too.
 	}
 
+	// The operands that are not inputs are the terms to hoist.
 	var made []*Term
 	for _, t := range c.operands {
 		if !t.isInput() {
@@ -91,13 +111,13 @@ func compile[T Float](m *Map) *program[T] {
 		}
 	}
 	if made != nil {
-		prelude := compiler[T]{codes: c.codes, isPrelude: true}
-		p.prelude = prelude.compile(made)
-		p.prelude.blockLen = stripLen
+		hoisted := compiler[T]{codes: c.codes, isHoisted: true}
+		p.hoisted = hoisted.compile(made)
+		p.hoisted.blockLen = stripLen
 	}
 	for i, t := range c.operands {
 		if !t.isInput() {
-			p.shared[i].result = t.home
+			p.broadcast[i].result = t.home
 		}
 	}
 	return p
@@ -106,37 +126,42 @@ func compile[T Float](m *Map) *program[T] {
 // A compiler turns terms into instructions.
 type compiler[T Float] struct {
 	codes     map[*operation]*code[T]
-	isPrelude bool
-	result    *Term // for dst; it may be nil
+	isHoisted bool  // it compiles the hoisted program
+	result    *Term // the term to write to dst; nil if there is none
 
-	order    []*Term // each after its inputs
-	operands []*Term
+	order    []*Term // the terms to compute, in topological order
+	operands []*Term // the broadcast terms that the program reads and does not compute
 }
 
-// compile returns the program of some roots, which are totals or stay in their blocks, and then of the result.
+// compile returns a program that computes the roots, and then c.result. In a main program the roots
+// are the totals. In a hoisted program they are the terms to leave in blocks.
 func (c *compiler[T]) compile(roots []*Term) *program[T] {
 	for _, t := range roots {
 		c.schedule(t)
 	}
 	if t := c.result; t != nil {
-		if t.uses > 0 || t.isInput() || t.on == onShared { // it is somewhere else already
+		// The last instruction must write dst. If t is an input, is hoisted, or was already computed
+		// for a total, then that instruction is a copy.
+		if t.uses > 0 || t.isInput() || t.on == onBroadcast {
 			c.result = t.terms.get(operation{loop: simd.Copy}, nil, others{a: t}).forEachElement()
 		}
 		c.schedule(c.result)
 	}
 
-	p := &program[T]{shared: make([]sharedOperand, len(c.operands)), heavy: len(c.order) > 3}
+	p := &program[T]{broadcast: make([]operand, len(c.operands)), heavy: len(c.order) > maxLightTerms}
 	for i, t := range c.operands {
-		t.uses, t.home, p.shared[i].input = 0, views+location(i), int(t.input-views)
+		t.uses, t.home, p.broadcast[i].input = 0, views+location(i), int(t.input-views)
 	}
 	var free []location
+	// read returns t's location for one use, and frees t's block after the last use. uniform says
+	// that the instruction can take t as a scalar. An input that a loop ignores points at X.
 	read := func(t *Term, uniform bool) location {
 		switch {
 		case t == nil:
 			return inX
 		case c.isOperand(t):
 			if !uniform {
-				p.shared[t.home-views].spread, p.spreads = true, true
+				p.broadcast[t.home-views].needsStrip, p.needsStrips = true, true
 			}
 			return t.home
 		case t.isInput():
@@ -153,7 +178,8 @@ func (c *compiler[T]) compile(roots []*Term) *program[T] {
 	for _, t := range c.order {
 		next := instruction[T]{code: c.codeOf(t.operation), dst: outDst}
 		before := p.reads
-		// Freed last, g is where the result goes, which spares MendSin a copy.
+		// g is read last, so if its block is freed, the result reuses that block. The loops that
+		// correct a sine or cosine then need not copy g to their result.
 		next.x, next.a, next.g = read(t.x, false), read(t.a, next.uniform[simd.Portable] != nil), read(t.g, false)
 		next.fetches = p.reads != before || t == c.result
 		if t.sum != nil {
@@ -175,6 +201,7 @@ func (c *compiler[T]) compile(roots []*Term) *program[T] {
 		t.home, p.instructions = next.dst, append(p.instructions, next)
 		p.heavy = p.heavy || t.loop.Heavy()
 	}
+	// A single instruction has no intermediate results to keep in the cache, so its blocks can be long.
 	p.blockLen = chunkBytes / simd.SizeOf[T]()
 	if len(p.instructions) > 1 {
 		bytes := programBytes / max(p.blocks, 1) / minBlockBytes * minBlockBytes
@@ -183,12 +210,13 @@ func (c *compiler[T]) compile(roots []*Term) *program[T] {
 	return p
 }
 
-// isOperand reports whether t comes from shared inputs, and is not for this program to compute.
+// isOperand reports whether t is a broadcast term that this program reads and does not compute.
 func (c *compiler[T]) isOperand(t *Term) bool {
-	return t.on == onShared && (t.isInput() || !c.isPrelude)
+	return t.on == onBroadcast && (t.isInput() || !c.isHoisted)
 }
 
-// schedule lists the terms that t needs, and counts their uses.
+// schedule counts one use of t. On the first use it appends t to c.operands, or to c.order after
+// the terms that t depends on.
 func (c *compiler[T]) schedule(t *Term) {
 	if t == nil || t.isInput() && t.on == onElements {
 		return
@@ -206,6 +234,7 @@ func (c *compiler[T]) schedule(t *Term) {
 	}
 }
 
+// codeOf returns the code for an operation, and creates it on first use.
 func (c *compiler[T]) codeOf(op *operation) *code[T] {
 	if c.codes[op] != nil {
 		return c.codes[op]

@@ -17,7 +17,7 @@ import (
 	"github.com/activation/activation/internal/simd"
 )
 
-// slopeLayouts are PReLU's layouts, one for each way that the kernels walk them.
+// slopeLayouts are shapes and shared axes for PReLU, one for each way that the kernels visit broadcast values.
 var slopeLayouts = []struct{ x, shared []int }{
 	{[]int{512, 1000}, nil},
 	{[]int{31, 16, 32, 32}, []int{2, 3}},
@@ -79,7 +79,7 @@ func testThreads[T kernel.Float](t *testing.T) {
 	}
 }
 
-// Large results take other stores, which need whole cache lines.
+// Large results use streaming stores, which must start on a cache line.
 func TestStreamingAtEveryAlignment(t *testing.T) {
 	optest.InBothDtypes(t, testStreaming[float32], testStreaming[float64])
 }
@@ -124,7 +124,7 @@ func TestUsePreallocDoDoesNotAllocate(t *testing.T) {
 	wantNone := func(name string, call func() (G.Value, error)) {
 		t.Helper()
 		run := func() { _, err := call(); optest.Check(t, err) }
-		run() // a sum takes two scratch memories, which swap their roles from call to call
+		run() // Warm up: a sum takes two scratch values from the pool, and they swap roles from call to call.
 		if n := testing.AllocsPerRun(3, run); n != 0 {
 			t.Errorf("%s: %v allocations", name, n)
 		}

@@ -121,7 +121,7 @@ func testRowBounds[T kernel.Float](t *testing.T) {
 				})
 				note("SoftmaxGrad", optest.Do(t, softmax.Grad(), g, x), func(i, k int) terms {
 					// The pair that cancels stands for the terms inside the mean.
-					inner := c.p[k].Times(c.largestShare())
+					inner := c.p[k].Times(c.largestMeanTerm())
 					return terms{c.p[k].Times(float64(c.g[i])), c.p[k].Mul(c.mean).Neg(), inner, inner.Neg()}
 				})
 				note("loss", optest.Do(t, loss, x, target), func(int, int) terms { return terms{c.loss} })
@@ -148,8 +148,8 @@ func testRowBounds[T kernel.Float](t *testing.T) {
 	}
 }
 
-// largestShare returns the largest |Σ p·grad| over the elements of one kind.
-func (c *rowCase[T]) largestShare() float64 {
+// largestMeanTerm returns the largest |Σ p·grad|, where each sum is over the elements that repeat one triple.
+func (c *rowCase[T]) largestMeanTerm() float64 {
 	if c.share == 0 {
 		shares := make([]float64, len(c.p))
 		for i, k := range c.kind {

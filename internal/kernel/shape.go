@@ -11,7 +11,8 @@ func Size(shape []int) int {
 	return size
 }
 
-// ResolveAxis counts from the start an axis that may count from the end. The name is the tensor's, for the error.
+// ResolveAxis checks an axis against a shape, and turns a negative axis, which counts from the end,
+// into its index from the start. name is the tensor's name, for the error message.
 func ResolveAxis[Shape ~[]int](axis int, name string, shape Shape) (int, error) {
 	if axis < -len(shape) || axis >= len(shape) {
 		return 0, errors.Errorf("axis %d is out of range for %s of shape %v", axis, name, shape)
@@ -22,8 +23,9 @@ func ResolveAxis[Shape ~[]int](axis int, name string, shape Shape) (int, error) 
 	return axis, nil
 }
 
-// An Axis sees a row-major tensor as having the shape (Outer, Length, Inner). A
-// row is the elements along the middle axis, and rows count in row-major order.
+// An Axis describes one axis of a row-major tensor, by treating the tensor as having the shape
+// (Outer, Length, Inner). A row is the Length elements along the middle axis, which are Inner apart
+// in memory. The row at outer index o and inner index i has the number o·Inner + i.
 type Axis struct{ Outer, Length, Inner int }
 
 // AxisOf returns the given axis of a shape.

@@ -1,15 +1,14 @@
 package kernel
 
-import (
-	"github.com/activation/activation/internal/simd"
-)
+import "github.com/activation/activation/internal/simd"
 
-// The softmax, and what its derivatives are made of. p is the softmax of X.
+// The softmax, and the ops that its derivatives are built from. p is the softmax of X, G is the
+// upstream gradient, and Σ sums over a row.
 var (
 	// Softmax is p.
 	Softmax = &RowOp{f32: softmax[float32], f64: softmax[float64], short: simd.ShortSoftmax, overlap: &softmaxOverlap}
 
-	// SoftmaxGrad is p·(G − Σ p·G), with a G of 0 where X is −Inf.
+	// SoftmaxGrad is p·(G − Σ p·G). G counts as 0 where X is −Inf.
 	SoftmaxGrad = &RowOp{f32: softmaxGrad[float32], f64: softmaxGrad[float64]}
 
 	// LogSoftmax is log p.
@@ -21,20 +20,20 @@ var (
 	// RowTotal is Σ G.
 	RowTotal = &RowOp{f32: rowTotal[float32], f64: rowTotal[float64], reduces: true, ignoresX: true}
 
-	// RowSpread is a row's factor, at all its elements.
+	// RowSpread fills each row with its entry in Factors.
 	RowSpread = &RowOp{f32: rowSpread[float32], f64: rowSpread[float64], ignoresX: true}
 )
 
 func softmax[T Float](t *tile[T]) {
 	t.exponentials()
 	t.update(simd.UpdateInvert)
-	t.body.g = t.body.dst
+	t.data.g = t.data.dst
 	t.fold(simd.FoldNormalize)
 }
 
 func softmaxGrad[T Float](t *tile[T]) {
 	t.maxima()
-	t.bothSums(simd.FoldExpDot)
+	t.sumAndWeight(simd.FoldExpDot)
 	t.update(simd.UpdateDivide)
 	t.fold(simd.FoldSoftmaxGrad)
 }
@@ -50,7 +49,7 @@ func logSoftmaxGrad[T Float](t *tile[T]) {
 }
 
 func rowTotal[T Float](t *tile[T]) {
-	t.writeEach(t.weigh(simd.FoldTotal))
+	t.writeEach(t.sumIntoWeight(simd.FoldTotal))
 }
 
 func rowSpread[T Float](t *tile[T]) {

@@ -38,7 +38,7 @@ func underGrad(t *testing.T, x, g, mask G.Value, axis int) (p, dx []float64) {
 }
 
 // hardRow has a few elements that hold nearly all the probability, so that their errors do not average out.
-// They share a lane, where a sum may round them together. The others are equal, so their errors add up.
+// They fall in one vector lane, where a sum may round them together. The others are equal, so their errors add up.
 func hardRow(rng *rand.Rand, row []float32) {
 	centre := []float64{0, 0, 5, -40, 255.5, -255.5, 256.5, -256.5, 3000}[rng.Intn(9)] + rng.NormFloat64()
 	below, width := []float64{0.5, 4, 12, 30, 90}[rng.Intn(5)], []float64{0.5, 2, 8}[rng.Intn(3)]
@@ -111,7 +111,7 @@ func TestGradientFromTheOutputKeepsTheSpecialCases(t *testing.T) {
 	})
 }
 
-// Each row is special in one way, and the gradient from x is the model.
+// Each row is special in one way. The reference is the gradient computed from the logits.
 func testSpecialGradients[T kernel.Float](t *testing.T) {
 	inf, nan, lost := T(optest.Inf), T(optest.NaN), T(optest.When(simd.IsDouble[T](), -742, -101))
 	specials := []struct {
@@ -157,7 +157,7 @@ func TestGradientFromTheOutputOfASureModel(t *testing.T) {
 	optest.WantEach(t, "the gradient", dx[:2], []float64{want, -want}, func(got, want float64) bool { return math.Abs(got/want-1) < 1e-4 })
 }
 
-// Each row is a trap for the gradient from the output, and must take the way from the logits.
+// The gradient from the output would be inaccurate for each of these rows, so it must fall back to the logits.
 func TestGradientFromTheOutputFallsBack(t *testing.T) {
 	for name, c := range map[string]struct{ x, g float32 }{
 		"a large gradient on a subnormal p":  {x: -97, g: 1e30},

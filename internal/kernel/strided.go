@@ -13,13 +13,14 @@ type Layout struct {
 	Strides []int
 }
 
-// RowMajor returns the layout of a shape without gaps.
+// RowMajor returns the contiguous row-major layout of a shape.
 func RowMajor(shape []int) Layout {
 	l := Layout{Strides: make([]int, len(shape))}
 	setRowMajor(l.Strides, shape)
 	return l
 }
 
+// setRowMajor sets the row-major strides of a shape. It skips axes of length 1, so strides must start as zeros.
 func setRowMajor(strides, shape []int) {
 	for axis, stride := len(shape)-1, 1; axis >= 0; axis-- {
 		if shape[axis] > 1 {
@@ -29,7 +30,7 @@ func setRowMajor(strides, shape []int) {
 	}
 }
 
-// Broadcast returns the layout that repeats l along new axes in front, up to a rank.
+// Broadcast returns l with new leading axes of stride 0, so that it has at least the given rank.
 func (l Layout) Broadcast(rank int) Layout {
 	if rank > len(l.Strides) {
 		l.Strides = append(make([]int, rank-len(l.Strides), rank), l.Strides...)
@@ -51,21 +52,23 @@ func Reorder(list, order []int) []int {
 	return result
 }
 
-// A Walk goes through one shape in row-major order, and keeps an offset into each of two layouts, A and B.
+// A Walk iterates over the positions of a shape in row-major order, and gives each position's offset
+// in two layouts, A and B.
 type Walk struct {
 	offsetA, offsetB int
 	axes             []WalkAxis
 }
 
-// A WalkAxis is some neighbouring axes that both layouts take for one.
+// A WalkAxis is one axis of a Walk. It merges adjacent axes of the shape, if one stride steps through them in each layout.
 type WalkAxis struct{ Length, StrideA, StrideB int }
 
-// NewWalk returns the walk with the fewest axes.
+// NewWalk returns the walk over a shape in the layouts a and b. It merges as many axes as it can.
 func NewWalk(shape []int, a, b Layout) (w Walk) {
 	w.set(shape, a, b)
 	return w
 }
 
+// set is NewWalk, but reuses w's memory.
 func (w *Walk) set(shape []int, a, b Layout) {
 	w.offsetA, w.offsetB, w.axes = a.Offset, b.Offset, w.axes[:0]
 	for axis, n := range shape {
@@ -81,7 +84,7 @@ func (w *Walk) set(shape []int, a, b Layout) {
 	}
 }
 
-// Len returns the number of places that w visits.
+// Len returns the number of positions that w visits.
 func (w Walk) Len() int {
 	places := 1
 	for _, axis := range w.axes {
@@ -90,7 +93,8 @@ func (w Walk) Len() int {
 	return places
 }
 
-// Split takes the last axis off, for a caller that loops over that itself.
+// Split separates the last axis from the others, for a caller that has its own inner loop. If w has
+// no axes, the last axis is a single element.
 func (w Walk) Split() (outer Walk, last WalkAxis) {
 	if len(w.axes) == 0 {
 		return w, WalkAxis{Length: 1, StrideA: 1, StrideB: 1}
@@ -99,7 +103,7 @@ func (w Walk) Split() (outer Walk, last WalkAxis) {
 	return w, last
 }
 
-// Each visits the places from first up to end.
+// Each calls visit with the two offsets of each position from first up to end.
 func (w Walk) Each(first, end int, visit func(a, b int)) {
 	_, last := w.Split()
 	for first < end {
@@ -120,7 +124,8 @@ func Copy[T Number](shape []int, dst []T, to Layout, src []T, from Layout) {
 	outer, last := NewWalk(shape, to, from).Split()
 	inner := func(a, b int) { CopyLine(dst, src, a, b, last) }
 
-	// Where the two have different axes without gaps, the inner loop transposes those.
+	// If dst is contiguous along the last axis and src along another, the inner loop transposes those
+	// two axes in blocks. That is much faster than a strided copy.
 	transpose, isFloat := floatTranspose[T]()
 	across := slices.IndexFunc(outer.axes, func(axis WalkAxis) bool { return axis.StrideB == 1 })
 	if isFloat && across >= 0 && last.StrideA == 1 && last.StrideB > 1 {
@@ -146,6 +151,7 @@ func CopyLine[T Number](dst, src []T, a, b int, along WalkAxis) {
 
 type transposeFunc[T Number] func(dst, src []T, dstPitch, srcPitch, rows, columns int)
 
+// floatTranspose returns transposeInBands for T if T is a float type. Package simd has no transpose for integers.
 func floatTranspose[T Number]() (f transposeFunc[T], isFloat bool) {
 	if f, isFloat = any(transposeFunc[float32](transposeInBands[float32])).(transposeFunc[T]); !isFloat {
 		f, isFloat = any(transposeFunc[float64](transposeInBands[float64])).(transposeFunc[T])
@@ -153,7 +159,8 @@ func floatTranspose[T Number]() (f transposeFunc[T], isFloat bool) {
 	return f, isFloat
 }
 
-// transposeInBands is simd.Transpose with no elements to spare, in bands that fit the cache.
+// transposeInBands transposes a matrix in squares that fit the cache. It cuts each slice to its exact
+// length, because [simd.Transpose] may otherwise use the elements past the matrix as padding.
 func transposeInBands[T Float](dst, src []T, dstPitch, srcPitch, rows, columns int) {
 	const band = 128
 	for i := 0; i < rows; i += band {

@@ -6,12 +6,12 @@ import (
 	"github.com/activation/activation/internal/simd"
 )
 
-// RunTotals runs a Map that has totals. It sets a row of totals for each, with a number
-// for each shared value, and does that last, so totals may overlap anything. dst is as for
-// [RunMap], and is ignored if the Map has no other result. No view may have gaps.
+// RunTotals runs a Map that has totals. It fills totals as a matrix with a row for each total and a
+// column for each broadcast value. It writes them last, so totals may overlap any other argument. dst
+// is as for [RunMap], and is ignored if the Map has only totals. No view may have gaps.
 //
-// The shape alone fixes the order of the additions, so the totals have the same bits
-// on any number of threads.
+// The sums are in float64. The shape alone fixes the order of the additions, so the totals have the
+// same bits on any number of threads.
 func RunTotals[D, T Float](m *Map, totals []D, dst []T, args *Args[T]) {
 	if args.Size == 0 {
 		clear(totals)
@@ -20,11 +20,12 @@ func RunTotals[D, T Float](m *Map, totals []D, dst []T, args *Args[T]) {
 	args.complete()
 	p, n := programOf[T](m), len(totals)
 	if m.each == nil {
-		dst = args.X.Data // which nothing writes
+		dst = args.X.Data // The runner needs a valid dst, but no instruction writes to it.
 	}
 
 	s := getScratch[T]()
 	defer s.release()
+	// A single sum over a few short rows is quickest without a runner: add each row to the totals.
 	if add, x, g := p.loneSum(args); add != nil && n == args.Broadcast.Count && args.Broadcast.fewRows(args.Size) {
 		sums := s.zeros(n)
 		for lo := 0; lo < args.Size; lo += n {
@@ -34,54 +35,61 @@ func RunTotals[D, T Float](m *Map, totals []D, dst []T, args *Args[T]) {
 		return
 	}
 
-	// Each part of the elements has totals of its own, which must stay a small
-	// share of the work.
-	const maxParts, minPart = 64, 1 << 17
-	share := shareOf(args.Size, max(1, min(maxParts, args.Size/minPart, args.Size/args.Broadcast.Count/8)))
-	parts := ceilDiv(args.Size, share)
+	// Each part has partial totals of its own, which are added up at the end. More parts can use more
+	// threads, but clearing and adding the partial totals must stay cheap beside the work itself. So there
+	// is at most one part for every minPart elements, and for every minPerValue uses of a broadcast value.
+	const maxParts, minPart, minPerValue = 64, 1 << 17, 8
+	perPart := partLength(args.Size, max(1, min(maxParts, args.Size/minPart, args.Size/args.Broadcast.Count/minPerValue)))
+	parts := ceilDiv(args.Size, perPart)
 	partial := s.zeros(parts * n)
 	if threads := min(parts, threads(args.Size*simd.SizeOf[T](), p.heavy)); threads > 1 {
-		p.sumInParallel(partial, dst, *args, share, threads)
+		p.sumInParallel(partial, dst, *args, perPart, threads)
 	} else {
 		for i := 0; i < parts; i++ {
-			p.sumPart(partial[i*n:][:n], dst, args, i*share, share)
+			p.sumPart(partial[i*n:][:n], dst, args, i*perPart, perPart)
 		}
 	}
 	Convert(totals, collapse(partial, n))
 }
 
-// loneSum returns the routine and the inputs of a program that is one sum, and nil for any other.
+// loneSum returns the routine and the arguments of a program that is a single sum of its views, so that
+// the caller can skip runBlock. For any other program it returns nils.
 func (p *program[T]) loneSum(args *Args[T]) (add simd.MapRoutine[float64, T], x, g []T) {
-	if !p.isOneLoop(args) || len(p.shared) > 0 || p.instructions[0].sums == nil {
+	if !p.isOneLoop(args) || len(p.broadcast) > 0 || p.instructions[0].sums == nil {
 		return nil, nil, nil
 	}
 	s, views := &p.instructions[0], [...]*View[T]{inX: &args.X, inSecond: &args.Second, inThird: &args.Third}
 	return s.sums[simd.Active()], views[s.x].Data, views[s.g].Data
 }
 
+// zeros returns n float64s that are 0. Each call reuses the same memory.
 func (s *scratch[T]) zeros(n int) []float64 {
 	s.sums = slices.Grow(s.sums[:0], n)[:n]
 	clear(s.sums)
 	return s.sums
 }
 
-// sumInParallel takes args by value, so that they reach the heap only here.
-func (p *program[T]) sumInParallel(partial []float64, dst []T, args Args[T], share, threads int) {
-	parts := ceilDiv(args.Size, share)
+// sumInParallel runs sumPart for each part on several threads. It takes args by value, so that they
+// escape to the heap only on this path.
+func (p *program[T]) sumInParallel(partial []float64, dst []T, args Args[T], perPart, threads int) {
+	parts := ceilDiv(args.Size, perPart)
 	n := len(partial) / parts
-	parallel(threads, parts, func(i int) { p.sumPart(partial[i*n:][:n], dst, &args, i*share, share) })
+	parallel(threads, parts, func(i int) { p.sumPart(partial[i*n:][:n], dst, &args, i*perPart, perPart) })
 }
 
-// runningSums have a number for each total and each element of a strip. A long run wraps around them.
+// runningSums are the accumulators for one strip. Each total has one accumulator for each element of the
+// strip, so adding a row is a plain vector addition. In the uniform mode a run may be longer than the
+// accumulators, and then wraps around them.
 type runningSums struct {
 	all    []float64
-	length int
+	length int // the number of accumulators for each total
 	level  simd.CacheLevel
 }
 
+// of returns the accumulators of one total.
 func (s *runningSums) of(total int) []float64 { return s.all[total*s.length:][:s.length] }
 
-// addSums adds the terms of n elements, which are offset elements into a strip.
+// addSums adds the terms of n elements to the accumulators of a total, from index offset on.
 func addSums[T Float](s *runningSums, add simd.MapRoutine[float64, T], total int, x, g *T, n, offset int) {
 	sums, level := s.of(total), s.level
 	if offset >= len(sums) {
@@ -94,25 +102,27 @@ func addSums[T Float](s *runningSums, add simd.MapRoutine[float64, T], total int
 	add(&sums[offset], x, g, x, x, n, level)
 }
 
-// sumPart runs up to count elements from first on, and adds their terms to totals.
+// sumPart runs the program on up to count elements from index first on, and adds their terms to totals.
+// For each strip it clears the running sums, accumulates the strip's piece of every row in them, and
+// then reduces them into the totals.
 func (p *program[T]) sumPart(totals []float64, dst []T, args *Args[T], first, count int) {
-	var r pass[T]
+	var r runner[T]
 	r.begin(p, View[T]{Data: dst}, args)
 	defer r.end()
 	l := &args.Broadcast.Pairing
 	strips := l.striping(args.Size)
-	long, rows := strips.layout == uniform, quotient(len(totals), l.Count)
+	long, numTotals := strips.mode == uniform, quotient(len(totals), l.Count)
 	add, x, g := p.loneSum(args)
-	r.layout, r.sums.level = strips.layout, r.level
+	r.mode, r.sums.level = strips.mode, r.level
 	strips.walk(first, min(first+count, args.Size),
 		func(start, n int) {
-			if len(p.shared) > 0 {
+			if len(p.broadcast) > 0 {
 				r.loadStrip(start, n)
 			}
 			if long {
 				n = longRun
 			}
-			r.sums.all, r.sums.length = r.scratch.zeros(rows*n), n
+			r.sums.all, r.sums.length = r.scratch.zeros(numTotals*n), n
 		},
 		func(p piece) {
 			if long {
@@ -125,10 +135,10 @@ func (p *program[T]) sumPart(totals []float64, dst []T, args *Args[T], first, co
 			}
 		},
 		func(start, n int) {
-			for i := 0; i < rows; i++ {
+			for i := 0; i < numTotals; i++ {
 				if row := totals[i*l.Count:]; long {
 					index, _ := l.locate(start)
-					row[index] += total(collapse(r.sums.of(i), longRun/8))
+					row[index] += sumOf(collapse(r.sums.of(i), longRun/8))
 				} else {
 					gatherTotals(row, collapse(r.sums.of(i), min(n, l.period)), l, start)
 				}
@@ -136,7 +146,8 @@ func (p *program[T]) sumPart(totals []float64, dst []T, args *Args[T], first, co
 		})
 }
 
-// collapse adds the rows of v, n wide, in pairs until one is left, and returns it.
+// collapse treats v as a matrix with n columns, and returns the sum of its rows. It adds them
+// pairwise, and overwrites v.
 func collapse(v []float64, n int) []float64 {
 	add := simd.SumsOf[float64](simd.Total)[simd.Active()]
 	for rows := quotient(len(v), n); rows > 1; rows -= rows / 2 {
@@ -149,7 +160,8 @@ func collapse(v []float64, n int) []float64 {
 	return v[:n]
 }
 
-// gatherTotals adds the running sums of the elements from start on to their totals.
+// gatherTotals adds each accumulator to the total of its element's broadcast value. acc[0] belongs to
+// the element at position start.
 func gatherTotals(totals, acc []float64, l *Pairing, start int) {
 	for len(acc) > 0 {
 		index, left := l.locate(start)
@@ -160,7 +172,7 @@ func gatherTotals(totals, acc []float64, l *Pairing, start int) {
 			}
 		} else {
 			for i := range into {
-				into[i] += total(acc[i*l.run:][:l.run])
+				into[i] += sumOf(acc[i*l.run:][:l.run])
 			}
 		}
 		start += len(into) * l.run
@@ -168,8 +180,8 @@ func gatherTotals(totals, acc []float64, l *Pairing, start int) {
 	}
 }
 
-// total keeps four sums going, since one would wait on each addition.
-func total(v []float64) float64 {
+// sumOf returns the sum of v. It uses four accumulators, so that an addition need not wait for the one before.
+func sumOf(v []float64) float64 {
 	var a, b, c, d float64
 	for ; len(v) >= 4; v = v[4:] {
 		a, b, c, d = a+v[0], b+v[1], c+v[2], d+v[3]

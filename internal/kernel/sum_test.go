@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-// twoTotals has the result a·x + b, and the totals of b·x and of x² for each shared value.
+// twoTotals has the result a·x + b, and the totals of b·x and of x² for each broadcast value.
 var twoTotals = NewTotals(2, func(in Inputs) *Term { return in.X.MulAdd(in.Broadcast[0], in.Broadcast[1]) }, 2, func(in Inputs, i int) *Term {
 	if i == 0 {
 		return in.X.TotalTimes(in.Broadcast[1])
@@ -14,7 +14,7 @@ var twoTotals = NewTotals(2, func(in Inputs) *Term { return in.X.MulAdd(in.Broad
 	return in.X.TotalTimes(in.X)
 })
 
-// The shapes reach each layout of the shared operands. The numbers are small integers, so all is exact.
+// The shapes cover each operandMode. The numbers are small integers, so every sum is exact.
 func TestEachTotalHasItsOwnSums(t *testing.T) {
 	for _, shape := range [][]int{{2, 3, 1000}, {3, 5, 256}, {40, 3, 7}, {4, 6, 1}, {300, 6, 1}, {3, 3000, 1}, {1, 2, 300_000}, {2, 4, 3, 8}, {2, 3, 100, 9}} {
 		for _, bIsSingle := range []bool{false, true} {

@@ -6,62 +6,62 @@ import (
 	"github.com/activation/activation/internal/simd"
 )
 
-// A Term is a value in a [Map]'s program, with one number for each element. Equal
-// terms are one pointer, so what they share is computed once.
+// A Term is a node in the expression graph of a [Map]. It stands for one number for each element, and
+// is an input, a simd loop applied to other terms, or a total. Terms are interned: equal terms are the
+// same pointer, so a common subexpression is computed once.
 //
-// A nil Term is a derivative that is 0 everywhere. Sums and products drop it,
-// whatever the other term holds. The constant 0 is an ordinary number.
+// A nil Term is a derivative that is 0 everywhere. Adding it changes nothing, and a product with it is
+// nil even if the other factor is infinite or NaN. The constant 0, in contrast, is an ordinary number.
 type Term struct {
 	termKey
 	terms *termSet
 
-	// These serve the compiler. A high derivative of a long formula has a million terms,
-	// so all that a Term holds is kept small.
-	uses int32
-	home location
+	// A high derivative of a long formula has a million terms, so these fields are kept small.
+	uses int32    // for the compiler: the reads that it has yet to emit
+	home location // for the compiler: where the value is stored
 	on   dependence
 }
 
-// A dependence says which inputs a Term is made of.
+// A dependence says which inputs a Term depends on. A term's dependence is the largest of its arguments'.
 type dependence uint8
 
 const (
-	onNothing  dependence = iota
-	onShared              // and on no others, so it has one number for each of their values
-	onElements            // of X, Second or Third
+	onNothing   dependence = iota // a constant
+	onBroadcast                   // broadcast inputs only, so the term can be hoisted
+	onElements                    // X, Second or Third
 )
 
-// A termKey is all that sets a Term apart.
+// A termKey identifies a Term by its operation and its arguments, which are named as in [simd.MapRoutine].
 type termKey struct {
 	*operation
 	x, g, a *Term
 }
 
-// An operation is what a Term does with its inputs. Equal ones are one pointer.
+// An operation is what a Term does with its arguments. Operations are interned too.
 type operation struct {
 	loop     *simd.Loop
-	sum      *simd.Sum              // in place of a loop, for a total
-	input    location               // where there is neither
-	params   [simd.MaxParams]uint64 // the bits of float64s
-	portable bool                   // the assembly has no room for these parameters
-	linear   bool                   // the loop multiplies by g, which is a constant
+	sum      *simd.Sum              // set instead of loop, for a total
+	input    location               // which input the term is, if loop and sum are nil
+	params   [simd.MaxParams]uint64 // float64s, as bits so that NaN and −0 work in a map key
+	portable bool                   // the parameters are outside the range that the assembly supports
+	linear   bool                   // the loop multiplies by g, a constant, so Mul can fuse another factor into g
 }
 
-// A termSet holds the terms of one program.
+// A termSet interns the terms of one program.
 type termSet struct {
-	double     bool
+	double     bool // the program computes in float64
 	operations map[operation]*operation
-	known      map[termKey]*Term // nil if the terms are not to be compiled
+	known      map[termKey]*Term // nil turns interning off, for terms that will not be compiled
 }
 
-// get returns the term that does op on x and the others.
+// get returns the term that applies op to x and the other arguments, and creates it if it is new.
 func (s *termSet) get(op operation, x *Term, in others) *Term {
-	shared := s.operations[op]
-	if shared == nil {
-		shared = new(operation)
-		*shared, s.operations[op] = op, shared
+	interned := s.operations[op]
+	if interned == nil {
+		interned = new(operation)
+		*interned, s.operations[op] = op, interned
 	}
-	key := termKey{operation: shared, x: x, g: in.g, a: in.a}
+	key := termKey{operation: interned, x: x, g: in.g, a: in.a}
 	t := s.known[key]
 	if t == nil {
 		t = &Term{termKey: key, terms: s, on: max(x.dependence(), in.g.dependence(), in.a.dependence())}
@@ -79,24 +79,25 @@ func (t *Term) dependence() dependence {
 	return t.on
 }
 
-// forEachElement keeps a new term out of the prelude, whatever it is made of.
+// forEachElement marks a new term as depending on the elements, so that it is never hoisted.
 func (t *Term) forEachElement() *Term {
 	t.on = onElements
 	return t
 }
 
-// IsBroadcast reports whether t is made of shared inputs alone.
-func (t *Term) IsBroadcast() bool { return t.on == onShared }
+// IsBroadcast reports whether t depends on broadcast inputs, and on no other inputs.
+func (t *Term) IsBroadcast() bool { return t.on == onBroadcast }
 
 func (t *Term) isInput() bool { return t.loop == nil && t.sum == nil }
 
-// Inputs are those of a [Map].
+// Inputs are the terms from which a [Map]'s formula is built. They stand for the fields of [Args].
 type Inputs struct {
 	X, Second, Third *Term
 	Broadcast        []*Term
 }
 
-func (s *termSet) inputs(shared int) Inputs {
+// inputs initializes s, and returns its input terms for the given number of broadcast inputs.
+func (s *termSet) inputs(broadcast int) Inputs {
 	s.operations = map[operation]*operation{}
 	input := func(l location, on dependence) *Term {
 		t := s.get(operation{input: l}, nil, others{})
@@ -104,8 +105,8 @@ func (s *termSet) inputs(shared int) Inputs {
 		return t
 	}
 	in := Inputs{X: input(inX, onElements), Second: input(inSecond, onElements), Third: input(inThird, onElements)}
-	for i := 0; i < shared; i++ {
-		in.Broadcast = append(in.Broadcast, input(views+location(i), onShared))
+	for i := 0; i < broadcast; i++ {
+		in.Broadcast = append(in.Broadcast, input(views+location(i), onBroadcast))
 	}
 	return in
 }
@@ -113,7 +114,7 @@ func (s *termSet) inputs(shared int) Inputs {
 // IsDouble reports whether t's program computes in float64.
 func (t *Term) IsDouble() bool { return t.terms.double }
 
-// Round returns v in the dtype of t's program.
+// Round rounds v to the dtype of t's program.
 func (t *Term) Round(v float64) float64 {
 	if t.IsDouble() {
 		return v
@@ -121,7 +122,7 @@ func (t *Term) Round(v float64) float64 {
 	return float64(float32(v))
 }
 
-// Const returns the constant v, in t's program.
+// Const returns the constant v. The receiver only says which program the constant belongs to.
 func (t *Term) Const(v float64) *Term {
 	return t.terms.get(operation{loop: simd.Fill, params: [simd.MaxParams]uint64{math.Float64bits(t.Round(v))}}, nil, others{})
 }
@@ -131,10 +132,11 @@ func (t *Term) Constant() (v float64, ok bool) {
 	return math.Float64frombits(t.params[0]), t.loop == simd.Fill
 }
 
-// others are a loop's inputs beside x. One that it ignores is nil.
+// others are a loop's arguments other than x. An argument that the loop ignores is nil.
 type others struct{ g, a *Term }
 
-// with returns the result of l, with t for x.
+// with returns the term that applies l to t and the other arguments. If the argument a is a constant,
+// it uses the variant of l that takes a scalar, where there is one.
 func (t *Term) with(l *simd.Loop, in others, params ...float64) *Term {
 	if in.a != nil && l.Uniform() != nil {
 		if v, ok := in.a.Constant(); ok {
@@ -148,23 +150,23 @@ func (t *Term) with(l *simd.Loop, in others, params ...float64) *Term {
 	return t.terms.get(op, t, in)
 }
 
-// Through returns the result of a loop that reads only x.
+// Through applies a loop of one argument to t.
 func (t *Term) Through(l *simd.Loop, params ...float64) *Term { return t.with(l, others{}, params...) }
 
-// TimesSlope returns the result of a gradient's loop: g times the slope at t.
+// TimesSlope applies a gradient loop, which computes g·f′(t) for some function f.
 func (t *Term) TimesSlope(l *simd.Loop, g *Term, params ...float64) *Term {
 	return t.with(l, others{g: g}, params...)
 }
 
-// Slope returns the result of a gradient's loop for g = 1. A product with it
-// passes the other factor as g, which saves a loop and a rounding.
+// Slope returns f′(t), by applying a gradient loop with g = 1. [Term.Mul] fuses a product with this
+// term by passing the other factor as g, which saves a loop and a rounding.
 func (t *Term) Slope(l *simd.Loop, params ...float64) *Term {
 	op := *t.TimesSlope(l, t.Const(1), params...).operation
 	op.linear = true
 	return t.terms.get(op, t, others{g: t.Const(1)})
 }
 
-// Unfused returns t, but a product with it will take a loop of its own, even if t is a [Term.Slope].
+// Unfused returns a term with t's value that [Term.Mul] does not fuse, even if t is a [Term.Slope].
 func (t *Term) Unfused() *Term {
 	if t == nil || !t.linear {
 		return t
@@ -174,8 +176,8 @@ func (t *Term) Unfused() *Term {
 	return t.terms.get(op, t.x, others{g: t.g, a: t.a})
 }
 
-// Within returns t, as portable Go unless scale is between 2^−20 and 2^20. The
-// loops have only so much room in their exponents.
+// Within returns a term with t's value that uses assembly only if scale is between 2⁻²⁰ and 2²⁰, and
+// portable Go otherwise. The assembly's intermediate values could overflow or underflow at other scales.
 func (t *Term) Within(scale float64) *Term {
 	op := *t.operation
 	op.portable = scale < 0x1p-20 || scale > 0x1p20
@@ -193,7 +195,7 @@ func (t *Term) Add(u *Term) *Term {
 		v, _ := t.Constant()
 		w, _ := u.Constant()
 		return t.Const(v + w)
-	case t.loop == simd.Fill || t.on == onShared && u.on == onElements: // a may be the same for a whole call
+	case t.loop == simd.Fill || t.on == onBroadcast && u.on == onElements: // Only the argument a can be a scalar.
 		return u.with(simd.Add, others{a: t})
 	default:
 		return t.with(simd.Add, others{a: u})
@@ -226,21 +228,22 @@ func (t *Term) Mul(u *Term) *Term {
 		return t
 	case fixed && t.loop == simd.Fill:
 		return t.Const(v * w)
-	case t.linear:
+	case t.linear: // Fuse u into the gradient loop's g.
 		op := *t.operation
 		op.linear = fixed
 		return t.terms.get(op, t.x, others{g: t.g.Mul(u), a: t.a})
-	case t.on == onShared && u.on == onElements:
+	case t.on == onBroadcast && u.on == onElements:
 		return u.with(simd.Mul, others{a: t})
 	default:
 		return t.with(simd.Mul, others{a: u})
 	}
 }
 
-// MulAdd returns t·u + v, in one loop where it can.
+// MulAdd returns t·u + v, in one fused loop where it can.
 func (t *Term) MulAdd(u, v *Term) *Term {
 	plain := func(w *Term) bool { return w != nil && w.loop != simd.Fill && !w.linear }
-	if plain(t) && plain(u) && v != nil && min(t.on, u.on) == onElements { // which leaves no unused product behind
+	// In the common case Mul would simplify nothing, so do not create a product that would go unused.
+	if plain(t) && plain(u) && v != nil && min(t.on, u.on) == onElements {
 		return t.with(simd.MulAdd, others{g: v, a: u})
 	}
 	product := t.Mul(u)
@@ -250,7 +253,7 @@ func (t *Term) MulAdd(u, v *Term) *Term {
 	offset, fixed := v.Constant()
 	factor := math.Float64frombits(product.params[0])
 	switch {
-	case product.on == onShared && v.on == onElements: // and so is made once for each value
+	case product.on == onBroadcast && v.on == onElements: // Unfused, the product can be hoisted.
 		return product.Add(v)
 	case product.loop == simd.Scale && fixed:
 		return product.x.Through(simd.Affine, factor, offset)
@@ -290,10 +293,10 @@ func (t *Term) Abs() *Term { return t.Through(simd.Abs) }
 
 // Clamp returns min(max(t, lo), hi).
 func (t *Term) Clamp(lo, hi float64) *Term {
-	return t.Through(simd.Clamp, t.Round(lo)+0, t.Round(hi)+0) // instruction sets disagree on a bound of −0
+	return t.Through(simd.Clamp, t.Round(lo)+0, t.Round(hi)+0) // Adding 0 turns −0 into 0. Instruction sets disagree on a bound of −0.
 }
 
-// IfPositive returns then where t > 0, and otherwise elsewhere.
+// IfPositive selects the term then where t > 0, and the term otherwise at all other elements.
 func (t *Term) IfPositive(then, otherwise *Term) *Term {
 	switch {
 	case then == otherwise:

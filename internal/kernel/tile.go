@@ -6,116 +6,152 @@ import (
 	"github.com/activation/activation/internal/simd"
 )
 
+// This file arranges rows in memory for the folds of package simd.
+//
+// A fold can use vectors in two ways. It goes along a long row: a vector holds consecutive elements
+// of the row, and the lanes are merged at the end. That merge would dominate a short row, so a fold
+// goes across short rows: each lane has a row of its own. For that, the rows must be interleaved.
+// Three rows a, b and c of length 2 are transposed like this, where a dot is an idle lane:
+//
+//	tensor:  a0 a1 b0 b1 c0 c1
+//	tile:    a0 b0 c0 . . .
+//	         a1 b1 c1 . . .
+//
+// An op loads a tile, runs its folds while the tile is in the cache, and stores the result. These are
+// the tiles for some float32 tensors:
+//
+//	Outer  Length  Inner   arrangement       rows in a tile
+//	 1000      10      1   transposedAcross  384
+//	    8      10   1024   copiedAcross      384
+//	 1000     512      1   directAlong         8
+//	    8     100   1024   transposedAlong    32
+//
+// Each row has a state of a few numbers, such as its maximum and its sum. In this package a row's lane
+// is the index of its state, whichever way the folds go. A group is simd.GroupBytes of lanes, the
+// unit in which folds go across rows.
+
 // An arrangement is how a tile lays its rows out for the folds.
 //
-// Folds go across short rows, which lie side by side, and along long ones. Only the
-// length decides between the two, so a row's result depends neither on its neighbours
-// nor on its place in memory.
+// Only the length of a row decides whether folds go across or along, and so in which order it is
+// summed. A row's result therefore depends neither on the other rows nor on the tensor's layout.
 type arrangement int
 
 const (
-	copiedAcross     arrangement = iota // short rows that lie side by side
-	transposedAcross                    // short rows with few beside them
-	inPlace                             // long rows without gaps
-	transposedAlong                     // long rows with gaps
+	copiedAcross     arrangement = iota // short rows that the tensor already interleaves
+	transposedAcross                    // short rows with a small Inner, which a transpose interleaves
+	directAlong                         // long contiguous rows, which need no copy
+	transposedAlong                     // long strided rows, which a transpose makes contiguous
 )
 
 const (
 	// longRowBytes is the length from which merging a row's lanes costs less than transposing it.
 	longRowBytes = simd.GroupBytes
 
-	// maxGroups is the most groups of rows that have a state at one time.
+	// maxGroups is the number of groups of lanes that a tile's state has room for.
 	maxGroups = simd.SlotBytes / simd.GroupBytes
 
-	// tileBytes is what each of a tile's buffers should take of the L1 cache.
+	// tileBytes is the size to aim for in each of a tile's buffers. A larger tile needs fewer
+	// calls, but it should stay in the L1 cache from one fold to the next.
 	tileBytes = 16 << 10
 
-	// acrossBytes is the same for short rows, whose calls cost more.
-	acrossBytes = 16 << 10
+	// largeTileBytes is the size above which a tile's copy of its rows is a real cost in memory.
+	largeTileBytes = 1 << 20
 )
 
-// A layout is how the tiles of a tensor are arranged.
-type layout struct {
+// A tiling says how a tensor is cut into tiles, and how those are arranged.
+type tiling struct {
 	Axis
 	arrangement
-	capacity int // in rows
+	capacity int // the most rows in a tile
 }
 
-// A tile is some rows of a tensor, arranged for the folds.
+// A tile is a batch of consecutive rows of a tensor, arranged for the folds. One tile value moves through the tensor.
 type tile[T Float] struct {
-	layout
+	tiling
 	args    RowArgs[T]
-	result  []T // all of it
+	result  []T // the whole result, not only this tile's rows
 	scratch *scratch[T]
 
-	first, count int // rows
-	lanes        int // states; the count and a few more, to make whole groups
-	state        []T
+	first, count int // the index of the first row, and the number of rows
+	lanes        int // count, plus the idle lanes that fill up the groups
+	state        []T // the slots of every lane; see slot
 
-	ahead  simd.Ahead
-	body   buffers[T] // where the folds find the rows
-	next   []T        // the logits of the next tile, for an overlapped fold
-	stages buffers[T] // the memory that rows are copied to
+	ahead   simd.Ahead // what the folds should prefetch
+	data    buffers[T] // what the folds read and write: the staging buffers, or the tensors themselves
+	next    []T        // the logits of the next tile, for an overlapped fold
+	staging buffers[T] // scratch memory for copies of the rows; dst aliases x
 }
 
-// buffers hold a result, an x and a gradient or a target. Each may be nil.
+// buffers holds a result, an input x, and an upstream gradient or a target g. Each may be nil.
 type buffers[T Float] struct{ dst, x, g []T }
 
+// groupLen returns the number of lanes in a group: 64 in float32 and 32 in float64.
 func groupLen[T Float]() int { return simd.GroupBytes / simd.SizeOf[T]() }
 
-func plan[T Float](a Axis) layout {
-	t, group, rowBytes := layout{Axis: a}, groupLen[T](), a.Length*simd.SizeOf[T]()
+// plan chooses the arrangement and the size of the tiles. A tile is about tileBytes large, unless the
+// fewest rows that its arrangement works well with are larger than that.
+func plan[T Float](a Axis) tiling {
+	t, group, rowBytes := tiling{Axis: a}, groupLen[T](), a.Length*simd.SizeOf[T]()
 	switch {
 	case rowBytes >= longRowBytes && a.Inner == 1:
-		t.arrangement, t.capacity = inPlace, max(tileBytes/rowBytes, 1)
+		t.arrangement, t.capacity = directAlong, max(tileBytes/rowBytes, 1)
 	case rowBytes >= longRowBytes:
+		// Neighbouring rows have their elements in the same cache lines, so take whole lines of rows.
 		line := cacheLine / simd.SizeOf[T]()
-		t.arrangement, t.capacity = transposedAlong, min(a.Inner, max(acrossBytes/rowBytes/line, 1)*line)
-		if rowBytes*t.capacity > 1<<20 { // a loss must not copy all its logits
+		t.arrangement, t.capacity = transposedAlong, min(a.Inner, max(tileBytes/rowBytes/line, 1)*line)
+		// A loss should not need a second copy of its logits, so a large tile takes at most a quarter of the rows.
+		if rowBytes*t.capacity > largeTileBytes {
 			t.capacity = min(t.capacity, ceilDiv(a.Rows(), 4))
 		}
 	case a.Inner == 1 || a.Inner <= maxGroups && a.Outer >= group/4:
-		groups := min(acrossBytes/(a.Length*a.Inner*simd.GroupBytes), maxGroups/2/a.Inner)
+		// Plain copies would move only Inner elements at a time, so a transpose is quicker. It gives each
+		// inner index whole groups of lanes, with a lane for each outer index. So the state needs room
+		// for Inner groups, and Outer should fill at least a quarter of a group.
+		groups := min(tileBytes/(a.Length*a.Inner*simd.GroupBytes), maxGroups/2/a.Inner)
 		t.arrangement, t.capacity = transposedAcross, max(groups, 1)*group*a.Inner
 	default:
-		groups := min(acrossBytes/(a.Length*simd.GroupBytes), maxGroups/2)
+		groups := min(tileBytes/(a.Length*simd.GroupBytes), maxGroups/2)
 		t.arrangement, t.capacity = copiedAcross, max(groups, 1)*group
 	}
 	return t
 }
 
-func (t *tile[T]) long() bool { return t.arrangement >= inPlace }
+// long reports whether the folds go along the tile's rows.
+func (t *tile[T]) long() bool { return t.arrangement >= directAlong }
 
-// newTile returns a tile that has its memory, and no rows yet. Rows that are in place need a
-// stage only for g, and only if it is to be changed or written over.
+// newTile returns a tile that has its memory but no rows yet. The caller must release it.
+//
+// Long contiguous rows are normally not copied. Set stageG to give g a staging buffer even then, if
+// the op modifies g or if the result aliases it.
 func newTile[T Float](result []T, args *RowArgs[T], stageG bool) *tile[T] {
 	s := getScratch[T]()
-	t := &s.tile // which a RowOp's function could not be given from the stack
-	t.layout, t.args, t.result, t.scratch = plan[T](args.Axis), *args, result, s
+	t := &s.tile // A local tile would escape to the heap through the RowOp's function.
+	t.tiling, t.args, t.result, t.scratch = plan[T](args.Axis), *args, result, s
 	stateLen := simd.Slots * simd.SlotBytes / simd.SizeOf[T]()
 	xLen := ceilDiv(t.capacity*max(t.Length, 4), groupLen[T]()) * groupLen[T]()
 	gLen := xLen
-	if t.arrangement == inPlace {
+	if t.arrangement == directAlong {
 		xLen = 0
 		if !stageG {
 			gLen = 0
 		}
 	}
 	memory := s.reserve(stateLen + xLen + gLen)
-	t.state, t.stages.x, t.stages.g = memory[:stateLen], memory[stateLen:][:xLen:xLen], memory[stateLen+xLen:]
-	t.stages.dst = t.stages.x
+	t.state, t.staging.x, t.staging.g = memory[:stateLen], memory[stateLen:][:xLen:xLen], memory[stateLen+xLen:]
+	t.staging.dst = t.staging.x
 	return t
 }
 
+// release drops the references to the caller's tensors, and returns the tile's memory to the pool.
 func (t *tile[T]) release() {
-	t.args, t.result, t.body, t.next = RowArgs[T]{}, nil, buffers[T]{}, nil
+	t.args, t.result, t.data, t.next = RowArgs[T]{}, nil, buffers[T]{}, nil
 	t.scratch.release()
 }
 
-// moveTo makes the tile hold the rows from first on, and none from end on.
+// moveTo makes the tile cover as many of the rows from first up to end as it can. It copies no data.
 func (t *tile[T]) moveTo(first, end int) {
 	group := groupLen[T]()
-	if simd.Active() == simd.Portable { // which takes a lane at a time, so idle ones would cost as much as rows
+	if simd.Active() == simd.Portable { // Portable Go computes one lane at a time, so it should get no idle lanes.
 		group = 1
 	}
 	t.first, t.count = first, min(t.capacity, end-first)
@@ -124,25 +160,26 @@ func (t *tile[T]) moveTo(first, end int) {
 		t.lanes = ceilDiv(t.count/t.Inner, group) * t.Inner * group
 		return
 	case transposedAlong:
-		t.count = min(t.count, t.Inner-first%t.Inner)
+		t.count = min(t.count, t.Inner-first%t.Inner) // Stay within one outer index.
 	}
 	t.lanes = ceilDiv(t.count, group) * group
 }
 
-// load arranges the tile's part of each buffer. The result shares its stage with x.
+// load makes the tile's rows of the given tensors available in t.data. If rows are copied, then
+// t.data.dst aliases t.data.x, so a fold that writes the result overwrites x.
 func (t *tile[T]) load(all *buffers[T]) {
-	t.body = t.stages
-	if t.arrangement == inPlace {
-		t.point(all)
+	t.data = t.staging
+	if t.arrangement == directAlong {
+		t.loadDirectly(all)
 	} else {
-		t.exchange(t.body.x, all.x, false)
-		t.exchange(t.body.g, all.g, false)
+		t.exchange(t.data.x, all.x, false)
+		t.exchange(t.data.g, all.g, false)
 	}
 	t.lookAhead(all)
 }
 
-// lookAhead has the folds fetch the next tile, if that is in one piece. Or else the CPU
-// would wait for memory in the quick folds, and leave memory idle in the slow ones.
+// lookAhead tells the folds to prefetch the next tile, if that tile is contiguous in the tensors.
+// Otherwise the CPU would wait for memory in the quick folds, and leave memory idle in the slow ones.
 func (t *tile[T]) lookAhead(all *buffers[T]) {
 	t.ahead = simd.Ahead{}
 	next := (t.first + t.count) * t.Length
@@ -152,19 +189,19 @@ func (t *tile[T]) lookAhead(all *buffers[T]) {
 		}
 		return t.distanceTo(&tensor[next])
 	}
-	if t.arrangement == inPlace || t.arrangement == transposedAcross {
+	if t.arrangement == directAlong || t.arrangement == transposedAcross {
 		t.ahead = simd.Ahead{X: distance(all.x), Dst: distance(all.dst), G: distance(all.g)}
 	}
 }
 
 // distanceTo returns the number of bytes from the tile's x to p, as [simd.Ahead] wants it.
 func (t *tile[T]) distanceTo(p *T) uintptr {
-	return uintptr(unsafe.Pointer(p)) - uintptr(unsafe.Pointer(&t.body.x[0]))
+	return uintptr(unsafe.Pointer(p)) - uintptr(unsafe.Pointer(&t.data.x[0]))
 }
 
-// point is load for rows that are in place.
-func (t *tile[T]) point(all *buffers[T]) {
-	// A fold may be handed a buffer that it makes no use of.
+// loadDirectly points t.data at the tensors' own rows. It copies only g, and only if g has a staging buffer.
+func (t *tile[T]) loadDirectly(all *buffers[T]) {
+	// A fold needs a valid pointer even for a buffer that it ignores, so another tensor stands in for a nil one.
 	first := func(a, b, c []T) []T {
 		switch {
 		case a != nil:
@@ -175,31 +212,31 @@ func (t *tile[T]) point(all *buffers[T]) {
 			return t.rowsOf(c)
 		}
 	}
-	t.body.x = first(all.x, all.dst, all.g)
-	t.body.dst = first(all.dst, all.x, all.g)
-	if len(t.stages.g) == 0 {
-		t.body.g = first(all.g, all.x, all.dst)
+	t.data.x = first(all.x, all.dst, all.g)
+	t.data.dst = first(all.dst, all.x, all.g)
+	if len(t.staging.g) == 0 {
+		t.data.g = first(all.g, all.x, all.dst)
 	} else if all.g != nil {
-		copy(t.stages.g, t.rowsOf(all.g))
+		copy(t.staging.g, t.rowsOf(all.g))
 	}
 }
 
-// rowsOf returns the tile's part of a tensor whose rows have no gaps.
+// rowsOf returns the tile's rows of a tensor whose rows are contiguous.
 func (t *tile[T]) rowsOf(all []T) []T { return all[t.first*t.Length:][:t.count*t.Length] }
 
-// store writes the tile's result to its place in dst, unless that is nil.
+// store copies the tile's result to its place in dst, unless dst is nil or the folds wrote there directly.
 func (t *tile[T]) store(dst []T) {
-	if t.arrangement != inPlace {
-		t.exchange(t.body.dst, dst, true)
+	if t.arrangement != directAlong {
+		t.exchange(t.data.dst, dst, true)
 	}
 }
 
-// exchange copies the tile's rows from a tensor to a stage or, if store is set, back.
+// exchange copies the tile's rows from the tensor all into a staging buffer. If store is set, it copies the other way.
 func (t *tile[T]) exchange(stage, all []T, store bool) {
 	if all == nil {
 		return
 	}
-	slab := t.Length * t.Inner
+	slab := t.Length * t.Inner // the number of elements for one outer index
 	start := t.first/t.Inner*slab + t.first%t.Inner
 	flip := func(stagePitch int, whole simd.Matrix[T], rows, columns int) {
 		staged := simd.Matrix[T]{Data: stage, Pitch: stagePitch}
@@ -229,22 +266,22 @@ func (t *tile[T]) exchange(stage, all []T, store bool) {
 	}
 }
 
-// A series is some of a tile's rows, apart by a fixed number, in neighbouring lanes.
-type series struct{ row, lane, count, apart int }
+// A laneRange maps count consecutive lanes to rows of the tensor: lane+i holds row+i·stride.
+type laneRange struct{ row, lane, count, stride int }
 
-// eachSeries covers the tile's rows. Callers loop over a series themselves, since a
-// call for each row would cost a short row more than its folds do.
-func (t *tile[T]) eachSeries(visit func(series)) {
+// eachLaneRange visits ranges that together cover the tile's rows, and no idle lanes. The caller loops
+// over each range itself, because a function call for each short row would cost more than its folds.
+func (t *tile[T]) eachLaneRange(visit func(laneRange)) {
 	if t.arrangement != transposedAcross {
-		visit(series{row: t.first, count: t.count, apart: 1})
+		visit(laneRange{row: t.first, count: t.count, stride: 1})
 		return
 	}
 	for i := 0; i < t.Inner; i++ {
-		visit(series{row: t.first + i, lane: i * (t.lanes / t.Inner), count: t.count / t.Inner, apart: t.Inner})
+		visit(laneRange{row: t.first + i, lane: i * (t.lanes / t.Inner), count: t.count / t.Inner, stride: t.Inner})
 	}
 }
 
-// pitches return how far apart the body has two rows, and two elements of a row.
+// pitches returns the distances in t.data between neighbouring lanes, and between neighbouring elements of a row.
 func (t *tile[T]) pitches() (row, element int) {
 	if t.long() {
 		return t.Length, 1
@@ -252,24 +289,25 @@ func (t *tile[T]) pitches() (row, element int) {
 	return 1, t.lanes
 }
 
-// A line is one row of one of the body's buffers.
-type line[T Float] struct {
+// A stridedRow is one row in one of a tile's buffers. Its element i is data[i*pitch].
+type stridedRow[T Float] struct {
 	data          []T
 	length, pitch int
 }
 
-func (t *tile[T]) line(buffer []T, lane int) line[T] {
+// row returns the row of a lane, in one of the buffers of t.data.
+func (t *tile[T]) row(buffer []T, lane int) stridedRow[T] {
 	row, element := t.pitches()
-	return line[T]{data: buffer[lane*row:], length: t.Length, pitch: element}
+	return stridedRow[T]{data: buffer[lane*row:], length: t.Length, pitch: element}
 }
 
-func (l line[T]) clear() {
+func (l stridedRow[T]) clear() {
 	for i := 0; i < l.length; i++ {
 		l.data[i*l.pitch] = 0
 	}
 }
 
-func (l line[T]) isZero() bool {
+func (l stridedRow[T]) isZero() bool {
 	for i := 0; i < l.length; i++ {
 		if l.data[i*l.pitch] != 0 {
 			return false

@@ -2,13 +2,17 @@ package kernel
 
 import "github.com/activation/activation/internal/simd"
 
-// This file runs a program on views with gaps between their rows.
+// This file runs a program on views that have gaps between their rows.
 
-// stageLen is the most elements that are staged at a time.
+// stageLen is the number of elements in a view's staging buffer.
 const stageLen = 512
 
-// runRows is run for views with a pitch. Long rows are computed where they lie.
-func (r *pass[T]) runRows(first, n, offset int) {
+// maxStagedRowBytes is the length of row from which copying costs more than the calls that it saves, in any program.
+const maxStagedRowBytes = 1 << 10
+
+// runRows is [runner.run] for views with gaps. Short rows go through staging buffers. Long rows are
+// computed directly, in blocks that end no later than their row does.
+func (r *runner[T]) runRows(first, n, offset int) {
 	if r.staging != nil {
 		r.runStaged(first, n, offset)
 		return
@@ -21,7 +25,9 @@ func (r *pass[T]) runRows(first, n, offset int) {
 	}
 	var at [views]*T
 	for done := 0; done < n; {
-		if rows := (n - done) / r.width; column == 0 && rows > 1 && r.blocks == 0 && r.width <= r.blockLen && len(r.shared) == 0 {
+		// A program without blocks has one instruction. If it has no operands either, and a row fits
+		// one call, then all the whole rows that remain can skip runBlock.
+		if rows := (n - done) / r.width; column == 0 && rows > 1 && r.blocks == 0 && r.width <= r.blockLen && len(r.broadcast) == 0 {
 			r.runWholeRows(&starts, &pitches, rows)
 			done += rows * r.width
 			continue
@@ -42,8 +48,8 @@ func (r *pass[T]) runRows(first, n, offset int) {
 	}
 }
 
-// runWholeRows runs a program of one instruction, with the least work between calls.
-func (r *pass[T]) runWholeRows(starts, pitches *[views]int, rows int) {
+// runWholeRows runs a program of one instruction with one call for each row, and moves starts past those rows.
+func (r *runner[T]) runWholeRows(starts, pitches *[views]int, rows int) {
 	s := &r.instructions[0]
 	first := func(o location) (*T, int) { return &r.views[o].Data[starts[o]], pitches[o] }
 	dst, dstPitch := first(outDst)
@@ -58,8 +64,8 @@ func (r *pass[T]) runWholeRows(starts, pitches *[views]int, rows int) {
 	}
 }
 
-// runStaged copies short rows side by side, so that each instruction has enough to do.
-func (r *pass[T]) runStaged(first, n, offset int) {
+// runStaged copies short rows into contiguous buffers, so that one call of a loop covers many rows.
+func (r *runner[T]) runStaged(first, n, offset int) {
 	var at [views]*T
 	for done, most := 0, min(stageLen, r.blockLen); done < n; done += most {
 		count := min(n-done, most)
@@ -79,7 +85,7 @@ func (r *pass[T]) runStaged(first, n, offset int) {
 	}
 }
 
-// exchange copies the view's elements from first on to stage or, if store is set, from it.
+// exchange copies the view's elements from index first on into stage. If store is set, it copies the other way.
 func (v View[T]) exchange(stage []T, first, width int, store bool) {
 	start, column := first/width*v.Pitch, first%width
 	for len(stage) > 0 {

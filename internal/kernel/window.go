@@ -1,27 +1,29 @@
 package kernel
 
-// This file has the windows that slide over images: those of convolutions and of max pools.
+// This file handles the windows that slide over images in convolutions and max pools. A place is one
+// position of the window, and so one element of the output. A tap is one element of the window.
 
 // A Slide is how a window moves along one axis of an image.
 type Slide struct {
-	Length   int // of the image
-	Places   int // of the window
-	Taps     int // the elements in a window
+	Length   int // the length of the image
+	Places   int // the number of positions of the window
+	Taps     int // the number of elements in the window
 	Stride   int
 	Dilation int
-	Pad      int // before the image
+	Pad      int // the padding before the image
 }
 
-// Index returns the element under a tap of the window at a place. It may be in the padding.
+// Index returns the index in the image of a tap, when the window is at a place. An index outside the
+// image is in the padding.
 func (s Slide) Index(place, tap int) int { return place*s.Stride + tap*s.Dilation - s.Pad }
 
-// placesInside returns the places at which a tap is in the image.
+// placesInside returns the range of places at which a tap is inside the image.
 func (s Slide) placesInside(tap int) (first, end int) {
 	ceil := func(n int) int { return max(n+s.Stride-1, 0) / s.Stride }
 	return ceil(-s.Index(0, tap)), min(ceil(s.Length-s.Index(0, tap)), s.Places)
 }
 
-// indexesInside returns the elements of the image in the window at a place, without dilation.
+// indexesInside returns the range of image indexes that the window covers at a place. The dilation must be 1.
 func (s Slide) indexesInside(place int) (first, end int) {
 	return max(s.Index(place, 0), 0), min(s.Index(place, s.Taps), s.Length)
 }
@@ -32,7 +34,7 @@ func (s Slide) part(first, count int) Slide {
 	return s
 }
 
-// Windows are those of a batch of images, of shape (Images, Channels, Down.Length, Across.Length).
+// Windows describes the windows on a batch of images of shape (Images, Channels, Down.Length, Across.Length).
 type Windows struct {
 	Images, Channels int
 	Down, Across     Slide
@@ -47,8 +49,8 @@ func (w *Windows) Places() int { return w.Down.Places * w.Across.Places }
 // Taps returns the number of elements in a window, through all the channels.
 func (w *Windows) Taps() int { return w.Channels * w.Down.Taps * w.Across.Taps }
 
-// Unfold is im2col. It writes each window of the images as a row or, if back is set, adds
-// the rows up into the images.
+// Unfold is im2col: it writes each window of the images as one row of a matrix. If back is set, it is
+// col2im: it sets each element of the images to the sum of its entries in the rows.
 func Unfold[T Float](w Windows, rows, images []T, back bool) {
 	perImage := w.Places() * w.Taps()
 	InParts(w.Images, len(rows), func(first, end int) {
@@ -62,7 +64,7 @@ func Unfold[T Float](w Windows, rows, images []T, back bool) {
 	})
 }
 
-// unfoldPlaces is Unfold for as many windows of one image as there are rows, from the given place on.
+// unfoldPlaces unfolds as many windows of one image as fit in rows, starting at the given place.
 func unfoldPlaces[T Float](w Windows, rows, image []T, place int, back bool) {
 	for across := w.Across; len(rows) > 0; place += w.Across.Places {
 		left := place % across.Places
@@ -76,8 +78,8 @@ func unfoldPlaces[T Float](w Windows, rows, image []T, place int, back bool) {
 	}
 }
 
-// unfoldBand is Unfold for the windows at one place down an image. The inner loop
-// runs across the image, since that is far longer than a window is wide.
+// unfoldBand unfolds the windows at one vertical place. The inner loop runs across the image, because
+// an image is far wider than a window.
 func unfoldBand[T Float](w *Windows, image, band []T, place int, back bool) {
 	rowLen, stride := w.Taps(), w.Across.Stride
 	for tapAcross := 0; tapAcross < w.Across.Taps; tapAcross++ {
@@ -100,6 +102,9 @@ func unfoldBand[T Float](w *Windows, image, band []T, place int, back bool) {
 	}
 }
 
+// addStrided adds count elements of src to dst, each with its own stride. It is not inlined, so that
+// its loop does not compete for registers with the caller's nested loops.
+//
 //go:noinline
 func addStrided[T Float](dst []T, dstStride int, src []T, srcStride, count int) {
 	for to, from := 0, 0; count > 0; count-- {
@@ -108,8 +113,10 @@ func addStrided[T Float](dst []T, dstStride int, src []T, srcStride, count int) 
 	}
 }
 
-// Pool takes one element of src for each window: the one at the place of the first element
-// of the images that is the window's maximum. If back is set, it adds src up into those places.
+// Pool computes the derivatives of a max pool, given its input images and its output maxima. In each
+// window it chooses the position of the first maximum. It then gathers: dst gets the element of src
+// at each window's position. If back is set, it scatters instead: src has an element for each window,
+// and dst gets the sum of those that chose each position.
 func Pool[T Float](w Windows, dst, src, images, maxima []T, back bool) {
 	InParts(w.Images*w.Channels, len(images), func(first, end int) {
 		chosen := make([]int, w.Across.Places)
@@ -133,9 +140,9 @@ func Pool[T Float](w Windows, dst, src, images, maxima []T, back bool) {
 	})
 }
 
-// firstLargest finds the maximum of each window at one place down a plane. It looks at
-// every element, from the last to the first, since a branch to stop early would be a
-// coin toss. Where no element is the maximum, as with NaN, the first one counts.
+// firstLargest sets chosen to the position of the first maximum in each window at one vertical place.
+// It scans every element from the last to the first, because a branch to stop early would be
+// unpredictable. If no element equals the maximum, as with NaN, it chooses the window's first element.
 func firstLargest[T Float](w *Windows, chosen []int, plane, maxima []T, place int) {
 	top, bottom := w.Down.indexesInside(place)
 	width := w.Across.Length
