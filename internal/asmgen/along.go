@@ -4,12 +4,6 @@ package asmgen
 // own. The size is the same on every instruction set, so all of them sum a row in the same order.
 const laneBytes = 64
 
-const (
-	// The Go parameters of what alongLoops emits, and their size. a points to the rows' states.
-	alongSignature = "dst, x, grad, a, fresh *T, rows, length int, ahead Ahead, next *T"
-	alongArgBytes  = 88
-)
-
 // An alongRoutine writes the routine of a fold for long, contiguous rows.
 //
 // A row is read in lines of laneBytes. If its length is not a whole number of lines, the routine

@@ -1,6 +1,7 @@
 package asmgen
 
 import (
+	"errors"
 	"fmt"
 	gofmt "go/format"
 	"strings"
@@ -19,9 +20,11 @@ var ports = []struct {
 
 var avx512, avx2 = x86{wide: true}, x86{}
 
-// Files returns the generated files of package simd, by name.
+// Files returns the generated files of package simd, by name. It returns an error if a routine
+// has no formula for the comment of its declaration.
 func Files() (map[string][]byte, error) {
 	files := map[string][]byte{}
+	var errs []error
 	sources := map[string]string{"gen_constants.go": goConstants()}
 	for _, port := range ports {
 		add := func(name string, write func(u *unit, a arch)) {
@@ -30,6 +33,7 @@ func Files() (map[string][]byte, error) {
 			for _, a := range port.archs {
 				write(&u, a)
 			}
+			errs = append(errs, u.errs...)
 			name = fmt.Sprintf("gen_%s_%s", name, port.goarch)
 			files[name+".s"] = []byte(top + "#include \"textflag.h\"\n" + u.assembly.String())
 			sources[name+".go"] = fmt.Sprintf("%spackage simd\n\nfunc init() {\n%s}\n%s", top, &u.bindings, &u.stubs)
@@ -46,25 +50,30 @@ func Files() (map[string][]byte, error) {
 		}
 		files[name] = text
 	}
-	return files, nil
+	return files, errors.Join(errs...)
 }
 
 // A unit collects the text of one assembly file and of its Go file. The Go file has a declaration
 // (a stub) for each routine, and an init function that binds the routines to package simd's
 // variables.
-type unit struct{ assembly, stubs, bindings strings.Builder }
+type unit struct {
+	assembly, stubs, bindings strings.Builder
+	errs                      []error
+}
 
 // add writes the float32 and float64 routines of the variable of package simd with the given name.
-// signature is their Go parameter list, with T for the element type, and argBytes is its size. emit
-// writes the code of each routine.
-func (u *unit) add(name string, a arch, signature string, argBytes int, emit func(r *routine)) {
+// decl and formula make their Go declarations, and emit writes the code of each.
+func (u *unit) add(name string, a arch, decl declaration, formula string, emit func(r *routine)) {
+	if formula == "" {
+		u.errs = append(u.errs, fmt.Errorf("%s has no formula to describe its %s routines", name, a.name()))
+	}
 	var symbols []string
 	for _, f := range []format{single, double} {
 		symbol := fmt.Sprint(strings.ToLower(a.name()), strings.ReplaceAll(name, ".", "_"), f.bits)
 		r := &routine{symbol: symbol, arch: a, format: f, in: f, leaves: map[leafKey]*expr{}}
 		emit(r)
-		u.assembly.WriteString(r.finish(argBytes))
-		fmt.Fprintf(&u.stubs, "\n//go:noescape\nfunc %s(%s)\n", r.symbol, strings.ReplaceAll(signature, "T", fmt.Sprint("float", f.bits)))
+		u.assembly.WriteString(r.finish(decl.argBytes))
+		u.stubs.WriteString(decl.source(r, name, formula))
 		symbols = append(symbols, r.symbol)
 	}
 	fmt.Fprintf(&u.bindings, "%s.bind(%[1]q, %s, %s)\n", name, strings.ToLower(a.name()), strings.Join(symbols, ", "))
@@ -73,61 +82,34 @@ func (u *unit) add(name string, a arch, signature string, argBytes int, emit fun
 // write adds all the family's routines for one instruction set to u.
 func (fam family) write(u *unit, a arch) {
 	for _, rc := range fam.recipes {
-		u.add(rc.name, a, pick(rc.sum, sumSignature, mapSignature), mapArgBytes, func(r *routine) { r.mapLoops(rc) })
+		u.add(rc.name, a, pick(rc.sum, sumDecl, mapDecl), rc.formula, func(r *routine) { r.mapLoops(rc) })
 	}
 	if len(fam.recipes) > 0 {
 		u.assembly.WriteString(a.fileData())
 	}
 	for _, fd := range fam.folds {
-		u.add(fd.name+".across", a, acrossSignature, acrossArgBytes, func(r *routine) {
+		u.add(fd.name+".across", a, acrossDecl, fd.formula, func(r *routine) {
 			r.acrossLoops(r.effectOf(fd.body).inOrder(), fd.prefetches)
 		})
-		u.add(fd.name+".along", a, alongSignature, alongArgBytes, func(r *routine) { r.alongLoops(fd) })
+		u.add(fd.name+".along", a, alongDecl, fd.formula, func(r *routine) { r.alongLoops(fd) })
 	}
 	for _, fd := range fam.overlapped {
-		u.add(fd.name+".along", a, alongSignature, alongArgBytes, func(r *routine) { r.alongLoops(fd) })
+		u.add(fd.name+".along", a, alongDecl, fd.formula, func(r *routine) { r.alongLoops(fd) })
 	}
 	for _, s := range fam.fusedOps {
-		u.add(s.name, a, mapSignature, mapArgBytes, func(r *routine) { r.fusedLoops(s) })
+		u.add(s.name, a, fusedDecl, s.formula, func(r *routine) { r.fusedLoops(s) })
 	}
 	for _, up := range fam.updates {
-		u.add(up.name+".across", a, acrossSignature, acrossArgBytes, func(r *routine) { r.acrossLoops(up.body(r.format), false) })
+		u.add(up.name+".across", a, updateDecl, up.formula, func(r *routine) { r.acrossLoops(up.body(r.format), false) })
 	}
 }
 
 // writeMoves adds the routines that move elements and do no arithmetic.
 func writeMoves(u *unit, a arch) {
-	u.add("spread", a, spreadSignature, moveArgBytes, a.spread)
-	u.add("transposeBlocks", a, transposeSignature, moveArgBytes, a.transpose)
-	u.add("selectBlocks", a, selectSignature, mapArgBytes, (*routine).selectLoop)
+	u.add("spread", a, spreadDecl, "src[i]", a.spread)
+	u.add("transposeBlocks", a, transposeDecl, "dst[row][column] = src[column][row]", a.transpose)
+	u.add("selectBlocks", a, selectDecl, "x if g == 1, else p0", (*routine).selectLoop)
 	if _, isX86 := a.(x86); isX86 {
-		u.add("transposeTallBlocks", a, tallSignature, tallArgBytes, transposeTall)
+		u.add("transposeTallBlocks", a, tallDecl, "dst[row][column] = src[column][row]", transposeTall)
 	}
-}
-
-// goConstants returns the source of gen_constants.go, which has the constants on which the Go code
-// of package simd must agree with the assembly.
-func goConstants() string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "%spackage simd\n\n// The sizes that folds work in.\nconst (\n", header)
-	fmt.Fprintf(&b, "laneBytes = %d\nGroupBytes = %d\nSlotBytes = %d\nMaxAlong = %d\n)\n\n// The slots.\nconst (\n", laneBytes, groupBytes, slotBytes, maxAlong)
-	for i, name := range slotNames {
-		fmt.Fprintf(&b, "Slot%s Slot = %d\n", name, i)
-	}
-	fmt.Fprintf(&b, "Slots = %d\n)\n\nconst lift32, lift64 = 0x1p%d, 0x1p%d\n", slots, single.lift, double.lift)
-	for _, p := range []struct {
-		name         string
-		coefficients []float64
-	}{
-		{name: "expPoly64", coefficients: expPoly64},
-		{name: "sinPoly64", coefficients: sinPoly64},
-		{name: "cosPoly64", coefficients: cosPoly64},
-	} {
-		fmt.Fprintf(&b, "\nvar %s = [...]float64{\n", p.name)
-		for _, c := range p.coefficients {
-			fmt.Fprintf(&b, "%v,\n", c)
-		}
-		b.WriteString("}\n")
-	}
-	return b.String()
 }

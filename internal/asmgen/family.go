@@ -17,6 +17,10 @@ var families = []family{arithmetic, elementary, piecewise, logisticFamily, eluFa
 type recipe struct {
 	name string // of the variable in package simd that the routines are bound to
 
+	// formula describes the result in the comments of the generated declarations. It calls the
+	// inputs x, g and a, and the parameters p0 to p3.
+	formula string
+
 	// body builds the result for one element, from the input x and the second input g, which is
 	// usually the upstream gradient. It may also read input(inA) and the parameters.
 	body func(f format, x, g *expr) *expr

@@ -10,6 +10,11 @@ import (
 // side (acrossLoops), and along long rows (alongLoops).
 type fold struct {
 	name string
+
+	// formula describes the fold in the comments of the generated declarations, as assignments that
+	// are separated by semicolons. The comment on the slots in gen_constants.go has the notation.
+	formula string
+
 	body func(f format, x, g *expr) effect
 
 	cutOn []arch // see recipe
@@ -35,8 +40,8 @@ type term struct {
 
 // An update changes the state of each row, and reads no element.
 type update struct {
-	name string
-	body func(f format) (stores []*expr)
+	name, formula string // see fold
+	body          func(f format) (stores []*expr)
 }
 
 // effectOf builds a fold's body for the routine's format, using only operations that the routine's
@@ -110,12 +115,6 @@ type slot int
 // get and set return a read of the slot, and a store to it.
 func (s slot) get() *expr        { return &expr{op: opInput, slice: inA, offset: int(s) * slotBytes} }
 func (s slot) set(e *expr) *expr { return s.get().set(e) }
-
-const (
-	// The Go parameters of what acrossLoops emits, and their size. a points to the rows' states.
-	acrossSignature = "dst, x, grad, a *T, length, width int, ahead Ahead"
-	acrossArgBytes  = 72
-)
 
 // acrossLoops emits the whole routine for rows that lie side by side, each in a lane of its own.
 // The data has the first element of every row, which takes width bytes, then the second element of

@@ -11,8 +11,8 @@ import (
 // It gives the same bits as running each fold across rows, but needs one call and no padding to
 // whole vectors of rows.
 type fusedOp struct {
-	name  string
-	steps []step
+	name, formula string // see recipe
+	steps         []step
 }
 
 // A step is a fold or an update. Exactly one of its fields is set.

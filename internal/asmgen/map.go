@@ -4,15 +4,8 @@ import "slices"
 
 // This file holds the loops of the routines that work element by element.
 
-// The Go parameters of what mapLoops and selectLoop emit.
-const (
-	mapSignature    = "dst, x, grad, a, params *T, n int, level CacheLevel"
-	sumSignature    = "dst *float64, x, grad, a, params *T, n int, level CacheLevel"
-	selectSignature = "dst, x *T, grad *byte, a, params *T, n int, level CacheLevel"
-	mapArgBytes     = 49
-
-	paramsArg, countArg, levelArg = "params+32(FP)", "n+40(FP)", "level+48(FP)"
-)
+// The assembler's names for three parameters of mapDecl.
+const paramsArg, countArg, levelArg = "params+32(FP)", "n+40(FP)", "level+48(FP)"
 
 // mapLoops emits the whole routine of a recipe: a main loop over blocks, and then restLoop. All
 // loops give the same bits, so an element's result does not depend on its position.

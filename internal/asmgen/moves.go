@@ -5,13 +5,6 @@ import "fmt"
 // This file holds the routines that only move elements. They are written by hand for each GOARCH,
 // and choose their own registers.
 
-const (
-	// The Go parameters of spread and transpose, which have the same size.
-	spreadSignature    = "dst, src []T, run int"
-	transposeSignature = "dst, src *T, dstPitch, srcPitch, dstStride, srcStride, blocks int"
-	moveArgBytes       = 56
-)
-
 // spread writes each value of src run times. It stores two whole vectors at a time, and so may
 // write past a run. The next run overwrites that, and the caller leaves room after the last.
 func (a x86) spread(r *routine) {
@@ -56,7 +49,7 @@ func (a neon) spread(r *routine) {
 	a.leave(r)
 }
 
-// transposeArgs has the names and offsets of the parameters in transposeSignature.
+// transposeArgs has the names and offsets of the parameters in transposeDecl.
 var transposeArgs = [...]string{"dst+0", "src+8", "dstPitch+16", "srcPitch+24", "dstStride+32", "srcStride+40", "blocks+48"}
 
 // transpose transposes square blocks whose rows are 16 bytes long. A pitch is the distance in bytes
@@ -122,12 +115,6 @@ func zipRounds(n int, zip func(high bool, a, b, out int)) (first int) {
 	}
 	return first
 }
-
-const (
-	// The Go parameters of transposeTall, and their size.
-	tallSignature = "dst, src *T, dstPitch, srcPitch int, inner, outer sweep"
-	tallArgBytes  = 80
-)
 
 // transposeTall, for x86 only, transposes two square blocks at a time, one above the other. Each
 // block takes half of every 256-bit vector, so a row of the result is one store. That halves the

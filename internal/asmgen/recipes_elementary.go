@@ -4,12 +4,12 @@ import "math"
 
 // elementary holds the elementary functions, from which users' own activations are composed.
 var elementary = family{name: "elementary", recipes: []recipe{
-	{name: "Exp", body: exponential, safeBelow: 64},
-	{name: "ScaledExp", body: scaledExp, cutOn: []arch{avx2}},
-	{name: "Log", body: logarithm},
-	{name: "Sqrt", body: func(_ format, x, _ *expr) *expr { return x.sqrt() }},
-	{name: "NearSin", body: sine},
-	{name: "NearCos", body: func(f format, x, _ *expr) *expr { return shiftedSine(f, x, 1) }},
+	{name: "Exp", formula: "exp(x)", body: exponential, safeBelow: 64},
+	{name: "ScaledExp", formula: "g·2^p2·exp((p0 + p1)·x), where p1 is tiny beside p0", body: scaledExp, cutOn: []arch{avx2}},
+	{name: "Log", formula: "log(x)", body: logarithm},
+	{name: "Sqrt", formula: "sqrt(x)", body: func(_ format, x, _ *expr) *expr { return x.sqrt() }},
+	{name: "NearSin", formula: "sin(x), if |x| ≤ 2^17 (float32) or 2^46 (float64)", body: sine},
+	{name: "NearCos", formula: "cos(x), if |x| ≤ 2^17 (float32) or 2^46 (float64)", body: func(f format, x, _ *expr) *expr { return shiftedSine(f, x, 1) }},
 }}
 
 // exponential returns e^x. It computes a quarter of the result for a positive x, and the lifted

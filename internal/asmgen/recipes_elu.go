@@ -2,10 +2,10 @@ package asmgen
 
 // eluFamily holds the exponential linear units.
 var eluFamily = family{name: "elu", recipes: []recipe{
-	{name: "ELU", body: elu},
-	{name: "ELUGrad", body: eluGrad},
-	{name: "CELU", body: celu},
-	{name: "CELUGrad", body: celuGrad},
+	{name: "ELU", formula: "p1·(exp(x) − 1) if x < 0, else p0·x", body: elu},
+	{name: "ELUGrad", formula: "g·p0 if x > 0, else g·p1·exp(x)", body: eluGrad},
+	{name: "CELU", formula: "p0·(exp(x/p0) − 1) if x < 0, else x", body: celu},
+	{name: "CELUGrad", formula: "g·exp(min(x, 0)/p0), given p1 = 1/p0", body: celuGrad},
 }}
 
 // elu returns gamma·alpha·(e^x − 1) for x < 0, and gamma·x elsewhere. Its parameters are gamma and

@@ -5,10 +5,10 @@ import "math"
 // geluFamily holds GELU and its tanh approximation. The float32 recipes read tables, and the
 // float64 recipes compute the functions. Φ is the standard normal distribution function.
 var geluFamily = family{name: "gelu", recipes: []recipe{
-	{name: "GELU", body: gelu, cutOn: []arch{avx512, avx2, neon{}}},
-	{name: "GELUGrad", body: geluGrad, cutOn: []arch{avx512, avx2, neon{}}},
-	{name: "GELUTanh", body: geluTanh, cutOn: []arch{avx512, avx2, neon{}}},
-	{name: "GELUTanhGrad", body: geluTanhGrad, cutOn: []arch{avx512, avx2, neon{}}},
+	{name: "GELU", formula: "x·Φ(x), where Φ is the normal distribution function", body: gelu, cutOn: []arch{avx512, avx2, neon{}}},
+	{name: "GELUGrad", formula: "g·(Φ(x) + x·Φ′(x)), where Φ is the normal distribution function", body: geluGrad, cutOn: []arch{avx512, avx2, neon{}}},
+	{name: "GELUTanh", formula: "x·(1 + tanh(√(2/π)·(x + 0.044715·x³)))/2", body: geluTanh, cutOn: []arch{avx512, avx2, neon{}}},
+	{name: "GELUTanhGrad", formula: "g·GELUTanh′(x)", body: geluTanhGrad, cutOn: []arch{avx512, avx2, neon{}}},
 }}
 
 // gaussTail returns the parts of the normal distribution's tail: a = |x|, clamped to where the tail

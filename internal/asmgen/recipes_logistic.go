@@ -4,20 +4,20 @@ import "math"
 
 // logisticFamily holds the sigmoid, its integral Softplus, and the S-shaped Tanh and Softsign.
 var logisticFamily = family{name: "logistic", recipes: []recipe{
-	{name: "Softplus", body: softplus, cutOn: []arch{avx2}},
-	{name: "SoftplusGrad", body: func(f format, x, g *expr) *expr { return timesSigmoid(f, g, x.neg()) }, safeBelow: 64},
-	{name: "SoftplusBeta", body: softplusBeta, cutOn: []arch{avx2}},
-	{name: "SoftplusBetaGrad", body: softplusBetaGrad},
-	{name: "LogSigmoid", body: logSigmoid, cutOn: []arch{avx2}},
-	{name: "LogSigmoidGrad", body: func(f format, x, g *expr) *expr { return timesSigmoid(f, g, x) }, safeBelow: 64},
-	{name: "Sigmoid", body: sigmoid, safeBelow: 64},
-	{name: "SigmoidGrad", body: func(f format, x, g *expr) *expr { return underflowMul(g, sigmoidSlope(f, x, 0)) }, safeBelow: 64},
-	{name: "ScaledSigmoidGrad", body: scaledSigmoidGrad, cutOn: []arch{avx2}},
-	{name: "Tanh", body: tanh},
-	{name: "TanhGrad", body: func(f format, x, g *expr) *expr { return underflowMul(g, sigmoidSlope(f, x.add(x), 2)) }, safeBelow: 32},
-	{name: "Softsign", body: softsign},
-	{name: "SoftsignGrad", body: softsignGrad},
-	{name: "SoftsignGradGrad", body: softsignGradGrad},
+	{name: "Softplus", formula: "log(1 + exp(x))", body: softplus, cutOn: []arch{avx2}},
+	{name: "SoftplusGrad", formula: "g/(1 + exp(−x))", body: func(f format, x, g *expr) *expr { return timesSigmoid(f, g, x.neg()) }, safeBelow: 64},
+	{name: "SoftplusBeta", formula: "log(1 + exp(p0·x))/p0, given p1 = 1/p0", body: softplusBeta, cutOn: []arch{avx2}},
+	{name: "SoftplusBetaGrad", formula: "g/(1 + exp(−p0·x)), given p1 = 1/p0", body: softplusBetaGrad},
+	{name: "LogSigmoid", formula: "−log(1 + exp(−x))", body: logSigmoid, cutOn: []arch{avx2}},
+	{name: "LogSigmoidGrad", formula: "g/(1 + exp(x))", body: func(f format, x, g *expr) *expr { return timesSigmoid(f, g, x) }, safeBelow: 64},
+	{name: "Sigmoid", formula: "1/(1 + exp(−x))", body: sigmoid, safeBelow: 64},
+	{name: "SigmoidGrad", formula: "g·sigmoid(x)·sigmoid(−x)", body: func(f format, x, g *expr) *expr { return underflowMul(g, sigmoidSlope(f, x, 0)) }, safeBelow: 64},
+	{name: "ScaledSigmoidGrad", formula: "g·2^p1·sigmoid′(p0·x), given p0 > 0", body: scaledSigmoidGrad, cutOn: []arch{avx2}},
+	{name: "Tanh", formula: "tanh(x)", body: tanh},
+	{name: "TanhGrad", formula: "g·(1 − tanh(x)²)", body: func(f format, x, g *expr) *expr { return underflowMul(g, sigmoidSlope(f, x.add(x), 2)) }, safeBelow: 32},
+	{name: "Softsign", formula: "x/(1 + |x|)", body: softsign},
+	{name: "SoftsignGrad", formula: "g/(1 + |x|)²", body: softsignGrad},
+	{name: "SoftsignGradGrad", formula: "−2·g·sign(x)/(1 + |x|)³", body: softsignGradGrad},
 }}
 
 // softplus returns log(1 + e^x). For float64 it computes max(x, 0) + log(1 + e^−|x|), which cannot

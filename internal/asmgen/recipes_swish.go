@@ -4,13 +4,13 @@ import "math"
 
 // swishFamily holds the activations that multiply x by a smooth gate between 0 and 1.
 var swishFamily = family{name: "swish", recipes: []recipe{
-	{name: "SiLU", body: silu, safeBelow: 32},
-	{name: "SiLUGrad", body: siluGrad, safeBelow: 64},
-	{name: "Swish", body: swish},
-	{name: "SwishGrad", body: swishGrad, cutOn: []arch{avx2}},
-	{name: "Mish", body: mish, cutOn: []arch{avx2}, safeBelow: 32},
-	{name: "MishGrad", body: mishGrad, cutOn: []arch{avx2}, safeBelow: 16},
-	{name: "MishFactor", body: mishFactor},
+	{name: "SiLU", formula: "x·sigmoid(x)", body: silu, safeBelow: 32},
+	{name: "SiLUGrad", formula: "g·sigmoid(x)·(1 + x·sigmoid(−x))", body: siluGrad, safeBelow: 64},
+	{name: "Swish", formula: "x·sigmoid(p0·x), given p1 = 1/p0", body: swish},
+	{name: "SwishGrad", formula: "g·SiLU′(p0·x), given p1 = 1/p0", body: swishGrad, cutOn: []arch{avx2}},
+	{name: "Mish", formula: "x·tanh(log(1 + exp(x)))", body: mish, cutOn: []arch{avx2}, safeBelow: 32},
+	{name: "MishGrad", formula: "g·Mish′(x)", body: mishGrad, cutOn: []arch{avx2}, safeBelow: 16},
+	{name: "MishFactor", formula: "Mish″(x)/exp(min(x, −2·x)), given g = exp(−|x|)", body: mishFactor},
 }}
 
 // gated returns x·sigmoid(z(x)) for an increasing z. lowest is the x at which z is expFloor, and

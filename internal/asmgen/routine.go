@@ -212,7 +212,7 @@ func regRange(first, last int, mask bool) []reg {
 }
 
 // pick returns a if first is true, and otherwise b.
-func pick[T string | int](first bool, a, b T) T {
+func pick[T string | int | declaration](first bool, a, b T) T {
 	if first {
 		return a
 	}

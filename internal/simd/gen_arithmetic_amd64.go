@@ -43,218 +43,578 @@ func init() {
 	Dot.bind("Dot", avx2, avx2Dot32, avx2Dot64)
 }
 
+// avx512Fill32 is the AVX512 routine of Fill for float32.
+// For each i < n:
+//
+//	dst[i] = params[0]
+//
 //go:noescape
 func avx512Fill32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Fill64 is the AVX512 routine of Fill for float64.
+// For each i < n:
+//
+//	dst[i] = params[0]
+//
 //go:noescape
 func avx512Fill64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Add32 is the AVX512 routine of Add for float32.
+// For each i < n:
+//
+//	dst[i] = x[i] + a[i]
+//
 //go:noescape
 func avx512Add32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Add64 is the AVX512 routine of Add for float64.
+// For each i < n:
+//
+//	dst[i] = x[i] + a[i]
+//
 //go:noescape
 func avx512Add64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Shift32 is the AVX512 routine of Shift for float32.
+// For each i < n:
+//
+//	dst[i] = x[i] + params[0]
+//
 //go:noescape
 func avx512Shift32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Shift64 is the AVX512 routine of Shift for float64.
+// For each i < n:
+//
+//	dst[i] = x[i] + params[0]
+//
 //go:noescape
 func avx512Shift64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Sub32 is the AVX512 routine of Sub for float32.
+// For each i < n:
+//
+//	dst[i] = x[i] − a[i]
+//
 //go:noescape
 func avx512Sub32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Sub64 is the AVX512 routine of Sub for float64.
+// For each i < n:
+//
+//	dst[i] = x[i] − a[i]
+//
 //go:noescape
 func avx512Sub64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Mul32 is the AVX512 routine of Mul for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·a[i]
+//
 //go:noescape
 func avx512Mul32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Mul64 is the AVX512 routine of Mul for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·a[i]
+//
 //go:noescape
 func avx512Mul64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Scale32 is the AVX512 routine of Scale for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·params[0]
+//
 //go:noescape
 func avx512Scale32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Scale64 is the AVX512 routine of Scale for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·params[0]
+//
 //go:noescape
 func avx512Scale64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Div32 is the AVX512 routine of Div for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]/a[i]
+//
 //go:noescape
 func avx512Div32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Div64 is the AVX512 routine of Div for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]/a[i]
+//
 //go:noescape
 func avx512Div64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Inverse32 is the AVX512 routine of Inverse for float32.
+// For each i < n:
+//
+//	dst[i] = params[0]/x[i]
+//
 //go:noescape
 func avx512Inverse32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Inverse64 is the AVX512 routine of Inverse for float64.
+// For each i < n:
+//
+//	dst[i] = params[0]/x[i]
+//
 //go:noescape
 func avx512Inverse64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512MulAdd32 is the AVX512 routine of MulAdd for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·a[i] + grad[i]
+//
 //go:noescape
 func avx512MulAdd32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512MulAdd64 is the AVX512 routine of MulAdd for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·a[i] + grad[i]
+//
 //go:noescape
 func avx512MulAdd64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512ScaleAdd32 is the AVX512 routine of ScaleAdd for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·params[0] + grad[i]
+//
 //go:noescape
 func avx512ScaleAdd32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512ScaleAdd64 is the AVX512 routine of ScaleAdd for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·params[0] + grad[i]
+//
 //go:noescape
 func avx512ScaleAdd64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Affine32 is the AVX512 routine of Affine for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·params[0] + params[1]
+//
 //go:noescape
 func avx512Affine32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Affine64 is the AVX512 routine of Affine for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·params[0] + params[1]
+//
 //go:noescape
 func avx512Affine64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Cubic32 is the AVX512 routine of Cubic for float32.
+// For each i < n:
+//
+//	dst[i] = params[0]·x[i]³ + params[1]·x[i]² + params[2]·x[i] + params[3]
+//
 //go:noescape
 func avx512Cubic32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Cubic64 is the AVX512 routine of Cubic for float64.
+// For each i < n:
+//
+//	dst[i] = params[0]·x[i]³ + params[1]·x[i]² + params[2]·x[i] + params[3]
+//
 //go:noescape
 func avx512Cubic64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Horner32 is the AVX512 routine of Horner for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·x[i]⁴ + params[0]·x[i]³ + params[1]·x[i]² + params[2]·x[i] + params[3]
+//
 //go:noescape
 func avx512Horner32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Horner64 is the AVX512 routine of Horner for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·x[i]⁴ + params[0]·x[i]³ + params[1]·x[i]² + params[2]·x[i] + params[3]
+//
 //go:noescape
 func avx512Horner64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Abs32 is the AVX512 routine of Abs for float32.
+// For each i < n:
+//
+//	dst[i] = |x[i]|
+//
 //go:noescape
 func avx512Abs32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Abs64 is the AVX512 routine of Abs for float64.
+// For each i < n:
+//
+//	dst[i] = |x[i]|
+//
 //go:noescape
 func avx512Abs64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512AbsGrad32 is the AVX512 routine of AbsGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·sign(x[i]), where sign(0) is 0
+//
 //go:noescape
 func avx512AbsGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512AbsGrad64 is the AVX512 routine of AbsGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·sign(x[i]), where sign(0) is 0
+//
 //go:noescape
 func avx512AbsGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512IfPositive32 is the AVX512 routine of IfPositive for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i] if x[i] > 0, else a[i]
+//
 //go:noescape
 func avx512IfPositive32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512IfPositive64 is the AVX512 routine of IfPositive for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i] if x[i] > 0, else a[i]
+//
 //go:noescape
 func avx512IfPositive64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Total32 is the AVX512 routine of Total for float32.
+// For each i < n, in float64:
+//
+//	dst[i] += x[i]
+//
 //go:noescape
 func avx512Total32(dst *float64, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Total64 is the AVX512 routine of Total for float64.
+// For each i < n, in float64:
+//
+//	dst[i] += x[i]
+//
 //go:noescape
 func avx512Total64(dst *float64, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Dot32 is the AVX512 routine of Dot for float32.
+// For each i < n, in float64:
+//
+//	dst[i] += x[i]·grad[i]
+//
 //go:noescape
 func avx512Dot32(dst *float64, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Dot64 is the AVX512 routine of Dot for float64.
+// For each i < n, in float64:
+//
+//	dst[i] += x[i]·grad[i]
+//
 //go:noescape
 func avx512Dot64(dst *float64, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Fill32 is the AVX2 routine of Fill for float32.
+// For each i < n:
+//
+//	dst[i] = params[0]
+//
 //go:noescape
 func avx2Fill32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Fill64 is the AVX2 routine of Fill for float64.
+// For each i < n:
+//
+//	dst[i] = params[0]
+//
 //go:noescape
 func avx2Fill64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Add32 is the AVX2 routine of Add for float32.
+// For each i < n:
+//
+//	dst[i] = x[i] + a[i]
+//
 //go:noescape
 func avx2Add32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Add64 is the AVX2 routine of Add for float64.
+// For each i < n:
+//
+//	dst[i] = x[i] + a[i]
+//
 //go:noescape
 func avx2Add64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Shift32 is the AVX2 routine of Shift for float32.
+// For each i < n:
+//
+//	dst[i] = x[i] + params[0]
+//
 //go:noescape
 func avx2Shift32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Shift64 is the AVX2 routine of Shift for float64.
+// For each i < n:
+//
+//	dst[i] = x[i] + params[0]
+//
 //go:noescape
 func avx2Shift64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Sub32 is the AVX2 routine of Sub for float32.
+// For each i < n:
+//
+//	dst[i] = x[i] − a[i]
+//
 //go:noescape
 func avx2Sub32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Sub64 is the AVX2 routine of Sub for float64.
+// For each i < n:
+//
+//	dst[i] = x[i] − a[i]
+//
 //go:noescape
 func avx2Sub64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Mul32 is the AVX2 routine of Mul for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·a[i]
+//
 //go:noescape
 func avx2Mul32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Mul64 is the AVX2 routine of Mul for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·a[i]
+//
 //go:noescape
 func avx2Mul64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Scale32 is the AVX2 routine of Scale for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·params[0]
+//
 //go:noescape
 func avx2Scale32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Scale64 is the AVX2 routine of Scale for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·params[0]
+//
 //go:noescape
 func avx2Scale64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Div32 is the AVX2 routine of Div for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]/a[i]
+//
 //go:noescape
 func avx2Div32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Div64 is the AVX2 routine of Div for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]/a[i]
+//
 //go:noescape
 func avx2Div64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Inverse32 is the AVX2 routine of Inverse for float32.
+// For each i < n:
+//
+//	dst[i] = params[0]/x[i]
+//
 //go:noescape
 func avx2Inverse32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Inverse64 is the AVX2 routine of Inverse for float64.
+// For each i < n:
+//
+//	dst[i] = params[0]/x[i]
+//
 //go:noescape
 func avx2Inverse64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2MulAdd32 is the AVX2 routine of MulAdd for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·a[i] + grad[i]
+//
 //go:noescape
 func avx2MulAdd32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2MulAdd64 is the AVX2 routine of MulAdd for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·a[i] + grad[i]
+//
 //go:noescape
 func avx2MulAdd64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2ScaleAdd32 is the AVX2 routine of ScaleAdd for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·params[0] + grad[i]
+//
 //go:noescape
 func avx2ScaleAdd32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2ScaleAdd64 is the AVX2 routine of ScaleAdd for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·params[0] + grad[i]
+//
 //go:noescape
 func avx2ScaleAdd64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Affine32 is the AVX2 routine of Affine for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·params[0] + params[1]
+//
 //go:noescape
 func avx2Affine32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Affine64 is the AVX2 routine of Affine for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·params[0] + params[1]
+//
 //go:noescape
 func avx2Affine64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Cubic32 is the AVX2 routine of Cubic for float32.
+// For each i < n:
+//
+//	dst[i] = params[0]·x[i]³ + params[1]·x[i]² + params[2]·x[i] + params[3]
+//
 //go:noescape
 func avx2Cubic32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Cubic64 is the AVX2 routine of Cubic for float64.
+// For each i < n:
+//
+//	dst[i] = params[0]·x[i]³ + params[1]·x[i]² + params[2]·x[i] + params[3]
+//
 //go:noescape
 func avx2Cubic64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Horner32 is the AVX2 routine of Horner for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·x[i]⁴ + params[0]·x[i]³ + params[1]·x[i]² + params[2]·x[i] + params[3]
+//
 //go:noescape
 func avx2Horner32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Horner64 is the AVX2 routine of Horner for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·x[i]⁴ + params[0]·x[i]³ + params[1]·x[i]² + params[2]·x[i] + params[3]
+//
 //go:noescape
 func avx2Horner64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Abs32 is the AVX2 routine of Abs for float32.
+// For each i < n:
+//
+//	dst[i] = |x[i]|
+//
 //go:noescape
 func avx2Abs32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Abs64 is the AVX2 routine of Abs for float64.
+// For each i < n:
+//
+//	dst[i] = |x[i]|
+//
 //go:noescape
 func avx2Abs64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2AbsGrad32 is the AVX2 routine of AbsGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·sign(x[i]), where sign(0) is 0
+//
 //go:noescape
 func avx2AbsGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2AbsGrad64 is the AVX2 routine of AbsGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·sign(x[i]), where sign(0) is 0
+//
 //go:noescape
 func avx2AbsGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2IfPositive32 is the AVX2 routine of IfPositive for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i] if x[i] > 0, else a[i]
+//
 //go:noescape
 func avx2IfPositive32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2IfPositive64 is the AVX2 routine of IfPositive for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i] if x[i] > 0, else a[i]
+//
 //go:noescape
 func avx2IfPositive64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Total32 is the AVX2 routine of Total for float32.
+// For each i < n, in float64:
+//
+//	dst[i] += x[i]
+//
 //go:noescape
 func avx2Total32(dst *float64, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Total64 is the AVX2 routine of Total for float64.
+// For each i < n, in float64:
+//
+//	dst[i] += x[i]
+//
 //go:noescape
 func avx2Total64(dst *float64, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Dot32 is the AVX2 routine of Dot for float32.
+// For each i < n, in float64:
+//
+//	dst[i] += x[i]·grad[i]
+//
 //go:noescape
 func avx2Dot32(dst *float64, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Dot64 is the AVX2 routine of Dot for float64.
+// For each i < n, in float64:
+//
+//	dst[i] += x[i]·grad[i]
+//
 //go:noescape
 func avx2Dot64(dst *float64, x, grad, a, params *float64, n int, level CacheLevel)

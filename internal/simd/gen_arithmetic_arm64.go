@@ -25,110 +25,290 @@ func init() {
 	Dot.bind("Dot", neon, neonDot32, neonDot64)
 }
 
+// neonFill32 is the NEON routine of Fill for float32.
+// For each i < n:
+//
+//	dst[i] = params[0]
+//
 //go:noescape
 func neonFill32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonFill64 is the NEON routine of Fill for float64.
+// For each i < n:
+//
+//	dst[i] = params[0]
+//
 //go:noescape
 func neonFill64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonAdd32 is the NEON routine of Add for float32.
+// For each i < n:
+//
+//	dst[i] = x[i] + a[i]
+//
 //go:noescape
 func neonAdd32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonAdd64 is the NEON routine of Add for float64.
+// For each i < n:
+//
+//	dst[i] = x[i] + a[i]
+//
 //go:noescape
 func neonAdd64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonShift32 is the NEON routine of Shift for float32.
+// For each i < n:
+//
+//	dst[i] = x[i] + params[0]
+//
 //go:noescape
 func neonShift32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonShift64 is the NEON routine of Shift for float64.
+// For each i < n:
+//
+//	dst[i] = x[i] + params[0]
+//
 //go:noescape
 func neonShift64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonSub32 is the NEON routine of Sub for float32.
+// For each i < n:
+//
+//	dst[i] = x[i] − a[i]
+//
 //go:noescape
 func neonSub32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonSub64 is the NEON routine of Sub for float64.
+// For each i < n:
+//
+//	dst[i] = x[i] − a[i]
+//
 //go:noescape
 func neonSub64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonMul32 is the NEON routine of Mul for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·a[i]
+//
 //go:noescape
 func neonMul32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonMul64 is the NEON routine of Mul for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·a[i]
+//
 //go:noescape
 func neonMul64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonScale32 is the NEON routine of Scale for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·params[0]
+//
 //go:noescape
 func neonScale32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonScale64 is the NEON routine of Scale for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·params[0]
+//
 //go:noescape
 func neonScale64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonDiv32 is the NEON routine of Div for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]/a[i]
+//
 //go:noescape
 func neonDiv32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonDiv64 is the NEON routine of Div for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]/a[i]
+//
 //go:noescape
 func neonDiv64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonInverse32 is the NEON routine of Inverse for float32.
+// For each i < n:
+//
+//	dst[i] = params[0]/x[i]
+//
 //go:noescape
 func neonInverse32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonInverse64 is the NEON routine of Inverse for float64.
+// For each i < n:
+//
+//	dst[i] = params[0]/x[i]
+//
 //go:noescape
 func neonInverse64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonMulAdd32 is the NEON routine of MulAdd for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·a[i] + grad[i]
+//
 //go:noescape
 func neonMulAdd32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonMulAdd64 is the NEON routine of MulAdd for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·a[i] + grad[i]
+//
 //go:noescape
 func neonMulAdd64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonScaleAdd32 is the NEON routine of ScaleAdd for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·params[0] + grad[i]
+//
 //go:noescape
 func neonScaleAdd32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonScaleAdd64 is the NEON routine of ScaleAdd for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·params[0] + grad[i]
+//
 //go:noescape
 func neonScaleAdd64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonAffine32 is the NEON routine of Affine for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·params[0] + params[1]
+//
 //go:noescape
 func neonAffine32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonAffine64 is the NEON routine of Affine for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·params[0] + params[1]
+//
 //go:noescape
 func neonAffine64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonCubic32 is the NEON routine of Cubic for float32.
+// For each i < n:
+//
+//	dst[i] = params[0]·x[i]³ + params[1]·x[i]² + params[2]·x[i] + params[3]
+//
 //go:noescape
 func neonCubic32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonCubic64 is the NEON routine of Cubic for float64.
+// For each i < n:
+//
+//	dst[i] = params[0]·x[i]³ + params[1]·x[i]² + params[2]·x[i] + params[3]
+//
 //go:noescape
 func neonCubic64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonHorner32 is the NEON routine of Horner for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·x[i]⁴ + params[0]·x[i]³ + params[1]·x[i]² + params[2]·x[i] + params[3]
+//
 //go:noescape
 func neonHorner32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonHorner64 is the NEON routine of Horner for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·x[i]⁴ + params[0]·x[i]³ + params[1]·x[i]² + params[2]·x[i] + params[3]
+//
 //go:noescape
 func neonHorner64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonAbs32 is the NEON routine of Abs for float32.
+// For each i < n:
+//
+//	dst[i] = |x[i]|
+//
 //go:noescape
 func neonAbs32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonAbs64 is the NEON routine of Abs for float64.
+// For each i < n:
+//
+//	dst[i] = |x[i]|
+//
 //go:noescape
 func neonAbs64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonAbsGrad32 is the NEON routine of AbsGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·sign(x[i]), where sign(0) is 0
+//
 //go:noescape
 func neonAbsGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonAbsGrad64 is the NEON routine of AbsGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·sign(x[i]), where sign(0) is 0
+//
 //go:noescape
 func neonAbsGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonIfPositive32 is the NEON routine of IfPositive for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i] if x[i] > 0, else a[i]
+//
 //go:noescape
 func neonIfPositive32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonIfPositive64 is the NEON routine of IfPositive for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i] if x[i] > 0, else a[i]
+//
 //go:noescape
 func neonIfPositive64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonTotal32 is the NEON routine of Total for float32.
+// For each i < n, in float64:
+//
+//	dst[i] += x[i]
+//
 //go:noescape
 func neonTotal32(dst *float64, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonTotal64 is the NEON routine of Total for float64.
+// For each i < n, in float64:
+//
+//	dst[i] += x[i]
+//
 //go:noescape
 func neonTotal64(dst *float64, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonDot32 is the NEON routine of Dot for float32.
+// For each i < n, in float64:
+//
+//	dst[i] += x[i]·grad[i]
+//
 //go:noescape
 func neonDot32(dst *float64, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonDot64 is the NEON routine of Dot for float64.
+// For each i < n, in float64:
+//
+//	dst[i] += x[i]·grad[i]
+//
 //go:noescape
 func neonDot64(dst *float64, x, grad, a, params *float64, n int, level CacheLevel)

@@ -4,37 +4,45 @@ package simd
 
 // The sizes that folds work in.
 const (
-	laneBytes  = 64
-	GroupBytes = 256
-	SlotBytes  = 4160
-	MaxAlong   = 8192
+	laneBytes  = 64   // the bytes of a long row that are accumulated side by side, on every instruction set
+	GroupBytes = 256  // the bytes of a long row that one iteration of a fold's main loop takes
+	SlotBytes  = 4160 // the distance between two slots of one row's state
+	MaxAlong   = 8192 // the most elements of a long row that one call may be given
 )
 
-// The slots.
-const (
-	SlotMax        Slot = 0
-	SlotSum        Slot = 1
-	SlotSumLow     Slot = 2
-	SlotTies       Slot = 3
-	SlotWeight     Slot = 4
-	SlotWeightLow  Slot = 5
-	SlotInverse    Slot = 6
-	SlotInverseLow Slot = 7
-	SlotLog        Slot = 8
-	SlotScale      Slot = 9
-	SlotShift      Slot = 10
-	SlotRounder    Slot = 11
-	SlotFloor      Slot = 12
-	SlotNextMax    Slot = 13
-	SlotLastMax    Slot = 14
-	SlotLostGrad   Slot = 15
-	SlotTermSizes  Slot = 16
-	SlotPeak       Slot = 17
-	Slots               = 18
-)
-
+// The lift of each dtype: the factor that keeps an exponential from being subnormal.
 const lift32, lift64 = 0x1p60, 0x1p480
 
+// The slots of a row's state. The comments of the generated routines call SlotMax just Max, and so
+// on. A slot that has a low part stands for the sum of both parts. They also use these names:
+//
+//   - lift is the dtype's [Lift].
+//   - e(x) is lift·exp(x − Max), times a factor between 0.7 and 1.42 that is the same for a whole
+//     row. The factor is exactly 1 in FoldExpDot and FoldExpTotal.
+//   - D is Sum/lift − 1, which is the softmax's denominator if Sum started from lift.
+const (
+	SlotMax        Slot = 0  // the row's largest element
+	SlotSum        Slot = 1  // the sum of e(x) over the row, which starts from lift or from 0
+	SlotSumLow     Slot = 2  // the low part of Sum
+	SlotTies       Slot = 3  // how many elements equal Max
+	SlotWeight     Slot = 4  // a sum that involves the gradient, or a factor that an update has computed
+	SlotWeightLow  Slot = 5  // the low part of Weight
+	SlotInverse    Slot = 6  // 1/D
+	SlotInverseLow Slot = 7  // the low part of Inverse
+	SlotLog        Slot = 8  // log Σ exp(x − Max); after UpdateShareOut, the gradient at the target class
+	SlotScale      Slot = 9  // a factor for the row's results, which the caller sets
+	SlotShift      Slot = 10 // what e subtracts from x: Max if that is far from 0, and otherwise 0
+	SlotRounder    Slot = 11 // the constant with which e rounds its exponent and scales its result
+	SlotFloor      Slot = 12 // the x − Shift at which e(x) becomes 0
+	SlotNextMax    Slot = 13 // Max of the next row, in an overlapped fold
+	SlotLastMax    Slot = 14 // Max of the previous row, in an overlapped fold
+	SlotLostGrad   Slot = 15 // the largest 1 + |grad| whose probability is subnormal or 0
+	SlotTermSizes  Slot = 16 // the sum of the magnitudes of Weight's terms
+	SlotPeak       Slot = 17 // about the largest magnitude that FoldCentred wrote
+	Slots               = 18 // the number of slots
+)
+
+// expPoly64 has the coefficients of P in exp(r) − 1 = r + r²·P(r), lowest first.
 var expPoly64 = [...]float64{
 	0.5,
 	0.16666666666666677,
@@ -49,6 +57,7 @@ var expPoly64 = [...]float64{
 	2.0886619015909205e-09,
 }
 
+// sinPoly64 has the coefficients of P in sin r = r + r³·P(r²), lowest first.
 var sinPoly64 = [...]float64{
 	-0.1666666666666662,
 	0.008333333333319757,
@@ -58,6 +67,7 @@ var sinPoly64 = [...]float64{
 	1.5890026917978748e-10,
 }
 
+// cosPoly64 has the coefficients of P in cos r = 1 + r²·P(r²), lowest first.
 var cosPoly64 = [...]float64{
 	-0.5,
 	0.04166666666666657,

@@ -19,74 +19,194 @@ func init() {
 	NearCos.bind("NearCos", avx2, avx2NearCos32, avx2NearCos64)
 }
 
+// avx512Exp32 is the AVX512 routine of Exp for float32.
+// For each i < n:
+//
+//	dst[i] = exp(x[i])
+//
 //go:noescape
 func avx512Exp32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Exp64 is the AVX512 routine of Exp for float64.
+// For each i < n:
+//
+//	dst[i] = exp(x[i])
+//
 //go:noescape
 func avx512Exp64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512ScaledExp32 is the AVX512 routine of ScaledExp for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·2^params[2]·exp((params[0] + params[1])·x[i]), where params[1] is tiny beside params[0]
+//
 //go:noescape
 func avx512ScaledExp32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512ScaledExp64 is the AVX512 routine of ScaledExp for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·2^params[2]·exp((params[0] + params[1])·x[i]), where params[1] is tiny beside params[0]
+//
 //go:noescape
 func avx512ScaledExp64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Log32 is the AVX512 routine of Log for float32.
+// For each i < n:
+//
+//	dst[i] = log(x[i])
+//
 //go:noescape
 func avx512Log32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Log64 is the AVX512 routine of Log for float64.
+// For each i < n:
+//
+//	dst[i] = log(x[i])
+//
 //go:noescape
 func avx512Log64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Sqrt32 is the AVX512 routine of Sqrt for float32.
+// For each i < n:
+//
+//	dst[i] = sqrt(x[i])
+//
 //go:noescape
 func avx512Sqrt32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Sqrt64 is the AVX512 routine of Sqrt for float64.
+// For each i < n:
+//
+//	dst[i] = sqrt(x[i])
+//
 //go:noescape
 func avx512Sqrt64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512NearSin32 is the AVX512 routine of NearSin for float32.
+// For each i < n:
+//
+//	dst[i] = sin(x[i]), if |x[i]| ≤ 2^17 (float32) or 2^46 (float64)
+//
 //go:noescape
 func avx512NearSin32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512NearSin64 is the AVX512 routine of NearSin for float64.
+// For each i < n:
+//
+//	dst[i] = sin(x[i]), if |x[i]| ≤ 2^17 (float32) or 2^46 (float64)
+//
 //go:noescape
 func avx512NearSin64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512NearCos32 is the AVX512 routine of NearCos for float32.
+// For each i < n:
+//
+//	dst[i] = cos(x[i]), if |x[i]| ≤ 2^17 (float32) or 2^46 (float64)
+//
 //go:noescape
 func avx512NearCos32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512NearCos64 is the AVX512 routine of NearCos for float64.
+// For each i < n:
+//
+//	dst[i] = cos(x[i]), if |x[i]| ≤ 2^17 (float32) or 2^46 (float64)
+//
 //go:noescape
 func avx512NearCos64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Exp32 is the AVX2 routine of Exp for float32.
+// For each i < n:
+//
+//	dst[i] = exp(x[i])
+//
 //go:noescape
 func avx2Exp32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Exp64 is the AVX2 routine of Exp for float64.
+// For each i < n:
+//
+//	dst[i] = exp(x[i])
+//
 //go:noescape
 func avx2Exp64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2ScaledExp32 is the AVX2 routine of ScaledExp for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·2^params[2]·exp((params[0] + params[1])·x[i]), where params[1] is tiny beside params[0]
+//
 //go:noescape
 func avx2ScaledExp32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2ScaledExp64 is the AVX2 routine of ScaledExp for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·2^params[2]·exp((params[0] + params[1])·x[i]), where params[1] is tiny beside params[0]
+//
 //go:noescape
 func avx2ScaledExp64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Log32 is the AVX2 routine of Log for float32.
+// For each i < n:
+//
+//	dst[i] = log(x[i])
+//
 //go:noescape
 func avx2Log32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Log64 is the AVX2 routine of Log for float64.
+// For each i < n:
+//
+//	dst[i] = log(x[i])
+//
 //go:noescape
 func avx2Log64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Sqrt32 is the AVX2 routine of Sqrt for float32.
+// For each i < n:
+//
+//	dst[i] = sqrt(x[i])
+//
 //go:noescape
 func avx2Sqrt32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Sqrt64 is the AVX2 routine of Sqrt for float64.
+// For each i < n:
+//
+//	dst[i] = sqrt(x[i])
+//
 //go:noescape
 func avx2Sqrt64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2NearSin32 is the AVX2 routine of NearSin for float32.
+// For each i < n:
+//
+//	dst[i] = sin(x[i]), if |x[i]| ≤ 2^17 (float32) or 2^46 (float64)
+//
 //go:noescape
 func avx2NearSin32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2NearSin64 is the AVX2 routine of NearSin for float64.
+// For each i < n:
+//
+//	dst[i] = sin(x[i]), if |x[i]| ≤ 2^17 (float32) or 2^46 (float64)
+//
 //go:noescape
 func avx2NearSin64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2NearCos32 is the AVX2 routine of NearCos for float32.
+// For each i < n:
+//
+//	dst[i] = cos(x[i]), if |x[i]| ≤ 2^17 (float32) or 2^46 (float64)
+//
 //go:noescape
 func avx2NearCos32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2NearCos64 is the AVX2 routine of NearCos for float64.
+// For each i < n:
+//
+//	dst[i] = cos(x[i]), if |x[i]| ≤ 2^17 (float32) or 2^46 (float64)
+//
 //go:noescape
 func avx2NearCos64(dst, x, grad, a, params *float64, n int, level CacheLevel)

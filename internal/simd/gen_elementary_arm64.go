@@ -13,38 +13,98 @@ func init() {
 	NearCos.bind("NearCos", neon, neonNearCos32, neonNearCos64)
 }
 
+// neonExp32 is the NEON routine of Exp for float32.
+// For each i < n:
+//
+//	dst[i] = exp(x[i])
+//
 //go:noescape
 func neonExp32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonExp64 is the NEON routine of Exp for float64.
+// For each i < n:
+//
+//	dst[i] = exp(x[i])
+//
 //go:noescape
 func neonExp64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonScaledExp32 is the NEON routine of ScaledExp for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·2^params[2]·exp((params[0] + params[1])·x[i]), where params[1] is tiny beside params[0]
+//
 //go:noescape
 func neonScaledExp32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonScaledExp64 is the NEON routine of ScaledExp for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·2^params[2]·exp((params[0] + params[1])·x[i]), where params[1] is tiny beside params[0]
+//
 //go:noescape
 func neonScaledExp64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonLog32 is the NEON routine of Log for float32.
+// For each i < n:
+//
+//	dst[i] = log(x[i])
+//
 //go:noescape
 func neonLog32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonLog64 is the NEON routine of Log for float64.
+// For each i < n:
+//
+//	dst[i] = log(x[i])
+//
 //go:noescape
 func neonLog64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonSqrt32 is the NEON routine of Sqrt for float32.
+// For each i < n:
+//
+//	dst[i] = sqrt(x[i])
+//
 //go:noescape
 func neonSqrt32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonSqrt64 is the NEON routine of Sqrt for float64.
+// For each i < n:
+//
+//	dst[i] = sqrt(x[i])
+//
 //go:noescape
 func neonSqrt64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonNearSin32 is the NEON routine of NearSin for float32.
+// For each i < n:
+//
+//	dst[i] = sin(x[i]), if |x[i]| ≤ 2^17 (float32) or 2^46 (float64)
+//
 //go:noescape
 func neonNearSin32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonNearSin64 is the NEON routine of NearSin for float64.
+// For each i < n:
+//
+//	dst[i] = sin(x[i]), if |x[i]| ≤ 2^17 (float32) or 2^46 (float64)
+//
 //go:noescape
 func neonNearSin64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonNearCos32 is the NEON routine of NearCos for float32.
+// For each i < n:
+//
+//	dst[i] = cos(x[i]), if |x[i]| ≤ 2^17 (float32) or 2^46 (float64)
+//
 //go:noescape
 func neonNearCos32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonNearCos64 is the NEON routine of NearCos for float64.
+// For each i < n:
+//
+//	dst[i] = cos(x[i]), if |x[i]| ≤ 2^17 (float32) or 2^46 (float64)
+//
 //go:noescape
 func neonNearCos64(dst, x, grad, a, params *float64, n int, level CacheLevel)

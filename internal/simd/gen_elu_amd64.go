@@ -15,50 +15,130 @@ func init() {
 	CELUGrad.bind("CELUGrad", avx2, avx2CELUGrad32, avx2CELUGrad64)
 }
 
+// avx512ELU32 is the AVX512 routine of ELU for float32.
+// For each i < n:
+//
+//	dst[i] = params[1]·(exp(x[i]) − 1) if x[i] < 0, else params[0]·x[i]
+//
 //go:noescape
 func avx512ELU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512ELU64 is the AVX512 routine of ELU for float64.
+// For each i < n:
+//
+//	dst[i] = params[1]·(exp(x[i]) − 1) if x[i] < 0, else params[0]·x[i]
+//
 //go:noescape
 func avx512ELU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512ELUGrad32 is the AVX512 routine of ELUGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·params[0] if x[i] > 0, else grad[i]·params[1]·exp(x[i])
+//
 //go:noescape
 func avx512ELUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512ELUGrad64 is the AVX512 routine of ELUGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·params[0] if x[i] > 0, else grad[i]·params[1]·exp(x[i])
+//
 //go:noescape
 func avx512ELUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512CELU32 is the AVX512 routine of CELU for float32.
+// For each i < n:
+//
+//	dst[i] = params[0]·(exp(x[i]/params[0]) − 1) if x[i] < 0, else x[i]
+//
 //go:noescape
 func avx512CELU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512CELU64 is the AVX512 routine of CELU for float64.
+// For each i < n:
+//
+//	dst[i] = params[0]·(exp(x[i]/params[0]) − 1) if x[i] < 0, else x[i]
+//
 //go:noescape
 func avx512CELU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512CELUGrad32 is the AVX512 routine of CELUGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·exp(min(x[i], 0)/params[0]), given params[1] = 1/params[0]
+//
 //go:noescape
 func avx512CELUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512CELUGrad64 is the AVX512 routine of CELUGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·exp(min(x[i], 0)/params[0]), given params[1] = 1/params[0]
+//
 //go:noescape
 func avx512CELUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2ELU32 is the AVX2 routine of ELU for float32.
+// For each i < n:
+//
+//	dst[i] = params[1]·(exp(x[i]) − 1) if x[i] < 0, else params[0]·x[i]
+//
 //go:noescape
 func avx2ELU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2ELU64 is the AVX2 routine of ELU for float64.
+// For each i < n:
+//
+//	dst[i] = params[1]·(exp(x[i]) − 1) if x[i] < 0, else params[0]·x[i]
+//
 //go:noescape
 func avx2ELU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2ELUGrad32 is the AVX2 routine of ELUGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·params[0] if x[i] > 0, else grad[i]·params[1]·exp(x[i])
+//
 //go:noescape
 func avx2ELUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2ELUGrad64 is the AVX2 routine of ELUGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·params[0] if x[i] > 0, else grad[i]·params[1]·exp(x[i])
+//
 //go:noescape
 func avx2ELUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2CELU32 is the AVX2 routine of CELU for float32.
+// For each i < n:
+//
+//	dst[i] = params[0]·(exp(x[i]/params[0]) − 1) if x[i] < 0, else x[i]
+//
 //go:noescape
 func avx2CELU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2CELU64 is the AVX2 routine of CELU for float64.
+// For each i < n:
+//
+//	dst[i] = params[0]·(exp(x[i]/params[0]) − 1) if x[i] < 0, else x[i]
+//
 //go:noescape
 func avx2CELU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2CELUGrad32 is the AVX2 routine of CELUGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·exp(min(x[i], 0)/params[0]), given params[1] = 1/params[0]
+//
 //go:noescape
 func avx2CELUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2CELUGrad64 is the AVX2 routine of CELUGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·exp(min(x[i], 0)/params[0]), given params[1] = 1/params[0]
+//
 //go:noescape
 func avx2CELUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)

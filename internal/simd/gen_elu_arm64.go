@@ -11,26 +11,66 @@ func init() {
 	CELUGrad.bind("CELUGrad", neon, neonCELUGrad32, neonCELUGrad64)
 }
 
+// neonELU32 is the NEON routine of ELU for float32.
+// For each i < n:
+//
+//	dst[i] = params[1]·(exp(x[i]) − 1) if x[i] < 0, else params[0]·x[i]
+//
 //go:noescape
 func neonELU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonELU64 is the NEON routine of ELU for float64.
+// For each i < n:
+//
+//	dst[i] = params[1]·(exp(x[i]) − 1) if x[i] < 0, else params[0]·x[i]
+//
 //go:noescape
 func neonELU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonELUGrad32 is the NEON routine of ELUGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·params[0] if x[i] > 0, else grad[i]·params[1]·exp(x[i])
+//
 //go:noescape
 func neonELUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonELUGrad64 is the NEON routine of ELUGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·params[0] if x[i] > 0, else grad[i]·params[1]·exp(x[i])
+//
 //go:noescape
 func neonELUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonCELU32 is the NEON routine of CELU for float32.
+// For each i < n:
+//
+//	dst[i] = params[0]·(exp(x[i]/params[0]) − 1) if x[i] < 0, else x[i]
+//
 //go:noescape
 func neonCELU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonCELU64 is the NEON routine of CELU for float64.
+// For each i < n:
+//
+//	dst[i] = params[0]·(exp(x[i]/params[0]) − 1) if x[i] < 0, else x[i]
+//
 //go:noescape
 func neonCELU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonCELUGrad32 is the NEON routine of CELUGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·exp(min(x[i], 0)/params[0]), given params[1] = 1/params[0]
+//
 //go:noescape
 func neonCELUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonCELUGrad64 is the NEON routine of CELUGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·exp(min(x[i], 0)/params[0]), given params[1] = 1/params[0]
+//
 //go:noescape
 func neonCELUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)

@@ -15,50 +15,130 @@ func init() {
 	GELUTanhGrad.bind("GELUTanhGrad", avx2, avx2GELUTanhGrad32, avx2GELUTanhGrad64)
 }
 
+// avx512GELU32 is the AVX512 routine of GELU for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·Φ(x[i]), where Φ is the normal distribution function
+//
 //go:noescape
 func avx512GELU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512GELU64 is the AVX512 routine of GELU for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·Φ(x[i]), where Φ is the normal distribution function
+//
 //go:noescape
 func avx512GELU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512GELUGrad32 is the AVX512 routine of GELUGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·(Φ(x[i]) + x[i]·Φ′(x[i])), where Φ is the normal distribution function
+//
 //go:noescape
 func avx512GELUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512GELUGrad64 is the AVX512 routine of GELUGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·(Φ(x[i]) + x[i]·Φ′(x[i])), where Φ is the normal distribution function
+//
 //go:noescape
 func avx512GELUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512GELUTanh32 is the AVX512 routine of GELUTanh for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·(1 + tanh(√(2/π)·(x[i] + 0.044715·x[i]³)))/2
+//
 //go:noescape
 func avx512GELUTanh32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512GELUTanh64 is the AVX512 routine of GELUTanh for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·(1 + tanh(√(2/π)·(x[i] + 0.044715·x[i]³)))/2
+//
 //go:noescape
 func avx512GELUTanh64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512GELUTanhGrad32 is the AVX512 routine of GELUTanhGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·GELUTanh′(x[i])
+//
 //go:noescape
 func avx512GELUTanhGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512GELUTanhGrad64 is the AVX512 routine of GELUTanhGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·GELUTanh′(x[i])
+//
 //go:noescape
 func avx512GELUTanhGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2GELU32 is the AVX2 routine of GELU for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·Φ(x[i]), where Φ is the normal distribution function
+//
 //go:noescape
 func avx2GELU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2GELU64 is the AVX2 routine of GELU for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·Φ(x[i]), where Φ is the normal distribution function
+//
 //go:noescape
 func avx2GELU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2GELUGrad32 is the AVX2 routine of GELUGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·(Φ(x[i]) + x[i]·Φ′(x[i])), where Φ is the normal distribution function
+//
 //go:noescape
 func avx2GELUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2GELUGrad64 is the AVX2 routine of GELUGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·(Φ(x[i]) + x[i]·Φ′(x[i])), where Φ is the normal distribution function
+//
 //go:noescape
 func avx2GELUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2GELUTanh32 is the AVX2 routine of GELUTanh for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·(1 + tanh(√(2/π)·(x[i] + 0.044715·x[i]³)))/2
+//
 //go:noescape
 func avx2GELUTanh32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2GELUTanh64 is the AVX2 routine of GELUTanh for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·(1 + tanh(√(2/π)·(x[i] + 0.044715·x[i]³)))/2
+//
 //go:noescape
 func avx2GELUTanh64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2GELUTanhGrad32 is the AVX2 routine of GELUTanhGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·GELUTanh′(x[i])
+//
 //go:noescape
 func avx2GELUTanhGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2GELUTanhGrad64 is the AVX2 routine of GELUTanhGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·GELUTanh′(x[i])
+//
 //go:noescape
 func avx2GELUTanhGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)

@@ -11,26 +11,66 @@ func init() {
 	GELUTanhGrad.bind("GELUTanhGrad", neon, neonGELUTanhGrad32, neonGELUTanhGrad64)
 }
 
+// neonGELU32 is the NEON routine of GELU for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·Φ(x[i]), where Φ is the normal distribution function
+//
 //go:noescape
 func neonGELU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonGELU64 is the NEON routine of GELU for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·Φ(x[i]), where Φ is the normal distribution function
+//
 //go:noescape
 func neonGELU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonGELUGrad32 is the NEON routine of GELUGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·(Φ(x[i]) + x[i]·Φ′(x[i])), where Φ is the normal distribution function
+//
 //go:noescape
 func neonGELUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonGELUGrad64 is the NEON routine of GELUGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·(Φ(x[i]) + x[i]·Φ′(x[i])), where Φ is the normal distribution function
+//
 //go:noescape
 func neonGELUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonGELUTanh32 is the NEON routine of GELUTanh for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·(1 + tanh(√(2/π)·(x[i] + 0.044715·x[i]³)))/2
+//
 //go:noescape
 func neonGELUTanh32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonGELUTanh64 is the NEON routine of GELUTanh for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·(1 + tanh(√(2/π)·(x[i] + 0.044715·x[i]³)))/2
+//
 //go:noescape
 func neonGELUTanh64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonGELUTanhGrad32 is the NEON routine of GELUTanhGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·GELUTanh′(x[i])
+//
 //go:noescape
 func neonGELUTanhGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonGELUTanhGrad64 is the NEON routine of GELUTanhGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·GELUTanh′(x[i])
+//
 //go:noescape
 func neonGELUTanhGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)

@@ -35,170 +35,450 @@ func init() {
 	SoftsignGradGrad.bind("SoftsignGradGrad", avx2, avx2SoftsignGradGrad32, avx2SoftsignGradGrad64)
 }
 
+// avx512Softplus32 is the AVX512 routine of Softplus for float32.
+// For each i < n:
+//
+//	dst[i] = log(1 + exp(x[i]))
+//
 //go:noescape
 func avx512Softplus32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Softplus64 is the AVX512 routine of Softplus for float64.
+// For each i < n:
+//
+//	dst[i] = log(1 + exp(x[i]))
+//
 //go:noescape
 func avx512Softplus64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512SoftplusGrad32 is the AVX512 routine of SoftplusGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]/(1 + exp(−x[i]))
+//
 //go:noescape
 func avx512SoftplusGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512SoftplusGrad64 is the AVX512 routine of SoftplusGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]/(1 + exp(−x[i]))
+//
 //go:noescape
 func avx512SoftplusGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512SoftplusBeta32 is the AVX512 routine of SoftplusBeta for float32.
+// For each i < n:
+//
+//	dst[i] = log(1 + exp(params[0]·x[i]))/params[0], given params[1] = 1/params[0]
+//
 //go:noescape
 func avx512SoftplusBeta32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512SoftplusBeta64 is the AVX512 routine of SoftplusBeta for float64.
+// For each i < n:
+//
+//	dst[i] = log(1 + exp(params[0]·x[i]))/params[0], given params[1] = 1/params[0]
+//
 //go:noescape
 func avx512SoftplusBeta64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512SoftplusBetaGrad32 is the AVX512 routine of SoftplusBetaGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]/(1 + exp(−params[0]·x[i])), given params[1] = 1/params[0]
+//
 //go:noescape
 func avx512SoftplusBetaGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512SoftplusBetaGrad64 is the AVX512 routine of SoftplusBetaGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]/(1 + exp(−params[0]·x[i])), given params[1] = 1/params[0]
+//
 //go:noescape
 func avx512SoftplusBetaGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512LogSigmoid32 is the AVX512 routine of LogSigmoid for float32.
+// For each i < n:
+//
+//	dst[i] = −log(1 + exp(−x[i]))
+//
 //go:noescape
 func avx512LogSigmoid32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512LogSigmoid64 is the AVX512 routine of LogSigmoid for float64.
+// For each i < n:
+//
+//	dst[i] = −log(1 + exp(−x[i]))
+//
 //go:noescape
 func avx512LogSigmoid64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512LogSigmoidGrad32 is the AVX512 routine of LogSigmoidGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]/(1 + exp(x[i]))
+//
 //go:noescape
 func avx512LogSigmoidGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512LogSigmoidGrad64 is the AVX512 routine of LogSigmoidGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]/(1 + exp(x[i]))
+//
 //go:noescape
 func avx512LogSigmoidGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Sigmoid32 is the AVX512 routine of Sigmoid for float32.
+// For each i < n:
+//
+//	dst[i] = 1/(1 + exp(−x[i]))
+//
 //go:noescape
 func avx512Sigmoid32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Sigmoid64 is the AVX512 routine of Sigmoid for float64.
+// For each i < n:
+//
+//	dst[i] = 1/(1 + exp(−x[i]))
+//
 //go:noescape
 func avx512Sigmoid64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512SigmoidGrad32 is the AVX512 routine of SigmoidGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·sigmoid(x[i])·sigmoid(−x[i])
+//
 //go:noescape
 func avx512SigmoidGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512SigmoidGrad64 is the AVX512 routine of SigmoidGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·sigmoid(x[i])·sigmoid(−x[i])
+//
 //go:noescape
 func avx512SigmoidGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512ScaledSigmoidGrad32 is the AVX512 routine of ScaledSigmoidGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·2^params[1]·sigmoid′(params[0]·x[i]), given params[0] > 0
+//
 //go:noescape
 func avx512ScaledSigmoidGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512ScaledSigmoidGrad64 is the AVX512 routine of ScaledSigmoidGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·2^params[1]·sigmoid′(params[0]·x[i]), given params[0] > 0
+//
 //go:noescape
 func avx512ScaledSigmoidGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Tanh32 is the AVX512 routine of Tanh for float32.
+// For each i < n:
+//
+//	dst[i] = tanh(x[i])
+//
 //go:noescape
 func avx512Tanh32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Tanh64 is the AVX512 routine of Tanh for float64.
+// For each i < n:
+//
+//	dst[i] = tanh(x[i])
+//
 //go:noescape
 func avx512Tanh64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512TanhGrad32 is the AVX512 routine of TanhGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·(1 − tanh(x[i])²)
+//
 //go:noescape
 func avx512TanhGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512TanhGrad64 is the AVX512 routine of TanhGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·(1 − tanh(x[i])²)
+//
 //go:noescape
 func avx512TanhGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Softsign32 is the AVX512 routine of Softsign for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]/(1 + |x[i]|)
+//
 //go:noescape
 func avx512Softsign32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Softsign64 is the AVX512 routine of Softsign for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]/(1 + |x[i]|)
+//
 //go:noescape
 func avx512Softsign64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512SoftsignGrad32 is the AVX512 routine of SoftsignGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]/(1 + |x[i]|)²
+//
 //go:noescape
 func avx512SoftsignGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512SoftsignGrad64 is the AVX512 routine of SoftsignGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]/(1 + |x[i]|)²
+//
 //go:noescape
 func avx512SoftsignGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512SoftsignGradGrad32 is the AVX512 routine of SoftsignGradGrad for float32.
+// For each i < n:
+//
+//	dst[i] = −2·grad[i]·sign(x[i])/(1 + |x[i]|)³
+//
 //go:noescape
 func avx512SoftsignGradGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512SoftsignGradGrad64 is the AVX512 routine of SoftsignGradGrad for float64.
+// For each i < n:
+//
+//	dst[i] = −2·grad[i]·sign(x[i])/(1 + |x[i]|)³
+//
 //go:noescape
 func avx512SoftsignGradGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Softplus32 is the AVX2 routine of Softplus for float32.
+// For each i < n:
+//
+//	dst[i] = log(1 + exp(x[i]))
+//
 //go:noescape
 func avx2Softplus32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Softplus64 is the AVX2 routine of Softplus for float64.
+// For each i < n:
+//
+//	dst[i] = log(1 + exp(x[i]))
+//
 //go:noescape
 func avx2Softplus64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2SoftplusGrad32 is the AVX2 routine of SoftplusGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]/(1 + exp(−x[i]))
+//
 //go:noescape
 func avx2SoftplusGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2SoftplusGrad64 is the AVX2 routine of SoftplusGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]/(1 + exp(−x[i]))
+//
 //go:noescape
 func avx2SoftplusGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2SoftplusBeta32 is the AVX2 routine of SoftplusBeta for float32.
+// For each i < n:
+//
+//	dst[i] = log(1 + exp(params[0]·x[i]))/params[0], given params[1] = 1/params[0]
+//
 //go:noescape
 func avx2SoftplusBeta32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2SoftplusBeta64 is the AVX2 routine of SoftplusBeta for float64.
+// For each i < n:
+//
+//	dst[i] = log(1 + exp(params[0]·x[i]))/params[0], given params[1] = 1/params[0]
+//
 //go:noescape
 func avx2SoftplusBeta64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2SoftplusBetaGrad32 is the AVX2 routine of SoftplusBetaGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]/(1 + exp(−params[0]·x[i])), given params[1] = 1/params[0]
+//
 //go:noescape
 func avx2SoftplusBetaGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2SoftplusBetaGrad64 is the AVX2 routine of SoftplusBetaGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]/(1 + exp(−params[0]·x[i])), given params[1] = 1/params[0]
+//
 //go:noescape
 func avx2SoftplusBetaGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2LogSigmoid32 is the AVX2 routine of LogSigmoid for float32.
+// For each i < n:
+//
+//	dst[i] = −log(1 + exp(−x[i]))
+//
 //go:noescape
 func avx2LogSigmoid32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2LogSigmoid64 is the AVX2 routine of LogSigmoid for float64.
+// For each i < n:
+//
+//	dst[i] = −log(1 + exp(−x[i]))
+//
 //go:noescape
 func avx2LogSigmoid64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2LogSigmoidGrad32 is the AVX2 routine of LogSigmoidGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]/(1 + exp(x[i]))
+//
 //go:noescape
 func avx2LogSigmoidGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2LogSigmoidGrad64 is the AVX2 routine of LogSigmoidGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]/(1 + exp(x[i]))
+//
 //go:noescape
 func avx2LogSigmoidGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Sigmoid32 is the AVX2 routine of Sigmoid for float32.
+// For each i < n:
+//
+//	dst[i] = 1/(1 + exp(−x[i]))
+//
 //go:noescape
 func avx2Sigmoid32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Sigmoid64 is the AVX2 routine of Sigmoid for float64.
+// For each i < n:
+//
+//	dst[i] = 1/(1 + exp(−x[i]))
+//
 //go:noescape
 func avx2Sigmoid64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2SigmoidGrad32 is the AVX2 routine of SigmoidGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·sigmoid(x[i])·sigmoid(−x[i])
+//
 //go:noescape
 func avx2SigmoidGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2SigmoidGrad64 is the AVX2 routine of SigmoidGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·sigmoid(x[i])·sigmoid(−x[i])
+//
 //go:noescape
 func avx2SigmoidGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2ScaledSigmoidGrad32 is the AVX2 routine of ScaledSigmoidGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·2^params[1]·sigmoid′(params[0]·x[i]), given params[0] > 0
+//
 //go:noescape
 func avx2ScaledSigmoidGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2ScaledSigmoidGrad64 is the AVX2 routine of ScaledSigmoidGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·2^params[1]·sigmoid′(params[0]·x[i]), given params[0] > 0
+//
 //go:noescape
 func avx2ScaledSigmoidGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Tanh32 is the AVX2 routine of Tanh for float32.
+// For each i < n:
+//
+//	dst[i] = tanh(x[i])
+//
 //go:noescape
 func avx2Tanh32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Tanh64 is the AVX2 routine of Tanh for float64.
+// For each i < n:
+//
+//	dst[i] = tanh(x[i])
+//
 //go:noescape
 func avx2Tanh64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2TanhGrad32 is the AVX2 routine of TanhGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·(1 − tanh(x[i])²)
+//
 //go:noescape
 func avx2TanhGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2TanhGrad64 is the AVX2 routine of TanhGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·(1 − tanh(x[i])²)
+//
 //go:noescape
 func avx2TanhGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Softsign32 is the AVX2 routine of Softsign for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]/(1 + |x[i]|)
+//
 //go:noescape
 func avx2Softsign32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Softsign64 is the AVX2 routine of Softsign for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]/(1 + |x[i]|)
+//
 //go:noescape
 func avx2Softsign64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2SoftsignGrad32 is the AVX2 routine of SoftsignGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]/(1 + |x[i]|)²
+//
 //go:noescape
 func avx2SoftsignGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2SoftsignGrad64 is the AVX2 routine of SoftsignGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]/(1 + |x[i]|)²
+//
 //go:noescape
 func avx2SoftsignGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2SoftsignGradGrad32 is the AVX2 routine of SoftsignGradGrad for float32.
+// For each i < n:
+//
+//	dst[i] = −2·grad[i]·sign(x[i])/(1 + |x[i]|)³
+//
 //go:noescape
 func avx2SoftsignGradGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2SoftsignGradGrad64 is the AVX2 routine of SoftsignGradGrad for float64.
+// For each i < n:
+//
+//	dst[i] = −2·grad[i]·sign(x[i])/(1 + |x[i]|)³
+//
 //go:noescape
 func avx2SoftsignGradGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)

@@ -21,86 +21,226 @@ func init() {
 	SoftsignGradGrad.bind("SoftsignGradGrad", neon, neonSoftsignGradGrad32, neonSoftsignGradGrad64)
 }
 
+// neonSoftplus32 is the NEON routine of Softplus for float32.
+// For each i < n:
+//
+//	dst[i] = log(1 + exp(x[i]))
+//
 //go:noescape
 func neonSoftplus32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonSoftplus64 is the NEON routine of Softplus for float64.
+// For each i < n:
+//
+//	dst[i] = log(1 + exp(x[i]))
+//
 //go:noescape
 func neonSoftplus64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonSoftplusGrad32 is the NEON routine of SoftplusGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]/(1 + exp(−x[i]))
+//
 //go:noescape
 func neonSoftplusGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonSoftplusGrad64 is the NEON routine of SoftplusGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]/(1 + exp(−x[i]))
+//
 //go:noescape
 func neonSoftplusGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonSoftplusBeta32 is the NEON routine of SoftplusBeta for float32.
+// For each i < n:
+//
+//	dst[i] = log(1 + exp(params[0]·x[i]))/params[0], given params[1] = 1/params[0]
+//
 //go:noescape
 func neonSoftplusBeta32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonSoftplusBeta64 is the NEON routine of SoftplusBeta for float64.
+// For each i < n:
+//
+//	dst[i] = log(1 + exp(params[0]·x[i]))/params[0], given params[1] = 1/params[0]
+//
 //go:noescape
 func neonSoftplusBeta64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonSoftplusBetaGrad32 is the NEON routine of SoftplusBetaGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]/(1 + exp(−params[0]·x[i])), given params[1] = 1/params[0]
+//
 //go:noescape
 func neonSoftplusBetaGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonSoftplusBetaGrad64 is the NEON routine of SoftplusBetaGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]/(1 + exp(−params[0]·x[i])), given params[1] = 1/params[0]
+//
 //go:noescape
 func neonSoftplusBetaGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonLogSigmoid32 is the NEON routine of LogSigmoid for float32.
+// For each i < n:
+//
+//	dst[i] = −log(1 + exp(−x[i]))
+//
 //go:noescape
 func neonLogSigmoid32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonLogSigmoid64 is the NEON routine of LogSigmoid for float64.
+// For each i < n:
+//
+//	dst[i] = −log(1 + exp(−x[i]))
+//
 //go:noescape
 func neonLogSigmoid64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonLogSigmoidGrad32 is the NEON routine of LogSigmoidGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]/(1 + exp(x[i]))
+//
 //go:noescape
 func neonLogSigmoidGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonLogSigmoidGrad64 is the NEON routine of LogSigmoidGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]/(1 + exp(x[i]))
+//
 //go:noescape
 func neonLogSigmoidGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonSigmoid32 is the NEON routine of Sigmoid for float32.
+// For each i < n:
+//
+//	dst[i] = 1/(1 + exp(−x[i]))
+//
 //go:noescape
 func neonSigmoid32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonSigmoid64 is the NEON routine of Sigmoid for float64.
+// For each i < n:
+//
+//	dst[i] = 1/(1 + exp(−x[i]))
+//
 //go:noescape
 func neonSigmoid64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonSigmoidGrad32 is the NEON routine of SigmoidGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·sigmoid(x[i])·sigmoid(−x[i])
+//
 //go:noescape
 func neonSigmoidGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonSigmoidGrad64 is the NEON routine of SigmoidGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·sigmoid(x[i])·sigmoid(−x[i])
+//
 //go:noescape
 func neonSigmoidGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonScaledSigmoidGrad32 is the NEON routine of ScaledSigmoidGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·2^params[1]·sigmoid′(params[0]·x[i]), given params[0] > 0
+//
 //go:noescape
 func neonScaledSigmoidGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonScaledSigmoidGrad64 is the NEON routine of ScaledSigmoidGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·2^params[1]·sigmoid′(params[0]·x[i]), given params[0] > 0
+//
 //go:noescape
 func neonScaledSigmoidGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonTanh32 is the NEON routine of Tanh for float32.
+// For each i < n:
+//
+//	dst[i] = tanh(x[i])
+//
 //go:noescape
 func neonTanh32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonTanh64 is the NEON routine of Tanh for float64.
+// For each i < n:
+//
+//	dst[i] = tanh(x[i])
+//
 //go:noescape
 func neonTanh64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonTanhGrad32 is the NEON routine of TanhGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·(1 − tanh(x[i])²)
+//
 //go:noescape
 func neonTanhGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonTanhGrad64 is the NEON routine of TanhGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·(1 − tanh(x[i])²)
+//
 //go:noescape
 func neonTanhGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonSoftsign32 is the NEON routine of Softsign for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]/(1 + |x[i]|)
+//
 //go:noescape
 func neonSoftsign32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonSoftsign64 is the NEON routine of Softsign for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]/(1 + |x[i]|)
+//
 //go:noescape
 func neonSoftsign64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonSoftsignGrad32 is the NEON routine of SoftsignGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]/(1 + |x[i]|)²
+//
 //go:noescape
 func neonSoftsignGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonSoftsignGrad64 is the NEON routine of SoftsignGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]/(1 + |x[i]|)²
+//
 //go:noescape
 func neonSoftsignGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonSoftsignGradGrad32 is the NEON routine of SoftsignGradGrad for float32.
+// For each i < n:
+//
+//	dst[i] = −2·grad[i]·sign(x[i])/(1 + |x[i]|)³
+//
 //go:noescape
 func neonSoftsignGradGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonSoftsignGradGrad64 is the NEON routine of SoftsignGradGrad for float64.
+// For each i < n:
+//
+//	dst[i] = −2·grad[i]·sign(x[i])/(1 + |x[i]|)³
+//
 //go:noescape
 func neonSoftsignGradGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)

@@ -15,50 +15,134 @@ func init() {
 	transposeTallBlocks.bind("transposeTallBlocks", avx2, avx2transposeTallBlocks32, avx2transposeTallBlocks64)
 }
 
+// avx512spread32 is the AVX512 routine of spread for float32.
+// It may write up to SpreadSlack elements too many. For each i < len(src) and j < run:
+//
+//	dst[i·run + j] = src[i]
+//
 //go:noescape
 func avx512spread32(dst, src []float32, run int)
 
+// avx512spread64 is the AVX512 routine of spread for float64.
+// It may write up to SpreadSlack elements too many. For each i < len(src) and j < run:
+//
+//	dst[i·run + j] = src[i]
+//
 //go:noescape
 func avx512spread64(dst, src []float64, run int)
 
+// avx512transposeBlocks32 is the AVX512 routine of transposeBlocks for float32.
+// A pitch is the bytes from one row to the next, and a stride from one block to the next.
+// In each square block of 16-byte rows:
+//
+//	dst[row][column] = src[column][row]
+//
 //go:noescape
 func avx512transposeBlocks32(dst, src *float32, dstPitch, srcPitch, dstStride, srcStride, blocks int)
 
+// avx512transposeBlocks64 is the AVX512 routine of transposeBlocks for float64.
+// A pitch is the bytes from one row to the next, and a stride from one block to the next.
+// In each square block of 16-byte rows:
+//
+//	dst[row][column] = src[column][row]
+//
 //go:noescape
 func avx512transposeBlocks64(dst, src *float64, dstPitch, srcPitch, dstStride, srcStride, blocks int)
 
+// avx512selectBlocks32 is the AVX512 routine of selectBlocks for float32.
+// n elements must be a multiple of GroupBytes. For each i < n:
+//
+//	dst[i] = x[i] if grad[i] == 1, else params[0]
+//
 //go:noescape
 func avx512selectBlocks32(dst, x *float32, grad *byte, a, params *float32, n int, level CacheLevel)
 
+// avx512selectBlocks64 is the AVX512 routine of selectBlocks for float64.
+// n elements must be a multiple of GroupBytes. For each i < n:
+//
+//	dst[i] = x[i] if grad[i] == 1, else params[0]
+//
 //go:noescape
 func avx512selectBlocks64(dst, x *float64, grad *byte, a, params *float64, n int, level CacheLevel)
 
+// avx512transposeTallBlocks32 is the AVX512 routine of transposeTallBlocks for float32.
+// A block of src has 16-byte rows, and is twice as tall as it is wide. In each block of the sweeps:
+//
+//	dst[row][column] = src[column][row]
+//
 //go:noescape
 func avx512transposeTallBlocks32(dst, src *float32, dstPitch, srcPitch int, inner, outer sweep)
 
+// avx512transposeTallBlocks64 is the AVX512 routine of transposeTallBlocks for float64.
+// A block of src has 16-byte rows, and is twice as tall as it is wide. In each block of the sweeps:
+//
+//	dst[row][column] = src[column][row]
+//
 //go:noescape
 func avx512transposeTallBlocks64(dst, src *float64, dstPitch, srcPitch int, inner, outer sweep)
 
+// avx2spread32 is the AVX2 routine of spread for float32.
+// It may write up to SpreadSlack elements too many. For each i < len(src) and j < run:
+//
+//	dst[i·run + j] = src[i]
+//
 //go:noescape
 func avx2spread32(dst, src []float32, run int)
 
+// avx2spread64 is the AVX2 routine of spread for float64.
+// It may write up to SpreadSlack elements too many. For each i < len(src) and j < run:
+//
+//	dst[i·run + j] = src[i]
+//
 //go:noescape
 func avx2spread64(dst, src []float64, run int)
 
+// avx2transposeBlocks32 is the AVX2 routine of transposeBlocks for float32.
+// A pitch is the bytes from one row to the next, and a stride from one block to the next.
+// In each square block of 16-byte rows:
+//
+//	dst[row][column] = src[column][row]
+//
 //go:noescape
 func avx2transposeBlocks32(dst, src *float32, dstPitch, srcPitch, dstStride, srcStride, blocks int)
 
+// avx2transposeBlocks64 is the AVX2 routine of transposeBlocks for float64.
+// A pitch is the bytes from one row to the next, and a stride from one block to the next.
+// In each square block of 16-byte rows:
+//
+//	dst[row][column] = src[column][row]
+//
 //go:noescape
 func avx2transposeBlocks64(dst, src *float64, dstPitch, srcPitch, dstStride, srcStride, blocks int)
 
+// avx2selectBlocks32 is the AVX2 routine of selectBlocks for float32.
+// n elements must be a multiple of GroupBytes. For each i < n:
+//
+//	dst[i] = x[i] if grad[i] == 1, else params[0]
+//
 //go:noescape
 func avx2selectBlocks32(dst, x *float32, grad *byte, a, params *float32, n int, level CacheLevel)
 
+// avx2selectBlocks64 is the AVX2 routine of selectBlocks for float64.
+// n elements must be a multiple of GroupBytes. For each i < n:
+//
+//	dst[i] = x[i] if grad[i] == 1, else params[0]
+//
 //go:noescape
 func avx2selectBlocks64(dst, x *float64, grad *byte, a, params *float64, n int, level CacheLevel)
 
+// avx2transposeTallBlocks32 is the AVX2 routine of transposeTallBlocks for float32.
+// A block of src has 16-byte rows, and is twice as tall as it is wide. In each block of the sweeps:
+//
+//	dst[row][column] = src[column][row]
+//
 //go:noescape
 func avx2transposeTallBlocks32(dst, src *float32, dstPitch, srcPitch int, inner, outer sweep)
 
+// avx2transposeTallBlocks64 is the AVX2 routine of transposeTallBlocks for float64.
+// A block of src has 16-byte rows, and is twice as tall as it is wide. In each block of the sweeps:
+//
+//	dst[row][column] = src[column][row]
+//
 //go:noescape
 func avx2transposeTallBlocks64(dst, src *float64, dstPitch, srcPitch int, inner, outer sweep)

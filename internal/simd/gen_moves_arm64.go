@@ -10,20 +10,52 @@ func init() {
 	selectBlocks.bind("selectBlocks", neon, neonselectBlocks32, neonselectBlocks64)
 }
 
+// neonspread32 is the NEON routine of spread for float32.
+// It may write up to SpreadSlack elements too many. For each i < len(src) and j < run:
+//
+//	dst[i·run + j] = src[i]
+//
 //go:noescape
 func neonspread32(dst, src []float32, run int)
 
+// neonspread64 is the NEON routine of spread for float64.
+// It may write up to SpreadSlack elements too many. For each i < len(src) and j < run:
+//
+//	dst[i·run + j] = src[i]
+//
 //go:noescape
 func neonspread64(dst, src []float64, run int)
 
+// neontransposeBlocks32 is the NEON routine of transposeBlocks for float32.
+// A pitch is the bytes from one row to the next, and a stride from one block to the next.
+// In each square block of 16-byte rows:
+//
+//	dst[row][column] = src[column][row]
+//
 //go:noescape
 func neontransposeBlocks32(dst, src *float32, dstPitch, srcPitch, dstStride, srcStride, blocks int)
 
+// neontransposeBlocks64 is the NEON routine of transposeBlocks for float64.
+// A pitch is the bytes from one row to the next, and a stride from one block to the next.
+// In each square block of 16-byte rows:
+//
+//	dst[row][column] = src[column][row]
+//
 //go:noescape
 func neontransposeBlocks64(dst, src *float64, dstPitch, srcPitch, dstStride, srcStride, blocks int)
 
+// neonselectBlocks32 is the NEON routine of selectBlocks for float32.
+// n elements must be a multiple of GroupBytes. For each i < n:
+//
+//	dst[i] = x[i] if grad[i] == 1, else params[0]
+//
 //go:noescape
 func neonselectBlocks32(dst, x *float32, grad *byte, a, params *float32, n int, level CacheLevel)
 
+// neonselectBlocks64 is the NEON routine of selectBlocks for float64.
+// n elements must be a multiple of GroupBytes. For each i < n:
+//
+//	dst[i] = x[i] if grad[i] == 1, else params[0]
+//
 //go:noescape
 func neonselectBlocks64(dst, x *float64, grad *byte, a, params *float64, n int, level CacheLevel)

@@ -43,218 +43,578 @@ func init() {
 	HardSwishGrad.bind("HardSwishGrad", avx2, avx2HardSwishGrad32, avx2HardSwishGrad64)
 }
 
+// avx512Leaky32 is the AVX512 routine of Leaky for float32.
+// For each i < n:
+//
+//	dst[i] = x[i] if x[i] > 0, else params[0]·x[i]
+//
 //go:noescape
 func avx512Leaky32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Leaky64 is the AVX512 routine of Leaky for float64.
+// For each i < n:
+//
+//	dst[i] = x[i] if x[i] > 0, else params[0]·x[i]
+//
 //go:noescape
 func avx512Leaky64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512LeakyGrad32 is the AVX512 routine of LeakyGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i] if x[i] > 0, else params[0]·grad[i]
+//
 //go:noescape
 func avx512LeakyGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512LeakyGrad64 is the AVX512 routine of LeakyGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i] if x[i] > 0, else params[0]·grad[i]
+//
 //go:noescape
 func avx512LeakyGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512LeakyEach32 is the AVX512 routine of LeakyEach for float32.
+// For each i < n:
+//
+//	dst[i] = x[i] if x[i] > 0, else a[i]·x[i]
+//
 //go:noescape
 func avx512LeakyEach32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512LeakyEach64 is the AVX512 routine of LeakyEach for float64.
+// For each i < n:
+//
+//	dst[i] = x[i] if x[i] > 0, else a[i]·x[i]
+//
 //go:noescape
 func avx512LeakyEach64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512LeakyGradEach32 is the AVX512 routine of LeakyGradEach for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i] if x[i] > 0, else a[i]·grad[i]
+//
 //go:noescape
 func avx512LeakyGradEach32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512LeakyGradEach64 is the AVX512 routine of LeakyGradEach for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i] if x[i] > 0, else a[i]·grad[i]
+//
 //go:noescape
 func avx512LeakyGradEach64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512SlopeSum32 is the AVX512 routine of SlopeSum for float32.
+// For each i < n, in float64:
+//
+//	dst[i] += 0 if x[i] > 0, else grad[i]·x[i]
+//
 //go:noescape
 func avx512SlopeSum32(dst *float64, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512SlopeSum64 is the AVX512 routine of SlopeSum for float64.
+// For each i < n, in float64:
+//
+//	dst[i] += 0 if x[i] > 0, else grad[i]·x[i]
+//
 //go:noescape
 func avx512SlopeSum64(dst *float64, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Threshold32 is the AVX512 routine of Threshold for float32.
+// For each i < n:
+//
+//	dst[i] = 0 if x[i] ≤ params[0], else x[i]
+//
 //go:noescape
 func avx512Threshold32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Threshold64 is the AVX512 routine of Threshold for float64.
+// For each i < n:
+//
+//	dst[i] = 0 if x[i] ≤ params[0], else x[i]
+//
 //go:noescape
 func avx512Threshold64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512ThresholdTo32 is the AVX512 routine of ThresholdTo for float32.
+// For each i < n:
+//
+//	dst[i] = params[1] if x[i] ≤ params[0], else x[i]
+//
 //go:noescape
 func avx512ThresholdTo32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512ThresholdTo64 is the AVX512 routine of ThresholdTo for float64.
+// For each i < n:
+//
+//	dst[i] = params[1] if x[i] ≤ params[0], else x[i]
+//
 //go:noescape
 func avx512ThresholdTo64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512ThresholdGrad32 is the AVX512 routine of ThresholdGrad for float32.
+// For each i < n:
+//
+//	dst[i] = 0 if x[i] ≤ params[0], else grad[i]
+//
 //go:noescape
 func avx512ThresholdGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512ThresholdGrad64 is the AVX512 routine of ThresholdGrad for float64.
+// For each i < n:
+//
+//	dst[i] = 0 if x[i] ≤ params[0], else grad[i]
+//
 //go:noescape
 func avx512ThresholdGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Outside32 is the AVX512 routine of Outside for float32.
+// For each i < n:
+//
+//	dst[i] = 0 if |x[i]| ≤ params[0], else grad[i]
+//
 //go:noescape
 func avx512Outside32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Outside64 is the AVX512 routine of Outside for float64.
+// For each i < n:
+//
+//	dst[i] = 0 if |x[i]| ≤ params[0], else grad[i]
+//
 //go:noescape
 func avx512Outside64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512SoftShrink32 is the AVX512 routine of SoftShrink for float32.
+// For each i < n:
+//
+//	dst[i] = 0 if |x[i]| ≤ params[0], else x[i] − params[0]·sign(x[i])
+//
 //go:noescape
 func avx512SoftShrink32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512SoftShrink64 is the AVX512 routine of SoftShrink for float64.
+// For each i < n:
+//
+//	dst[i] = 0 if |x[i]| ≤ params[0], else x[i] − params[0]·sign(x[i])
+//
 //go:noescape
 func avx512SoftShrink64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Clamp32 is the AVX512 routine of Clamp for float32.
+// For each i < n:
+//
+//	dst[i] = min(max(x[i], params[0]), params[1])
+//
 //go:noescape
 func avx512Clamp32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Clamp64 is the AVX512 routine of Clamp for float64.
+// For each i < n:
+//
+//	dst[i] = min(max(x[i], params[0]), params[1])
+//
 //go:noescape
 func avx512Clamp64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Window32 is the AVX512 routine of Window for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i] if params[0] < x[i] < params[1], else 0
+//
 //go:noescape
 func avx512Window32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Window64 is the AVX512 routine of Window for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i] if params[0] < x[i] < params[1], else 0
+//
 //go:noescape
 func avx512Window64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512ScaledWindow32 is the AVX512 routine of ScaledWindow for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·params[2] if params[0] < x[i] < params[1], else 0
+//
 //go:noescape
 func avx512ScaledWindow32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512ScaledWindow64 is the AVX512 routine of ScaledWindow for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·params[2] if params[0] < x[i] < params[1], else 0
+//
 //go:noescape
 func avx512ScaledWindow64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Round32 is the AVX512 routine of Round for float32.
+// For each i < n:
+//
+//	dst[i] = roundToEven(x[i])
+//
 //go:noescape
 func avx512Round32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Round64 is the AVX512 routine of Round for float64.
+// For each i < n:
+//
+//	dst[i] = roundToEven(x[i])
+//
 //go:noescape
 func avx512Round64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Floor32 is the AVX512 routine of Floor for float32.
+// For each i < n:
+//
+//	dst[i] = floor(x[i])
+//
 //go:noescape
 func avx512Floor32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Floor64 is the AVX512 routine of Floor for float64.
+// For each i < n:
+//
+//	dst[i] = floor(x[i])
+//
 //go:noescape
 func avx512Floor64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512HardSigmoid32 is the AVX512 routine of HardSigmoid for float32.
+// For each i < n:
+//
+//	dst[i] = min(max(params[0]·x[i] + params[1], 0), 1)
+//
 //go:noescape
 func avx512HardSigmoid32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512HardSigmoid64 is the AVX512 routine of HardSigmoid for float64.
+// For each i < n:
+//
+//	dst[i] = min(max(params[0]·x[i] + params[1], 0), 1)
+//
 //go:noescape
 func avx512HardSigmoid64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512HardSwish32 is the AVX512 routine of HardSwish for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·min(max(x[i] + 3, 0), 6)/6
+//
 //go:noescape
 func avx512HardSwish32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512HardSwish64 is the AVX512 routine of HardSwish for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·min(max(x[i] + 3, 0), 6)/6
+//
 //go:noescape
 func avx512HardSwish64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512HardSwishGrad32 is the AVX512 routine of HardSwishGrad for float32.
+// For each i < n:
+//
+//	dst[i] = 0 if x[i] ≤ −3, grad[i] if x[i] ≥ 3, else grad[i]·(x[i] + 1.5)/3
+//
 //go:noescape
 func avx512HardSwishGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512HardSwishGrad64 is the AVX512 routine of HardSwishGrad for float64.
+// For each i < n:
+//
+//	dst[i] = 0 if x[i] ≤ −3, grad[i] if x[i] ≥ 3, else grad[i]·(x[i] + 1.5)/3
+//
 //go:noescape
 func avx512HardSwishGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Leaky32 is the AVX2 routine of Leaky for float32.
+// For each i < n:
+//
+//	dst[i] = x[i] if x[i] > 0, else params[0]·x[i]
+//
 //go:noescape
 func avx2Leaky32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Leaky64 is the AVX2 routine of Leaky for float64.
+// For each i < n:
+//
+//	dst[i] = x[i] if x[i] > 0, else params[0]·x[i]
+//
 //go:noescape
 func avx2Leaky64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2LeakyGrad32 is the AVX2 routine of LeakyGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i] if x[i] > 0, else params[0]·grad[i]
+//
 //go:noescape
 func avx2LeakyGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2LeakyGrad64 is the AVX2 routine of LeakyGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i] if x[i] > 0, else params[0]·grad[i]
+//
 //go:noescape
 func avx2LeakyGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2LeakyEach32 is the AVX2 routine of LeakyEach for float32.
+// For each i < n:
+//
+//	dst[i] = x[i] if x[i] > 0, else a[i]·x[i]
+//
 //go:noescape
 func avx2LeakyEach32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2LeakyEach64 is the AVX2 routine of LeakyEach for float64.
+// For each i < n:
+//
+//	dst[i] = x[i] if x[i] > 0, else a[i]·x[i]
+//
 //go:noescape
 func avx2LeakyEach64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2LeakyGradEach32 is the AVX2 routine of LeakyGradEach for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i] if x[i] > 0, else a[i]·grad[i]
+//
 //go:noescape
 func avx2LeakyGradEach32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2LeakyGradEach64 is the AVX2 routine of LeakyGradEach for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i] if x[i] > 0, else a[i]·grad[i]
+//
 //go:noescape
 func avx2LeakyGradEach64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2SlopeSum32 is the AVX2 routine of SlopeSum for float32.
+// For each i < n, in float64:
+//
+//	dst[i] += 0 if x[i] > 0, else grad[i]·x[i]
+//
 //go:noescape
 func avx2SlopeSum32(dst *float64, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2SlopeSum64 is the AVX2 routine of SlopeSum for float64.
+// For each i < n, in float64:
+//
+//	dst[i] += 0 if x[i] > 0, else grad[i]·x[i]
+//
 //go:noescape
 func avx2SlopeSum64(dst *float64, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Threshold32 is the AVX2 routine of Threshold for float32.
+// For each i < n:
+//
+//	dst[i] = 0 if x[i] ≤ params[0], else x[i]
+//
 //go:noescape
 func avx2Threshold32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Threshold64 is the AVX2 routine of Threshold for float64.
+// For each i < n:
+//
+//	dst[i] = 0 if x[i] ≤ params[0], else x[i]
+//
 //go:noescape
 func avx2Threshold64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2ThresholdTo32 is the AVX2 routine of ThresholdTo for float32.
+// For each i < n:
+//
+//	dst[i] = params[1] if x[i] ≤ params[0], else x[i]
+//
 //go:noescape
 func avx2ThresholdTo32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2ThresholdTo64 is the AVX2 routine of ThresholdTo for float64.
+// For each i < n:
+//
+//	dst[i] = params[1] if x[i] ≤ params[0], else x[i]
+//
 //go:noescape
 func avx2ThresholdTo64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2ThresholdGrad32 is the AVX2 routine of ThresholdGrad for float32.
+// For each i < n:
+//
+//	dst[i] = 0 if x[i] ≤ params[0], else grad[i]
+//
 //go:noescape
 func avx2ThresholdGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2ThresholdGrad64 is the AVX2 routine of ThresholdGrad for float64.
+// For each i < n:
+//
+//	dst[i] = 0 if x[i] ≤ params[0], else grad[i]
+//
 //go:noescape
 func avx2ThresholdGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Outside32 is the AVX2 routine of Outside for float32.
+// For each i < n:
+//
+//	dst[i] = 0 if |x[i]| ≤ params[0], else grad[i]
+//
 //go:noescape
 func avx2Outside32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Outside64 is the AVX2 routine of Outside for float64.
+// For each i < n:
+//
+//	dst[i] = 0 if |x[i]| ≤ params[0], else grad[i]
+//
 //go:noescape
 func avx2Outside64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2SoftShrink32 is the AVX2 routine of SoftShrink for float32.
+// For each i < n:
+//
+//	dst[i] = 0 if |x[i]| ≤ params[0], else x[i] − params[0]·sign(x[i])
+//
 //go:noescape
 func avx2SoftShrink32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2SoftShrink64 is the AVX2 routine of SoftShrink for float64.
+// For each i < n:
+//
+//	dst[i] = 0 if |x[i]| ≤ params[0], else x[i] − params[0]·sign(x[i])
+//
 //go:noescape
 func avx2SoftShrink64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Clamp32 is the AVX2 routine of Clamp for float32.
+// For each i < n:
+//
+//	dst[i] = min(max(x[i], params[0]), params[1])
+//
 //go:noescape
 func avx2Clamp32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Clamp64 is the AVX2 routine of Clamp for float64.
+// For each i < n:
+//
+//	dst[i] = min(max(x[i], params[0]), params[1])
+//
 //go:noescape
 func avx2Clamp64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Window32 is the AVX2 routine of Window for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i] if params[0] < x[i] < params[1], else 0
+//
 //go:noescape
 func avx2Window32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Window64 is the AVX2 routine of Window for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i] if params[0] < x[i] < params[1], else 0
+//
 //go:noescape
 func avx2Window64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2ScaledWindow32 is the AVX2 routine of ScaledWindow for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·params[2] if params[0] < x[i] < params[1], else 0
+//
 //go:noescape
 func avx2ScaledWindow32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2ScaledWindow64 is the AVX2 routine of ScaledWindow for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·params[2] if params[0] < x[i] < params[1], else 0
+//
 //go:noescape
 func avx2ScaledWindow64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Round32 is the AVX2 routine of Round for float32.
+// For each i < n:
+//
+//	dst[i] = roundToEven(x[i])
+//
 //go:noescape
 func avx2Round32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Round64 is the AVX2 routine of Round for float64.
+// For each i < n:
+//
+//	dst[i] = roundToEven(x[i])
+//
 //go:noescape
 func avx2Round64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Floor32 is the AVX2 routine of Floor for float32.
+// For each i < n:
+//
+//	dst[i] = floor(x[i])
+//
 //go:noescape
 func avx2Floor32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Floor64 is the AVX2 routine of Floor for float64.
+// For each i < n:
+//
+//	dst[i] = floor(x[i])
+//
 //go:noescape
 func avx2Floor64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2HardSigmoid32 is the AVX2 routine of HardSigmoid for float32.
+// For each i < n:
+//
+//	dst[i] = min(max(params[0]·x[i] + params[1], 0), 1)
+//
 //go:noescape
 func avx2HardSigmoid32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2HardSigmoid64 is the AVX2 routine of HardSigmoid for float64.
+// For each i < n:
+//
+//	dst[i] = min(max(params[0]·x[i] + params[1], 0), 1)
+//
 //go:noescape
 func avx2HardSigmoid64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2HardSwish32 is the AVX2 routine of HardSwish for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·min(max(x[i] + 3, 0), 6)/6
+//
 //go:noescape
 func avx2HardSwish32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2HardSwish64 is the AVX2 routine of HardSwish for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·min(max(x[i] + 3, 0), 6)/6
+//
 //go:noescape
 func avx2HardSwish64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2HardSwishGrad32 is the AVX2 routine of HardSwishGrad for float32.
+// For each i < n:
+//
+//	dst[i] = 0 if x[i] ≤ −3, grad[i] if x[i] ≥ 3, else grad[i]·(x[i] + 1.5)/3
+//
 //go:noescape
 func avx2HardSwishGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2HardSwishGrad64 is the AVX2 routine of HardSwishGrad for float64.
+// For each i < n:
+//
+//	dst[i] = 0 if x[i] ≤ −3, grad[i] if x[i] ≥ 3, else grad[i]·(x[i] + 1.5)/3
+//
 //go:noescape
 func avx2HardSwishGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)

@@ -25,110 +25,290 @@ func init() {
 	HardSwishGrad.bind("HardSwishGrad", neon, neonHardSwishGrad32, neonHardSwishGrad64)
 }
 
+// neonLeaky32 is the NEON routine of Leaky for float32.
+// For each i < n:
+//
+//	dst[i] = x[i] if x[i] > 0, else params[0]·x[i]
+//
 //go:noescape
 func neonLeaky32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonLeaky64 is the NEON routine of Leaky for float64.
+// For each i < n:
+//
+//	dst[i] = x[i] if x[i] > 0, else params[0]·x[i]
+//
 //go:noescape
 func neonLeaky64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonLeakyGrad32 is the NEON routine of LeakyGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i] if x[i] > 0, else params[0]·grad[i]
+//
 //go:noescape
 func neonLeakyGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonLeakyGrad64 is the NEON routine of LeakyGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i] if x[i] > 0, else params[0]·grad[i]
+//
 //go:noescape
 func neonLeakyGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonLeakyEach32 is the NEON routine of LeakyEach for float32.
+// For each i < n:
+//
+//	dst[i] = x[i] if x[i] > 0, else a[i]·x[i]
+//
 //go:noescape
 func neonLeakyEach32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonLeakyEach64 is the NEON routine of LeakyEach for float64.
+// For each i < n:
+//
+//	dst[i] = x[i] if x[i] > 0, else a[i]·x[i]
+//
 //go:noescape
 func neonLeakyEach64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonLeakyGradEach32 is the NEON routine of LeakyGradEach for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i] if x[i] > 0, else a[i]·grad[i]
+//
 //go:noescape
 func neonLeakyGradEach32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonLeakyGradEach64 is the NEON routine of LeakyGradEach for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i] if x[i] > 0, else a[i]·grad[i]
+//
 //go:noescape
 func neonLeakyGradEach64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonSlopeSum32 is the NEON routine of SlopeSum for float32.
+// For each i < n, in float64:
+//
+//	dst[i] += 0 if x[i] > 0, else grad[i]·x[i]
+//
 //go:noescape
 func neonSlopeSum32(dst *float64, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonSlopeSum64 is the NEON routine of SlopeSum for float64.
+// For each i < n, in float64:
+//
+//	dst[i] += 0 if x[i] > 0, else grad[i]·x[i]
+//
 //go:noescape
 func neonSlopeSum64(dst *float64, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonThreshold32 is the NEON routine of Threshold for float32.
+// For each i < n:
+//
+//	dst[i] = 0 if x[i] ≤ params[0], else x[i]
+//
 //go:noescape
 func neonThreshold32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonThreshold64 is the NEON routine of Threshold for float64.
+// For each i < n:
+//
+//	dst[i] = 0 if x[i] ≤ params[0], else x[i]
+//
 //go:noescape
 func neonThreshold64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonThresholdTo32 is the NEON routine of ThresholdTo for float32.
+// For each i < n:
+//
+//	dst[i] = params[1] if x[i] ≤ params[0], else x[i]
+//
 //go:noescape
 func neonThresholdTo32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonThresholdTo64 is the NEON routine of ThresholdTo for float64.
+// For each i < n:
+//
+//	dst[i] = params[1] if x[i] ≤ params[0], else x[i]
+//
 //go:noescape
 func neonThresholdTo64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonThresholdGrad32 is the NEON routine of ThresholdGrad for float32.
+// For each i < n:
+//
+//	dst[i] = 0 if x[i] ≤ params[0], else grad[i]
+//
 //go:noescape
 func neonThresholdGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonThresholdGrad64 is the NEON routine of ThresholdGrad for float64.
+// For each i < n:
+//
+//	dst[i] = 0 if x[i] ≤ params[0], else grad[i]
+//
 //go:noescape
 func neonThresholdGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonOutside32 is the NEON routine of Outside for float32.
+// For each i < n:
+//
+//	dst[i] = 0 if |x[i]| ≤ params[0], else grad[i]
+//
 //go:noescape
 func neonOutside32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonOutside64 is the NEON routine of Outside for float64.
+// For each i < n:
+//
+//	dst[i] = 0 if |x[i]| ≤ params[0], else grad[i]
+//
 //go:noescape
 func neonOutside64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonSoftShrink32 is the NEON routine of SoftShrink for float32.
+// For each i < n:
+//
+//	dst[i] = 0 if |x[i]| ≤ params[0], else x[i] − params[0]·sign(x[i])
+//
 //go:noescape
 func neonSoftShrink32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonSoftShrink64 is the NEON routine of SoftShrink for float64.
+// For each i < n:
+//
+//	dst[i] = 0 if |x[i]| ≤ params[0], else x[i] − params[0]·sign(x[i])
+//
 //go:noescape
 func neonSoftShrink64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonClamp32 is the NEON routine of Clamp for float32.
+// For each i < n:
+//
+//	dst[i] = min(max(x[i], params[0]), params[1])
+//
 //go:noescape
 func neonClamp32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonClamp64 is the NEON routine of Clamp for float64.
+// For each i < n:
+//
+//	dst[i] = min(max(x[i], params[0]), params[1])
+//
 //go:noescape
 func neonClamp64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonWindow32 is the NEON routine of Window for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i] if params[0] < x[i] < params[1], else 0
+//
 //go:noescape
 func neonWindow32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonWindow64 is the NEON routine of Window for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i] if params[0] < x[i] < params[1], else 0
+//
 //go:noescape
 func neonWindow64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonScaledWindow32 is the NEON routine of ScaledWindow for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·params[2] if params[0] < x[i] < params[1], else 0
+//
 //go:noescape
 func neonScaledWindow32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonScaledWindow64 is the NEON routine of ScaledWindow for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·params[2] if params[0] < x[i] < params[1], else 0
+//
 //go:noescape
 func neonScaledWindow64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonRound32 is the NEON routine of Round for float32.
+// For each i < n:
+//
+//	dst[i] = roundToEven(x[i])
+//
 //go:noescape
 func neonRound32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonRound64 is the NEON routine of Round for float64.
+// For each i < n:
+//
+//	dst[i] = roundToEven(x[i])
+//
 //go:noescape
 func neonRound64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonFloor32 is the NEON routine of Floor for float32.
+// For each i < n:
+//
+//	dst[i] = floor(x[i])
+//
 //go:noescape
 func neonFloor32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonFloor64 is the NEON routine of Floor for float64.
+// For each i < n:
+//
+//	dst[i] = floor(x[i])
+//
 //go:noescape
 func neonFloor64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonHardSigmoid32 is the NEON routine of HardSigmoid for float32.
+// For each i < n:
+//
+//	dst[i] = min(max(params[0]·x[i] + params[1], 0), 1)
+//
 //go:noescape
 func neonHardSigmoid32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonHardSigmoid64 is the NEON routine of HardSigmoid for float64.
+// For each i < n:
+//
+//	dst[i] = min(max(params[0]·x[i] + params[1], 0), 1)
+//
 //go:noescape
 func neonHardSigmoid64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonHardSwish32 is the NEON routine of HardSwish for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·min(max(x[i] + 3, 0), 6)/6
+//
 //go:noescape
 func neonHardSwish32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonHardSwish64 is the NEON routine of HardSwish for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·min(max(x[i] + 3, 0), 6)/6
+//
 //go:noescape
 func neonHardSwish64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonHardSwishGrad32 is the NEON routine of HardSwishGrad for float32.
+// For each i < n:
+//
+//	dst[i] = 0 if x[i] ≤ −3, grad[i] if x[i] ≥ 3, else grad[i]·(x[i] + 1.5)/3
+//
 //go:noescape
 func neonHardSwishGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonHardSwishGrad64 is the NEON routine of HardSwishGrad for float64.
+// For each i < n:
+//
+//	dst[i] = 0 if x[i] ≤ −3, grad[i] if x[i] ≥ 3, else grad[i]·(x[i] + 1.5)/3
+//
 //go:noescape
 func neonHardSwishGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)

@@ -95,530 +95,1934 @@ func init() {
 	AdvanceLogSoftmax.across.bind("AdvanceLogSoftmax.across", avx2, avx2AdvanceLogSoftmax_across32, avx2AdvanceLogSoftmax_across64)
 }
 
+// avx512FoldMax_across32 is the AVX512 routine of FoldMax.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Max = max(Max, x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldMax_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx512FoldMax_across64 is the AVX512 routine of FoldMax.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Max = max(Max, x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldMax_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx512FoldMax_along32 is the AVX512 routine of FoldMax.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	Max = max(Max, x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldMax_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx512FoldMax_along64 is the AVX512 routine of FoldMax.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	Max = max(Max, x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldMax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx512FoldExp_across32 is the AVX512 routine of FoldExp.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldExp_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx512FoldExp_across64 is the AVX512 routine of FoldExp.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldExp_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx512FoldExp_along32 is the AVX512 routine of FoldExp.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldExp_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx512FoldExp_along64 is the AVX512 routine of FoldExp.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldExp_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx512FoldExpDot_across32 is the AVX512 routine of FoldExpDot.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//	Weight += grad[i]·e(x[i])/lift, unless x[i] is −Inf
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldExpDot_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx512FoldExpDot_across64 is the AVX512 routine of FoldExpDot.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//	Weight += grad[i]·e(x[i])/lift, unless x[i] is −Inf
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldExpDot_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx512FoldExpDot_along32 is the AVX512 routine of FoldExpDot.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//	Weight += grad[i]·e(x[i])/lift, unless x[i] is −Inf
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldExpDot_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx512FoldExpDot_along64 is the AVX512 routine of FoldExpDot.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//	Weight += grad[i]·e(x[i])/lift, unless x[i] is −Inf
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldExpDot_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx512FoldExpTotal_across32 is the AVX512 routine of FoldExpTotal.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//	Weight += grad[i]
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldExpTotal_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx512FoldExpTotal_across64 is the AVX512 routine of FoldExpTotal.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//	Weight += grad[i]
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldExpTotal_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx512FoldExpTotal_along32 is the AVX512 routine of FoldExpTotal.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//	Weight += grad[i]
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldExpTotal_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx512FoldExpTotal_along64 is the AVX512 routine of FoldExpTotal.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//	Weight += grad[i]
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldExpTotal_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx512FoldRest_across32 is the AVX512 routine of FoldRest.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Ties += 1 if x[i] == Max, else Sum += e(x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldRest_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx512FoldRest_across64 is the AVX512 routine of FoldRest.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Ties += 1 if x[i] == Max, else Sum += e(x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldRest_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx512FoldRest_along32 is the AVX512 routine of FoldRest.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	Ties += 1 if x[i] == Max, else Sum += e(x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldRest_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx512FoldRest_along64 is the AVX512 routine of FoldRest.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	Ties += 1 if x[i] == Max, else Sum += e(x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldRest_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx512FoldDot_across32 is the AVX512 routine of FoldDot.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Sum += x[i]·lift
+//	Weight += x[i]·grad[i]
+//	TermSizes += |x[i]·grad[i]|
+//	LostGrad = max(LostGrad, 1 + |grad[i]|) if x[i] is subnormal or 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldDot_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx512FoldDot_across64 is the AVX512 routine of FoldDot.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Sum += x[i]·lift
+//	Weight += x[i]·grad[i]
+//	TermSizes += |x[i]·grad[i]|
+//	LostGrad = max(LostGrad, 1 + |grad[i]|) if x[i] is subnormal or 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldDot_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx512FoldDot_along32 is the AVX512 routine of FoldDot.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	Sum += x[i]·lift
+//	Weight += x[i]·grad[i]
+//	TermSizes += |x[i]·grad[i]|
+//	LostGrad = max(LostGrad, 1 + |grad[i]|) if x[i] is subnormal or 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldDot_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx512FoldDot_along64 is the AVX512 routine of FoldDot.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	Sum += x[i]·lift
+//	Weight += x[i]·grad[i]
+//	TermSizes += |x[i]·grad[i]|
+//	LostGrad = max(LostGrad, 1 + |grad[i]|) if x[i] is subnormal or 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldDot_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx512FoldTotal_across32 is the AVX512 routine of FoldTotal.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Weight += grad[i]
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldTotal_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx512FoldTotal_across64 is the AVX512 routine of FoldTotal.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Weight += grad[i]
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldTotal_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx512FoldTotal_along32 is the AVX512 routine of FoldTotal.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	Weight += grad[i]
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldTotal_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx512FoldTotal_along64 is the AVX512 routine of FoldTotal.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	Weight += grad[i]
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldTotal_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx512FoldEntropy_across32 is the AVX512 routine of FoldEntropy.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Weight += grad[i]·(Max − x[i] + Log), unless grad[i] is 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldEntropy_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx512FoldEntropy_across64 is the AVX512 routine of FoldEntropy.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Weight += grad[i]·(Max − x[i] + Log), unless grad[i] is 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldEntropy_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx512FoldEntropy_along32 is the AVX512 routine of FoldEntropy.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	Weight += grad[i]·(Max − x[i] + Log), unless grad[i] is 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldEntropy_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx512FoldEntropy_along64 is the AVX512 routine of FoldEntropy.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	Weight += grad[i]·(Max − x[i] + Log), unless grad[i] is 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldEntropy_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx512FoldNormalize_across32 is the AVX512 routine of FoldNormalize.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = grad[i]·Weight
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldNormalize_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx512FoldNormalize_across64 is the AVX512 routine of FoldNormalize.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = grad[i]·Weight
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldNormalize_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx512FoldNormalize_along32 is the AVX512 routine of FoldNormalize.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = grad[i]·Weight
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldNormalize_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx512FoldNormalize_along64 is the AVX512 routine of FoldNormalize.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = grad[i]·Weight
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldNormalize_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx512FoldShare_across32 is the AVX512 routine of FoldShare.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = Weight·dst[i]/lift
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx512FoldShare_across64 is the AVX512 routine of FoldShare.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = Weight·dst[i]/lift
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx512FoldShare_along32 is the AVX512 routine of FoldShare.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = Weight·dst[i]/lift
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx512FoldShare_along64 is the AVX512 routine of FoldShare.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = Weight·dst[i]/lift
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx512FoldSoftmaxGrad_across32 is the AVX512 routine of FoldSoftmaxGrad.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = Inverse·(grad[i] − Weight)·dst[i]/lift, with 0 for grad[i] if dst[i] is 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldSoftmaxGrad_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx512FoldSoftmaxGrad_across64 is the AVX512 routine of FoldSoftmaxGrad.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = Inverse·(grad[i] − Weight)·dst[i]/lift, with 0 for grad[i] if dst[i] is 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldSoftmaxGrad_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx512FoldSoftmaxGrad_along32 is the AVX512 routine of FoldSoftmaxGrad.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = Inverse·(grad[i] − Weight)·dst[i]/lift, with 0 for grad[i] if dst[i] is 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldSoftmaxGrad_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx512FoldSoftmaxGrad_along64 is the AVX512 routine of FoldSoftmaxGrad.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = Inverse·(grad[i] − Weight)·dst[i]/lift, with 0 for grad[i] if dst[i] is 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldSoftmaxGrad_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx512FoldCentred_across32 is the AVX512 routine of FoldCentred.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = x[i]·(grad[i] − Weight)
+//	Peak = max(Peak, about |dst[i]|)
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldCentred_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx512FoldCentred_across64 is the AVX512 routine of FoldCentred.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = x[i]·(grad[i] − Weight)
+//	Peak = max(Peak, about |dst[i]|)
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldCentred_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx512FoldCentred_along32 is the AVX512 routine of FoldCentred.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = x[i]·(grad[i] − Weight)
+//	Peak = max(Peak, about |dst[i]|)
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldCentred_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx512FoldCentred_along64 is the AVX512 routine of FoldCentred.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = x[i]·(grad[i] − Weight)
+//	Peak = max(Peak, about |dst[i]|)
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldCentred_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx512FoldResidual_across32 is the AVX512 routine of FoldResidual.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = (grad[i] − Weight·dst[i]/lift)·Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldResidual_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx512FoldResidual_across64 is the AVX512 routine of FoldResidual.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = (grad[i] − Weight·dst[i]/lift)·Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldResidual_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx512FoldResidual_along32 is the AVX512 routine of FoldResidual.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = (grad[i] − Weight·dst[i]/lift)·Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldResidual_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx512FoldResidual_along64 is the AVX512 routine of FoldResidual.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = (grad[i] − Weight·dst[i]/lift)·Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldResidual_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx512FoldLogShare_across32 is the AVX512 routine of FoldLogShare.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = x[i] − Max − Log
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldLogShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx512FoldLogShare_across64 is the AVX512 routine of FoldLogShare.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = x[i] − Max − Log
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldLogShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx512FoldLogShare_along32 is the AVX512 routine of FoldLogShare.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = x[i] − Max − Log
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldLogShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx512FoldLogShare_along64 is the AVX512 routine of FoldLogShare.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = x[i] − Max − Log
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldLogShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx512FoldScaledLogShare_across32 is the AVX512 routine of FoldScaledLogShare.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = (x[i] − Max − Log)·Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldScaledLogShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx512FoldScaledLogShare_across64 is the AVX512 routine of FoldScaledLogShare.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = (x[i] − Max − Log)·Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldScaledLogShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx512FoldScaledLogShare_along32 is the AVX512 routine of FoldScaledLogShare.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = (x[i] − Max − Log)·Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldScaledLogShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx512FoldScaledLogShare_along64 is the AVX512 routine of FoldScaledLogShare.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = (x[i] − Max − Log)·Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldScaledLogShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx512FoldSpread_across32 is the AVX512 routine of FoldSpread.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldSpread_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx512FoldSpread_across64 is the AVX512 routine of FoldSpread.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldSpread_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx512FoldSpread_along32 is the AVX512 routine of FoldSpread.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldSpread_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx512FoldSpread_along64 is the AVX512 routine of FoldSpread.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512FoldSpread_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx512OverlappedSoftmax_along32 is the AVX512 routine of OverlappedSoftmax.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = grad[i]·Weight
+//	grad[i] = e(x[i])
+//	Sum += e(x[i])
+//	NextMax = max(NextMax, next[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512OverlappedSoftmax_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx512OverlappedSoftmax_along64 is the AVX512 routine of OverlappedSoftmax.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = grad[i]·Weight
+//	grad[i] = e(x[i])
+//	Sum += e(x[i])
+//	NextMax = max(NextMax, next[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512OverlappedSoftmax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx512OverlappedLogSoftmax_along32 is the AVX512 routine of OverlappedLogSoftmax.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = grad[i] − LastMax − Log
+//	Ties += 1 if x[i] == Max, else Sum += e(x[i])
+//	NextMax = max(NextMax, next[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512OverlappedLogSoftmax_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx512OverlappedLogSoftmax_along64 is the AVX512 routine of OverlappedLogSoftmax.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = grad[i] − LastMax − Log
+//	Ties += 1 if x[i] == Max, else Sum += e(x[i])
+//	NextMax = max(NextMax, next[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512OverlappedLogSoftmax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx512ShortSoftmax32 is the AVX512 routine of ShortSoftmax for float32.
+// For each i < n, with Σ over all n elements:
+//
+//	dst[i] = exp(x[i])/Σ exp(x[i])
+//
 //go:noescape
 func avx512ShortSoftmax32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512ShortSoftmax64 is the AVX512 routine of ShortSoftmax for float64.
+// For each i < n, with Σ over all n elements:
+//
+//	dst[i] = exp(x[i])/Σ exp(x[i])
+//
 //go:noescape
 func avx512ShortSoftmax64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512ShortLogSoftmax32 is the AVX512 routine of ShortLogSoftmax for float32.
+// For each i < n, with Σ over all n elements:
+//
+//	dst[i] = x[i] − log Σ exp(x[i])
+//
 //go:noescape
 func avx512ShortLogSoftmax32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512ShortLogSoftmax64 is the AVX512 routine of ShortLogSoftmax for float64.
+// For each i < n, with Σ over all n elements:
+//
+//	dst[i] = x[i] − log Σ exp(x[i])
+//
 //go:noescape
 func avx512ShortLogSoftmax64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512UpdateBegin_across32 is the AVX512 routine of UpdateBegin.across for float32.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Shift, Rounder, Floor = what e needs for this Max
+//	Sum = lift
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512UpdateBegin_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx512UpdateBegin_across64 is the AVX512 routine of UpdateBegin.across for float64.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Shift, Rounder, Floor = what e needs for this Max
+//	Sum = lift
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512UpdateBegin_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx512UpdateBeginRest_across32 is the AVX512 routine of UpdateBeginRest.across for float32.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Shift, Rounder, Floor = what e needs for this Max
+//	Sum, Ties = 0, 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512UpdateBeginRest_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx512UpdateBeginRest_across64 is the AVX512 routine of UpdateBeginRest.across for float64.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Shift, Rounder, Floor = what e needs for this Max
+//	Sum, Ties = 0, 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512UpdateBeginRest_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx512UpdateInvert_across32 is the AVX512 routine of UpdateInvert.across for float32.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Weight = 1/(D·lift)
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512UpdateInvert_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx512UpdateInvert_across64 is the AVX512 routine of UpdateInvert.across for float64.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Weight = 1/(D·lift)
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512UpdateInvert_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx512UpdateDivide_across32 is the AVX512 routine of UpdateDivide.across for float32.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Inverse = 1/D
+//	Weight = Weight/D
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512UpdateDivide_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx512UpdateDivide_across64 is the AVX512 routine of UpdateDivide.across for float64.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Inverse = 1/D
+//	Weight = Weight/D
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512UpdateDivide_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx512UpdateShareOut_across32 is the AVX512 routine of UpdateShareOut.across for float32.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Log = −Scale·Weight/(D·lift)
+//	Weight = Scale/D
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512UpdateShareOut_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx512UpdateShareOut_across64 is the AVX512 routine of UpdateShareOut.across for float64.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Log = −Scale·Weight/(D·lift)
+//	Weight = Scale/D
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512UpdateShareOut_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx512UpdateLog_across32 is the AVX512 routine of UpdateLog.across for float32.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Log = log(Ties + Sum/e(Max))
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512UpdateLog_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx512UpdateLog_across64 is the AVX512 routine of UpdateLog.across for float64.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Log = log(Ties + Sum/e(Max))
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512UpdateLog_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx512AdvanceSoftmax_across32 is the AVX512 routine of AdvanceSoftmax.across for float32.
+// The rows take up width bytes of each slot. For each row:
+//
+//	UpdateInvert
+//	LastMax, Max, NextMax = Max, NextMax, −Inf
+//	UpdateBegin
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512AdvanceSoftmax_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx512AdvanceSoftmax_across64 is the AVX512 routine of AdvanceSoftmax.across for float64.
+// The rows take up width bytes of each slot. For each row:
+//
+//	UpdateInvert
+//	LastMax, Max, NextMax = Max, NextMax, −Inf
+//	UpdateBegin
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512AdvanceSoftmax_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx512AdvanceLogSoftmax_across32 is the AVX512 routine of AdvanceLogSoftmax.across for float32.
+// The rows take up width bytes of each slot. For each row:
+//
+//	UpdateLog
+//	LastMax, Max, NextMax = Max, NextMax, −Inf
+//	UpdateBeginRest
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512AdvanceLogSoftmax_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx512AdvanceLogSoftmax_across64 is the AVX512 routine of AdvanceLogSoftmax.across for float64.
+// The rows take up width bytes of each slot. For each row:
+//
+//	UpdateLog
+//	LastMax, Max, NextMax = Max, NextMax, −Inf
+//	UpdateBeginRest
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx512AdvanceLogSoftmax_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx2FoldMax_across32 is the AVX2 routine of FoldMax.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Max = max(Max, x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldMax_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx2FoldMax_across64 is the AVX2 routine of FoldMax.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Max = max(Max, x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldMax_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx2FoldMax_along32 is the AVX2 routine of FoldMax.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	Max = max(Max, x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldMax_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx2FoldMax_along64 is the AVX2 routine of FoldMax.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	Max = max(Max, x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldMax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx2FoldExp_across32 is the AVX2 routine of FoldExp.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldExp_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx2FoldExp_across64 is the AVX2 routine of FoldExp.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldExp_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx2FoldExp_along32 is the AVX2 routine of FoldExp.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldExp_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx2FoldExp_along64 is the AVX2 routine of FoldExp.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldExp_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx2FoldExpDot_across32 is the AVX2 routine of FoldExpDot.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//	Weight += grad[i]·e(x[i])/lift, unless x[i] is −Inf
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldExpDot_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx2FoldExpDot_across64 is the AVX2 routine of FoldExpDot.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//	Weight += grad[i]·e(x[i])/lift, unless x[i] is −Inf
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldExpDot_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx2FoldExpDot_along32 is the AVX2 routine of FoldExpDot.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//	Weight += grad[i]·e(x[i])/lift, unless x[i] is −Inf
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldExpDot_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx2FoldExpDot_along64 is the AVX2 routine of FoldExpDot.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//	Weight += grad[i]·e(x[i])/lift, unless x[i] is −Inf
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldExpDot_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx2FoldExpTotal_across32 is the AVX2 routine of FoldExpTotal.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//	Weight += grad[i]
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldExpTotal_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx2FoldExpTotal_across64 is the AVX2 routine of FoldExpTotal.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//	Weight += grad[i]
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldExpTotal_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx2FoldExpTotal_along32 is the AVX2 routine of FoldExpTotal.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//	Weight += grad[i]
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldExpTotal_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx2FoldExpTotal_along64 is the AVX2 routine of FoldExpTotal.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//	Weight += grad[i]
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldExpTotal_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx2FoldRest_across32 is the AVX2 routine of FoldRest.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Ties += 1 if x[i] == Max, else Sum += e(x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldRest_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx2FoldRest_across64 is the AVX2 routine of FoldRest.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Ties += 1 if x[i] == Max, else Sum += e(x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldRest_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx2FoldRest_along32 is the AVX2 routine of FoldRest.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	Ties += 1 if x[i] == Max, else Sum += e(x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldRest_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx2FoldRest_along64 is the AVX2 routine of FoldRest.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	Ties += 1 if x[i] == Max, else Sum += e(x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldRest_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx2FoldDot_across32 is the AVX2 routine of FoldDot.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Sum += x[i]·lift
+//	Weight += x[i]·grad[i]
+//	TermSizes += |x[i]·grad[i]|
+//	LostGrad = max(LostGrad, 1 + |grad[i]|) if x[i] is subnormal or 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldDot_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx2FoldDot_across64 is the AVX2 routine of FoldDot.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Sum += x[i]·lift
+//	Weight += x[i]·grad[i]
+//	TermSizes += |x[i]·grad[i]|
+//	LostGrad = max(LostGrad, 1 + |grad[i]|) if x[i] is subnormal or 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldDot_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx2FoldDot_along32 is the AVX2 routine of FoldDot.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	Sum += x[i]·lift
+//	Weight += x[i]·grad[i]
+//	TermSizes += |x[i]·grad[i]|
+//	LostGrad = max(LostGrad, 1 + |grad[i]|) if x[i] is subnormal or 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldDot_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx2FoldDot_along64 is the AVX2 routine of FoldDot.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	Sum += x[i]·lift
+//	Weight += x[i]·grad[i]
+//	TermSizes += |x[i]·grad[i]|
+//	LostGrad = max(LostGrad, 1 + |grad[i]|) if x[i] is subnormal or 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldDot_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx2FoldTotal_across32 is the AVX2 routine of FoldTotal.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Weight += grad[i]
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldTotal_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx2FoldTotal_across64 is the AVX2 routine of FoldTotal.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Weight += grad[i]
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldTotal_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx2FoldTotal_along32 is the AVX2 routine of FoldTotal.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	Weight += grad[i]
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldTotal_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx2FoldTotal_along64 is the AVX2 routine of FoldTotal.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	Weight += grad[i]
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldTotal_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx2FoldEntropy_across32 is the AVX2 routine of FoldEntropy.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Weight += grad[i]·(Max − x[i] + Log), unless grad[i] is 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldEntropy_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx2FoldEntropy_across64 is the AVX2 routine of FoldEntropy.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Weight += grad[i]·(Max − x[i] + Log), unless grad[i] is 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldEntropy_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx2FoldEntropy_along32 is the AVX2 routine of FoldEntropy.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	Weight += grad[i]·(Max − x[i] + Log), unless grad[i] is 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldEntropy_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx2FoldEntropy_along64 is the AVX2 routine of FoldEntropy.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	Weight += grad[i]·(Max − x[i] + Log), unless grad[i] is 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldEntropy_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx2FoldNormalize_across32 is the AVX2 routine of FoldNormalize.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = grad[i]·Weight
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldNormalize_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx2FoldNormalize_across64 is the AVX2 routine of FoldNormalize.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = grad[i]·Weight
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldNormalize_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx2FoldNormalize_along32 is the AVX2 routine of FoldNormalize.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = grad[i]·Weight
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldNormalize_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx2FoldNormalize_along64 is the AVX2 routine of FoldNormalize.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = grad[i]·Weight
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldNormalize_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx2FoldShare_across32 is the AVX2 routine of FoldShare.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = Weight·dst[i]/lift
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx2FoldShare_across64 is the AVX2 routine of FoldShare.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = Weight·dst[i]/lift
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx2FoldShare_along32 is the AVX2 routine of FoldShare.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = Weight·dst[i]/lift
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx2FoldShare_along64 is the AVX2 routine of FoldShare.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = Weight·dst[i]/lift
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx2FoldSoftmaxGrad_across32 is the AVX2 routine of FoldSoftmaxGrad.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = Inverse·(grad[i] − Weight)·dst[i]/lift, with 0 for grad[i] if dst[i] is 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldSoftmaxGrad_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx2FoldSoftmaxGrad_across64 is the AVX2 routine of FoldSoftmaxGrad.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = Inverse·(grad[i] − Weight)·dst[i]/lift, with 0 for grad[i] if dst[i] is 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldSoftmaxGrad_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx2FoldSoftmaxGrad_along32 is the AVX2 routine of FoldSoftmaxGrad.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = Inverse·(grad[i] − Weight)·dst[i]/lift, with 0 for grad[i] if dst[i] is 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldSoftmaxGrad_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx2FoldSoftmaxGrad_along64 is the AVX2 routine of FoldSoftmaxGrad.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = Inverse·(grad[i] − Weight)·dst[i]/lift, with 0 for grad[i] if dst[i] is 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldSoftmaxGrad_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx2FoldCentred_across32 is the AVX2 routine of FoldCentred.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = x[i]·(grad[i] − Weight)
+//	Peak = max(Peak, about |dst[i]|)
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldCentred_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx2FoldCentred_across64 is the AVX2 routine of FoldCentred.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = x[i]·(grad[i] − Weight)
+//	Peak = max(Peak, about |dst[i]|)
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldCentred_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx2FoldCentred_along32 is the AVX2 routine of FoldCentred.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = x[i]·(grad[i] − Weight)
+//	Peak = max(Peak, about |dst[i]|)
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldCentred_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx2FoldCentred_along64 is the AVX2 routine of FoldCentred.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = x[i]·(grad[i] − Weight)
+//	Peak = max(Peak, about |dst[i]|)
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldCentred_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx2FoldResidual_across32 is the AVX2 routine of FoldResidual.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = (grad[i] − Weight·dst[i]/lift)·Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldResidual_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx2FoldResidual_across64 is the AVX2 routine of FoldResidual.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = (grad[i] − Weight·dst[i]/lift)·Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldResidual_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx2FoldResidual_along32 is the AVX2 routine of FoldResidual.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = (grad[i] − Weight·dst[i]/lift)·Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldResidual_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx2FoldResidual_along64 is the AVX2 routine of FoldResidual.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = (grad[i] − Weight·dst[i]/lift)·Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldResidual_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx2FoldLogShare_across32 is the AVX2 routine of FoldLogShare.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = x[i] − Max − Log
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldLogShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx2FoldLogShare_across64 is the AVX2 routine of FoldLogShare.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = x[i] − Max − Log
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldLogShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx2FoldLogShare_along32 is the AVX2 routine of FoldLogShare.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = x[i] − Max − Log
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldLogShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx2FoldLogShare_along64 is the AVX2 routine of FoldLogShare.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = x[i] − Max − Log
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldLogShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx2FoldScaledLogShare_across32 is the AVX2 routine of FoldScaledLogShare.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = (x[i] − Max − Log)·Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldScaledLogShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx2FoldScaledLogShare_across64 is the AVX2 routine of FoldScaledLogShare.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = (x[i] − Max − Log)·Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldScaledLogShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx2FoldScaledLogShare_along32 is the AVX2 routine of FoldScaledLogShare.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = (x[i] − Max − Log)·Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldScaledLogShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx2FoldScaledLogShare_along64 is the AVX2 routine of FoldScaledLogShare.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = (x[i] − Max − Log)·Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldScaledLogShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx2FoldSpread_across32 is the AVX2 routine of FoldSpread.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldSpread_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx2FoldSpread_across64 is the AVX2 routine of FoldSpread.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldSpread_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx2FoldSpread_along32 is the AVX2 routine of FoldSpread.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldSpread_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx2FoldSpread_along64 is the AVX2 routine of FoldSpread.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2FoldSpread_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx2OverlappedSoftmax_along32 is the AVX2 routine of OverlappedSoftmax.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = grad[i]·Weight
+//	grad[i] = e(x[i])
+//	Sum += e(x[i])
+//	NextMax = max(NextMax, next[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2OverlappedSoftmax_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx2OverlappedSoftmax_along64 is the AVX2 routine of OverlappedSoftmax.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = grad[i]·Weight
+//	grad[i] = e(x[i])
+//	Sum += e(x[i])
+//	NextMax = max(NextMax, next[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2OverlappedSoftmax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx2OverlappedLogSoftmax_along32 is the AVX2 routine of OverlappedLogSoftmax.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = grad[i] − LastMax − Log
+//	Ties += 1 if x[i] == Max, else Sum += e(x[i])
+//	NextMax = max(NextMax, next[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2OverlappedLogSoftmax_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// avx2OverlappedLogSoftmax_along64 is the AVX2 routine of OverlappedLogSoftmax.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = grad[i] − LastMax − Log
+//	Ties += 1 if x[i] == Max, else Sum += e(x[i])
+//	NextMax = max(NextMax, next[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2OverlappedLogSoftmax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// avx2ShortSoftmax32 is the AVX2 routine of ShortSoftmax for float32.
+// For each i < n, with Σ over all n elements:
+//
+//	dst[i] = exp(x[i])/Σ exp(x[i])
+//
 //go:noescape
 func avx2ShortSoftmax32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2ShortSoftmax64 is the AVX2 routine of ShortSoftmax for float64.
+// For each i < n, with Σ over all n elements:
+//
+//	dst[i] = exp(x[i])/Σ exp(x[i])
+//
 //go:noescape
 func avx2ShortSoftmax64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2ShortLogSoftmax32 is the AVX2 routine of ShortLogSoftmax for float32.
+// For each i < n, with Σ over all n elements:
+//
+//	dst[i] = x[i] − log Σ exp(x[i])
+//
 //go:noescape
 func avx2ShortLogSoftmax32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2ShortLogSoftmax64 is the AVX2 routine of ShortLogSoftmax for float64.
+// For each i < n, with Σ over all n elements:
+//
+//	dst[i] = x[i] − log Σ exp(x[i])
+//
 //go:noescape
 func avx2ShortLogSoftmax64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2UpdateBegin_across32 is the AVX2 routine of UpdateBegin.across for float32.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Shift, Rounder, Floor = what e needs for this Max
+//	Sum = lift
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2UpdateBegin_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx2UpdateBegin_across64 is the AVX2 routine of UpdateBegin.across for float64.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Shift, Rounder, Floor = what e needs for this Max
+//	Sum = lift
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2UpdateBegin_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx2UpdateBeginRest_across32 is the AVX2 routine of UpdateBeginRest.across for float32.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Shift, Rounder, Floor = what e needs for this Max
+//	Sum, Ties = 0, 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2UpdateBeginRest_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx2UpdateBeginRest_across64 is the AVX2 routine of UpdateBeginRest.across for float64.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Shift, Rounder, Floor = what e needs for this Max
+//	Sum, Ties = 0, 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2UpdateBeginRest_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx2UpdateInvert_across32 is the AVX2 routine of UpdateInvert.across for float32.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Weight = 1/(D·lift)
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2UpdateInvert_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx2UpdateInvert_across64 is the AVX2 routine of UpdateInvert.across for float64.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Weight = 1/(D·lift)
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2UpdateInvert_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx2UpdateDivide_across32 is the AVX2 routine of UpdateDivide.across for float32.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Inverse = 1/D
+//	Weight = Weight/D
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2UpdateDivide_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx2UpdateDivide_across64 is the AVX2 routine of UpdateDivide.across for float64.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Inverse = 1/D
+//	Weight = Weight/D
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2UpdateDivide_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx2UpdateShareOut_across32 is the AVX2 routine of UpdateShareOut.across for float32.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Log = −Scale·Weight/(D·lift)
+//	Weight = Scale/D
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2UpdateShareOut_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx2UpdateShareOut_across64 is the AVX2 routine of UpdateShareOut.across for float64.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Log = −Scale·Weight/(D·lift)
+//	Weight = Scale/D
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2UpdateShareOut_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx2UpdateLog_across32 is the AVX2 routine of UpdateLog.across for float32.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Log = log(Ties + Sum/e(Max))
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2UpdateLog_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx2UpdateLog_across64 is the AVX2 routine of UpdateLog.across for float64.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Log = log(Ties + Sum/e(Max))
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2UpdateLog_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx2AdvanceSoftmax_across32 is the AVX2 routine of AdvanceSoftmax.across for float32.
+// The rows take up width bytes of each slot. For each row:
+//
+//	UpdateInvert
+//	LastMax, Max, NextMax = Max, NextMax, −Inf
+//	UpdateBegin
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2AdvanceSoftmax_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx2AdvanceSoftmax_across64 is the AVX2 routine of AdvanceSoftmax.across for float64.
+// The rows take up width bytes of each slot. For each row:
+//
+//	UpdateInvert
+//	LastMax, Max, NextMax = Max, NextMax, −Inf
+//	UpdateBegin
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2AdvanceSoftmax_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// avx2AdvanceLogSoftmax_across32 is the AVX2 routine of AdvanceLogSoftmax.across for float32.
+// The rows take up width bytes of each slot. For each row:
+//
+//	UpdateLog
+//	LastMax, Max, NextMax = Max, NextMax, −Inf
+//	UpdateBeginRest
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2AdvanceLogSoftmax_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// avx2AdvanceLogSoftmax_across64 is the AVX2 routine of AdvanceLogSoftmax.across for float64.
+// The rows take up width bytes of each slot. For each row:
+//
+//	UpdateLog
+//	LastMax, Max, NextMax = Max, NextMax, −Inf
+//	UpdateBeginRest
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func avx2AdvanceLogSoftmax_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)

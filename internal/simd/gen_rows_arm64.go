@@ -51,266 +51,968 @@ func init() {
 	AdvanceLogSoftmax.across.bind("AdvanceLogSoftmax.across", neon, neonAdvanceLogSoftmax_across32, neonAdvanceLogSoftmax_across64)
 }
 
+// neonFoldMax_across32 is the NEON routine of FoldMax.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Max = max(Max, x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldMax_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// neonFoldMax_across64 is the NEON routine of FoldMax.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Max = max(Max, x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldMax_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// neonFoldMax_along32 is the NEON routine of FoldMax.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	Max = max(Max, x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldMax_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// neonFoldMax_along64 is the NEON routine of FoldMax.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	Max = max(Max, x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldMax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// neonFoldExp_across32 is the NEON routine of FoldExp.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldExp_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// neonFoldExp_across64 is the NEON routine of FoldExp.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldExp_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// neonFoldExp_along32 is the NEON routine of FoldExp.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldExp_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// neonFoldExp_along64 is the NEON routine of FoldExp.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldExp_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// neonFoldExpDot_across32 is the NEON routine of FoldExpDot.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//	Weight += grad[i]·e(x[i])/lift, unless x[i] is −Inf
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldExpDot_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// neonFoldExpDot_across64 is the NEON routine of FoldExpDot.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//	Weight += grad[i]·e(x[i])/lift, unless x[i] is −Inf
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldExpDot_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// neonFoldExpDot_along32 is the NEON routine of FoldExpDot.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//	Weight += grad[i]·e(x[i])/lift, unless x[i] is −Inf
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldExpDot_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// neonFoldExpDot_along64 is the NEON routine of FoldExpDot.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//	Weight += grad[i]·e(x[i])/lift, unless x[i] is −Inf
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldExpDot_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// neonFoldExpTotal_across32 is the NEON routine of FoldExpTotal.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//	Weight += grad[i]
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldExpTotal_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// neonFoldExpTotal_across64 is the NEON routine of FoldExpTotal.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//	Weight += grad[i]
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldExpTotal_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// neonFoldExpTotal_along32 is the NEON routine of FoldExpTotal.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//	Weight += grad[i]
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldExpTotal_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// neonFoldExpTotal_along64 is the NEON routine of FoldExpTotal.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = e(x[i])
+//	Sum += e(x[i])
+//	Weight += grad[i]
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldExpTotal_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// neonFoldRest_across32 is the NEON routine of FoldRest.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Ties += 1 if x[i] == Max, else Sum += e(x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldRest_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// neonFoldRest_across64 is the NEON routine of FoldRest.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Ties += 1 if x[i] == Max, else Sum += e(x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldRest_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// neonFoldRest_along32 is the NEON routine of FoldRest.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	Ties += 1 if x[i] == Max, else Sum += e(x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldRest_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// neonFoldRest_along64 is the NEON routine of FoldRest.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	Ties += 1 if x[i] == Max, else Sum += e(x[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldRest_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// neonFoldDot_across32 is the NEON routine of FoldDot.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Sum += x[i]·lift
+//	Weight += x[i]·grad[i]
+//	TermSizes += |x[i]·grad[i]|
+//	LostGrad = max(LostGrad, 1 + |grad[i]|) if x[i] is subnormal or 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldDot_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// neonFoldDot_across64 is the NEON routine of FoldDot.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Sum += x[i]·lift
+//	Weight += x[i]·grad[i]
+//	TermSizes += |x[i]·grad[i]|
+//	LostGrad = max(LostGrad, 1 + |grad[i]|) if x[i] is subnormal or 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldDot_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// neonFoldDot_along32 is the NEON routine of FoldDot.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	Sum += x[i]·lift
+//	Weight += x[i]·grad[i]
+//	TermSizes += |x[i]·grad[i]|
+//	LostGrad = max(LostGrad, 1 + |grad[i]|) if x[i] is subnormal or 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldDot_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// neonFoldDot_along64 is the NEON routine of FoldDot.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	Sum += x[i]·lift
+//	Weight += x[i]·grad[i]
+//	TermSizes += |x[i]·grad[i]|
+//	LostGrad = max(LostGrad, 1 + |grad[i]|) if x[i] is subnormal or 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldDot_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// neonFoldTotal_across32 is the NEON routine of FoldTotal.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Weight += grad[i]
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldTotal_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// neonFoldTotal_across64 is the NEON routine of FoldTotal.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Weight += grad[i]
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldTotal_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// neonFoldTotal_along32 is the NEON routine of FoldTotal.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	Weight += grad[i]
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldTotal_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// neonFoldTotal_along64 is the NEON routine of FoldTotal.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	Weight += grad[i]
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldTotal_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// neonFoldEntropy_across32 is the NEON routine of FoldEntropy.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Weight += grad[i]·(Max − x[i] + Log), unless grad[i] is 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldEntropy_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// neonFoldEntropy_across64 is the NEON routine of FoldEntropy.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	Weight += grad[i]·(Max − x[i] + Log), unless grad[i] is 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldEntropy_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// neonFoldEntropy_along32 is the NEON routine of FoldEntropy.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	Weight += grad[i]·(Max − x[i] + Log), unless grad[i] is 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldEntropy_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// neonFoldEntropy_along64 is the NEON routine of FoldEntropy.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	Weight += grad[i]·(Max − x[i] + Log), unless grad[i] is 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldEntropy_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// neonFoldNormalize_across32 is the NEON routine of FoldNormalize.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = grad[i]·Weight
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldNormalize_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// neonFoldNormalize_across64 is the NEON routine of FoldNormalize.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = grad[i]·Weight
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldNormalize_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// neonFoldNormalize_along32 is the NEON routine of FoldNormalize.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = grad[i]·Weight
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldNormalize_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// neonFoldNormalize_along64 is the NEON routine of FoldNormalize.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = grad[i]·Weight
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldNormalize_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// neonFoldShare_across32 is the NEON routine of FoldShare.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = Weight·dst[i]/lift
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// neonFoldShare_across64 is the NEON routine of FoldShare.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = Weight·dst[i]/lift
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// neonFoldShare_along32 is the NEON routine of FoldShare.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = Weight·dst[i]/lift
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// neonFoldShare_along64 is the NEON routine of FoldShare.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = Weight·dst[i]/lift
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// neonFoldSoftmaxGrad_across32 is the NEON routine of FoldSoftmaxGrad.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = Inverse·(grad[i] − Weight)·dst[i]/lift, with 0 for grad[i] if dst[i] is 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldSoftmaxGrad_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// neonFoldSoftmaxGrad_across64 is the NEON routine of FoldSoftmaxGrad.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = Inverse·(grad[i] − Weight)·dst[i]/lift, with 0 for grad[i] if dst[i] is 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldSoftmaxGrad_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// neonFoldSoftmaxGrad_along32 is the NEON routine of FoldSoftmaxGrad.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = Inverse·(grad[i] − Weight)·dst[i]/lift, with 0 for grad[i] if dst[i] is 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldSoftmaxGrad_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// neonFoldSoftmaxGrad_along64 is the NEON routine of FoldSoftmaxGrad.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = Inverse·(grad[i] − Weight)·dst[i]/lift, with 0 for grad[i] if dst[i] is 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldSoftmaxGrad_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// neonFoldCentred_across32 is the NEON routine of FoldCentred.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = x[i]·(grad[i] − Weight)
+//	Peak = max(Peak, about |dst[i]|)
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldCentred_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// neonFoldCentred_across64 is the NEON routine of FoldCentred.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = x[i]·(grad[i] − Weight)
+//	Peak = max(Peak, about |dst[i]|)
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldCentred_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// neonFoldCentred_along32 is the NEON routine of FoldCentred.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = x[i]·(grad[i] − Weight)
+//	Peak = max(Peak, about |dst[i]|)
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldCentred_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// neonFoldCentred_along64 is the NEON routine of FoldCentred.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = x[i]·(grad[i] − Weight)
+//	Peak = max(Peak, about |dst[i]|)
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldCentred_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// neonFoldResidual_across32 is the NEON routine of FoldResidual.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = (grad[i] − Weight·dst[i]/lift)·Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldResidual_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// neonFoldResidual_across64 is the NEON routine of FoldResidual.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = (grad[i] − Weight·dst[i]/lift)·Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldResidual_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// neonFoldResidual_along32 is the NEON routine of FoldResidual.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = (grad[i] − Weight·dst[i]/lift)·Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldResidual_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// neonFoldResidual_along64 is the NEON routine of FoldResidual.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = (grad[i] − Weight·dst[i]/lift)·Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldResidual_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// neonFoldLogShare_across32 is the NEON routine of FoldLogShare.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = x[i] − Max − Log
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldLogShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// neonFoldLogShare_across64 is the NEON routine of FoldLogShare.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = x[i] − Max − Log
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldLogShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// neonFoldLogShare_along32 is the NEON routine of FoldLogShare.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = x[i] − Max − Log
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldLogShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// neonFoldLogShare_along64 is the NEON routine of FoldLogShare.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = x[i] − Max − Log
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldLogShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// neonFoldScaledLogShare_across32 is the NEON routine of FoldScaledLogShare.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = (x[i] − Max − Log)·Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldScaledLogShare_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// neonFoldScaledLogShare_across64 is the NEON routine of FoldScaledLogShare.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = (x[i] − Max − Log)·Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldScaledLogShare_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// neonFoldScaledLogShare_along32 is the NEON routine of FoldScaledLogShare.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = (x[i] − Max − Log)·Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldScaledLogShare_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// neonFoldScaledLogShare_along64 is the NEON routine of FoldScaledLogShare.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = (x[i] − Max − Log)·Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldScaledLogShare_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// neonFoldSpread_across32 is the NEON routine of FoldSpread.across for float32.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldSpread_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// neonFoldSpread_across64 is the NEON routine of FoldSpread.across for float64.
+// The rows lie side by side, and a row's length elements are width bytes apart.
+// For each element i of each row:
+//
+//	dst[i] = Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldSpread_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// neonFoldSpread_along32 is the NEON routine of FoldSpread.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldSpread_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// neonFoldSpread_along64 is the NEON routine of FoldSpread.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = Scale
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonFoldSpread_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// neonOverlappedSoftmax_along32 is the NEON routine of OverlappedSoftmax.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = grad[i]·Weight
+//	grad[i] = e(x[i])
+//	Sum += e(x[i])
+//	NextMax = max(NextMax, next[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonOverlappedSoftmax_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// neonOverlappedSoftmax_along64 is the NEON routine of OverlappedSoftmax.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = grad[i]·Weight
+//	grad[i] = e(x[i])
+//	Sum += e(x[i])
+//	NextMax = max(NextMax, next[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonOverlappedSoftmax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// neonOverlappedLogSoftmax_along32 is the NEON routine of OverlappedLogSoftmax.along for float32.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = grad[i] − LastMax − Log
+//	Ties += 1 if x[i] == Max, else Sum += e(x[i])
+//	NextMax = max(NextMax, next[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonOverlappedLogSoftmax_along32(dst, x, grad, a, fresh *float32, rows, length int, ahead Ahead, next *float32)
 
+// neonOverlappedLogSoftmax_along64 is the NEON routine of OverlappedLogSoftmax.along for float64.
+// The rows lie one after another. For each element i of each row:
+//
+//	dst[i] = grad[i] − LastMax − Log
+//	Ties += 1 if x[i] == Max, else Sum += e(x[i])
+//	NextMax = max(NextMax, next[i])
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonOverlappedLogSoftmax_along64(dst, x, grad, a, fresh *float64, rows, length int, ahead Ahead, next *float64)
 
+// neonShortSoftmax32 is the NEON routine of ShortSoftmax for float32.
+// For each i < n, with Σ over all n elements:
+//
+//	dst[i] = exp(x[i])/Σ exp(x[i])
+//
 //go:noescape
 func neonShortSoftmax32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonShortSoftmax64 is the NEON routine of ShortSoftmax for float64.
+// For each i < n, with Σ over all n elements:
+//
+//	dst[i] = exp(x[i])/Σ exp(x[i])
+//
 //go:noescape
 func neonShortSoftmax64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonShortLogSoftmax32 is the NEON routine of ShortLogSoftmax for float32.
+// For each i < n, with Σ over all n elements:
+//
+//	dst[i] = x[i] − log Σ exp(x[i])
+//
 //go:noescape
 func neonShortLogSoftmax32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonShortLogSoftmax64 is the NEON routine of ShortLogSoftmax for float64.
+// For each i < n, with Σ over all n elements:
+//
+//	dst[i] = x[i] − log Σ exp(x[i])
+//
 //go:noescape
 func neonShortLogSoftmax64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonUpdateBegin_across32 is the NEON routine of UpdateBegin.across for float32.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Shift, Rounder, Floor = what e needs for this Max
+//	Sum = lift
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonUpdateBegin_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// neonUpdateBegin_across64 is the NEON routine of UpdateBegin.across for float64.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Shift, Rounder, Floor = what e needs for this Max
+//	Sum = lift
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonUpdateBegin_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// neonUpdateBeginRest_across32 is the NEON routine of UpdateBeginRest.across for float32.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Shift, Rounder, Floor = what e needs for this Max
+//	Sum, Ties = 0, 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonUpdateBeginRest_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// neonUpdateBeginRest_across64 is the NEON routine of UpdateBeginRest.across for float64.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Shift, Rounder, Floor = what e needs for this Max
+//	Sum, Ties = 0, 0
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonUpdateBeginRest_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// neonUpdateInvert_across32 is the NEON routine of UpdateInvert.across for float32.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Weight = 1/(D·lift)
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonUpdateInvert_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// neonUpdateInvert_across64 is the NEON routine of UpdateInvert.across for float64.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Weight = 1/(D·lift)
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonUpdateInvert_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// neonUpdateDivide_across32 is the NEON routine of UpdateDivide.across for float32.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Inverse = 1/D
+//	Weight = Weight/D
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonUpdateDivide_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// neonUpdateDivide_across64 is the NEON routine of UpdateDivide.across for float64.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Inverse = 1/D
+//	Weight = Weight/D
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonUpdateDivide_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// neonUpdateShareOut_across32 is the NEON routine of UpdateShareOut.across for float32.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Log = −Scale·Weight/(D·lift)
+//	Weight = Scale/D
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonUpdateShareOut_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// neonUpdateShareOut_across64 is the NEON routine of UpdateShareOut.across for float64.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Log = −Scale·Weight/(D·lift)
+//	Weight = Scale/D
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonUpdateShareOut_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// neonUpdateLog_across32 is the NEON routine of UpdateLog.across for float32.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Log = log(Ties + Sum/e(Max))
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonUpdateLog_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// neonUpdateLog_across64 is the NEON routine of UpdateLog.across for float64.
+// The rows take up width bytes of each slot. For each row:
+//
+//	Log = log(Ties + Sum/e(Max))
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonUpdateLog_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// neonAdvanceSoftmax_across32 is the NEON routine of AdvanceSoftmax.across for float32.
+// The rows take up width bytes of each slot. For each row:
+//
+//	UpdateInvert
+//	LastMax, Max, NextMax = Max, NextMax, −Inf
+//	UpdateBegin
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonAdvanceSoftmax_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// neonAdvanceSoftmax_across64 is the NEON routine of AdvanceSoftmax.across for float64.
+// The rows take up width bytes of each slot. For each row:
+//
+//	UpdateInvert
+//	LastMax, Max, NextMax = Max, NextMax, −Inf
+//	UpdateBegin
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonAdvanceSoftmax_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)
 
+// neonAdvanceLogSoftmax_across32 is the NEON routine of AdvanceLogSoftmax.across for float32.
+// The rows take up width bytes of each slot. For each row:
+//
+//	UpdateLog
+//	LastMax, Max, NextMax = Max, NextMax, −Inf
+//	UpdateBeginRest
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonAdvanceLogSoftmax_across32(dst, x, grad, a *float32, length, width int, ahead Ahead)
 
+// neonAdvanceLogSoftmax_across64 is the NEON routine of AdvanceLogSoftmax.across for float64.
+// The rows take up width bytes of each slot. For each row:
+//
+//	UpdateLog
+//	LastMax, Max, NextMax = Max, NextMax, −Inf
+//	UpdateBeginRest
+//
+// The rows' states are at a. See [SlotMax] for the notation.
+//
 //go:noescape
 func neonAdvanceLogSoftmax_across64(dst, x, grad, a *float64, length, width int, ahead Ahead)

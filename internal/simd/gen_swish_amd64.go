@@ -21,86 +21,226 @@ func init() {
 	MishFactor.bind("MishFactor", avx2, avx2MishFactor32, avx2MishFactor64)
 }
 
+// avx512SiLU32 is the AVX512 routine of SiLU for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·sigmoid(x[i])
+//
 //go:noescape
 func avx512SiLU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512SiLU64 is the AVX512 routine of SiLU for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·sigmoid(x[i])
+//
 //go:noescape
 func avx512SiLU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512SiLUGrad32 is the AVX512 routine of SiLUGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·sigmoid(x[i])·(1 + x[i]·sigmoid(−x[i]))
+//
 //go:noescape
 func avx512SiLUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512SiLUGrad64 is the AVX512 routine of SiLUGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·sigmoid(x[i])·(1 + x[i]·sigmoid(−x[i]))
+//
 //go:noescape
 func avx512SiLUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Swish32 is the AVX512 routine of Swish for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·sigmoid(params[0]·x[i]), given params[1] = 1/params[0]
+//
 //go:noescape
 func avx512Swish32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Swish64 is the AVX512 routine of Swish for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·sigmoid(params[0]·x[i]), given params[1] = 1/params[0]
+//
 //go:noescape
 func avx512Swish64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512SwishGrad32 is the AVX512 routine of SwishGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·SiLU′(params[0]·x[i]), given params[1] = 1/params[0]
+//
 //go:noescape
 func avx512SwishGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512SwishGrad64 is the AVX512 routine of SwishGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·SiLU′(params[0]·x[i]), given params[1] = 1/params[0]
+//
 //go:noescape
 func avx512SwishGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512Mish32 is the AVX512 routine of Mish for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·tanh(log(1 + exp(x[i])))
+//
 //go:noescape
 func avx512Mish32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512Mish64 is the AVX512 routine of Mish for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·tanh(log(1 + exp(x[i])))
+//
 //go:noescape
 func avx512Mish64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512MishGrad32 is the AVX512 routine of MishGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·Mish′(x[i])
+//
 //go:noescape
 func avx512MishGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512MishGrad64 is the AVX512 routine of MishGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·Mish′(x[i])
+//
 //go:noescape
 func avx512MishGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx512MishFactor32 is the AVX512 routine of MishFactor for float32.
+// For each i < n:
+//
+//	dst[i] = Mish″(x[i])/exp(min(x[i], −2·x[i])), given grad[i] = exp(−|x[i]|)
+//
 //go:noescape
 func avx512MishFactor32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx512MishFactor64 is the AVX512 routine of MishFactor for float64.
+// For each i < n:
+//
+//	dst[i] = Mish″(x[i])/exp(min(x[i], −2·x[i])), given grad[i] = exp(−|x[i]|)
+//
 //go:noescape
 func avx512MishFactor64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2SiLU32 is the AVX2 routine of SiLU for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·sigmoid(x[i])
+//
 //go:noescape
 func avx2SiLU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2SiLU64 is the AVX2 routine of SiLU for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·sigmoid(x[i])
+//
 //go:noescape
 func avx2SiLU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2SiLUGrad32 is the AVX2 routine of SiLUGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·sigmoid(x[i])·(1 + x[i]·sigmoid(−x[i]))
+//
 //go:noescape
 func avx2SiLUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2SiLUGrad64 is the AVX2 routine of SiLUGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·sigmoid(x[i])·(1 + x[i]·sigmoid(−x[i]))
+//
 //go:noescape
 func avx2SiLUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Swish32 is the AVX2 routine of Swish for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·sigmoid(params[0]·x[i]), given params[1] = 1/params[0]
+//
 //go:noescape
 func avx2Swish32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Swish64 is the AVX2 routine of Swish for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·sigmoid(params[0]·x[i]), given params[1] = 1/params[0]
+//
 //go:noescape
 func avx2Swish64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2SwishGrad32 is the AVX2 routine of SwishGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·SiLU′(params[0]·x[i]), given params[1] = 1/params[0]
+//
 //go:noescape
 func avx2SwishGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2SwishGrad64 is the AVX2 routine of SwishGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·SiLU′(params[0]·x[i]), given params[1] = 1/params[0]
+//
 //go:noescape
 func avx2SwishGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2Mish32 is the AVX2 routine of Mish for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·tanh(log(1 + exp(x[i])))
+//
 //go:noescape
 func avx2Mish32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2Mish64 is the AVX2 routine of Mish for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·tanh(log(1 + exp(x[i])))
+//
 //go:noescape
 func avx2Mish64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2MishGrad32 is the AVX2 routine of MishGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·Mish′(x[i])
+//
 //go:noescape
 func avx2MishGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2MishGrad64 is the AVX2 routine of MishGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·Mish′(x[i])
+//
 //go:noescape
 func avx2MishGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// avx2MishFactor32 is the AVX2 routine of MishFactor for float32.
+// For each i < n:
+//
+//	dst[i] = Mish″(x[i])/exp(min(x[i], −2·x[i])), given grad[i] = exp(−|x[i]|)
+//
 //go:noescape
 func avx2MishFactor32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// avx2MishFactor64 is the AVX2 routine of MishFactor for float64.
+// For each i < n:
+//
+//	dst[i] = Mish″(x[i])/exp(min(x[i], −2·x[i])), given grad[i] = exp(−|x[i]|)
+//
 //go:noescape
 func avx2MishFactor64(dst, x, grad, a, params *float64, n int, level CacheLevel)

@@ -14,44 +14,114 @@ func init() {
 	MishFactor.bind("MishFactor", neon, neonMishFactor32, neonMishFactor64)
 }
 
+// neonSiLU32 is the NEON routine of SiLU for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·sigmoid(x[i])
+//
 //go:noescape
 func neonSiLU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonSiLU64 is the NEON routine of SiLU for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·sigmoid(x[i])
+//
 //go:noescape
 func neonSiLU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonSiLUGrad32 is the NEON routine of SiLUGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·sigmoid(x[i])·(1 + x[i]·sigmoid(−x[i]))
+//
 //go:noescape
 func neonSiLUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonSiLUGrad64 is the NEON routine of SiLUGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·sigmoid(x[i])·(1 + x[i]·sigmoid(−x[i]))
+//
 //go:noescape
 func neonSiLUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonSwish32 is the NEON routine of Swish for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·sigmoid(params[0]·x[i]), given params[1] = 1/params[0]
+//
 //go:noescape
 func neonSwish32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonSwish64 is the NEON routine of Swish for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·sigmoid(params[0]·x[i]), given params[1] = 1/params[0]
+//
 //go:noescape
 func neonSwish64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonSwishGrad32 is the NEON routine of SwishGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·SiLU′(params[0]·x[i]), given params[1] = 1/params[0]
+//
 //go:noescape
 func neonSwishGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonSwishGrad64 is the NEON routine of SwishGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·SiLU′(params[0]·x[i]), given params[1] = 1/params[0]
+//
 //go:noescape
 func neonSwishGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonMish32 is the NEON routine of Mish for float32.
+// For each i < n:
+//
+//	dst[i] = x[i]·tanh(log(1 + exp(x[i])))
+//
 //go:noescape
 func neonMish32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonMish64 is the NEON routine of Mish for float64.
+// For each i < n:
+//
+//	dst[i] = x[i]·tanh(log(1 + exp(x[i])))
+//
 //go:noescape
 func neonMish64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonMishGrad32 is the NEON routine of MishGrad for float32.
+// For each i < n:
+//
+//	dst[i] = grad[i]·Mish′(x[i])
+//
 //go:noescape
 func neonMishGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonMishGrad64 is the NEON routine of MishGrad for float64.
+// For each i < n:
+//
+//	dst[i] = grad[i]·Mish′(x[i])
+//
 //go:noescape
 func neonMishGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 
+// neonMishFactor32 is the NEON routine of MishFactor for float32.
+// For each i < n:
+//
+//	dst[i] = Mish″(x[i])/exp(min(x[i], −2·x[i])), given grad[i] = exp(−|x[i]|)
+//
 //go:noescape
 func neonMishFactor32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 
+// neonMishFactor64 is the NEON routine of MishFactor for float64.
+// For each i < n:
+//
+//	dst[i] = Mish″(x[i])/exp(min(x[i], −2·x[i])), given grad[i] = exp(−|x[i]|)
+//
 //go:noescape
 func neonMishFactor64(dst, x, grad, a, params *float64, n int, level CacheLevel)
