@@ -8,7 +8,7 @@ import (
 )
 
 // ELU returns x where x > 0, and alpha·(e^x − 1) elsewhere, within 4 ULP. Its slope at 0 is alpha.
-// Alpha must be finite.
+// Alpha must be finite. In float32, with an alpha of 1, it is monotonic.
 func ELU(x *G.Node, alpha float64) (*G.Node, error) { return NewELUOp(alpha).Apply(x) }
 
 // NewELUOp returns [ELU] as an op. The usual alpha is 1.
@@ -45,7 +45,7 @@ const (
 )
 
 // SELU returns gamma·ELU(x, alpha), within 4 ULP, for the self-normalizing
-// constants alpha = 1.67326… and gamma = 1.05070….
+// constants alpha = 1.67326… and gamma = 1.05070…. In float32 it is monotonic.
 func SELU(x *G.Node) (*G.Node, error) { return NewSELUOp(seluAlpha, seluGamma).Apply(x) }
 
 // NewSELUOp returns [SELU] as an op. It takes any finite alpha and gamma, as ONNX does. For the

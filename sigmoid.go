@@ -9,6 +9,7 @@ import (
 
 // Sigmoid returns 1/(1 + e^−x), within 4 ULP. Its gradient comes from x and not
 // from the output, so it keeps its digits where the output has rounded to 1.
+// In float32 it is monotonic: a larger x never gives a smaller result.
 func Sigmoid(x *G.Node) (*G.Node, error) { return NewSigmoidOp().Apply(x) }
 
 // NewSigmoidOp returns [Sigmoid] as an op.
@@ -22,6 +23,7 @@ func NewSigmoidOp() Op {
 }
 
 // LogSigmoid returns log(sigmoid(x)), which is −Softplus(−x), within 1.5 ULP.
+// In float32 it is monotonic.
 func LogSigmoid(x *G.Node) (*G.Node, error) { return NewLogSigmoidOp().Apply(x) }
 
 // NewLogSigmoidOp returns [LogSigmoid] as an op.
@@ -33,7 +35,7 @@ func NewLogSigmoidOp() Op {
 	})
 }
 
-// Tanh returns the hyperbolic tangent of x, within 4 ULP.
+// Tanh returns the hyperbolic tangent of x, within 4 ULP. In float32 it is monotonic.
 func Tanh(x *G.Node) (*G.Node, error) { return NewTanhOp().Apply(x) }
 
 // NewTanhOp returns [Tanh] as an op.
@@ -46,7 +48,7 @@ func NewTanhOp() Op {
 	})
 }
 
-// Softsign returns x/(1 + |x|), within 4 ULP.
+// Softsign returns x/(1 + |x|), within 4 ULP. Within that bound, a larger x can give a smaller result.
 func Softsign(x *G.Node) (*G.Node, error) { return NewSoftsignOp().Apply(x) }
 
 // NewSoftsignOp returns [Softsign] as an op.

@@ -16,7 +16,7 @@ import (
 //	Softplus(NaN) = NaN
 //
 // The value is within 1.5 ULP and the gradient within 2.5 ULP, subnormal results
-// included.
+// included. In float32 the value is monotonic: a larger x never gives a smaller result.
 func Softplus(x *G.Node) (*G.Node, error) { return NewSoftplusOp(1).Apply(x) }
 
 // NewSoftplusOp returns the op log(1 + e^(beta·x))/beta, whose derivative is
