@@ -106,6 +106,7 @@ func (s *Spare) Lend() {
 		s.loan = new(loan)
 		runtime.SetFinalizer(s.loan, (*loan).withdraw)
 	}
+	s.loan.withdraw() // The last run may not have taken all of its loan.
 	s.loan.entries = make([]entry, len(s.kept))
 	for i, memory := range s.kept {
 		class, _ := sizeClass(cap(memory))

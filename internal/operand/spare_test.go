@@ -94,3 +94,18 @@ func TestALoanEndsWithItsSpare(t *testing.T) {
 		t.Errorf("got %d bytes, want %d", len(got), size)
 	}
 }
+
+// A run may need less than the run before it, such as when an input stops being a view.
+func TestANewLoanEndsTheOneBeforeIt(t *testing.T) {
+	var s Spare
+	unneeded := take(90_000)
+	s.Keep(unneeded)
+	s.Lend()
+	s.Keep(take(300))
+	s.Lend()
+	if got := take(90_000); &got[0] == &unneeded[0] {
+		t.Error("the first loan's memory is still lent, and would outlive its Spare")
+	}
+	take(300)
+	runtime.KeepAlive(&s)
+}
