@@ -3,7 +3,6 @@ package activation
 import (
 	G "gorgonia.org/gorgonia"
 
-	"github.com/activation/activation/internal/backprop"
 	"github.com/activation/activation/internal/engine"
 )
 
@@ -15,7 +14,7 @@ import (
 //
 // Once the Lisp machine's backward pass meets this node, it uses Grad's derivatives in place of
 // Gorgonia's for all the nodes that it has yet to differentiate.
-func StopGradient(x *G.Node) (*G.Node, error) { return engine.ApplyStopGradient(x, backprop.Stopping) }
+func StopGradient(x *G.Node) (*G.Node, error) { return engine.StopGradient.Apply(x) }
 
 // StraightThrough returns a node that equals value, bit for bit, and has the derivatives of
 // surrogate in every order. The two nodes must have the same shape and dtype. No gradient is passed
@@ -24,7 +23,7 @@ func StopGradient(x *G.Node) (*G.Node, error) { return engine.ApplyStopGradient(
 // Other libraries write this as surrogate + StopGradient(value − surrogate), which gives NaN if the
 // surrogate is infinite or NaN. Here the surrogate never affects the result's value.
 func StraightThrough(value, surrogate *G.Node) (*G.Node, error) {
-	return engine.ApplyStraightThrough(value, surrogate, backprop.Stopping)
+	return engine.ApplyStraightThrough(value, surrogate)
 }
 
 // StopGradient returns a's value, with derivatives of 0. It is [StopGradient] for a formula.

@@ -168,13 +168,20 @@ func TestBadSurrogates(t *testing.T) {
 func TestStoppedGradientsOnTheLispMachine(t *testing.T) {
 	stopped := func(fx, x *G.Node) *G.Node { return G.Must(G.HadamardProd(G.Must(activation.StopGradient(fx)), x)) }
 	through := func(fx, x *G.Node) *G.Node { return G.Must(activation.StraightThrough(fx, x)) }
+	stop := activation.Define("stop", activation.Expr.StopGradient)
+	scale := activation.DefineLearnable("scale", 1, func(x activation.Expr, p []activation.Expr) activation.Expr {
+		return x.Mul(p[0].StopGradient())
+	})
 	for name, c := range map[string]struct {
 		y    func(fx, x *G.Node) *G.Node
 		want []float64
 	}{
-		"StopGradient":    {stopped, []float64{0, 1}},
-		"StraightThrough": {through, []float64{1, 1}},
-		"both":            {func(fx, x *G.Node) *G.Node { return G.Must(G.Add(stopped(fx, x), through(fx, x))) }, []float64{1, 2}},
+		"a formula":             {func(fx, x *G.Node) *G.Node { return G.Must(G.HadamardProd(G.Must(stop.Apply(fx)), x)) }, []float64{0, 1}},
+		"a formula as a gate":   {func(fx, x *G.Node) *G.Node { return G.Must(stop.ApplyGate(fx, x)) }, []float64{0, 1}},
+		"a formula's parameter": {func(fx, x *G.Node) *G.Node { return G.Must(scale.Along(0).Apply(x, fx)) }, []float64{0, 1}},
+		"StopGradient":          {stopped, []float64{0, 1}},
+		"StraightThrough":       {through, []float64{1, 1}},
+		"both":                  {func(fx, x *G.Node) *G.Node { return G.Must(G.Add(stopped(fx, x), through(fx, x))) }, []float64{1, 2}},
 		"before an op that InputGrad would refuse": {func(fx, x *G.Node) *G.Node {
 			return G.Must(G.Concat(0, through(fx, x), stopped(fx, x)))
 		}, []float64{1, 2}},

@@ -16,7 +16,7 @@ import (
 // node. So neither a proxy nor a stopped gradient can keep it away from the stock ops' DoDiff methods. Some of
 // those overwrite their input's gradient, some fail or panic, and some turn a gradient of 0 into Inf or NaN.
 //
-// Three kinds of node therefore take over: those of InputGrad, those of StopGradient and StraightThrough, and the
+// Three kinds of node therefore take over: those of InputGrad, those whose op stops a gradient, and the
 // cleanUp hook of a Subgraph. The first such node that the machine meets does the rest of the backward pass by this
 // package's rules, and then ends the machine's own loop.
 
@@ -26,16 +26,11 @@ func (o inputGradOp) DoDiff(ctx G.ExecutionContext, _ G.Nodes, output *G.Node) (
 	return finishBackwardPass(ctx, output)
 }
 
-// A stoppingOp is the op of a node from StopGradient or StraightThrough.
-type stoppingOp struct{ *engine.Op }
-
-// Stopping wraps an op that stops a gradient, so that the gradient also stops on the Lisp machine.
-func Stopping(op *engine.Op) G.Op { return stoppingOp{op} }
-
-// DoDiff implements G.ADOp.
-func (o stoppingOp) DoDiff(ctx G.ExecutionContext, _ G.Nodes, output *G.Node) (err error) {
-	defer finishError(&err, o.String())
-	return finishBackwardPass(ctx, output)
+func init() {
+	engine.FinishBackwardPass = func(ctx G.ExecutionContext, from *G.Node) (err error) {
+		defer finishError(&err, from.Op().String())
+		return finishBackwardPass(ctx, from)
+	}
 }
 
 // finishBackwardPass differentiates the given node and every node that ran before it, in reverse order. It then

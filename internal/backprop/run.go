@@ -68,15 +68,16 @@ func newRunHooks(f *forwardGraph, roots, aliased G.Nodes) (*runHooks, error) {
 	}
 	r := &runHooks{graph: f, roots: roots, inputs: inputs, results: resultsOf(f, roots)}
 
-	r.markNode = (&hook{name: "mark", do: r.mark}).node(markID, nil)
+	r.markNode = hookNode(&hook{name: "mark", do: r.mark}, markID, nil)
 	r.markSlot = valueSlot(r.markNode)
-	loaded := G.Nodes{(&hook{name: "prepare", do: r.prepare}).node(prepareID, G.Nodes{r.markNode})}
+	loaded := G.Nodes{hookNode(&hook{name: "prepare", arity: 1, do: r.prepare}, prepareID, G.Nodes{r.markNode})}
 	for _, in := range inputs {
 		loaded = append(loaded, in.node)
 	}
-	intact := G.Nodes{(&hook{name: "checkInputs", do: r.checkInputs}).node(checkInputsID, loaded)}
+	intact := G.Nodes{hookNode(&hook{name: "checkInputs", arity: len(loaded), do: r.checkInputs}, checkInputsID, loaded)}
 	intact = append(append(intact, r.results.escaping...), aliased...)
-	r.cleanUpNode = (&hook{name: "cleanUp", do: r.cleanUp, backward: r.backwardOnLisp}).node(cleanUpID, intact)
+	cleanUp := &hook{name: "cleanUp", arity: len(intact), do: r.cleanUp}
+	r.cleanUpNode = hookNode(differentiatedHook{hook: cleanUp, backward: r.backwardOnLisp}, cleanUpID, intact)
 	return r, nil
 }
 

@@ -152,9 +152,8 @@ func flows(op G.Op, inputs int) []bool {
 	known, isStock := lookup(op)
 	sd, differentiable := op.(G.SDOp)
 	_, isProxy := op.(proxyOp)
-	_, isHook := op.(*hook)
 	switch {
-	case inputs == 0 || isHook:
+	case inputs == 0 || isHook(op):
 	case isProxy:
 		wrt[0] = true
 	case known.flows != nil:

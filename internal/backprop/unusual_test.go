@@ -2,8 +2,10 @@ package backprop_test
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	G "gorgonia.org/gorgonia"
 
@@ -175,5 +177,31 @@ func TestTheLispMachineDifferentiatesOnlyOneRoot(t *testing.T) {
 			optest.Check(t, err)
 		}
 		optest.WantSame(t, name, optest.HeldGradients(t, G.Nodes{w})[0], want)
+	}
+}
+
+// After an error in the forward pass, the Lisp machine starts its backward pass on a goroutine that outlives
+// RunAll. That pass panics if it comes to a hook whose input has no gradient.
+func TestOnlyTheLastHookIsInTheLispMachinesBackwardPass(t *testing.T) {
+	x := optest.Input(G.NewGraph(), "x", optest.Dense([]float64{1, 2}))
+	var differentiated []string
+	for _, n := range subgraphOf(t, optest.Sum(G.Square(x))).AllNodes() {
+		if _, isADOp := n.Op().(G.ADOp); isADOp && strings.HasPrefix(n.Op().String(), "activation.Subgraph") {
+			differentiated = append(differentiated, n.Op().String())
+		}
+	}
+	if len(differentiated) != 1 || differentiated[0] != "activation.Subgraph cleanUp" {
+		t.Errorf("the hooks with a DoDiff are %q, want only cleanUp", differentiated)
+	}
+}
+
+func TestARefusedInputOnTheLispMachineIsOnlyAnError(t *testing.T) {
+	optest.SkipUnderRace(t) // The machine's goroutine races with its caller after an error.
+	for range 50 {
+		transposed := optest.Counting(2, 3)
+		optest.Check(t, transposed.T())
+		x := optest.Input(G.NewGraph(), "x", transposed)
+		optest.WantError(t, G.NewLispMachine(subgraphOf(t, optest.Sum(G.Square(x)))).RunAll(), "row-major")
+		time.Sleep(time.Millisecond) // A panic on that goroutine would end the test.
 	}
 }

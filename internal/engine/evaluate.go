@@ -38,7 +38,7 @@ func (v *Value) evaluate() (_ G.Value, err error) {
 
 // DoDiff adds to the gradient that each input node holds, given the upstream gradient that the output
 // node holds. The Lisp machine calls it.
-func (o *Op) DoDiff(_ G.ExecutionContext, inputs G.Nodes, output *G.Node) error {
+func (o *Op) DoDiff(ctx G.ExecutionContext, inputs G.Nodes, output *G.Node) error {
 	if err := o.Of(Givens(inputs)...).Err; err != nil {
 		return err
 	}
@@ -47,6 +47,9 @@ func (o *Op) DoDiff(_ G.ExecutionContext, inputs G.Nodes, output *G.Node) error 
 	}
 	if _, err := output.Grad(); err != nil {
 		return o.errorf("the output has no gradient: %v", err)
+	}
+	if o.stopsGradient {
+		return FinishBackwardPass(ctx, output)
 	}
 	return AddGradients(o.rule, o.DiffWRT(len(inputs)), inputs, output)
 }

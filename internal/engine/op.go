@@ -46,6 +46,9 @@ type Op struct {
 	// rule is the op's derivative. The nil Rule means that the derivative is 0.
 	rule Rule
 
+	// stopsGradient says that the user has stopped the gradient of some input. See [FinishBackwardPass].
+	stopsGradient bool
+
 	// nodeShapes are the shapes that the input nodes were declared with. See [Op.On].
 	nodeShapes []tensor.Shape
 }

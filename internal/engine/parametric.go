@@ -121,7 +121,7 @@ func (f *Parametric) op(d derivative, broadcast Broadcast) *Op {
 		o.result = totalsForm
 		o.kernel = paramGradKernel{totalsKernel: totalsKernel{f.program(d)}, function: f, derivative: d, broadcast: broadcast}
 	}
-	o.label = f.label(d, broadcast)
+	o.label, o.stopsGradient = f.label(d, broadcast), len(f.Stopped) > 0
 	o.rule = func(s Site) []*Value { return f.pointOf(o, d, broadcast, s.Inputs).gradients(o, d, s.Upstream) }
 	return o
 }
