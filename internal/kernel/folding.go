@@ -29,7 +29,8 @@ func (t *tile[T]) setFactors(s simd.Slot, sign T) {
 
 // foldBytes is the size of the chunks in which a very long row is folded. The last chunk also takes the
 // remainder, so it is less than twice as large. Chunks are needed because assembly cannot be
-// preempted, and because a compensated sum is only renormalized between calls.
+// preempted, and because a compensated sum is only renormalized between calls. The size is half of
+// simd.MaxAlong float32s, so that even the last chunk keeps within that limit in either dtype.
 const foldBytes = simd.MaxAlong / 2 * 4
 
 // fold runs f over every row of the tile.

@@ -8,7 +8,7 @@ import "github.com/activation/activation/internal/simd"
 var SoftmaxGradFromOutput = &RowOp{f32: softmaxGradFromOutput[float32], f64: softmaxGradFromOutput[float64]}
 
 // SuitsGradFromOutput reports whether the rows are long and contiguous. Other rows must be copied into
-// tiles, which costs more than their exponentials do.
+// staging buffers. That copying costs more than the exponentials, so there is little to save.
 func SuitsGradFromOutput[T Float](a Axis) bool {
 	return a.Size() > 0 && plan[T](a).arrangement == directAlong
 }
@@ -16,6 +16,11 @@ func SuitsGradFromOutput[T Float](a Axis) bool {
 // softmaxGradFromOutput computes p·(g − mean), where mean is Σ p·g / Σ p. The rounded p do not add up to
 // exactly 1. Without the division, that error would swamp the gradient of a row in which one p is near 1.
 func softmaxGradFromOutput[T Float](t *tile[T]) {
+	// Besides the result, the folds leave three numbers for each row, which tell whether it is accurate:
+	//   - lost is the largest 1 + |g| among the elements whose p has underflowed to a subnormal number or 0.
+	//     It is 0 if there are no such elements.
+	//   - sizes is Σ |p·g|, the scale against which the error of the mean is measured.
+	//   - peaks is the largest |result|.
 	lost, sizes, means, peaks := t.slot(simd.SlotLostGrad), t.slot(simd.SlotTermSizes), t.slot(simd.SlotWeight), t.slot(simd.SlotPeak)
 	clear(lost)
 	clear(sizes)
@@ -23,18 +28,15 @@ func softmaxGradFromOutput[T Float](t *tile[T]) {
 	t.sumAndWeight(simd.FoldDot)
 	t.update(simd.UpdateDivide)
 	t.fold(simd.FoldCentred)
-	// The folds have also left three numbers for each row, which tell whether its result is accurate:
-	//   - lost is the largest 1 + |g| among the elements whose p is subnormal or 0, or 0 if there are none.
-	//   - sizes is Σ |p·g|, the scale against which the error of the mean is measured.
-	//   - peaks is the largest |result|.
 	for lane, mean := range means[:t.count] {
 		// A p that has underflowed has an absolute error of about the smallest subnormal number. The
 		// result multiplies that error by |g − mean|, which is at most lost − 1 + |mean|. A factor of
 		// up to 2 is tolerable.
 		underflowShows := lost[lane] > 0 && lost[lane]-1+max(mean, -mean) > 2
 
-		// The error of the mean is the sum of each result times the relative error of its p. Many small
-		// errors average out, but the error of one result that is over half of sizes does not.
+		// If each p has a relative error ε, the mean is off by Σ ε·p·(g − mean), which is Σ ε·result.
+		// The ε have random signs, so they mostly cancel among many results of similar size. Nothing
+		// cancels the term of a result that dominates the row, which is taken to mean over half of Σ |p·g|.
 		oneDominates := peaks[lane] > sizes[lane]/2
 
 		// The mean is not finite if the row has a NaN, or a g that is infinite or overflows the sum.

@@ -12,10 +12,10 @@ func (t *Term) Sin() *Term { return t.sinOrCos(simd.NearSin, simd.MendSin) }
 func (t *Term) Cos() *Term { return t.sinOrCos(simd.NearCos, simd.MendCos) }
 
 // sinOrCos applies the vector loop near, which is accurate only for moderate arguments. The scalar
-// loop correct then recomputes the few elements that are beyond that range.
-func (t *Term) sinOrCos(near, correct *simd.Loop) *Term {
+// loop mend then recomputes the few elements that are beyond that range.
+func (t *Term) sinOrCos(near, mend *simd.Loop) *Term {
 	far := t.ZeroWithin(simd.NearLimit(t.IsDouble()), t)
-	return t.with(correct, others{g: t.Through(near), a: far})
+	return t.with(mend, others{g: t.Through(near), a: far})
 }
 
 // ZeroWithin returns 0 where |t| ≤ limit, and v elsewhere.
@@ -65,7 +65,7 @@ func (t *Term) MishFactor(decay *Term) *Term { return t.with(simd.MishFactor, ot
 // one of a Map's totals, and not an argument of another term.
 func (t *Term) Total() *Term { return t.totalOf(simd.Total, nil) }
 
-// TotalTimes is the Total of t·u. The products are in float64.
+// TotalTimes is the Total of t·u. The products are in float64. t may be nil, but u must not be.
 func (t *Term) TotalTimes(u *Term) *Term {
 	if t == nil {
 		return nil
@@ -76,7 +76,7 @@ func (t *Term) TotalTimes(u *Term) *Term {
 	return t.totalOf(simd.Dot, u)
 }
 
-// LeakedTotal is the Total of t·grad where t is not above 0. The products are in float64.
+// LeakedTotal is the Total of t·grad where t is not above 0. The products are in float64. grad must not be nil.
 func (t *Term) LeakedTotal(grad *Term) *Term { return t.totalOf(simd.SlopeSum, grad) }
 
 // totalOf returns the total that applies sum to t and g. It is nil if t is nil.

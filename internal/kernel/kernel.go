@@ -15,10 +15,14 @@
 //
 //   - A broadcast input, such as a bias or a slope, uses each of its values for many elements.
 //     A [Pairing] says which value goes with which element.
-//   - A strip is a buffer in which broadcast values are written out, one for each element.
+//   - An operand is a broadcast input, or a term computed from broadcast inputs alone, that a program reads.
+//   - A strip is a buffer in which an operand's values are written out, one for each element.
 //   - A total is a reduction: the sum of a term over all the elements that use one broadcast value.
 //   - A block is the range of elements that a program computes at one time.
+//   - A temp is a buffer that holds one intermediate result of a program, for one block.
 //   - A part is the range of elements or rows that a thread takes at one time.
+//   - A staging buffer holds a copy of some of a tensor's elements, in the layout that a loop or fold needs.
+//   - A lane is a row's place in a tile. It is also a vector lane only if the tile's rows are short.
 package kernel
 
 import "github.com/activation/activation/internal/simd"

@@ -79,9 +79,9 @@ func RunMap[T Float](m *Map, dst View[T], args *Args[T]) {
 		s.routines[simd.Active()](&dst.Data[0], at[s.x], at[s.g], at[s.a], &s.params[0], args.Size, simd.CoreCache)
 	case p.isOneLoop(args) && len(p.broadcast) == 1 && cacheLevel[T](args.Size) < simd.MainMemory && args.Broadcast.suitsDirectReads(args.Size) &&
 		max(args.Broadcast.run, args.Broadcast.span) <= p.blockLen && (args.Broadcast.run == 1 || !p.needsStrips):
-		// The Map is one call of one loop for each run or span. This shortcut has no streaming stores,
-		// no blocks and no strips. So the tensor must fit a cache, a run or span must fit one call,
-		// and the loop must accept a run's value as a scalar.
+		// The Map is one call of one loop for each run or span. This shortcut does without non-temporal
+		// stores, so the tensor must fit a cache. It does not cut a run or span into blocks, so each must
+		// fit one call. It has no strips, so the loop must accept a run's value as a scalar.
 		p.runOneLoop(dst.Data, args)
 	default:
 		p.runRange(dst, args, 0, args.Size)
@@ -104,9 +104,9 @@ func (p *program[T]) runOneLoop(dst []T, args *Args[T]) {
 	}
 	c := l.cursor(0) // Go would copy a variable of the for statement in each iteration.
 	for lo := 0; lo < args.Size; c.next(l) {
-		at := [...]*T{inX: &args.X.Data[lo], inSecond: &args.Second.Data[lo], inThird: &args.Third.Data[lo], views: &values[c.index]}
+		at := [...]*T{inX: &args.X.Data[lo], inSecond: &args.Second.Data[lo], inThird: &args.Third.Data[lo], firstOperand: &values[c.index]}
 		if l.run > 1 {
-			params = at[views]
+			params = at[firstOperand]
 		}
 		f(&dst[lo], at[s.x], at[s.g], at[a], params, c.end-lo, level)
 		lo = c.end
@@ -145,17 +145,17 @@ func (p *program[T]) runRange(dst View[T], args *Args[T], lo, hi int) {
 			lo += n
 		}
 	default:
-		// Set each strip up once, and use it in every row.
-		strips := l.striping(args.Size)
-		r.mode = strips.mode
-		strips.walk(lo, hi, r.loadStrip, func(p piece) { r.run(p.lo, p.hi-p.lo, p.offset) }, func(int, int) {})
+		// Set the operands up once for each panel, and use them in all of the panel's rows.
+		panels := l.panelling(args.Size)
+		r.mode = panels.mode
+		panels.walk(lo, hi, r.loadOperands, func(p piece) { r.run(p.lo, p.hi-p.lo, p.offset) }, func(int, int) {})
 	}
 }
 
 // suitsDirectReads reports whether to read the values directly from the inputs, for a tensor of the
 // given size. That costs a call for each run or span, where strips cost some copying up front. Direct
-// reads win if the runs or spans are long, or if there are only about 8 of them. They need every input
-// to have all its values.
+// reads win if the runs or spans are long, or if there are only about 8 of them. They are not possible
+// if some input has a single value in place of Count values.
 func (s *Broadcast[T]) suitsDirectReads(size int) bool {
 	long := min(longRun, size/8)
 	return !slices.ContainsFunc(s.Values, s.isSingle) &&

@@ -13,23 +13,23 @@ import (
 // For example, a mask of shape (2, 1, 5) on a tensor of shape (2, 3, 5) gives two segments of 15
 // elements, and each repeats a pattern of 5 bytes.
 type Mask struct {
-	keep               []byte // 1 to keep an element, and 0 to mask it
-	segments           Walk   // visits the offset in keep of each segment's pattern
-	segmentLen, period int    // the lengths of a segment and of a pattern
-	strides            []int  // the stride in keep for each axis of the tensor
+	keep                   []byte // 1 to keep an element, and 0 to mask it
+	segments               Walk   // visits the offset in keep of each segment's pattern
+	segmentLen, patternLen int    // the lengths of a segment and of a pattern
+	strides                []int  // the stride in keep for each axis of the tensor
 }
 
 // Set makes m the mask for a tensor of the shape tensor. keep holds the mask in row-major order, and
 // own is its shape. That shape lines up with the tensor's last axes, and each of its lengths is the
 // tensor's or 1. Set reuses m's memory, to avoid allocating in each call.
 func (m *Mask) Set(keep []byte, own, tensor []int) {
-	m.keep, m.segmentLen, m.period = keep, 1, 1
+	m.keep, m.segmentLen, m.patternLen = keep, 1, 1
 	m.strides = slices.Grow(m.strides[:0], len(tensor))[:len(tensor)]
 	clear(m.strides)
 	setRowMajor(m.strides[len(tensor)-len(own):], own)
 	m.segments.set(tensor, Layout{Strides: m.strides}, Layout{Strides: m.strides})
 	if outer, last := m.segments.Split(); last.StrideB != 0 {
-		m.segments, m.segmentLen, m.period = outer, last.Length, last.Length
+		m.segments, m.segmentLen, m.patternLen = outer, last.Length, last.Length
 	}
 	if outer, last := m.segments.Split(); last.StrideB == 0 {
 		m.segments, m.segmentLen = outer, m.segmentLen*last.Length
@@ -43,20 +43,21 @@ func (m *Mask) Forget() { m.keep = nil }
 func (m *Mask) write(dst []byte, first int) {
 	skipped := first % m.segmentLen
 	m.segments.Each(first/m.segmentLen, ceilDiv(first+len(dst), m.segmentLen), func(_, at int) {
-		part, pattern := dst[:min(m.segmentLen-skipped, len(dst))], m.keep[at:][:m.period]
-		done := copy(part, pattern[skipped%m.period:])
-		done += copy(part[done:], pattern[:skipped%m.period])
-		for done < len(part) {
-			done += copy(part[done:], part[:done])
+		segment, pattern := dst[:min(m.segmentLen-skipped, len(dst))], m.keep[at:][:m.patternLen]
+		done := copy(segment, pattern[skipped%m.patternLen:])
+		done += copy(segment[done:], pattern[:skipped%m.patternLen])
+		for done < len(segment) {
+			done += copy(segment[done:], segment[:done])
 		}
-		dst, skipped = dst[len(part):], 0
+		dst, skipped = dst[len(segment):], 0
 	})
 }
 
 // maskLen is the most elements whose mask is written out at a time.
 const maskLen = 4096
 
-// maskRange copies src to dst, with fill where the mask is false. Both slices start at the tensor's element first.
+// maskRange copies src to dst, with fill at the masked elements. first is the index in the tensor of
+// src[0] and dst[0].
 func maskRange[T Float](m *Mask, s *scratch[T], dst, src []T, first int, fill T) {
 	s.fill = fill
 	for done := 0; done < len(dst); done += maskLen {
@@ -66,9 +67,9 @@ func maskRange[T Float](m *Mask, s *scratch[T], dst, src []T, first int, fill T)
 	}
 }
 
-// ApplyMask copies a whole tensor, with fill where the mask is false.
+// ApplyMask copies a whole tensor, with fill at the masked elements.
 func ApplyMask[T Float](m *Mask, dst, src []T, fill T) {
-	// Masking is a vector loop, so an element counts for an eighth of one in plain Go.
+	// InParts assumes a loop in plain Go. Masking is a vector loop, so it counts as an eighth of the work.
 	InParts(len(dst), len(dst)/8, func(first, end int) {
 		s := getScratch[T]()
 		defer s.release()
@@ -78,7 +79,7 @@ func ApplyMask[T Float](m *Mask, dst, src []T, fill T) {
 
 func negativeInfinity[T Float]() T { return T(math.Inf(-1)) }
 
-// RunMasked is [RunRows] with a mask, for Softmax and SoftmaxGrad. Where the mask is false, X counts
+// RunMasked is [RunRows] with a mask, for Softmax and SoftmaxGrad. At a masked element, X counts
 // as −Inf and the result is 0. dst may be exactly X, but must not overlap an input in any other way.
 func RunMasked[T Float](op *RowOp, m *Mask, dst []T, args *RowArgs[T]) {
 	if args.Axis.Inner == 1 {

@@ -47,6 +47,8 @@ func RunMean[T Float](op *MeanOp, m *Mean, dst []T, args RowArgs[T]) {
 	// More parts can use more threads, but each has a setup cost. Aim for parts of about minPart elements or more.
 	const maxParts, minPart = 64, 1 << 15
 	rows, r := args.Axis.Rows(), &meanCall[T]{Mean: m, blends: op.blends || m.Smoothing > 0 || m.Weights != nil && args.G != nil}
+	// With classes, the rows' losses and the divisor are both in units, so the unit cancels. With
+	// probabilities, the divisor counts rows, so the losses of a blended target must be multiplied by the unit.
 	divisor, unit := float64(rows), 1.0
 	switch {
 	case args.G == nil:
@@ -118,7 +120,7 @@ func (r *meanCall[T]) classesOf(t *tile[T]) []int {
 // then in g, and not in the classes.
 func (r *meanCall[T]) prepareTarget(t *tile[T]) bool {
 	if r.blends {
-		r.blend(t)
+		r.writeTarget(t)
 	}
 	return r.blends || t.args.G != nil
 }
@@ -169,7 +171,7 @@ func (r *meanCall[T]) grad(t *tile[T], _ *compensatedSum) {
 }
 
 func (r *meanCall[T]) target(t *tile[T], _ *compensatedSum) {
-	r.blend(t)
+	r.writeTarget(t)
 	r.scaleTarget(t)
 }
 
@@ -185,9 +187,9 @@ func (r *meanCall[T]) scaleTarget(t *tile[T]) {
 	}
 }
 
-// blend writes the tile's effective targets to g. For classes, it fills each row with the offsets, and
+// writeTarget writes the tile's effective targets to g. For classes, it fills each row with the offsets, and
 // then sets the element of the row's own class.
-func (r *meanCall[T]) blend(t *tile[T]) {
+func (r *meanCall[T]) writeTarget(t *tile[T]) {
 	b, g := blendOf[T](r.Mean), t.data.g
 	switch {
 	case t.args.G != nil:
@@ -204,10 +206,10 @@ func (r *meanCall[T]) blend(t *tile[T]) {
 	}
 	classes, m := r.classesOf(t), r.Mean
 	rowPitch, pitch := t.pitches()
-	own := 1 - m.Smoothing + m.Smoothing/float64(m.classes)
+	atClass := 1 - m.Smoothing + m.Smoothing/float64(m.classes)
 	for lane, class := range classes {
 		if class >= 0 {
-			g[lane*rowPitch+class*pitch] = T(own * m.weight(class))
+			g[lane*rowPitch+class*pitch] = T(atClass * m.weight(class))
 		}
 	}
 	t.clearPadding(g, classes)

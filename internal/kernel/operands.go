@@ -43,15 +43,16 @@ func (r *runner[T]) fillStrip(i int, value T, n int) {
 	Fill(r.operands[i], value)
 }
 
-// loadStrip sets up the operands for the n elements from start on. They then also serve the same
-// columns in every other row of the [striping].
-func (r *runner[T]) loadStrip(start, n int) {
+// loadOperands sets up the operands for the n elements from start on. Those elements are the first
+// row of a panel, and the operands then serve all of its rows (see [panelling]).
+func (r *runner[T]) loadOperands(start, n int) {
 	pairing := &r.inputs.Pairing
 	first, left := pairing.locate(start)
 	var hoisted runner[T]
 	if r.hoisted != nil {
-		// The strip needs consecutive values from first on, or the whole span if it holds whole periods.
-		// That relies on the axes that vary being adjacent, as they are for every Map that hoists terms.
+		// Compute only the values that the panel uses. A panel within a period uses one value for each
+		// of its runs, from first on. A panel of whole periods uses the whole span. Both cases rely on
+		// the axes that vary being adjacent, as they are for every Map that hoists terms.
 		hoisted = r.runHoisted(first, min(max(quotient(n, pairing.run), 1), left))
 	}
 	for i, o := range r.broadcast {
@@ -61,7 +62,7 @@ func (r *runner[T]) loadStrip(start, n int) {
 			values = r.inputs.Values[o.input]
 			isSingle = r.inputs.isSingle(values)
 		} else {
-			values, from = hoisted.block(o.result), first
+			values, from = hoisted.temp(o.result), first
 		}
 		switch {
 		case isSingle && r.mode == uniform:
@@ -78,7 +79,7 @@ func (r *runner[T]) loadStrip(start, n int) {
 }
 
 // runHoisted runs the hoisted program on count broadcast values, from index first on. The results
-// are in the blocks of the runner that it returns. That runner borrows r's scratch memory.
+// are in the temps of the runner that it returns. That runner borrows r's scratch memory.
 func (r *runner[T]) runHoisted(first, count int) runner[T] {
 	own := len(r.broadcast)
 	p := runner[T]{program: r.hoisted, operands: r.scratch.operands[own:], strips: r.strips[own*stripRoom:]}

@@ -19,29 +19,29 @@ import (
 // The last step has no next tile, so it finds D's maxima again, and nothing uses them.
 // Each row gets the same operations as from the separate folds, and so the same bits.
 type overlap struct {
-	sum, all, result  *simd.Fold   // the second pass, all three at once, and the third
-	begin, advance    *simd.Update // before the first sum, and after each sum
-	keepsExponentials bool         // the third pass reads the stored exponentials instead of the logits
+	sum, fused, result *simd.Fold   // the second pass, all three at once, and the third
+	begin, advance     *simd.Update // before the first sum, and after each sum
+	keepsExponentials  bool         // the third pass reads the stored exponentials instead of the logits
 }
 
 var (
 	softmaxOverlap = overlap{
-		sum: simd.FoldExp, all: simd.OverlappedSoftmax, result: simd.FoldNormalize,
+		sum: simd.FoldExp, fused: simd.OverlappedSoftmax, result: simd.FoldNormalize,
 		begin: simd.UpdateBegin, advance: simd.AdvanceSoftmax, keepsExponentials: true,
 	}
 	logSoftmaxOverlap = overlap{
-		sum: simd.FoldRest, all: simd.OverlappedLogSoftmax, result: simd.FoldLogShare,
+		sum: simd.FoldRest, fused: simd.OverlappedLogSoftmax, result: simd.FoldLogShare,
 		begin: simd.UpdateBeginRest, advance: simd.AdvanceLogSoftmax,
 	}
 )
 
 const (
-	// fewestOverlapped is the number of tiles from which the steps save more than the prologue and epilogue cost.
-	fewestOverlapped = 3
+	// minOverlappedTiles is the number of tiles from which the steps save more than the prologue and epilogue cost.
+	minOverlappedTiles = 3
 
-	// longestOverlapped is the longest row in bytes. It bounds the scratch memory in which a softmax
-	// keeps one tile's exponentials.
-	longestOverlapped = 1 << 20
+	// maxOverlappedRowBytes is the size of the longest row that the pipeline takes. It bounds the scratch
+	// memory in which a softmax keeps one tile's exponentials.
+	maxOverlappedRowBytes = 1 << 20
 
 	// A tensor of overlapFetchBytes or more is unlikely to be in a near cache, so prefetching is worth
 	// its instructions. The fold then prefetches overlapFetchDistance bytes ahead of its position.
@@ -52,12 +52,13 @@ const (
 // first row that it did not compute, and the caller computes the rest with separate folds.
 //
 // It computes nothing unless the rows are long and contiguous, and the CPU has assembly for the fold.
-// It stops early at a tile in which some row's maximum is far from 0. Such a rare row needs a shift
-// subtracted from its logits, and the overlapped fold leaves that subtraction out.
+// It stops early at a tile in which some row's maximum is far from 0. Such a rare row needs the slot
+// Shift subtracted from its logits, and the overlapped fold leaves that subtraction out.
 func runOverlapped[T Float](o *overlap, dst []T, args *RowArgs[T], first, end int) int {
-	l := plan[T](args.Axis)
-	tiles := (end - first) / l.capacity
-	if l.arrangement != directAlong || tiles < fewestOverlapped || l.Length*simd.SizeOf[T]() > longestOverlapped || simd.Active() == simd.Portable {
+	layout := plan[T](args.Axis)
+	tiles := (end - first) / layout.capacity
+	if layout.arrangement != directAlong || tiles < minOverlappedTiles ||
+		layout.Length*simd.SizeOf[T]() > maxOverlappedRowBytes || simd.Active() == simd.Portable {
 		return first
 	}
 	t := newTile(dst, args, o.keepsExponentials)
@@ -94,7 +95,7 @@ func runOverlapped[T Float](o *overlap, dst []T, args *RowArgs[T], first, end in
 		if len(dst)*simd.SizeOf[T]() >= overlapFetchBytes {
 			t.ahead = simd.Ahead{X: t.distanceTo(&t.next[0]) + overlapFetchDistance, Dst: t.distanceTo(&t.data.dst[0]) + overlapFetchDistance}
 		}
-		t.fold(o.all)
+		t.fold(o.fused)
 		t.update(o.advance)
 	}
 

@@ -17,9 +17,10 @@ import "github.com/activation/activation/internal/simd"
 //	a b c a b c d e f d e f
 //
 // If runs or spans are long, a cursor steps through them, and each gets its own call of a loop. A call
-// for every 4 elements would be slow, so short runs use a striping instead. With a batch of 64 in the
-// first example, the striping treats the 768 elements as 4 rows of 192. It writes the values of one
-// such row out into a strip, and then each row is one call that reads the strip.
+// for every 4 elements would be slow, so short runs use a panelling instead, which views the tensor as
+// a matrix whose rows all use the same values. With a batch of 64 in the first example, the 768 elements
+// become 4 rows of 192. The values of one such row are written out into a strip, and then each row is
+// one call that reads the strip.
 
 // A Pairing says which value of a broadcast input, such as a slope or a bias, goes with each element
 // of a row-major tensor. For NCHW images with a value for each channel, run is H·W, span is C and
@@ -48,7 +49,7 @@ func (p *Pairing) Set(shape []int, varies func(axis int) bool) {
 		}
 		switch {
 		case varies(axis):
-			if size == p.run*p.span { // No broadcast axis lies between this axis and the span.
+			if size == p.run*p.span { // The values vary along every axis between this one and the run.
 				p.span *= n
 			}
 			p.Count *= n
@@ -142,20 +143,20 @@ func (p *Pairing) fewRows(size int) bool {
 	return size <= longRun && p.run == 1 && p.period == p.span && size <= 8*p.span
 }
 
-// A striping is an order of visiting the elements that sets the operands up as seldom as possible. It
+// A panelling is an order of visiting the elements that sets the operands up as seldom as possible. It
 // treats the tensor as rows of width elements. The width is a multiple of the period, so every row uses
-// the same values. The columns are cut into strips of length elements, and each strip is set up once
-// and then used in every row.
-type striping struct {
+// the same values. A panel is a range of up to length columns, through all the rows. The operands are
+// set up once for each panel.
+type panelling struct {
 	width, length int
 	mode          operandMode
 }
 
-// striping chooses the striping for a tensor of the given size. The choice depends only on the shape,
+// panelling chooses the panelling for a tensor of the given size. The choice depends only on the shape,
 // so the order of the additions in a total does too.
-func (p *Pairing) striping(size int) striping {
-	const align = 8 // A length of whole vectors saves each call the work of a partial vector.
-	t := striping{width: p.period, mode: expanded}
+func (p *Pairing) panelling(size int) panelling {
+	const align = 8 // A multiple of 8 elements leaves few partial vectors, which cost a call extra work.
+	t := panelling{width: p.period, mode: expanded}
 	switch {
 	case p.fewRows(size):
 		// Each row of the matrix is one call, which reads the values directly.
@@ -167,7 +168,7 @@ func (p *Pairing) striping(size int) striping {
 		// A period does not fit a strip. Take as many whole runs as fit, in multiples of align.
 		t.length = stripLen / p.run / align * align * p.run
 	default:
-		// A strip holds several periods. Double the period until it is a multiple of 4 vectors, if there
+		// A strip holds several periods. Double the period until it is a multiple of 4·align, if there
 		// is room. A longer strip needs fewer calls but more copying, so then aim for a sixteenth of the
 		// tensor, between longRun and stripLen elements.
 		unit := p.period
@@ -177,20 +178,20 @@ func (p *Pairing) striping(size int) striping {
 		t.width = unit * max(1, min(max(size/16, longRun), size, stripLen)/unit)
 		t.length = t.width
 	}
-	// If a row uses each value once and in order, the input already is the strip.
+	// If a row uses each value once and in order, the input needs no strip.
 	if p.run == 1 && t.width == p.span {
 		t.mode = contiguous
 	}
 	return t
 }
 
-// A piece is the elements from lo up to hi, which lie in one row of one strip. Element lo is at index offset in the strip.
+// A piece is the elements from lo up to hi, which lie in one row of one panel. Element lo is in the panel's column offset.
 type piece struct{ lo, hi, offset int }
 
-// walk visits the elements from lo up to hi, strip by strip. For each strip that has some of them, it
-// calls begin, then visit for the piece in each row, and then end. begin and end get the strip's
-// first column and its length.
-func (t striping) walk(lo, hi int, begin func(start, n int), visit func(piece), end func(start, n int)) {
+// walk visits the elements from lo up to hi, panel by panel. For each panel that has some of them, it
+// calls begin, then visit for the piece in each row, and then end. begin and end get the panel's
+// first column and its number of columns.
+func (t panelling) walk(lo, hi int, begin func(start, n int), visit func(piece), end func(start, n int)) {
 	firstRow := lo - lo%t.width
 	for start := 0; start < t.width; start += t.length {
 		n := min(t.length, t.width-start)
@@ -211,7 +212,7 @@ func (t striping) walk(lo, hi int, begin func(start, n int), visit func(piece), 
 }
 
 // expand fills strip[:n] with the value of each element from position start on. Both start and n are
-// multiples of the run. all holds the broadcast values from index from on.
+// multiples of the run. all may omit the leading broadcast values: all[0] is the value with the index from.
 func expand[T Float](strip, all []T, from int, p *Pairing, start, n int) {
 	done := 0
 	for first := min(n, p.period); done < first; {

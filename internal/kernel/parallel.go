@@ -26,7 +26,7 @@ var (
 )
 
 // cacheLevel says whether a tensor of size elements fits a core's own caches, the shared cache, or
-// neither. Loops use it to choose between plain access, prefetching and streaming stores.
+// neither. Loops use it to choose between plain access, prefetching and non-temporal stores.
 func cacheLevel[T Float](size int) simd.CacheLevel {
 	switch bytes := size * simd.SizeOf[T](); {
 	case bytes >= mainMemoryBytes:
@@ -38,7 +38,7 @@ func cacheLevel[T Float](size int) simd.CacheLevel {
 	}
 }
 
-// Eager makes all but tiny tensors use threads and streaming stores, until restore is called. It is
+// Eager makes all but tiny tensors use threads and non-temporal stores, until restore is called. It is
 // for tests, and must not be called while a kernel runs.
 func Eager() (restore func()) {
 	light, heavy, stream := lightThreadBytes, heavyThreadBytes, mainMemoryBytes

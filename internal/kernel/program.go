@@ -7,18 +7,19 @@ import (
 )
 
 // This file compiles a Map's terms to a program. The compiler puts the terms in topological order,
-// emits an instruction for each, and allocates blocks of scratch memory as if they were registers.
+// emits an instruction for each, and assigns temps to the intermediate results as if they were registers.
 //
 // For example, take |x/(b·b)| + x, where b is a broadcast input. The term b·b depends on no element,
-// so it is hoisted into a program of its own, which runs on the values of b and not on every element:
+// so it is hoisted into a program of its own, which runs on the values of b and not on every element.
+// Each program has its own temps:
 //
-//	hoisted:  block 0 = Mul(b, b)          the main program reads this as its operand 0
-//	main:     block 0 = Div(x, operand 0)
-//	          block 0 = Abs(block 0)       a block is free again after its last read
-//	          dst     = Add(block 0, x)
+//	hoisted:  temp 0 = Mul(b, b)          the main program reads this as its operand 0
+//	main:     temp 0 = Div(x, operand 0)
+//	          temp 0 = Abs(temp 0)        a temp is free again after its last read
+//	          dst    = Add(temp 0, x)
 
 // A location says where an instruction reads or writes. The four views are numbered first, then the
-// program's broadcast operands, and then its blocks of scratch memory.
+// program's operands, and then its temps.
 type location int32
 
 const (
@@ -27,6 +28,8 @@ const (
 	inThird
 	outDst
 	views // the number of views
+
+	firstOperand = views
 )
 
 // An instruction is one call of a simd loop or sum. The inputs x, g and a are those of a
@@ -34,7 +37,7 @@ const (
 type instruction[T Float] struct {
 	*code[T]
 	dst, x, g, a location
-	fetches      bool // it is the first to read some view, or it writes the result, so it may miss the cache
+	mayMissCache bool // it is the first to read some view, or it writes the result
 }
 
 // code holds the routines and parameters of an operation, for one dtype. Equal operations use one code.
@@ -50,29 +53,29 @@ type code[T Float] struct {
 type program[T Float] struct {
 	instructions []instruction[T]
 	broadcast    []operand
-	blocks       int         // the number of blocks of scratch memory
-	blockLen     int         // the most elements in a block
+	temps        int         // the number of temps
+	blockLen     int         // the most elements in a block, and so the length of a temp
 	reads        [views]bool // which views some instruction reads
 	heavy        bool        // arithmetic and not memory limits its speed, so threads pay off sooner
 	needsStrips  bool        // needsStrip is set for some operand
 
 	// hoisted computes the terms that depend on broadcast inputs alone, and leaves them in its
-	// blocks. It is nil if there are no such terms.
+	// temps. It is nil if there are no such terms.
 	hoisted *program[T]
 }
 
 // An operand is a broadcast value that a program reads: a broadcast input, or a result of the hoisted program.
 type operand struct {
 	input      int      // the index of the broadcast input, if result is 0
-	result     location // the hoisted program's block that holds it; 0 for an input
-	needsStrip bool     // some instruction cannot take it as a scalar
+	result     location // the hoisted program's temp that holds it; 0 for an input
+	needsStrip bool     // some instruction cannot take it as a scalar, so even a uniform value must be written out
 }
 
-// firstBlock returns the location of the first block of scratch memory.
-func (p *program[T]) firstBlock() location { return views + location(len(p.broadcast)) }
+// firstTemp returns the location of the first temp.
+func (p *program[T]) firstTemp() location { return firstOperand + location(len(p.broadcast)) }
 
 const (
-	// programBytes is how much of the L1 cache a program's blocks should fill together.
+	// programBytes is how much of the L1 cache a program's temps should fill together.
 	programBytes = 16 << 10
 
 	// These bound one block. A shorter block spends too much of its time on calls, and a longer
@@ -100,19 +103,21 @@ func compile[T Float](m *Map) *program[T] {
 	set.known = nil // Let the garbage collector free the terms that nothing uses.
 	p := c.compile(roots)
 	if c.result != nil {
-		c.result.uses = 0 // If the result is a constant, the hoisted program may schedule it too.
+		// No instruction reads the result, so its use was never counted off. Reset it, because a
+		// constant result may also be a term of the hoisted program.
+		c.result.uses = 0
 	}
 
 	// The operands that are not inputs are the terms to hoist.
-	var made []*Term
+	var toHoist []*Term
 	for _, t := range c.operands {
 		if !t.isInput() {
-			made = append(made, t)
+			toHoist = append(toHoist, t)
 		}
 	}
-	if made != nil {
+	if toHoist != nil {
 		hoisted := compiler[T]{codes: c.codes, isHoisted: true}
-		p.hoisted = hoisted.compile(made)
+		p.hoisted = hoisted.compile(toHoist)
 		p.hoisted.blockLen = stripLen
 	}
 	for i, t := range c.operands {
@@ -134,7 +139,7 @@ type compiler[T Float] struct {
 }
 
 // compile returns a program that computes the roots, and then c.result. In a main program the roots
-// are the totals. In a hoisted program they are the terms to leave in blocks.
+// are the totals. In a hoisted program they are the terms to leave in temps.
 func (c *compiler[T]) compile(roots []*Term) *program[T] {
 	for _, t := range roots {
 		c.schedule(t)
@@ -150,10 +155,10 @@ func (c *compiler[T]) compile(roots []*Term) *program[T] {
 
 	p := &program[T]{broadcast: make([]operand, len(c.operands)), heavy: len(c.order) > maxLightTerms}
 	for i, t := range c.operands {
-		t.uses, t.home, p.broadcast[i].input = 0, views+location(i), int(t.input-views)
+		t.uses, t.home, p.broadcast[i].input = 0, firstOperand+location(i), int(t.input-firstOperand)
 	}
 	var free []location
-	// read returns t's location for one use, and frees t's block after the last use. uniform says
+	// read returns t's location for one use, and frees t's temp after the last use. uniform says
 	// that the instruction can take t as a scalar. An input that a loop ignores points at X.
 	read := func(t *Term, uniform bool) location {
 		switch {
@@ -161,7 +166,7 @@ func (c *compiler[T]) compile(roots []*Term) *program[T] {
 			return inX
 		case c.isOperand(t):
 			if !uniform {
-				p.broadcast[t.home-views].needsStrip, p.needsStrips = true, true
+				p.broadcast[t.home-firstOperand].needsStrip, p.needsStrips = true, true
 			}
 			return t.home
 		case t.isInput():
@@ -178,10 +183,10 @@ func (c *compiler[T]) compile(roots []*Term) *program[T] {
 	for _, t := range c.order {
 		next := instruction[T]{code: c.codeOf(t.operation), dst: outDst}
 		before := p.reads
-		// g is read last, so if its block is freed, the result reuses that block. The loops that
-		// correct a sine or cosine then need not copy g to their result.
+		// g is read last, so if its temp is freed, this instruction writes to that temp. simd.MendSin
+		// and simd.MendCos, which mostly copy g to their dst, can then skip the copy.
 		next.x, next.a, next.g = read(t.x, false), read(t.a, next.uniform[simd.Portable] != nil), read(t.g, false)
-		next.fetches = p.reads != before || t == c.result
+		next.mayMissCache = p.reads != before || t == c.result
 		if t.sum != nil {
 			for i, total := range roots {
 				if total == t {
@@ -193,8 +198,8 @@ func (c *compiler[T]) compile(roots []*Term) *program[T] {
 		}
 		if t != c.result {
 			if len(free) == 0 {
-				free = append(free, p.firstBlock()+location(p.blocks))
-				p.blocks++
+				free = append(free, p.firstTemp()+location(p.temps))
+				p.temps++
 			}
 			next.dst, free = free[len(free)-1], free[:len(free)-1]
 		}
@@ -204,7 +209,7 @@ func (c *compiler[T]) compile(roots []*Term) *program[T] {
 	// A single instruction has no intermediate results to keep in the cache, so its blocks can be long.
 	p.blockLen = chunkBytes / simd.SizeOf[T]()
 	if len(p.instructions) > 1 {
-		bytes := programBytes / max(p.blocks, 1) / minBlockBytes * minBlockBytes
+		bytes := programBytes / max(p.temps, 1) / minBlockBytes * minBlockBytes
 		p.blockLen = min(max(bytes, minBlockBytes), maxBlockBytes) / simd.SizeOf[T]()
 	}
 	return p

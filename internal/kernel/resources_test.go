@@ -79,7 +79,7 @@ func testThreads[T kernel.Float](t *testing.T) {
 	}
 }
 
-// Large results use streaming stores, which must start on a cache line.
+// Large results use non-temporal stores, which must start on a cache line.
 func TestStreamingAtEveryAlignment(t *testing.T) {
 	optest.InBothDtypes(t, testStreaming[float32], testStreaming[float64])
 }

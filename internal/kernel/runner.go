@@ -11,7 +11,7 @@ import (
 //
 // For example, √|x| + x has three instructions, and in float32 its blocks have 1,024 elements. On
 // 2,500 elements the runner calls Abs, Sqrt and Add on the first 1,024, then all three on the next
-// 1,024, and then on the last 452. Abs and Sqrt write to the same 4 KiB of scratch memory each time,
+// 1,024, and then on the last 452. Abs and Sqrt write to the same temp of 4 KiB each time,
 // which stays in the L1 cache. So x is fetched from memory once and the result is written once,
 // as in a fused loop, and yet the formula needs no assembly of its own.
 
@@ -20,16 +20,16 @@ type runner[T Float] struct {
 	*program[T]
 	views      [views]View[T]
 	width      int             // the length of a row, if some view has gaps; otherwise 0
-	level      simd.CacheLevel // for the instructions that fetch
+	level      simd.CacheLevel // for the instructions that have mayMissCache set; the others use CoreCache
 	prefetches bool            // the instructions prefetch the next block
 	scratch    *scratch[T]     // nil for a program that needs none
-	memory     []T             // the blocks
+	memory     []T             // the scratch memory, which starts with the temps
 	staging    []T             // a staging buffer for each view; nil unless rows are short and have gaps
 
 	inputs   *Broadcast[T]
 	operands [][]T       // the program's broadcast operands, for the current range of elements
 	mode     operandMode // how the operands are laid out
-	strips   []T         // a strip for each operand, and then the hoisted program's strips and blocks
+	strips   []T         // a strip for each operand, and then the hoisted program's strips and temps
 
 	sums runningSums
 }
@@ -40,36 +40,36 @@ func (r *runner[T]) begin(p *program[T], dst View[T], args *Args[T]) {
 	r.views = [...]View[T]{inX: args.X, inSecond: args.Second, inThird: args.Third, outDst: dst}
 	r.level = cacheLevel[T](args.Size)
 	hasGaps, steps := r.width > 0, len(p.instructions)
-	r.prefetches = r.level == simd.MainMemory && !hasGaps && steps >= fewestToPrefetch
+	r.prefetches = r.level == simd.MainMemory && !hasGaps && steps >= minInstructionsToPrefetch
 
-	// Streaming stores save reading dst into the cache, but they need long stretches of whole cache
+	// Non-temporal stores save reading dst into the cache, but they need long stretches of whole cache
 	// lines, which gaps break up. If dst aliases X or Second, its lines are in the cache anyway.
 	if hasGaps || &dst.Data[0] == &args.X.Data[0] || &dst.Data[0] == &args.Second.Data[0] {
 		r.level = min(r.level, simd.SharedCache)
 	}
 
-	// Rows with gaps cost a call for each instruction and row. Staging joins many rows into one block,
-	// at the cost of copying them. The more instructions there are, the longer the rows for which that
-	// pays: below 64 bytes for one instruction, 256 for two, 576 for three and 1,024 for more.
+	// Rows with gaps cost a call for each instruction and row. A staging buffer joins many rows into
+	// one block, at the cost of copying them. The more instructions there are, the longer the rows for
+	// which that pays: below 64 bytes for one instruction, 256 for two, 576 for three and 1,024 for more.
 	staged := hasGaps && r.width*simd.SizeOf[T]() < min(steps*steps*cacheLine, maxStagedRowBytes)
-	if !staged && p.blocks == 0 && r.inputs == nil {
+	if !staged && p.temps == 0 && r.inputs == nil {
 		return
 	}
-	blocks, stages, strips := p.blocks*p.blockLen, int(views)*stageLen, len(p.broadcast)
+	temps, stages, strips := p.temps*p.blockLen, int(views)*stageLen, len(p.broadcast)
 	if p.hoisted != nil {
-		strips += len(p.hoisted.broadcast) + p.hoisted.blocks
+		strips += len(p.hoisted.broadcast) + p.hoisted.temps
 	}
 	r.scratch = getScratch[T]()
-	r.memory = r.scratch.reserve(blocks + stages + strips*stripRoom)
-	r.strips = r.memory[blocks+stages:]
+	r.memory = r.scratch.reserve(temps + stages + strips*stripRoom)
+	r.strips = r.memory[temps+stages:]
 	if staged {
-		r.staging = r.memory[blocks:]
+		r.staging = r.memory[temps:]
 	}
 	r.scratch.operands = slices.Grow(r.scratch.operands, strips)[:strips]
 	r.operands = r.scratch.operands[:len(p.broadcast)]
 }
 
-// end makes any streaming stores visible to other threads, and releases the scratch memory.
+// end makes any non-temporal stores visible to other threads, and releases the scratch memory.
 func (r *runner[T]) end() {
 	if r.level == simd.MainMemory {
 		simd.StoreFence()
@@ -79,11 +79,11 @@ func (r *runner[T]) end() {
 	}
 }
 
-// block returns the scratch memory that starts at the block l.
-func (r *runner[T]) block(l location) []T { return r.memory[int(l-r.firstBlock())*r.blockLen:] }
+// temp returns the scratch memory that starts at the temp l.
+func (r *runner[T]) temp(l location) []T { return r.memory[int(l-r.firstTemp())*r.blockLen:] }
 
-// blockLimit returns the most elements for one call of runBlock. A scalar that is written out fills
-// only one strip, so a block that reads it can be no longer than that.
+// blockLimit returns the most elements for one call of runBlock. In the uniform mode, an operand that
+// needs a strip has its value repeated at most stripLen times, so a block can be no longer than that.
 func (r *runner[T]) blockLimit() int {
 	if r.mode == uniform && r.needsStrips {
 		return min(r.blockLen, stripLen)
@@ -91,10 +91,11 @@ func (r *runner[T]) blockLimit() int {
 	return r.blockLen
 }
 
-// run computes n elements from index first on. The first of them uses the operands at index offset.
+// run computes n elements from index first on. offset is the index of the first of those elements in
+// the operands and the running sums.
 func (r *runner[T]) run(first, n, offset int) {
 	if r.width > 0 {
-		r.runRows(first, n, offset)
+		r.runWithGaps(first, n, offset)
 		return
 	}
 	v := &r.views
@@ -108,7 +109,7 @@ func (r *runner[T]) run(first, n, offset int) {
 // runBlock runs every instruction on one block of n elements. at points to the block's first element
 // in each view, and offset is that element's index in the operands and the running sums.
 func (r *runner[T]) runBlock(at *[views]*T, n, offset int) {
-	firstBlock, isUniform, inOperands := r.firstBlock(), r.mode == uniform, offset
+	firstTemp, isUniform, inOperands := r.firstTemp(), r.mode == uniform, offset
 	if isUniform {
 		inOperands = 0
 	}
@@ -116,10 +117,10 @@ func (r *runner[T]) runBlock(at *[views]*T, n, offset int) {
 		switch {
 		case o < views:
 			return at[o]
-		case o < firstBlock:
-			return &r.operands[o-views][inOperands]
+		case o < firstTemp:
+			return &r.operands[o-firstOperand][inOperands]
 		default:
-			return &r.memory[int(o-firstBlock)*r.blockLen]
+			return &r.memory[int(o-firstTemp)*r.blockLen]
 		}
 	}
 	instructions, path := r.instructions, simd.Active()
@@ -138,24 +139,24 @@ func (r *runner[T]) runBlock(at *[views]*T, n, offset int) {
 			continue
 		}
 		f, params := s.routines[path], &s.params[0]
-		if isUniform && views <= s.a && s.a < firstBlock && s.uniform[path] != nil {
+		if isUniform && firstOperand <= s.a && s.a < firstTemp && s.uniform[path] != nil {
 			// Pass the operand as the loop's scalar parameter. The loop ignores a, so any valid pointer will do.
 			f, a, params = s.uniform[path], x, a
 		}
 		switch {
-		case r.level == simd.CoreCache || !s.fetches:
+		case r.level == simd.CoreCache || !s.mayMissCache:
 			f(address(s.dst), x, g, a, params, n, simd.CoreCache)
 		case r.level == simd.MainMemory && s.dst == outDst:
-			writeStream(f, at[outDst], x, g, a, params, n)
+			writeNonTemporal(f, at[outDst], x, g, a, params, n)
 		default:
 			f(address(s.dst), x, g, a, params, n, simd.SharedCache)
 		}
 	}
 }
 
-// fewestToPrefetch is the number of instructions from which a program prefetches its next block. A
+// minInstructionsToPrefetch is the length from which a program prefetches its next block. A
 // shorter program keeps memory busy all the time, so prefetching would only add work.
-const fewestToPrefetch = 3
+const minInstructionsToPrefetch = 3
 
 // prefetch prefetches a range of bytes of each input. The offset counts from the start of the current block.
 //
@@ -169,10 +170,10 @@ func (r *runner[T]) prefetch(at *[views]*T, offset, bytes int) {
 	}
 }
 
-// writeStream calls f with streaming stores, which require dst to start on a cache line. If it does
-// not, the elements before the next line get ordinary stores. So does the whole block, if it is too
-// short to split or if no element starts on a line.
-func writeStream[T Float](f simd.MapRoutine[T, T], dst, x, g, a, params *T, n int) {
+// writeNonTemporal calls f with non-temporal stores, which require dst to start on a cache line.
+// If it does not, the elements before the next line get ordinary stores. So does the whole block, if it
+// is too short to split or if no element starts on a line.
+func writeNonTemporal[T Float](f simd.MapRoutine[T, T], dst, x, g, a, params *T, n int) {
 	switch head := toCacheLine(dst); {
 	case head == 0:
 		f(dst, x, g, a, params, n, simd.MainMemory)

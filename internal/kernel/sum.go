@@ -77,8 +77,8 @@ func (p *program[T]) sumInParallel(partial []float64, dst []T, args Args[T], per
 	parallel(threads, parts, func(i int) { p.sumPart(partial[i*n:][:n], dst, &args, i*perPart, perPart) })
 }
 
-// runningSums are the accumulators for one strip. Each total has one accumulator for each element of the
-// strip, so adding a row is a plain vector addition. In the uniform mode a run may be longer than the
+// runningSums are the accumulators for one panel. Each total has one accumulator for each column of the
+// panel, so adding a row is a plain vector addition. In the uniform mode a run may be longer than the
 // accumulators, and then wraps around them.
 type runningSums struct {
 	all    []float64
@@ -103,29 +103,29 @@ func addSums[T Float](s *runningSums, add simd.MapRoutine[float64, T], total int
 }
 
 // sumPart runs the program on up to count elements from index first on, and adds their terms to totals.
-// For each strip it clears the running sums, accumulates the strip's piece of every row in them, and
+// For each panel it clears the running sums, accumulates every row of the panel in them, and
 // then reduces them into the totals.
 func (p *program[T]) sumPart(totals []float64, dst []T, args *Args[T], first, count int) {
 	var r runner[T]
 	r.begin(p, View[T]{Data: dst}, args)
 	defer r.end()
 	l := &args.Broadcast.Pairing
-	strips := l.striping(args.Size)
-	long, numTotals := strips.mode == uniform, quotient(len(totals), l.Count)
+	panels := l.panelling(args.Size)
+	isUniform, numTotals := panels.mode == uniform, quotient(len(totals), l.Count)
 	add, x, g := p.loneSum(args)
-	r.mode, r.sums.level = strips.mode, r.level
-	strips.walk(first, min(first+count, args.Size),
+	r.mode, r.sums.level = panels.mode, r.level
+	panels.walk(first, min(first+count, args.Size),
 		func(start, n int) {
 			if len(p.broadcast) > 0 {
-				r.loadStrip(start, n)
+				r.loadOperands(start, n)
 			}
-			if long {
+			if isUniform {
 				n = longRun
 			}
 			r.sums.all, r.sums.length = r.scratch.zeros(numTotals*n), n
 		},
 		func(p piece) {
-			if long {
+			if isUniform {
 				p.offset = 0
 			}
 			if add != nil {
@@ -136,11 +136,12 @@ func (p *program[T]) sumPart(totals []float64, dst []T, args *Args[T], first, co
 		},
 		func(start, n int) {
 			for i := 0; i < numTotals; i++ {
-				if row := totals[i*l.Count:]; long {
+				if row := totals[i*l.Count:]; isUniform {
+					// All the accumulators belong to one value. Vector additions reduce them to an eighth first.
 					index, _ := l.locate(start)
 					row[index] += sumOf(collapse(r.sums.of(i), longRun/8))
 				} else {
-					gatherTotals(row, collapse(r.sums.of(i), min(n, l.period)), l, start)
+					addToTotals(row, collapse(r.sums.of(i), min(n, l.period)), l, start)
 				}
 			}
 		})
@@ -160,9 +161,9 @@ func collapse(v []float64, n int) []float64 {
 	return v[:n]
 }
 
-// gatherTotals adds each accumulator to the total of its element's broadcast value. acc[0] belongs to
+// addToTotals adds each accumulator to the total of its element's broadcast value. acc[0] belongs to
 // the element at position start.
-func gatherTotals(totals, acc []float64, l *Pairing, start int) {
+func addToTotals(totals, acc []float64, l *Pairing, start int) {
 	for len(acc) > 0 {
 		index, left := l.locate(start)
 		into := totals[index : index+min(left, quotient(len(acc), l.run))]

@@ -44,7 +44,7 @@ type operation struct {
 	input    location               // which input the term is, if loop and sum are nil
 	params   [simd.MaxParams]uint64 // float64s, as bits so that NaN and −0 work in a map key
 	portable bool                   // the parameters are outside the range that the assembly supports
-	linear   bool                   // the loop multiplies by g, a constant, so Mul can fuse another factor into g
+	linear   bool                   // the result is proportional to g, and g is a constant, so Mul can fuse another factor into g
 }
 
 // A termSet interns the terms of one program.
@@ -106,7 +106,7 @@ func (s *termSet) inputs(broadcast int) Inputs {
 	}
 	in := Inputs{X: input(inX, onElements), Second: input(inSecond, onElements), Third: input(inThird, onElements)}
 	for i := 0; i < broadcast; i++ {
-		in.Broadcast = append(in.Broadcast, input(views+location(i), onBroadcast))
+		in.Broadcast = append(in.Broadcast, input(firstOperand+location(i), onBroadcast))
 	}
 	return in
 }
@@ -221,16 +221,16 @@ func (t *Term) Mul(u *Term) *Term {
 	if t.loop == simd.Fill || u.linear && !t.linear {
 		t, u = u, t
 	}
-	w, fixed := u.Constant()
+	w, isConst := u.Constant()
 	v, _ := t.Constant()
 	switch {
-	case fixed && w == 1:
+	case isConst && w == 1:
 		return t
-	case fixed && t.loop == simd.Fill:
+	case isConst && t.loop == simd.Fill:
 		return t.Const(v * w)
 	case t.linear: // Fuse u into the gradient loop's g.
 		op := *t.operation
-		op.linear = fixed
+		op.linear = isConst
 		return t.terms.get(op, t.x, others{g: t.g.Mul(u), a: t.a})
 	case t.on == onBroadcast && u.on == onElements:
 		return u.with(simd.Mul, others{a: t})
@@ -250,12 +250,12 @@ func (t *Term) MulAdd(u, v *Term) *Term {
 	if product == nil || v == nil || product == t || product == u {
 		return product.Add(v)
 	}
-	offset, fixed := v.Constant()
+	offset, isConst := v.Constant()
 	factor := math.Float64frombits(product.params[0])
 	switch {
 	case product.on == onBroadcast && v.on == onElements: // Unfused, the product can be hoisted.
 		return product.Add(v)
-	case product.loop == simd.Scale && fixed:
+	case product.loop == simd.Scale && isConst:
 		return product.x.Through(simd.Affine, factor, offset)
 	case product.loop == simd.Scale:
 		return product.x.with(simd.ScaleAdd, others{g: v}, factor)
@@ -296,7 +296,7 @@ func (t *Term) Clamp(lo, hi float64) *Term {
 	return t.Through(simd.Clamp, t.Round(lo)+0, t.Round(hi)+0) // Adding 0 turns −0 into 0. Instruction sets disagree on a bound of −0.
 }
 
-// IfPositive selects the term then where t > 0, and the term otherwise at all other elements.
+// IfPositive is the elementwise form of "if t > 0 { then } else { otherwise }".
 func (t *Term) IfPositive(then, otherwise *Term) *Term {
 	switch {
 	case then == otherwise:

@@ -26,9 +26,10 @@ import (
 //	 1000     512      1   directAlong         8
 //	    8     100   1024   transposedAlong    32
 //
-// Each row has a state of a few numbers, such as its maximum and its sum. In this package a row's lane
-// is the index of its state, whichever way the folds go. A group is simd.GroupBytes of lanes, the
-// unit in which folds go across rows.
+// Each row has a state of a few numbers, such as its maximum and its sum. The states are stored side
+// by side, and an update always gives each state a vector lane. So a row's index in the tile is called
+// its lane, even when the folds go along the rows. A group is the lanes that fill simd.GroupBytes, and
+// updates and folds across rows take whole groups.
 
 // An arrangement is how a tile lays its rows out for the folds.
 //
@@ -65,7 +66,8 @@ type tiling struct {
 	capacity int // the most rows in a tile
 }
 
-// A tile is a batch of consecutive rows of a tensor, arranged for the folds. One tile value moves through the tensor.
+// A tile is a batch of consecutive rows of a tensor, arranged for the folds. A goroutine has one tile
+// struct, and reuses it for each batch with moveTo.
 type tile[T Float] struct {
 	tiling
 	args    RowArgs[T]
@@ -99,7 +101,8 @@ func plan[T Float](a Axis) tiling {
 		// Neighbouring rows have their elements in the same cache lines, so take whole lines of rows.
 		line := cacheLine / simd.SizeOf[T]()
 		t.arrangement, t.capacity = transposedAlong, min(a.Inner, max(tileBytes/rowBytes/line, 1)*line)
-		// A loss should not need a second copy of its logits, so a large tile takes at most a quarter of the rows.
+		// With few and very long rows, such a tile would be a copy of most of the tensor. That would double
+		// the memory that a loss needs, so a large tile takes at most a quarter of the rows.
 		if rowBytes*t.capacity > largeTileBytes {
 			t.capacity = min(t.capacity, ceilDiv(a.Rows(), 4))
 		}
@@ -128,6 +131,7 @@ func newTile[T Float](result []T, args *RowArgs[T], stageG bool) *tile[T] {
 	t := &s.tile // A local tile would escape to the heap through the RowOp's function.
 	t.tiling, t.args, t.result, t.scratch = plan[T](args.Axis), *args, result, s
 	stateLen := simd.Slots * simd.SlotBytes / simd.SizeOf[T]()
+	// simd.Transpose is quicker for rows of fewer than 4 elements if the buffer has room for 4.
 	xLen := ceilDiv(t.capacity*max(t.Length, 4), groupLen[T]()) * groupLen[T]()
 	gLen := xLen
 	if t.arrangement == directAlong {
@@ -172,8 +176,8 @@ func (t *tile[T]) load(all *buffers[T]) {
 	if t.arrangement == directAlong {
 		t.loadDirectly(all)
 	} else {
-		t.exchange(t.data.x, all.x, false)
-		t.exchange(t.data.g, all.g, false)
+		t.transfer(t.data.x, all.x, false)
+		t.transfer(t.data.g, all.g, false)
 	}
 	t.lookAhead(all)
 }
@@ -202,7 +206,7 @@ func (t *tile[T]) distanceTo(p *T) uintptr {
 // loadDirectly points t.data at the tensors' own rows. It copies only g, and only if g has a staging buffer.
 func (t *tile[T]) loadDirectly(all *buffers[T]) {
 	// A fold needs a valid pointer even for a buffer that it ignores, so another tensor stands in for a nil one.
-	first := func(a, b, c []T) []T {
+	firstNonNil := func(a, b, c []T) []T {
 		switch {
 		case a != nil:
 			return t.rowsOf(a)
@@ -212,10 +216,10 @@ func (t *tile[T]) loadDirectly(all *buffers[T]) {
 			return t.rowsOf(c)
 		}
 	}
-	t.data.x = first(all.x, all.dst, all.g)
-	t.data.dst = first(all.dst, all.x, all.g)
+	t.data.x = firstNonNil(all.x, all.dst, all.g)
+	t.data.dst = firstNonNil(all.dst, all.x, all.g)
 	if len(t.staging.g) == 0 {
-		t.data.g = first(all.g, all.x, all.dst)
+		t.data.g = firstNonNil(all.g, all.x, all.dst)
 	} else if all.g != nil {
 		copy(t.staging.g, t.rowsOf(all.g))
 	}
@@ -227,18 +231,19 @@ func (t *tile[T]) rowsOf(all []T) []T { return all[t.first*t.Length:][:t.count*t
 // store copies the tile's result to its place in dst, unless dst is nil or the folds wrote there directly.
 func (t *tile[T]) store(dst []T) {
 	if t.arrangement != directAlong {
-		t.exchange(t.data.dst, dst, true)
+		t.transfer(t.data.dst, dst, true)
 	}
 }
 
-// exchange copies the tile's rows from the tensor all into a staging buffer. If store is set, it copies the other way.
-func (t *tile[T]) exchange(stage, all []T, store bool) {
+// transfer copies the tile's rows from the tensor all into a staging buffer. If store is set, it copies the other way.
+func (t *tile[T]) transfer(stage, all []T, store bool) {
 	if all == nil {
 		return
 	}
 	slab := t.Length * t.Inner // the number of elements for one outer index
 	start := t.first/t.Inner*slab + t.first%t.Inner
-	flip := func(stagePitch int, whole simd.Matrix[T], rows, columns int) {
+	// transpose takes the size of the matrix in the tensor, whichever way it copies.
+	transpose := func(stagePitch int, whole simd.Matrix[T], rows, columns int) {
 		staged := simd.Matrix[T]{Data: stage, Pitch: stagePitch}
 		if store {
 			simd.Transpose(whole, staged, columns, rows)
@@ -248,9 +253,9 @@ func (t *tile[T]) exchange(stage, all []T, store bool) {
 	}
 	switch t.arrangement {
 	case transposedAcross:
-		flip(t.lanes/t.Inner, simd.Matrix[T]{Data: all[start:][:t.count*t.Length], Pitch: slab}, t.count/t.Inner, slab)
+		transpose(t.lanes/t.Inner, simd.Matrix[T]{Data: all[start:][:t.count*t.Length], Pitch: slab}, t.count/t.Inner, slab)
 	case transposedAlong:
-		flip(t.Length, simd.Matrix[T]{Data: all[start:][:slab-t.first%t.Inner], Pitch: t.Inner}, t.Length, t.count)
+		transpose(t.Length, simd.Matrix[T]{Data: all[start:][:slab-t.first%t.Inner], Pitch: t.Inner}, t.Length, t.count)
 	default:
 		for done, column := 0, t.first%t.Inner; done < t.count; column = 0 {
 			n := min(t.count-done, t.Inner-column)
@@ -281,7 +286,7 @@ func (t *tile[T]) eachLaneRange(visit func(laneRange)) {
 	}
 }
 
-// pitches returns the distances in t.data between neighbouring lanes, and between neighbouring elements of a row.
+// pitches returns the distances in t.data between the rows of neighbouring lanes, and between neighbouring elements of a row.
 func (t *tile[T]) pitches() (row, element int) {
 	if t.long() {
 		return t.Length, 1
@@ -297,8 +302,8 @@ type stridedRow[T Float] struct {
 
 // row returns the row of a lane, in one of the buffers of t.data.
 func (t *tile[T]) row(buffer []T, lane int) stridedRow[T] {
-	row, element := t.pitches()
-	return stridedRow[T]{data: buffer[lane*row:], length: t.Length, pitch: element}
+	rowPitch, pitch := t.pitches()
+	return stridedRow[T]{data: buffer[lane*rowPitch:], length: t.Length, pitch: pitch}
 }
 
 func (l stridedRow[T]) clear() {

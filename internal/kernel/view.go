@@ -10,9 +10,9 @@ const stageLen = 512
 // maxStagedRowBytes is the length of row from which copying costs more than the calls that it saves, in any program.
 const maxStagedRowBytes = 1 << 10
 
-// runRows is [runner.run] for views with gaps. Short rows go through staging buffers. Long rows are
+// runWithGaps is [runner.run] for views with gaps. Short rows go through staging buffers. Long rows are
 // computed directly, in blocks that end no later than their row does.
-func (r *runner[T]) runRows(first, n, offset int) {
+func (r *runner[T]) runWithGaps(first, n, offset int) {
 	if r.staging != nil {
 		r.runStaged(first, n, offset)
 		return
@@ -25,9 +25,9 @@ func (r *runner[T]) runRows(first, n, offset int) {
 	}
 	var at [views]*T
 	for done := 0; done < n; {
-		// A program without blocks has one instruction. If it has no operands either, and a row fits
+		// A program without temps has one instruction. If it has no operands either, and a row fits
 		// one call, then all the whole rows that remain can skip runBlock.
-		if rows := (n - done) / r.width; column == 0 && rows > 1 && r.blocks == 0 && r.width <= r.blockLen && len(r.broadcast) == 0 {
+		if rows := (n - done) / r.width; column == 0 && rows > 1 && r.temps == 0 && r.width <= r.blockLen && len(r.broadcast) == 0 {
 			r.runWholeRows(&starts, &pitches, rows)
 			done += rows * r.width
 			continue
@@ -75,18 +75,18 @@ func (r *runner[T]) runStaged(first, n, offset int) {
 			if v.Pitch == 0 {
 				at[o] = &v.Data[first+done]
 			} else if r.reads[o] {
-				v.exchange(stage, first+done, r.width, false)
+				v.transfer(stage, first+done, r.width, false)
 			}
 		}
 		r.runBlock(&at, count, offset+done)
 		if dst := r.views[outDst]; dst.Pitch != 0 {
-			dst.exchange(r.staging[int(outDst)*stageLen:][:count], first+done, r.width, true)
+			dst.transfer(r.staging[int(outDst)*stageLen:][:count], first+done, r.width, true)
 		}
 	}
 }
 
-// exchange copies the view's elements from index first on into stage. If store is set, it copies the other way.
-func (v View[T]) exchange(stage []T, first, width int, store bool) {
+// transfer copies the view's elements from index first on into stage. If store is set, it copies the other way.
+func (v View[T]) transfer(stage []T, first, width int, store bool) {
 	start, column := first/width*v.Pitch, first%width
 	for len(stage) > 0 {
 		to, from := stage, v.Data[start+column:start+width]

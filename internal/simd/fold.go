@@ -11,36 +11,44 @@ package simd
 // slot. A fold is one pass. It visits every element, may write dst, and may accumulate into slots.
 // An update computes slots from other slots between two folds, once for each row.
 //
-// The comments below drop the prefix Slot from the slots' names:
+// The comments below drop the prefix Slot from the slots' names. The next section defines the lift, D and k.
 //
 //	Max        the largest x
 //	Sum        the sum of the exponentials, which starts at the lift except for FoldRest
 //	Ties       the number of elements that equal Max
-//	Weight     first a sum that involves g, and then what an update makes of it for the last fold
+//	Weight     a second sum, such as Σ g; an update then leaves in it a number that the last fold needs
 //	Inverse    1/D, where D is the softmax's denominator
-//	Log        log Σ e^(x − Max), except after UpdateShareOut
+//	Log        log Σ exp(x − Max); UpdateShareOut reuses the slot for a gradient
 //	Scale      a factor that the caller sets, such as the upstream gradient of the row's loss
 //	NextMax    the maximum of the next row in the pipeline of an overlapped fold
 //	LastMax    the maximum of the previous row in that pipeline
 //	LostGrad, TermSizes, Peak
 //	           measures of the error in a gradient; see FoldDot and FoldCentred
 //	Shift      what the assembly subtracts from x: Max if that is far from 0, and otherwise 0
-//	Rounder    the constant of the assembly's range reduction, which includes the row's power of 2
+//	Rounder    the constant that the assembly adds to round x/ln 2; it also scales the result by lift/2^k
 //	Floor      the lower bound to which the assembly clamps x − Shift
 //
 // Sum, Weight and Inverse have twice the dtype's precision. Each is the unevaluated sum of its own
 // slot and the next, which is SumLow, WeightLow or InverseLow. Sums into them are compensated.
 //
+// In the names of folds and updates, a share is an element's probability, and the rest of a row is
+// the elements below its maximum.
+//
 // # The lift
 //
-// e^(x − Max) can be subnormal. It would then lose digits, and be slow on some CPUs. So the folds
+// exp(x − Max) can be subnormal. It would then lose digits, and be slow on some CPUs. So the folds
 // multiply every exponential by a large power of 2, the [Lift], and divide that out last. Below,
+// e is an element's lifted exponential, and D is the softmax's denominator:
 //
-//	e = lift·c·e^(x − Max)    and    D = Σ e/lift,
+//	e = lift·c·exp(x − Max)    and    D = Σ e/lift,
 //
-// so that an element's probability is e/(lift·D). The factor c is the same for a whole row, and so
-// cancels. It is 1, except in the assembly of FoldExp and FoldRest. That saves the subtraction of Max
-// by dividing e^x by the nearest power of 2 to e^Max, which makes c lie between 0.7 and 1.42.
+// so that an element's probability is e/(lift·D). The factor c is the same for a whole row, so it
+// cancels in a probability. UpdateLog divides it out of Log.
+//
+// c is 1, except in the assembly of FoldExp and FoldRest. That assembly does not subtract Max from each x.
+// It computes exp(x)/2^k, where 2^k is the power of 2 nearest to exp(Max), so c = exp(Max)/2^k lies between
+// 0.7 and 1.42. This would lose digits if Max is far from 0: from ±256 in float32, and ±2048 in float64.
+// For such a row, Shift is Max and k is 0.
 //
 // A fold that adds up every e needs Sum to start at the lift and not at 0. No term then has a larger
 // exponent than the running sum, which allows a cheaper compensated addition. The updates take that
@@ -79,7 +87,7 @@ type (
 	alongRoutine[T Float]  func(dst, x, g, state, tailMask *T, rows, length int, ahead Ahead, next *T)
 )
 
-// The folds that gather a row's maximum and its sums. The caller or an update must first
+// The folds that accumulate a row's maximum and its sums. The caller or an update must first
 // initialize each slot that a fold accumulates into.
 var (
 	// FoldMax finds the row's maximum: Max = max(Max, x).
@@ -104,7 +112,7 @@ var (
 	// FoldDot replaces FoldExpDot when x holds the softmax's probabilities and not the logits:
 	// Sum += lift·x, and Weight += x·g. It does not write dst.
 	//
-	// It also gathers what the caller needs to judge whether those rounded probabilities are accurate
+	// It also records what the caller needs to judge whether those rounded probabilities are accurate
 	// enough: TermSizes += |x·g| and, where x is subnormal or 0, LostGrad = max(LostGrad, 1 + |g|).
 	FoldDot = newFold(foldDot[float32], foldDot[float64])
 
@@ -170,7 +178,7 @@ var (
 	// Scale·(p − 1) at the label without its cancellation. It then sets Weight = Scale/D for FoldShare.
 	UpdateShareOut = newUpdate(updateShareOut[float32], updateShareOut[float64])
 
-	// UpdateLog follows FoldRest, and computes Log = log Σ e^(x − Max) from Sum and Ties.
+	// UpdateLog follows FoldRest, and computes Log = log Σ exp(x − Max) from Sum and Ties.
 	UpdateLog = newUpdate(updateLog[float32], updateLog[float64])
 )
 
@@ -199,8 +207,9 @@ var (
 )
 
 // These loops run all the folds and updates of an op on the single row x, one element at a time. They
-// are for a lone short row, for which [Across] would leave all lanes but one idle, and they give the same
-// bits as Across. ShortSoftmax needs g to point at dst. Neither has a portable routine.
+// are for a few short rows, for which [Across] would leave most lanes idle, and they give the same bits
+// as Across. They have a Loop's signature, but are not elementwise. ShortSoftmax needs g to point at dst.
+// Neither has a portable routine.
 var (
 	ShortSoftmax    = new(Loop)
 	ShortLogSoftmax = new(Loop)
@@ -237,12 +246,13 @@ func Along[T Float](f *Fold, in *Rows[T], count, length int) {
 	routinesFor[T, alongRoutine[T]](&f.along)[active](in.Dst, in.X, in.G, in.State, tailMask, count, length, in.Ahead, in.Next)
 }
 
-// The assembly of Along takes laneBytes of a row at a time. If n elements are left over, it loads the
-// row's last laneBytes, and must count only the last n of those elements. The laneBytes that start at
-// index n of these slices are the mask for that: zeros, followed by n ones.
+// The assembly of Along reads a row in lines of laneBytes bytes: one AVX-512 vector, or several narrower
+// ones. If n elements are left over, it loads a line that ends where the row does, and must count only the
+// last n elements of that line. The line that starts at index n of these slices is the mask for that:
+// zeros, followed by n ones.
 var tailMasks32, tailMasks64 = tailMasks[float32](), tailMasks[float64]()
 
-// tailMasks returns laneBytes of zeros followed by laneBytes of ones.
+// tailMasks returns a line of zeros followed by a line of ones.
 func tailMasks[T Float]() []T {
 	lanes := make([]T, 2*laneBytes/SizeOf[T]())
 	for i := len(lanes) / 2; i < len(lanes); i++ {

@@ -29,7 +29,7 @@ func (row rowState[T]) add(s Slot, v dd) { row.setPair(s, row.pair(s).add(v)) }
 
 func foldMax[T Float](row rowState[T], _ *T, x, _ T) { *row.at(SlotMax) = max(*row.at(SlotMax), x) }
 
-// exp returns e, which is lift·e^(x − Max).
+// exp returns e, which is lift·exp(x − Max).
 func (row rowState[T]) exp(x T) T {
 	if !IsDouble[T]() {
 		return T(exp32(float64(x)-row.get(SlotMax)) * lift32)

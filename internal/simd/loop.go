@@ -63,7 +63,7 @@ type Loop struct {
 	heavy   bool  // see Heavy
 }
 
-// The constructors record what they make in these lists, so that the tests check all of it.
+// newLoop, newSum, newFold and newUpdate record what they make in these lists, so that the tests check all of it.
 var (
 	loops   []*Loop
 	sums    []*Sum

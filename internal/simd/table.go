@@ -7,7 +7,7 @@ import "math"
 // distance from that node, constant term first. The coefficients are multiplied by lift32, so that
 // the tiny values in a function's tail are not subnormal.
 //
-// For example, with 128 steps and a first node of 0, the argument 0.1 is nearest to the node 13/128.
+// For example, with steps = 128 and first = 0, the argument 0.1 is nearest to the node 13/128.
 // The result is the cubic of row 13, evaluated at 0.1 − 13/128.
 //
 // internal/asmgen/fit.py writes the tables to gen_tables.go. The assembly of Softplus, LogSigmoid

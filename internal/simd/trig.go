@@ -10,25 +10,26 @@ import (
 // Sine and cosine each take two loops, because large arguments are rare and need a slow range reduction.
 //
 // NearSin and NearCos compute sin(x) and cos(x), but their assembly is only accurate for |x| up to
-// [NearLimit]. MendSin and MendCos, which have no assembly, then repair the other elements. They take
-// the first loop's result as g. They copy g where a is 0, and compute the function of x elsewhere.
+// [NearLimit]. MendSin and MendCos, which have no assembly, then recompute the other elements. They take
+// the first loop's result as g. Their input a is nonzero where |x| is beyond the limit. They compute
+// the function of x there, and copy g elsewhere.
 var (
 	NearSin = valueLoop(nil, nil, func(x float64, _ scalarParams) scaled { return unscaled(shiftedSin(x, 0)) })
 	NearCos = valueLoop(nil, nil, func(x float64, _ scalarParams) scaled { return unscaled(shiftedSin(x, 1)) })
-	MendSin = newLoop(fixLargeAngles[float32](0), fixLargeAngles[float64](0))
-	MendCos = newLoop(fixLargeAngles[float32](1), fixLargeAngles[float64](1))
+	MendSin = newLoop(mendLargeAngles[float32](0), mendLargeAngles[float64](0))
+	MendCos = newLoop(mendLargeAngles[float32](1), mendLargeAngles[float64](1))
 )
 
 // NearLimit returns the largest |x| for which NearSin and NearCos are accurate, in float64 if double
 // is true and in float32 otherwise.
 func NearLimit(double bool) float64 { return choose(double, 0x1p46, 0x1p17) }
 
-// zeroBytes lets fixLargeAngles test a whole block for zeros with bytes.Equal, which is vectorized.
+// zeroBytes lets mendLargeAngles test a whole block for zeros with bytes.Equal, which is vectorized.
 var zeroBytes [4 << 10]byte
 
-// fixLargeAngles returns the routine of MendSin for 0 quadrants, and of MendCos for 1. Usually no
+// mendLargeAngles returns the routine of MendSin for 0 quadrants, and of MendCos for 1. Usually no
 // element is marked as large, and the routine at most copies g.
-func fixLargeAngles[T Float](quadrants uint64) portableLoop[T, T] {
+func mendLargeAngles[T Float](quadrants uint64) portableLoop[T, T] {
 	return func(dst, x, g, large []T, _ params[T]) {
 		marks := unsafe.Slice((*byte)(unsafe.Pointer(&large[0])), len(large)*SizeOf[T]())
 		if len(marks) > len(zeroBytes) || !bytes.Equal(marks, zeroBytes[:len(marks)]) {
