@@ -1,12 +1,12 @@
 package asmgen
 
-// laneBytes is the size of a line of a long row. Each element of a line has accumulators of its
+// lineBytes is the size of a line of a long row. Each position in a line has accumulators of its
 // own. The size is the same on every instruction set, so all of them sum a row in the same order.
-const laneBytes = 64
+const lineBytes = 64
 
-// An alongRoutine writes the routine of a fold for long, contiguous rows.
+// An alongRoutine is a routine that is being written for a fold along long, contiguous rows.
 //
-// A row is read in lines of laneBytes. If its length is not a whole number of lines, the routine
+// A row is read in lines of lineBytes. If its length is not a whole number of lines, the routine
 // starts with the line that ends where the row does, and masks out the elements that an earlier
 // line also covers. Then it takes groups of four lines from the row's start, and then single lines.
 // So it never reads past the row.
@@ -14,8 +14,9 @@ const laneBytes = 64
 // For example, a row of 100 float32 has 16 elements to a line. The routine takes elements 84 to 99,
 // of which only 96 to 99 count, then 0 to 63 as a group, then 64 to 79, and 80 to 95.
 //
-// A line is one vector on AVX-512, two on AVX2 and four on NEON. Each of those is called a column.
-// The columns' accumulators stay in registers if there are enough, and otherwise on the stack.
+// A line is one vector on AVX-512, two on AVX2 and four on NEON. Picture the lines one below
+// another: a column is the vectors that have the same position in their lines. Each column has its own
+// accumulators. They stay in registers if there are enough, and otherwise on the stack.
 type alongRoutine struct {
 	*routine
 	fold
@@ -24,8 +25,9 @@ type alongRoutine struct {
 	accumulators [][][]*expr     // indexed by column, term, and then the reduction's slot
 	fetch        func(bytes int) // emits the prefetches for the next rows
 
-	// waiting is a line on the stack for each output. The results of a row's last line
-	// wait there until the row is done, because an output may also be an input.
+	// waiting is a line on the stack for each output. A row's last line is computed first, and its
+	// results wait there until the row is done. An output may alias an input, so storing them
+	// at once would overwrite elements that the line before it has yet to read.
 	waiting []*expr
 }
 
@@ -35,13 +37,14 @@ const rowsLeft counter = 2
 // alongLoops emits the whole routine of a fold for long rows.
 func (r *routine) alongLoops(fd fold) {
 	a := r.arch
-	row := alongRoutine{routine: r, fold: fd, columns: laneBytes / a.vectorBytes()}
+	row := alongRoutine{routine: r, fold: fd, columns: lineBytes / a.vectorBytes()}
 	row.prepare()
 	a.argument(r, rowsLeft, "rows+40(FP)")
 	row.fetch = r.prefetcher(fd.prefetches, 56)
 
-	// Rows are taken one at a time until whole batches remain (see batchLoop). A fold without
-	// reductions has nothing to merge, and takes all its rows that way.
+	// A batch is as many rows as a vector has lanes. This loop takes single rows until the number
+	// left is a multiple of that, and batchLoop takes the rest. A fold without reductions has
+	// nothing to merge, so this loop takes all its rows.
 	batches := len(row.effect.terms) > 0
 	r.label("row")
 	if batches {
@@ -60,7 +63,7 @@ func (r *routine) alongLoops(fd fold) {
 // foldRow emits the loops over one row, which leave each lane's partial results in the
 // accumulators.
 func (row *alongRoutine) foldRow() {
-	a, r, line := row.arch, row.routine, laneBytes/row.format.bytes()
+	a, r, line := row.arch, row.routine, lineBytes/row.format.bytes()
 	groups, lines, end, done := r.newLabel("groups"), r.newLabel("lines"), r.newLabel("end"), r.newLabel("merge")
 	row.startAccumulators()
 	a.argument(r, remaining, "length+48(FP)")
@@ -94,7 +97,7 @@ func (row *alongRoutine) prepare() {
 	roots := append(row.effect.roots(), input(inRow))
 	for _, store := range row.effect.outputs() {
 		roots = append(roots, store)
-		row.waiting = append(row.waiting, &expr{op: opInput, slice: onStack, offset: row.reserve(laneBytes)})
+		row.waiting = append(row.waiting, &expr{op: opInput, slice: onStack, offset: row.reserve(lineBytes)})
 	}
 	var all []*expr
 	for column := 0; column < row.columns; column++ {
@@ -112,8 +115,8 @@ func (row *alongRoutine) prepare() {
 	row.pin(all)
 }
 
-// ofOneRow returns a rewriter that turns each read of a slot, which would load the values of
-// neighbouring rows, into a broadcast of the current row's value.
+// ofOneRow returns a rewriter that turns each read of a slot into a broadcast of the current row's
+// value. A plain read suits a fold across rows: it loads a different row's value into each lane.
 func ofOneRow() func(*expr) *expr {
 	return rewriter(func(e *expr) *expr {
 		if e.op == opInput && e.slice == inA {
@@ -164,15 +167,16 @@ func (row *alongRoutine) line(e effect, outputs []*expr) {
 	row.emitCode(l.then(stores...))
 }
 
-// lastLine emits the code for the line that ends where the row does. The routine's argument fresh
-// points to a line of numbers, which are positive in the lanes that no other line covers.
+// lastLine emits the code for the line that ends where the row does. It runs before the other lines,
+// and only if the row is not a whole number of lines. The routine's argument fresh is its mask: a line
+// of numbers that are positive in the lanes that no other line covers.
 func (row *alongRoutine) lastLine() {
 	a, r := row.arch, row.routine
 	a.setCursor(r, "fresh+32(FP)")
 	a.skipRemaining(r, 1)
 	toLine := rewriter(func(e *expr) *expr {
 		if e.op == opInput {
-			return &expr{op: opInput, slice: e.slice, offset: -laneBytes}
+			return &expr{op: opInput, slice: e.slice, offset: -lineBytes}
 		}
 		return nil
 	})
@@ -191,7 +195,7 @@ func (row *alongRoutine) lastLine() {
 // storeLastLine moves the results that lastLine left waiting to the end of the row.
 func (row *alongRoutine) storeLastLine() {
 	for i, store := range row.effect.outputs() {
-		to := &expr{op: opInput, slice: store.slice, offset: -laneBytes}
+		to := &expr{op: opInput, slice: store.slice, offset: -lineBytes}
 		row.emitCode(row.interleave([]*expr{to.set(row.waiting[i])}, every(0, 1, row.columns)...).then())
 	}
 }

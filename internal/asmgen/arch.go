@@ -42,7 +42,8 @@ type archEntry interface {
 	// enter loads the pointers that the routine uses. It is called last, when those are known,
 	// and its instructions are placed first.
 	enter(r *routine)
-	// beginMap loads the cache level, if storeBlock needs it.
+	// beginMap starts the routine of a recipe. If storeBlock needs it, it loads the argument level,
+	// a simd.CacheLevel that says which cache the tensor fits.
 	beginMap(r *routine)
 	// leave returns to the caller.
 	leave(r *routine)
@@ -118,8 +119,8 @@ type archMemory interface {
 	// storeBlock writes consecutive vectors to dst, with the stores and prefetches that suit the
 	// cache level.
 	storeBlock(r *routine, from []reg)
-	// prefetch asks the cache for some bytes at each of the distances from the pointer to x. The
-	// code does nothing if the first distance is 0.
+	// prefetch prefetches the given number of bytes at several addresses. Each address is the pointer
+	// to x plus one of the distances. The code does nothing if the first distance is 0.
 	prefetch(r *routine, distances []counter, bytes int)
 
 	// beginPart prepares for loadPart and storePart, when less than a vector remains.

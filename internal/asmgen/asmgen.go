@@ -108,7 +108,7 @@ func (fam family) write(u *unit, a arch) {
 func writeMoves(u *unit, a arch) {
 	u.add("spread", a, spreadDecl, "src[i]", a.spread)
 	u.add("transposeBlocks", a, transposeDecl, "dst[row][column] = src[column][row]", a.transpose)
-	u.add("selectBlocks", a, selectDecl, "x if g == 1, else p0", (*routine).selectLoop)
+	u.add("selectBlocks", a, selectDecl, "x if g == 1, and p0 if g == 0", (*routine).selectLoop)
 	if _, isX86 := a.(x86); isX86 {
 		u.add("transposeTallBlocks", a, tallDecl, "dst[row][column] = src[column][row]", transposeTall)
 	}

@@ -66,7 +66,7 @@ const constantsSource = `package simd
 
 // The sizes that folds work in.
 const (
-	laneBytes = %d // the bytes of a long row that are accumulated side by side, on every instruction set
+	lineBytes = %d // the size of a line: the part of a long row that is accumulated side by side, on every instruction set
 	GroupBytes = %d // the bytes of a long row that one iteration of a fold's main loop takes
 	SlotBytes = %d // the distance between two slots of one row's state
 	MaxAlong = %d // the most elements of a long row that one call may be given
@@ -89,7 +89,7 @@ const (
 // of package simd must agree with the assembly.
 func goConstants() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, header+constantsSource, laneBytes, groupBytes, slotBytes, maxAlong, single.lift, double.lift)
+	fmt.Fprintf(&b, header+constantsSource, lineBytes, groupBytes, slotBytes, maxAlong, single.lift, double.lift)
 	for i, s := range slotDocs {
 		fmt.Fprintf(&b, "Slot%s Slot = %d // %s\n", s.name, i, s.holds)
 	}

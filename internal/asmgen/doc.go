@@ -22,14 +22,17 @@
 //
 //   - A block is the vectors that one iteration of an unrolled loop handles.
 //   - A chunk is up to 1 KiB of whole blocks, and a pass is one of several loops over a chunk.
-//   - A line is 64 bytes of a long row, and a group is four lines.
+//   - A line is 64 bytes of a long row, and a group is four lines. A line need not be aligned as
+//     a cache line is.
+//   - A segment is 128 bits of a vector. Many shuffle instructions work within each segment.
 //
 // # Numerical devices
 //
 //   - The lift is a factor of 2^60 for float32, or 2^480 for float64. A lifted value has been
 //     multiplied by it, to keep the value from being subnormal. For example, e^−100 is subnormal as
 //     a float32, with 5 significant bits, but 2^60·e^−100 has all 24. A recipe divides the lift out
-//     at its end. Formulas write the factor as 2^lift, after the field of format with its exponent.
+//     at its end. In this package's code and comments, lift is the exponent, so the factor is
+//     2^lift. In the formula texts, which become comments of package simd, lift is the factor.
 //   - A rounder is a constant so large that adding it rounds a number to an integer, or to a
 //     multiple of another power of 2. The low bits of the sum then count those multiples. In
 //     float32, 2.7 + 1.5·2^23 is 3 + 1.5·2^23.

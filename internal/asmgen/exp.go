@@ -15,7 +15,8 @@ type exponent struct{ hi, excess *expr }
 // exactly returns z as an exponent that has no rounding error.
 func exactly(z *expr) exponent { return exponent{hi: z} }
 
-// product returns the rounded a·b, together with its rounding error.
+// product returns the rounded a·b, together with its rounding error. The type exponent holds the two,
+// even where the product is not the argument of an exponential.
 func product(a, b *expr) exponent {
 	hi := a.mul(b)
 	return exponent{hi: hi, excess: fnma(a, b, hi)}
@@ -33,8 +34,8 @@ func (f format) square(a *expr, factor float64) exponent {
 	return exponent{hi: hi, excess: fnma(scaled, a, hi)}
 }
 
-// rounder returns a number so large that adding to it rounds to an integer k,
-// and leaves the exponent field of 2^(k + n) in the low bits of the sum.
+// rounder returns a constant so large that adding it to a number rounds that number to an integer k.
+// The low bits of the sum are then the exponent field of 2^(k + n).
 func (f format) rounder(n int) *expr {
 	return num(math.Ldexp(1.5, f.mantissa) + float64(f.bias+n))
 }
@@ -191,8 +192,9 @@ func (f format) log1pExp(z exponent) *expr {
 
 // liftedSigmoid returns 2^lift·e^z/(1 + e^z) as a fraction, for expFloor ≤ z ≤ saturated.
 //
-// It writes e^z as s·(c + r)/(c − r), with c = r·coth(r/2). That is even, and so needs half the
-// terms of a polynomial for e^r. Its division is the one that the sigmoid has anyway.
+// It writes e^z as s·(c + r)/(c − r), with c = r·coth(r/2). c is an even function of r, so its polynomial
+// needs half as many terms as one for e^r. The quotient costs nothing more, because it merges with the
+// sigmoid's own division.
 func (f format) liftedSigmoid(z exponent) (above, below *expr) {
 	rounder := f.rounder(f.lift)
 	sum := fma(z.hi, num(math.Log2E), rounder)
@@ -215,8 +217,8 @@ func (f format) expCeiling() float64 { return float64(f.bias+(f.bias+1)/2) * mat
 // but more exact, and never rounds the sigmoid itself.
 //
 // Where e^z nears overflow, the denominator is scaled down, and then the quotient.
-// The smaller of 1 and s joins s·p first, so that the denominator has only one
-// rounding that matters.
+// With e^z = s·(1 + p), the denominator is s·p + s + 1. The smaller of s and 1 is added first, so that
+// only the last addition has a rounding error that matters.
 func (f format) overOnePlusExp(n *expr, z exponent) *expr {
 	large := f.rescaledWhere(num(float64(f.bias-8) * math.Ln2).less(z.hi))
 	rounder := choose(large, f.rounder(-f.logisticShift()), f.rounder(0))

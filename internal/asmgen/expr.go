@@ -51,7 +51,7 @@ const (
 	opMinPower
 	opMaxPower
 
-	opLeaveIfAny // jumps to guardedLabel if the mask a holds in any lane
+	opGuardIfAny // jumps to guardedLabel if the mask a holds in any lane
 
 	// withTableRowLoads expands an opLookup into these operations. Each works within every 128-bit
 	// segment of a vector, which has four lanes.

@@ -100,7 +100,7 @@ func setAll(places, values []*expr) (stores []*expr) {
 
 const (
 	// groupBytes is the size of a group: the four lines that the main loop along a row takes in one
-	// iteration. It is also a whole number of blocks on every instruction set.
+	// iteration. It is also a whole number of blocks of defaultUnroll vectors, on every instruction set.
 	groupBytes = 256
 
 	// slotBytes is the distance between two slots of one row. A slot is an array with an element
@@ -147,7 +147,8 @@ func (r *routine) acrossLoops(stores []*expr, prefetches bool) {
 // counters. It returns a function that emits the prefetch of some bytes of each tensor. If
 // prefetches is false, neither emits anything.
 //
-// A fold that reads next does not prefetch g, since the third counter is the register of next.
+// A fold that reads inNext does not prefetch g, because the distance for g would need the register
+// that holds the pointer of inNext.
 func (r *routine) prefetcher(prefetches bool, offset int) func(bytes int) {
 	const first counter = 4
 	var fields []string

@@ -73,7 +73,7 @@ func (f format) runAlong(e effect, row []Lane, state *State) {
 			row[i].Dst = each[i].out.num
 		}
 	}
-	width := laneBytes / f.bytes()
+	width := lineBytes / f.bytes()
 	var stores []*expr
 	for n, t := range e.terms {
 		lanes := make([][]*expr, width)

@@ -17,7 +17,8 @@ func (row *alongRoutine) mergeColumns(term int) []*expr {
 	return t.mergeAll(columns)
 }
 
-// mergeAll merges the first half of the parts with the second, until one is left.
+// mergeAll merges a list of partial results into one. Each round merges entry i of the first half with
+// entry i of the second half.
 func (rd reduction) mergeAll(parts [][]*expr) []*expr {
 	for half := len(parts) / 2; half > 0; half /= 2 {
 		for i := 0; i < half; i++ {
@@ -27,21 +28,23 @@ func (rd reduction) mergeAll(parts [][]*expr) []*expr {
 	return parts[0]
 }
 
-// mergeWithin merges the lanes of each of the vectors, and returns one vector that has a lane for
-// each. A step halves the lanes that each vector has left, and packs two vectors into one:
+// mergeWithin merges the lanes within each row's vector, for one row or a batch. vectors is indexed by
+// row, and then by the reduction's slot. The result has one vector for each slot, with one lane for
+// each row. A step takes two vectors, halves the number of lanes of each row, and packs them into one:
 //
 //	[a0 a1 a2 a3], [b0 b1 b2 b3]  →  [a0+a2 a1+a3 b0+b2 b1+b3]
 //
-// So 16 rows take 15 steps together, where each would take 4 alone. A lone vector is paired with itself.
+// So 16 rows of 16 lanes take 8 + 4 + 2 + 1 steps in all, where each row would take 4 alone. A lone
+// vector is paired with itself.
 func (row *alongRoutine) mergeWithin(t reduction, vectors [][]*expr) []*expr {
 	for unit := row.arch.vectorBytes() / 2; unit >= row.format.bytes(); unit /= 2 {
 		var packed [][]*expr
 		for i := 0; i < len(vectors); i += 2 {
 			a, b := vectors[i], vectors[min(i+1, len(vectors)-1)]
 			var evens, odds []*expr
-			for part := range a {
-				evens = append(evens, &expr{op: opEvens, args: []*expr{a[part], b[part]}, index: unit})
-				odds = append(odds, &expr{op: opOdds, args: []*expr{a[part], b[part]}, index: unit})
+			for n := range a {
+				evens = append(evens, &expr{op: opEvens, args: []*expr{a[n], b[n]}, index: unit})
+				odds = append(odds, &expr{op: opOdds, args: []*expr{a[n], b[n]}, index: unit})
 			}
 			packed = append(packed, t.mergeLanes(evens, odds))
 		}
@@ -75,20 +78,20 @@ func (row *alongRoutine) batchLoop() {
 		})
 		saves = append(saves, setAll(arrays, row.mergeColumns(i))...)
 
-		// The results of mergeWithin go round the 128-bit segments: the first vector's is in the
-		// first segment, the second vector's in the second, and so on. So the vectors are permuted
-		// here, to put the batch's nth row in lane n.
-		groups := vectorBytes / 16
+		// mergeWithin deals its results out to the 128-bit segments in turn. With two segments of four
+		// lanes, the results of vectors 0 to 7 are in the order 0 2 4 6 1 3 5 7. So the vectors are
+		// permuted here, to put the batch's nth row in lane n.
+		segments := vectorBytes / 16
 		vectors := make([][]*expr, size)
 		for place := range vectors {
-			lane := place%groups*(size/groups) + place/groups
-			entry := (size - lane) % size // The entry's number is rowsLeft, which counts down.
+			lane := place%segments*(size/segments) + place/segments
+			entry := (size - lane) % size // A row saves to entry rowsLeft mod size, and rowsLeft counts down.
 			vectors[place] = mapped(arrays, func(array *expr) *expr {
 				return &expr{op: opInput, slice: onStack, offset: area + array.offset + entry*vectorBytes}
 			})
 		}
 		states := mapped(t.state(), func(slot *expr) *expr {
-			return &expr{op: opInput, slice: inA, offset: slot.offset - vectorBytes} // The pointer is past the batch.
+			return &expr{op: opInput, slice: inA, offset: slot.offset - vectorBytes} // The pointer is already past the batch's states.
 		})
 		merges = append(merges, setAll(states, t.finish(states, row.mergeWithin(t.reduction, vectors)))...)
 	}

@@ -19,7 +19,7 @@ func (f format) withoutGuards() format {
 	return f
 }
 
-// guard returns guarded in the general form of a recipe, and plain in the form without guards.
+// guard returns guarded while a recipe is built with its guards, and plain while it is built without.
 func (f format) guard(guarded, plain *expr) *expr {
 	if f.inRange {
 		return plain
@@ -32,13 +32,14 @@ func (f format) clamp(x *expr, lo, hi float64) *expr {
 	return f.guard(x.atLeast(num(lo)).atMost(num(hi)), x)
 }
 
-// rescaledWhere returns a mask that only selects a scale factor. Without guards it is nil,
-// which choose and drop take for a mask that never holds.
+// rescaledWhere marks a mask as a guard: the mask selects a scale factor that inputs in range can do
+// without. It returns the mask, or nil while a recipe is built without its guards. choose and drop
+// treat nil as a mask that never holds.
 func (f format) rescaledWhere(mask *expr) *expr { return f.guard(mask, nil) }
 
 // unguardedForm returns the recipe's result without its guards, or nil if the routine should have
 // no range check. The unguarded form always runs as one pass. If that pass would spill, and the
-// guarded form is split into passes, the check would gain nothing.
+// guarded form avoids spills by running as several passes, the spills would cancel the check's gain.
 func (r *routine) unguardedForm(rc recipe) *expr {
 	if rc.safeBelow == 0 {
 		return nil
@@ -52,15 +53,20 @@ func (r *routine) unguardedForm(rc recipe) *expr {
 }
 
 // checkedLoop emits a main loop that runs the unguarded form of a recipe for as long as every
-// |x| is below limit, which is a power of 2. A block that fails the check calls emitGuarded for a
-// whole chunk, so that widely spread inputs do not cost a mispredicted branch for each block.
-// The last few blocks, which are too short for the main loop, go the same way.
+// |x| is below limit, which is a power of 2. emitGuarded writes the code that runs the guarded form
+// on one chunk.
+//
+// When a block fails the check, a whole chunk from that block on runs guarded. So inputs that are
+// often out of range cost a mispredicted branch for each chunk, and not for each block. The unguarded
+// blocks may be longer than the guarded ones. If the rest of the slice fills only a guarded block,
+// it runs guarded too.
 func (r *routine) checkedLoop(unguarded *expr, limit float64, emitGuarded func()) {
 	a, copies := r.arch, r.arch.unroll(depths{}.of(unguarded))
 	l := r.interleave([]*expr{unguarded}, every(0, 1, copies)...)
 
-	// The exponent bits of x are those of a power of 2, or of +Inf if x is NaN.
-	// Such numbers are in the same order as integers, whose maximum is cheaper.
+	// An AND with the bits of +Inf keeps only the exponent field. That rounds |x| down to a power
+	// of 2 or to 0, and turns a NaN into +Inf, which fails the check. The cheaper opMaxPower can then
+	// take the maximum. limit is a power of 2, so the rounding does not change the comparison.
 	var largest *expr
 	for _, x := range l.all(input(inX)) {
 		exponent := node(opAnd, num(math.Inf(1)), x)
@@ -69,7 +75,7 @@ func (r *routine) checkedLoop(unguarded *expr, limit float64, emitGuarded func()
 		}
 		largest = exponent
 	}
-	check := order(node(opLeaveIfAny, num(limit).lessEq(largest)))
+	check := order(node(opGuardIfAny, num(limit).lessEq(largest)))
 
 	r.label("again")
 	r.blockLoop(plan{}, copies, "short", func() {
@@ -82,5 +88,5 @@ func (r *routine) checkedLoop(unguarded *expr, limit float64, emitGuarded func()
 	r.label("rest")
 }
 
-// guardedLabel is where an opLeaveIfAny jumps to.
+// guardedLabel is where an opGuardIfAny jumps to.
 const guardedLabel = "guarded"

@@ -5,7 +5,7 @@ import "math"
 // elementary holds the elementary functions, from which users' own activations are composed.
 var elementary = family{name: "elementary", recipes: []recipe{
 	{name: "Exp", formula: "exp(x)", body: exponential, safeBelow: 64},
-	{name: "ScaledExp", formula: "g·2^p2·exp((p0 + p1)·x), where p1 is tiny beside p0", body: scaledExp, cutOn: []arch{avx2}},
+	{name: "ScaledExp", formula: "g·2^p2·exp((p0 + p1)·x), where p1 is tiny beside p0 and p2 is an integer", body: scaledExp, cutOn: []arch{avx2}},
 	{name: "Log", formula: "log(x)", body: logarithm},
 	{name: "Sqrt", formula: "sqrt(x)", body: func(_ format, x, _ *expr) *expr { return x.sqrt() }},
 	{name: "NearSin", formula: "sin(x), if |x| ≤ 2^17 (float32) or 2^46 (float64)", body: sine},
@@ -48,24 +48,24 @@ func sine(f format, x, _ *expr) *expr {
 	return node(opXor, shiftedSine(f, x.abs(), 0), node(opAnd, signBit(), x))
 }
 
-// shiftedSine returns sin(x + turns·π/2), for turns of 0 or 1 and |x| up to 2^(mantissa − 6).
+// shiftedSine returns sin(x + quarters·π/2), for quarters of 0 or 1 and |x| up to 2^(mantissa − 6).
 //
 // halfTurns takes half the time of quarterTurns, but its error comes very close to the bound of 2
 // ULP. So it is used only for float32, where a test can check every input.
-func shiftedSine(f format, x *expr, turns float64) *expr {
+func shiftedSine(f format, x *expr, quarters float64) *expr {
 	if f.bits == 32 {
-		return halfTurns(f, x, turns)
+		return halfTurns(f, x, quarters)
 	}
-	return quarterTurns(f, x, turns)
+	return quarterTurns(f, x, quarters)
 }
 
-// halfTurns is shiftedSine by the reduction x = k·π − turns·π/2 + r, with |r| up to about π/2. The
+// halfTurns is shiftedSine by the reduction x = k·π − quarters·π/2 + r, with |r| up to about π/2. The
 // result is then sin r for an even k and −sin r for an odd one, so one polynomial is enough.
-func halfTurns(f format, x *expr, turns float64) *expr {
+func halfTurns(f format, x *expr, quarters float64) *expr {
 	rounder := num(math.Ldexp(1.5, f.mantissa))
 	sum := fma(x, num(1/math.Pi), rounder)
 	k := sum.sub(rounder)
-	if turns != 0 {
+	if quarters != 0 {
 		sum = fma(x, num(1/math.Pi), num(0.5)).add(rounder)
 		k = sum.sub(rounder).sub(num(0.5))
 	}
@@ -80,9 +80,9 @@ func halfTurns(f format, x *expr, turns float64) *expr {
 }
 
 // quarterTurns is Cody and Waite's reduction x = k·π/2 + r + lo, with π/2 in three pieces.
-// The two lowest bits of k + turns choose between ±sin r and ±cos r.
-func quarterTurns(f format, x *expr, turns float64) *expr {
-	rounder := num(math.Ldexp(1.5, f.mantissa) + turns)
+// The two lowest bits of k + quarters choose between ±sin r and ±cos r.
+func quarterTurns(f format, x *expr, quarters float64) *expr {
+	rounder := num(math.Ldexp(1.5, f.mantissa) + quarters)
 	sum := fma(x, num(2/math.Pi), rounder)
 	k, pieces := sum.sub(rounder), f.pieces(halfPi, 3)
 	first := fnma(k, num(pieces[0]), x) // exact

@@ -6,11 +6,11 @@ import "math"
 var swishFamily = family{name: "swish", recipes: []recipe{
 	{name: "SiLU", formula: "x·sigmoid(x)", body: silu, safeBelow: 32},
 	{name: "SiLUGrad", formula: "g·sigmoid(x)·(1 + x·sigmoid(−x))", body: siluGrad, safeBelow: 64},
-	{name: "Swish", formula: "x·sigmoid(p0·x), given p1 = 1/p0", body: swish},
-	{name: "SwishGrad", formula: "g·SiLU′(p0·x), given p1 = 1/p0", body: swishGrad, cutOn: []arch{avx2}},
+	{name: "Swish", formula: "x·sigmoid(p0·x), given p0 > 0 and p1 = 1/p0", body: swish},
+	{name: "SwishGrad", formula: "g·SiLU′(p0·x), given p0 > 0 and p1 = 1/p0", body: swishGrad, cutOn: []arch{avx2}},
 	{name: "Mish", formula: "x·tanh(log(1 + exp(x)))", body: mish, cutOn: []arch{avx2}, safeBelow: 32},
 	{name: "MishGrad", formula: "g·Mish′(x)", body: mishGrad, cutOn: []arch{avx2}, safeBelow: 16},
-	{name: "MishFactor", formula: "Mish″(x)/exp(min(x, −2·x)), given g = exp(−|x|)", body: mishFactor},
+	{name: "MishFactor", formula: "Mish″(x)/exp(min(x, −2·x)), given g = exp(−|x|), with x clamped to ±2048", body: mishFactor},
 }}
 
 // gated returns x·sigmoid(z(x)) for an increasing z. lowest is the x at which z is expFloor, and
@@ -94,8 +94,8 @@ func mishGrad(f format, x, g *expr) *expr {
 	e, right := f.unliftBesideOne(lifted), positive(x)
 	h := fma(e, num(0.25), num(1))
 	whole := lifted.mul(fma(fma(h, e, x.add(num(1.5))), e, x.add(num(1))))
-	excess := fma(fma(x.sub(num(0.5)), e, x.sub(num(1))), e, num(-1))
-	q := choose(right, excess, whole).div(fma(fma(fma(h, e, num(2)), e, num(2)), e, num(1)))
+	lessOne := fma(fma(x.sub(num(0.5)), e, x.sub(num(1))), e, num(-1))
+	q := choose(right, lessOne, whole).div(fma(fma(fma(h, e, num(2)), e, num(2)), e, num(1)))
 	return g.mul(choose(right, q.add(num(1)), f.unlift(q)))
 }
 

@@ -185,7 +185,7 @@ func (al *allocator) emit(results []*expr) []reg {
 		case opTableRow:
 			al.loadTableRows(e)
 			continue
-		case opLeaveIfAny:
+		case opGuardIfAny:
 			al.arch.jumpIfAny(al.routine, al.hold(e.args[0]), guardedLabel)
 			continue
 		}

@@ -47,8 +47,8 @@ type interleaved struct {
 	copies []func(*expr) *expr // for each vector, a function from a node to its copy
 }
 
-// interleave copies the nodes that the roots depend on, once for each of the given vectors, which
-// are numbered from the current pointers. Loop-invariant nodes are not copied.
+// interleave copies the nodes that the roots depend on, once for each of the given vectors. Vector n
+// is n vectors past each slice's pointer. Loop-invariant nodes are not copied.
 func (r *routine) interleave(roots []*expr, vectors ...int) (l interleaved) {
 	for _, vector := range vectors {
 		var shift func(*expr) *expr

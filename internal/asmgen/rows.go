@@ -2,7 +2,8 @@ package asmgen
 
 // rows holds the folds and updates of Softmax, LogSoftmax and the cross-entropy losses. Package
 // kernel runs them in the right order. For example, a softmax is FoldMax, UpdateBegin, FoldExp,
-// UpdateInvert and FoldNormalize.
+// UpdateInvert and FoldNormalize. In these names, an element's share is its probability, and the rest
+// is the elements that are below the row's maximum.
 var rows = family{
 	name: "rows",
 	folds: []fold{
@@ -24,8 +25,8 @@ var rows = family{
 		{name: "FoldSpread", formula: "dst = Scale", body: foldSpread},
 	},
 	overlapped: []fold{
-		{name: "OverlappedSoftmax", formula: "dst = g·Weight; g = e(x); Sum += e(x); NextMax = max(NextMax, next)", body: overlappedSoftmax, prefetches: true},
-		{name: "OverlappedLogSoftmax", formula: "dst = g − LastMax − Log; Ties += 1 if x == Max, else Sum += e(x); NextMax = max(NextMax, next)", body: overlappedLogSoftmax, prefetches: true},
+		{name: "OverlappedSoftmax", formula: "dst = g·Weight; g = e(x); Sum += e(x), given Shift = 0; NextMax = max(NextMax, next)", body: overlappedSoftmax, prefetches: true},
+		{name: "OverlappedLogSoftmax", formula: "dst = g − LastMax − Log; Ties += 1 if x == Max, else Sum += e(x), given Shift = 0; NextMax = max(NextMax, next)", body: overlappedLogSoftmax, prefetches: true},
 	},
 	updates: []update{
 		{name: "UpdateBegin", formula: "Shift, Rounder, Floor = what e needs for this Max; Sum = lift", body: updateBegin},
@@ -34,8 +35,8 @@ var rows = family{
 		{name: "UpdateDivide", formula: "Inverse = 1/D; Weight = Weight/D", body: updateDivide},
 		{name: "UpdateShareOut", formula: "Log = −Scale·Weight/(D·lift); Weight = Scale/D", body: updateShareOut},
 		{name: "UpdateLog", formula: "Log = log(Ties + Sum/e(Max))", body: updateLog},
-		{name: "AdvanceSoftmax", formula: "UpdateInvert; LastMax, Max, NextMax = Max, NextMax, −Inf; UpdateBegin", body: advance(updateInvert, updateBegin)},
-		{name: "AdvanceLogSoftmax", formula: "UpdateLog; LastMax, Max, NextMax = Max, NextMax, −Inf; UpdateBeginRest", body: advance(updateLog, updateBeginRest)},
+		{name: "AdvanceSoftmax", formula: "UpdateInvert; LastMax, Max, NextMax = Max, NextMax, −Inf; UpdateBegin", body: advanceRows(updateInvert, updateBegin)},
+		{name: "AdvanceLogSoftmax", formula: "UpdateLog; LastMax, Max, NextMax = Max, NextMax, −Inf; UpdateBeginRest", body: advanceRows(updateLog, updateBeginRest)},
 	},
 	fusedOps: []fusedOp{
 		{name: "ShortSoftmax", formula: "exp(x)/Σ exp(x)", steps: []step{

@@ -5,9 +5,9 @@ import "math"
 // This file computes the gradients of Softmax and LogSoftmax, and the cross-entropy losses and
 // their gradients. rows_softmax.go defines e and D.
 
-// exactRowExp returns e with a factor of exactly 1, and its rounding error. A gradient that
-// subtracts a weighted mean needs that factor, to be exactly 0 where one element has all the
-// probability.
+// exactRowExp returns e and its rounding error. Unlike rowExp it subtracts Max, so the row's common
+// factor is exactly 1. A gradient that subtracts a weighted mean needs that, to be exactly 0 where one
+// element has all the probability.
 //
 // The error of x − Max is found as in twoSum. fastTwoSum would need a minimum and a maximum, which
 // AMD's cores run on the multipliers that the exponential keeps busy.
@@ -17,9 +17,9 @@ func exactRowExp(f format, x *expr) (e, itsExcess *expr) {
 	ofX := gap.add(top)
 	excess := ofX.sub(x).add(top.sub(ofX.sub(gap)))
 	s, p := f.exp(exponent{hi: gap, excess: excess}, f.rounder(f.lift))
-	lost := gap.less(num(f.expFloor()))
+	vanishes := gap.less(num(f.expFloor()))
 	e = fma(p, s, s)
-	return drop(lost, e), drop(lost, fnma(p, s, e.sub(s)))
+	return drop(vanishes, e), drop(vanishes, fnma(p, s, e.sub(s)))
 }
 
 // unliftedFactors returns e/2^lift as a product of two factors, neither of which is above 1. factor

@@ -7,20 +7,20 @@ import (
 
 // This file computes the values of Softmax and LogSoftmax.
 //
-// In the comments, e is an element's lifted exponential: 2^lift·e^(x − Max), times a factor near 1
+// In the comments, e is an element's lifted exponential: 2^lift·exp(x − Max), times a factor near 1
 // that is the same for the whole row. D is the softmax's denominator: the sum of e over the row,
-// divided by 2^lift.
+// divided by 2^lift. Max, Sum and other such names are the slots in rows_state.go.
 
 // foldMax finds each row's maximum.
 func foldMax(_ format, x, _ *expr) effect { return effect{terms: []term{maximum.of(x)}} }
 
 // beginExponentials returns the stores of Shift, Rounder and Floor, which rowExp reads.
 //
-// A softmax needs e^(x − Max) only up to a factor that is the same for the whole row. Subtracting
-// Max exactly would cost five operations for each element. So rowExp computes e^x/2^k instead,
-// where 2^k is the power of 2 nearest to e^Max. That costs nothing, because k is subtracted from
-// the exponential's rounder. For example, Max = 10 gives k = 14, and the factor is e^10/2^14 =
-// 1.34.
+// A softmax needs exp(x − Max) only up to a factor that is the same for the whole row. Computing
+// x − Max together with its rounding error would cost five operations for each element. So rowExp
+// computes exp(x)/2^k instead, where 2^k is the power of 2 nearest to exp(Max). That division needs no
+// instruction, because subtracting k from the exponential's rounder lowers the result's exponent by k.
+// For example, Max = 10 gives k = 14, and the factor is exp(10)/2^14 = 1.34.
 //
 // If |Max| is large (from 256 for float32, and 2048 for float64), the exponential's range reduction
 // would lose digits. Then Shift is Max, and k is 0. Every x whose exponential matters is within a
@@ -45,10 +45,11 @@ func updateBeginRest(f format) []*expr {
 	return append(append(beginExponentials(f), slotSum.setPair(pair{hi: num(0), lo: num(0)})...), slotTies.set(num(0)))
 }
 
-// rowExp returns e. For the row's maximum, that is between 0.7 and 1.42 times 2^lift.
+// rowExp returns the e of x. For the row's maximum, that is between 0.7 and 1.42 times 2^lift.
 func rowExp(f format, x *expr) *expr { return unshiftedRowExp(f, x.sub(slotShift.get())) }
 
-// unshiftedRowExp is rowExp for a row whose Shift is 0.
+// unshiftedRowExp is rowExp without the subtraction of Shift. Either the caller has subtracted it, or
+// it is 0.
 func unshiftedRowExp(f format, x *expr) *expr {
 	exp := f.exp
 	if f.bits == 32 {
@@ -88,8 +89,8 @@ func inverseDenominator(f format, numerator float64) pair {
 }
 
 // updateInvert sets Weight to 1/(D·2^lift). The high part is a little too small, so that both parts
-// are positive. Both products in normalized then rise with e, so a larger logit never gets a
-// smaller probability from that step.
+// are positive. The function normalized multiplies e by each part. Both products then rise with e,
+// so a larger e never gets a smaller probability.
 func updateInvert(f format) []*expr {
 	inverse := inverseDenominator(f, 1-math.Ldexp(4, -f.mantissa))
 	return slotWeight.setPair(pair{hi: inverse.hi.mul(pow2(-f.lift)), lo: inverse.lo.mul(pow2(-f.lift))})
@@ -105,8 +106,9 @@ func normalized(e *expr) *expr {
 func foldNormalize(_ format, _, g *expr) effect { return effect{out: normalized(g)} }
 
 // foldRest counts the elements that equal Max in Ties, and adds the e of all the others to Sum.
-// LogSoftmax keeps the two apart, because a small sum would be rounded away beside the maximum's e,
-// and it is the whole of the result at the maximum.
+// LogSoftmax keeps the two apart, because a small sum would be rounded away if it were added to the
+// maximum's e. The result at the maximum depends on that sum alone: for the row [0, −40] it is
+// −log(1 + exp(−40)), which is about −exp(−40).
 func foldRest(f format, x, _ *expr) effect { return effect{terms: restTerms(x, rowExp(f, x))} }
 
 // restTerms returns the terms of foldRest for an element x whose exponential is e.
@@ -115,8 +117,8 @@ func restTerms(x, e *expr) []term {
 	return []term{sumOfRest.of(drop(tie, e)), maxCount.of(keep(tie, num(1)))}
 }
 
-// updateLog sets Log to log Σ e^(x − Max), after foldRest. That is the logarithm of Ties plus Sum
-// divided by the maximum's e. The inverse of that e is (1 + p)/2^lift.
+// updateLog sets Log to log Σ exp(x − Max), after foldRest. That is log(Ties + Sum/e), with the e of
+// the maximum. To avoid the division, it computes the p for which 1/e = (1 + p)/2^lift.
 func updateLog(f format) []*expr {
 	sum := slotSum.pair()
 	p := uncut()(f.reduced(exactly(slotShift.get().sub(slotMax.get())), slotRounder.get().sub(f.rowRounder())))
@@ -147,9 +149,9 @@ func overlappedLogSoftmax(f format, x, g *expr) effect {
 	}
 }
 
-// advance returns the update between two overlapped folds. It finishes the rows that were
+// advanceRows returns the update between two overlapped folds. It finishes the rows that were
 // just summed, and begins those whose maximum was just found.
-func advance(finish, begin func(format) []*expr) func(format) []*expr {
+func advanceRows(finish, begin func(format) []*expr) func(format) []*expr {
 	return func(f format) []*expr {
 		ofNextRows := rewriter(func(e *expr) *expr {
 			if e.op == opInput && e.offset == slotMax.get().offset {

@@ -5,9 +5,14 @@ import (
 	"slices"
 )
 
-// table returns the table that the routine reads, or nil.
+// A table approximates a float32 function by piecewise cubics, which fit.py has fitted. Its knots are
+// the multiples of 1/steps from first to last. Each knot has a table row of 16 bytes: the four
+// coefficients, lowest first, of a cubic in the distance from that knot. The coefficients are lifted.
+//
+// For example, Softplus has steps = 16 and first = −105. The knot nearest to x = 1.02 is 1, so x uses
+// row 106·16 with the distance 0.02.
 type table struct {
-	symbol             string // the name of the rows' variable
+	symbol             string // the variable of package simd that holds the rows
 	steps, first, last float64
 }
 
@@ -15,35 +20,36 @@ const (
 	// rowShift turns the number of a row into its offset in bytes.
 	rowShift = 4
 
-	// offsetMask keeps an offset below 64 KiB, and the variable of every table is that large.
+	// offsetMask keeps an offset below 64 KiB, and every table is padded to that size.
 	// So no lane can read outside its table, not even a NaN, whose offset is arbitrary.
 	offsetMask = 1<<16 - 1<<rowShift
 )
 
-// at returns the table's function of x, lifted. The caller has limited x to the table's interval.
+// at returns the table's function of x, lifted. x must be from t.first to t.last.
 func (t *table) at(x *expr) *expr {
 	rounder := num(math.Ldexp(1.5, single.mantissa)/t.steps - t.first)
-	sum := x.add(rounder) // Its low bits are the number of the nearest row.
+	sum := x.add(rounder) // The sum's low bits are the row number of the nearest knot.
 	offset := cut(node(opAnd, num(single.decode(offsetMask)), sum.shl(rowShift)))
 	distance := cut(x.sub(sum.sub(rounder)))
-	c := func(column int) *expr { return &expr{op: opLookup, args: []*expr{offset}, table: t, index: column} }
+	c := func(power int) *expr { return &expr{op: opLookup, args: []*expr{offset}, table: t, index: power} }
 	return fma(fma(fma(c(3), distance, c(2)), distance, c(1)), distance, c(0))
 }
 
 // atMagnitude returns the table's function of |x|, for a table that starts at 0. The result is
-// constant past the last node.
+// constant past the last knot.
 func (t *table) atMagnitude(x *expr) *expr { return t.at(x.abs().atMost(num(t.last))) }
 
 // lookupLoop emits the main loop of a recipe that reads a table, whose plan has two passes. The
-// first computes the rows' offsets, and emitLast loads those rows and evaluates them.
+// first computes each element's row offset and its distance from the knot. The second, which
+// emitLast writes, loads the rows and evaluates the cubics.
 //
 // The first pass is arithmetic and the second is mostly loads, so one loop does both, for different
 // blocks, and keeps all of the CPU's units busy. The first pass runs a whole chunk ahead, because a
-// scalar load from a vector that was just stored would stall. Its results wait in a ring
-// buffer. A first loop fills the ring, the main loop replaces each entry as it uses it, and a last
-// loop drains the ring.
+// scalar load from a vector that was just stored would stall. Its results wait in a ring buffer,
+// which has an entry for each block of a chunk. A prologue fills the ring, the main loop replaces each
+// entry as it uses it, and an epilogue drains the ring.
 func (r *routine) lookupLoop(p plan, vectors int, emitLast func()) {
-	const position counter = chunkLeft // in the ring
+	const position counter = chunkLeft // counts the entries used; the ring reuses this register once it is filled
 	a, block, blockBytes := r.arch, vectors*r.lanes(), vectors*r.arch.vectorBytes()
 	ring := r.reserve(p.buffers * bufferStride)
 	ahead := rewriter(func(e *expr) *expr {
@@ -85,29 +91,32 @@ func withTableRowLoads(e *expr) *expr {
 	zip := func(bytes int, a, b *expr) (low, high *expr) {
 		return &expr{op: opZipLow, args: []*expr{a, b}, index: bytes}, &expr{op: opZipHigh, args: []*expr{a, b}, index: bytes}
 	}
-	columns := map[*expr]*[4]*expr{} // by their offset
+	coefficients := map[*expr]*[4]*expr{} // keyed by the node of the rows' offsets
 	var rewrite func(*expr) *expr
 	rewrite = rewriter(func(e *expr) *expr {
 		if e.op != opLookup {
 			return nil
 		}
 		offset := rewrite(e.args[0])
-		if columns[offset] == nil {
+		if coefficients[offset] == nil {
 			row := func(lane int) *expr { return &expr{op: opTableRow, args: []*expr{offset}, table: e.table, index: lane} }
 			low01, high01 := zip(4, row(0), row(1))
 			low23, high23 := zip(4, row(2), row(3))
 			c := new([4]*expr)
 			c[0], c[1] = zip(8, low01, low23)
 			c[2], c[3] = zip(8, high01, high23)
-			columns[offset] = c
+			coefficients[offset] = c
 		}
-		return columns[offset][e.index]
+		return coefficients[offset][e.index]
 	})
 	return rewrite(e)
 }
 
-// loadTableRows emits an opTableRow, together with the opTableRow of the neighbouring lane, because one
-// 64-bit load reads the offsets of both. The offsets come from memory, where an earlier pass has usually left them.
+// loadTableRows emits an opTableRow together with the opTableRow of the next lane, because one 64-bit
+// load reads the offsets of both. So it does nothing when it is called for that next lane.
+//
+// The offsets are read from memory into integer registers. In the main loop the first pass has left
+// them in the ring. In restLoop they are in a vector register, which is spilled first.
 func (al *allocator) loadTableRows(e *expr) {
 	if _, loaded := al.find(e); loaded || al.inMemory(e) {
 		return
@@ -128,7 +137,7 @@ func (al *allocator) loadTableRows(e *expr) {
 	al.holds[first], al.holds[second] = e, neighbour
 }
 
-// table returns the one that the routine reads, or nil.
+// table returns the table that the routine reads, or nil.
 func (r *routine) table() *table {
 	for _, e := range r.nodes {
 		if e.table != nil {

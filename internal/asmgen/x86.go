@@ -195,16 +195,16 @@ func (x86) storeFirst(r *routine, from reg, place *expr) {
 }
 
 func (a x86) loadTableRows(r *routine, first, second reg, offsets *expr) {
-	for group := 0; group < a.vectorBytes()/16; group++ {
+	for segment := 0; segment < a.vectorBytes()/16; segment++ {
 		loadRow := func(to reg, offset string) {
 			row := "(R14)(" + offset + "*1)"
-			if group == 0 {
+			if segment == 0 {
 				r.emit(a.broadcast128(), row, a.reg(to))
 			} else {
-				r.emit(pick(a.wide, "VINSERTF32X4", "VINSERTF128"), imm(group), row, a.reg(to), a.reg(to))
+				r.emit(pick(a.wide, "VINSERTF32X4", "VINSERTF128"), imm(segment), row, a.reg(to), a.reg(to))
 			}
 		}
-		r.emit("MOVQ", mem(offsets.offset+16*group, x86Pointers[offsets.slice]), "R15")
+		r.emit("MOVQ", mem(offsets.offset+16*segment, x86Pointers[offsets.slice]), "R15")
 		r.emit("MOVL", "R15", "BX")
 		r.emit("SHRQ", "$32", "R15")
 		loadRow(first, "BX")

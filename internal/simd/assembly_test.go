@@ -187,9 +187,9 @@ func (d foldData[T]) check(t *testing.T, name string, rows, length int, place fu
 }
 
 // checkFold checks both routines of a fold. The lengths for Along cover each part of its assembly: whole
-// groups, single lines of laneBytes, a partial line, and more than one chunk of a fold that is cut into passes.
+// groups, single lines of lineBytes, a partial line, and more than one chunk of a fold that is cut into passes.
 func checkFold[T Float](t *testing.T, f *Fold) {
-	group, line := GroupBytes/SizeOf[T](), laneBytes/SizeOf[T]()
+	group, line := GroupBytes/SizeOf[T](), lineBytes/SizeOf[T]()
 	count := 2 * group
 	newFoldData[T](t, 3*count, true).check(t, f.across.name, count, 3,
 		func(row, i int) int { return i*count + row }, func(in *Rows[T]) { Across(f, in, count, 3) })

@@ -242,11 +242,11 @@ func Across[T Float](f *Fold, in *Rows[T], count, length int) {
 // on one row, which suits long rows. A row must have at least GroupBytes bytes, and at most MaxAlong
 // elements. On every vector path, the order of a row's additions depends only on its length.
 func Along[T Float](f *Fold, in *Rows[T], count, length int) {
-	tailMask := &(*ForDtype[*[]T](&tailMasks32, &tailMasks64))[length%(laneBytes/SizeOf[T]())]
+	tailMask := &(*ForDtype[*[]T](&tailMasks32, &tailMasks64))[length%(lineBytes/SizeOf[T]())]
 	routinesFor[T, alongRoutine[T]](&f.along)[active](in.Dst, in.X, in.G, in.State, tailMask, count, length, in.Ahead, in.Next)
 }
 
-// The assembly of Along reads a row in lines of laneBytes bytes: one AVX-512 vector, or several narrower
+// The assembly of Along reads a row in lines of lineBytes bytes: one AVX-512 vector, or several narrower
 // ones. If n elements are left over, it loads a line that ends where the row does, and must count only the
 // last n elements of that line. The line that starts at index n of these slices is the mask for that:
 // zeros, followed by n ones.
@@ -254,7 +254,7 @@ var tailMasks32, tailMasks64 = tailMasks[float32](), tailMasks[float64]()
 
 // tailMasks returns a line of zeros followed by a line of ones.
 func tailMasks[T Float]() []T {
-	lanes := make([]T, 2*laneBytes/SizeOf[T]())
+	lanes := make([]T, 2*lineBytes/SizeOf[T]())
 	for i := len(lanes) / 2; i < len(lanes); i++ {
 		lanes[i] = 1
 	}

@@ -4,7 +4,7 @@ package simd
 
 // The sizes that folds work in.
 const (
-	laneBytes  = 64   // the bytes of a long row that are accumulated side by side, on every instruction set
+	lineBytes  = 64   // the size of a line: the part of a long row that is accumulated side by side, on every instruction set
 	GroupBytes = 256  // the bytes of a long row that one iteration of a fold's main loop takes
 	SlotBytes  = 4160 // the distance between two slots of one row's state
 	MaxAlong   = 8192 // the most elements of a long row that one call may be given

@@ -38,7 +38,7 @@ func avx512Exp64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 // avx512ScaledExp32 is the AVX512 routine of ScaledExp for float32.
 // For each i < n:
 //
-//	dst[i] = grad[i]·2^params[2]·exp((params[0] + params[1])·x[i]), where params[1] is tiny beside params[0]
+//	dst[i] = grad[i]·2^params[2]·exp((params[0] + params[1])·x[i]), where params[1] is tiny beside params[0] and params[2] is an integer
 //
 //go:noescape
 func avx512ScaledExp32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -46,7 +46,7 @@ func avx512ScaledExp32(dst, x, grad, a, params *float32, n int, level CacheLevel
 // avx512ScaledExp64 is the AVX512 routine of ScaledExp for float64.
 // For each i < n:
 //
-//	dst[i] = grad[i]·2^params[2]·exp((params[0] + params[1])·x[i]), where params[1] is tiny beside params[0]
+//	dst[i] = grad[i]·2^params[2]·exp((params[0] + params[1])·x[i]), where params[1] is tiny beside params[0] and params[2] is an integer
 //
 //go:noescape
 func avx512ScaledExp64(dst, x, grad, a, params *float64, n int, level CacheLevel)
@@ -134,7 +134,7 @@ func avx2Exp64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 // avx2ScaledExp32 is the AVX2 routine of ScaledExp for float32.
 // For each i < n:
 //
-//	dst[i] = grad[i]·2^params[2]·exp((params[0] + params[1])·x[i]), where params[1] is tiny beside params[0]
+//	dst[i] = grad[i]·2^params[2]·exp((params[0] + params[1])·x[i]), where params[1] is tiny beside params[0] and params[2] is an integer
 //
 //go:noescape
 func avx2ScaledExp32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -142,7 +142,7 @@ func avx2ScaledExp32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 // avx2ScaledExp64 is the AVX2 routine of ScaledExp for float64.
 // For each i < n:
 //
-//	dst[i] = grad[i]·2^params[2]·exp((params[0] + params[1])·x[i]), where params[1] is tiny beside params[0]
+//	dst[i] = grad[i]·2^params[2]·exp((params[0] + params[1])·x[i]), where params[1] is tiny beside params[0] and params[2] is an integer
 //
 //go:noescape
 func avx2ScaledExp64(dst, x, grad, a, params *float64, n int, level CacheLevel)

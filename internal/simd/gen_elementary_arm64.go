@@ -32,7 +32,7 @@ func neonExp64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 // neonScaledExp32 is the NEON routine of ScaledExp for float32.
 // For each i < n:
 //
-//	dst[i] = grad[i]·2^params[2]·exp((params[0] + params[1])·x[i]), where params[1] is tiny beside params[0]
+//	dst[i] = grad[i]·2^params[2]·exp((params[0] + params[1])·x[i]), where params[1] is tiny beside params[0] and params[2] is an integer
 //
 //go:noescape
 func neonScaledExp32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -40,7 +40,7 @@ func neonScaledExp32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 // neonScaledExp64 is the NEON routine of ScaledExp for float64.
 // For each i < n:
 //
-//	dst[i] = grad[i]·2^params[2]·exp((params[0] + params[1])·x[i]), where params[1] is tiny beside params[0]
+//	dst[i] = grad[i]·2^params[2]·exp((params[0] + params[1])·x[i]), where params[1] is tiny beside params[0] and params[2] is an integer
 //
 //go:noescape
 func neonScaledExp64(dst, x, grad, a, params *float64, n int, level CacheLevel)

@@ -50,7 +50,7 @@ func avx512ELUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 // avx512CELU32 is the AVX512 routine of CELU for float32.
 // For each i < n:
 //
-//	dst[i] = params[0]·(exp(x[i]/params[0]) − 1) if x[i] < 0, else x[i]
+//	dst[i] = params[0]·(exp(x[i]/params[0]) − 1) if x[i] < 0, else x[i], given params[0] > 0
 //
 //go:noescape
 func avx512CELU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -58,7 +58,7 @@ func avx512CELU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 // avx512CELU64 is the AVX512 routine of CELU for float64.
 // For each i < n:
 //
-//	dst[i] = params[0]·(exp(x[i]/params[0]) − 1) if x[i] < 0, else x[i]
+//	dst[i] = params[0]·(exp(x[i]/params[0]) − 1) if x[i] < 0, else x[i], given params[0] > 0
 //
 //go:noescape
 func avx512CELU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
@@ -66,7 +66,7 @@ func avx512CELU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 // avx512CELUGrad32 is the AVX512 routine of CELUGrad for float32.
 // For each i < n:
 //
-//	dst[i] = grad[i]·exp(min(x[i], 0)/params[0]), given params[1] = 1/params[0]
+//	dst[i] = grad[i]·exp(min(x[i], 0)/params[0]), given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func avx512CELUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -74,7 +74,7 @@ func avx512CELUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 // avx512CELUGrad64 is the AVX512 routine of CELUGrad for float64.
 // For each i < n:
 //
-//	dst[i] = grad[i]·exp(min(x[i], 0)/params[0]), given params[1] = 1/params[0]
+//	dst[i] = grad[i]·exp(min(x[i], 0)/params[0]), given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func avx512CELUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
@@ -114,7 +114,7 @@ func avx2ELUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 // avx2CELU32 is the AVX2 routine of CELU for float32.
 // For each i < n:
 //
-//	dst[i] = params[0]·(exp(x[i]/params[0]) − 1) if x[i] < 0, else x[i]
+//	dst[i] = params[0]·(exp(x[i]/params[0]) − 1) if x[i] < 0, else x[i], given params[0] > 0
 //
 //go:noescape
 func avx2CELU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -122,7 +122,7 @@ func avx2CELU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 // avx2CELU64 is the AVX2 routine of CELU for float64.
 // For each i < n:
 //
-//	dst[i] = params[0]·(exp(x[i]/params[0]) − 1) if x[i] < 0, else x[i]
+//	dst[i] = params[0]·(exp(x[i]/params[0]) − 1) if x[i] < 0, else x[i], given params[0] > 0
 //
 //go:noescape
 func avx2CELU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
@@ -130,7 +130,7 @@ func avx2CELU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 // avx2CELUGrad32 is the AVX2 routine of CELUGrad for float32.
 // For each i < n:
 //
-//	dst[i] = grad[i]·exp(min(x[i], 0)/params[0]), given params[1] = 1/params[0]
+//	dst[i] = grad[i]·exp(min(x[i], 0)/params[0]), given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func avx2CELUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -138,7 +138,7 @@ func avx2CELUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 // avx2CELUGrad64 is the AVX2 routine of CELUGrad for float64.
 // For each i < n:
 //
-//	dst[i] = grad[i]·exp(min(x[i], 0)/params[0]), given params[1] = 1/params[0]
+//	dst[i] = grad[i]·exp(min(x[i], 0)/params[0]), given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func avx2CELUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)

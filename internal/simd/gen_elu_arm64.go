@@ -46,7 +46,7 @@ func neonELUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 // neonCELU32 is the NEON routine of CELU for float32.
 // For each i < n:
 //
-//	dst[i] = params[0]·(exp(x[i]/params[0]) − 1) if x[i] < 0, else x[i]
+//	dst[i] = params[0]·(exp(x[i]/params[0]) − 1) if x[i] < 0, else x[i], given params[0] > 0
 //
 //go:noescape
 func neonCELU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -54,7 +54,7 @@ func neonCELU32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 // neonCELU64 is the NEON routine of CELU for float64.
 // For each i < n:
 //
-//	dst[i] = params[0]·(exp(x[i]/params[0]) − 1) if x[i] < 0, else x[i]
+//	dst[i] = params[0]·(exp(x[i]/params[0]) − 1) if x[i] < 0, else x[i], given params[0] > 0
 //
 //go:noescape
 func neonCELU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
@@ -62,7 +62,7 @@ func neonCELU64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 // neonCELUGrad32 is the NEON routine of CELUGrad for float32.
 // For each i < n:
 //
-//	dst[i] = grad[i]·exp(min(x[i], 0)/params[0]), given params[1] = 1/params[0]
+//	dst[i] = grad[i]·exp(min(x[i], 0)/params[0]), given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func neonCELUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -70,7 +70,7 @@ func neonCELUGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 // neonCELUGrad64 is the NEON routine of CELUGrad for float64.
 // For each i < n:
 //
-//	dst[i] = grad[i]·exp(min(x[i], 0)/params[0]), given params[1] = 1/params[0]
+//	dst[i] = grad[i]·exp(min(x[i], 0)/params[0]), given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func neonCELUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)

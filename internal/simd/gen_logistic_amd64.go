@@ -70,7 +70,7 @@ func avx512SoftplusGrad64(dst, x, grad, a, params *float64, n int, level CacheLe
 // avx512SoftplusBeta32 is the AVX512 routine of SoftplusBeta for float32.
 // For each i < n:
 //
-//	dst[i] = log(1 + exp(params[0]·x[i]))/params[0], given params[1] = 1/params[0]
+//	dst[i] = log(1 + exp(params[0]·x[i]))/params[0], given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func avx512SoftplusBeta32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -78,7 +78,7 @@ func avx512SoftplusBeta32(dst, x, grad, a, params *float32, n int, level CacheLe
 // avx512SoftplusBeta64 is the AVX512 routine of SoftplusBeta for float64.
 // For each i < n:
 //
-//	dst[i] = log(1 + exp(params[0]·x[i]))/params[0], given params[1] = 1/params[0]
+//	dst[i] = log(1 + exp(params[0]·x[i]))/params[0], given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func avx512SoftplusBeta64(dst, x, grad, a, params *float64, n int, level CacheLevel)
@@ -86,7 +86,7 @@ func avx512SoftplusBeta64(dst, x, grad, a, params *float64, n int, level CacheLe
 // avx512SoftplusBetaGrad32 is the AVX512 routine of SoftplusBetaGrad for float32.
 // For each i < n:
 //
-//	dst[i] = grad[i]/(1 + exp(−params[0]·x[i])), given params[1] = 1/params[0]
+//	dst[i] = grad[i]/(1 + exp(−params[0]·x[i])), given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func avx512SoftplusBetaGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -94,7 +94,7 @@ func avx512SoftplusBetaGrad32(dst, x, grad, a, params *float32, n int, level Cac
 // avx512SoftplusBetaGrad64 is the AVX512 routine of SoftplusBetaGrad for float64.
 // For each i < n:
 //
-//	dst[i] = grad[i]/(1 + exp(−params[0]·x[i])), given params[1] = 1/params[0]
+//	dst[i] = grad[i]/(1 + exp(−params[0]·x[i])), given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func avx512SoftplusBetaGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
@@ -166,7 +166,7 @@ func avx512SigmoidGrad64(dst, x, grad, a, params *float64, n int, level CacheLev
 // avx512ScaledSigmoidGrad32 is the AVX512 routine of ScaledSigmoidGrad for float32.
 // For each i < n:
 //
-//	dst[i] = grad[i]·2^params[1]·sigmoid′(params[0]·x[i]), given params[0] > 0
+//	dst[i] = grad[i]·2^params[1]·sigmoid′(params[0]·x[i]), given params[0] > 0 and an integer params[1]
 //
 //go:noescape
 func avx512ScaledSigmoidGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -174,7 +174,7 @@ func avx512ScaledSigmoidGrad32(dst, x, grad, a, params *float32, n int, level Ca
 // avx512ScaledSigmoidGrad64 is the AVX512 routine of ScaledSigmoidGrad for float64.
 // For each i < n:
 //
-//	dst[i] = grad[i]·2^params[1]·sigmoid′(params[0]·x[i]), given params[0] > 0
+//	dst[i] = grad[i]·2^params[1]·sigmoid′(params[0]·x[i]), given params[0] > 0 and an integer params[1]
 //
 //go:noescape
 func avx512ScaledSigmoidGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
@@ -294,7 +294,7 @@ func avx2SoftplusGrad64(dst, x, grad, a, params *float64, n int, level CacheLeve
 // avx2SoftplusBeta32 is the AVX2 routine of SoftplusBeta for float32.
 // For each i < n:
 //
-//	dst[i] = log(1 + exp(params[0]·x[i]))/params[0], given params[1] = 1/params[0]
+//	dst[i] = log(1 + exp(params[0]·x[i]))/params[0], given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func avx2SoftplusBeta32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -302,7 +302,7 @@ func avx2SoftplusBeta32(dst, x, grad, a, params *float32, n int, level CacheLeve
 // avx2SoftplusBeta64 is the AVX2 routine of SoftplusBeta for float64.
 // For each i < n:
 //
-//	dst[i] = log(1 + exp(params[0]·x[i]))/params[0], given params[1] = 1/params[0]
+//	dst[i] = log(1 + exp(params[0]·x[i]))/params[0], given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func avx2SoftplusBeta64(dst, x, grad, a, params *float64, n int, level CacheLevel)
@@ -310,7 +310,7 @@ func avx2SoftplusBeta64(dst, x, grad, a, params *float64, n int, level CacheLeve
 // avx2SoftplusBetaGrad32 is the AVX2 routine of SoftplusBetaGrad for float32.
 // For each i < n:
 //
-//	dst[i] = grad[i]/(1 + exp(−params[0]·x[i])), given params[1] = 1/params[0]
+//	dst[i] = grad[i]/(1 + exp(−params[0]·x[i])), given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func avx2SoftplusBetaGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -318,7 +318,7 @@ func avx2SoftplusBetaGrad32(dst, x, grad, a, params *float32, n int, level Cache
 // avx2SoftplusBetaGrad64 is the AVX2 routine of SoftplusBetaGrad for float64.
 // For each i < n:
 //
-//	dst[i] = grad[i]/(1 + exp(−params[0]·x[i])), given params[1] = 1/params[0]
+//	dst[i] = grad[i]/(1 + exp(−params[0]·x[i])), given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func avx2SoftplusBetaGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
@@ -390,7 +390,7 @@ func avx2SigmoidGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel
 // avx2ScaledSigmoidGrad32 is the AVX2 routine of ScaledSigmoidGrad for float32.
 // For each i < n:
 //
-//	dst[i] = grad[i]·2^params[1]·sigmoid′(params[0]·x[i]), given params[0] > 0
+//	dst[i] = grad[i]·2^params[1]·sigmoid′(params[0]·x[i]), given params[0] > 0 and an integer params[1]
 //
 //go:noescape
 func avx2ScaledSigmoidGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -398,7 +398,7 @@ func avx2ScaledSigmoidGrad32(dst, x, grad, a, params *float32, n int, level Cach
 // avx2ScaledSigmoidGrad64 is the AVX2 routine of ScaledSigmoidGrad for float64.
 // For each i < n:
 //
-//	dst[i] = grad[i]·2^params[1]·sigmoid′(params[0]·x[i]), given params[0] > 0
+//	dst[i] = grad[i]·2^params[1]·sigmoid′(params[0]·x[i]), given params[0] > 0 and an integer params[1]
 //
 //go:noescape
 func avx2ScaledSigmoidGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)

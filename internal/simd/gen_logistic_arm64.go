@@ -56,7 +56,7 @@ func neonSoftplusGrad64(dst, x, grad, a, params *float64, n int, level CacheLeve
 // neonSoftplusBeta32 is the NEON routine of SoftplusBeta for float32.
 // For each i < n:
 //
-//	dst[i] = log(1 + exp(params[0]·x[i]))/params[0], given params[1] = 1/params[0]
+//	dst[i] = log(1 + exp(params[0]·x[i]))/params[0], given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func neonSoftplusBeta32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -64,7 +64,7 @@ func neonSoftplusBeta32(dst, x, grad, a, params *float32, n int, level CacheLeve
 // neonSoftplusBeta64 is the NEON routine of SoftplusBeta for float64.
 // For each i < n:
 //
-//	dst[i] = log(1 + exp(params[0]·x[i]))/params[0], given params[1] = 1/params[0]
+//	dst[i] = log(1 + exp(params[0]·x[i]))/params[0], given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func neonSoftplusBeta64(dst, x, grad, a, params *float64, n int, level CacheLevel)
@@ -72,7 +72,7 @@ func neonSoftplusBeta64(dst, x, grad, a, params *float64, n int, level CacheLeve
 // neonSoftplusBetaGrad32 is the NEON routine of SoftplusBetaGrad for float32.
 // For each i < n:
 //
-//	dst[i] = grad[i]/(1 + exp(−params[0]·x[i])), given params[1] = 1/params[0]
+//	dst[i] = grad[i]/(1 + exp(−params[0]·x[i])), given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func neonSoftplusBetaGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -80,7 +80,7 @@ func neonSoftplusBetaGrad32(dst, x, grad, a, params *float32, n int, level Cache
 // neonSoftplusBetaGrad64 is the NEON routine of SoftplusBetaGrad for float64.
 // For each i < n:
 //
-//	dst[i] = grad[i]/(1 + exp(−params[0]·x[i])), given params[1] = 1/params[0]
+//	dst[i] = grad[i]/(1 + exp(−params[0]·x[i])), given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func neonSoftplusBetaGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
@@ -152,7 +152,7 @@ func neonSigmoidGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel
 // neonScaledSigmoidGrad32 is the NEON routine of ScaledSigmoidGrad for float32.
 // For each i < n:
 //
-//	dst[i] = grad[i]·2^params[1]·sigmoid′(params[0]·x[i]), given params[0] > 0
+//	dst[i] = grad[i]·2^params[1]·sigmoid′(params[0]·x[i]), given params[0] > 0 and an integer params[1]
 //
 //go:noescape
 func neonScaledSigmoidGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -160,7 +160,7 @@ func neonScaledSigmoidGrad32(dst, x, grad, a, params *float32, n int, level Cach
 // neonScaledSigmoidGrad64 is the NEON routine of ScaledSigmoidGrad for float64.
 // For each i < n:
 //
-//	dst[i] = grad[i]·2^params[1]·sigmoid′(params[0]·x[i]), given params[0] > 0
+//	dst[i] = grad[i]·2^params[1]·sigmoid′(params[0]·x[i]), given params[0] > 0 and an integer params[1]
 //
 //go:noescape
 func neonScaledSigmoidGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)

@@ -52,7 +52,7 @@ func avx512transposeBlocks64(dst, src *float64, dstPitch, srcPitch, dstStride, s
 // avx512selectBlocks32 is the AVX512 routine of selectBlocks for float32.
 // n elements must be a multiple of GroupBytes. For each i < n:
 //
-//	dst[i] = x[i] if grad[i] == 1, else params[0]
+//	dst[i] = x[i] if grad[i] == 1, and params[0] if grad[i] == 0
 //
 //go:noescape
 func avx512selectBlocks32(dst, x *float32, grad *byte, a, params *float32, n int, level CacheLevel)
@@ -60,7 +60,7 @@ func avx512selectBlocks32(dst, x *float32, grad *byte, a, params *float32, n int
 // avx512selectBlocks64 is the AVX512 routine of selectBlocks for float64.
 // n elements must be a multiple of GroupBytes. For each i < n:
 //
-//	dst[i] = x[i] if grad[i] == 1, else params[0]
+//	dst[i] = x[i] if grad[i] == 1, and params[0] if grad[i] == 0
 //
 //go:noescape
 func avx512selectBlocks64(dst, x *float64, grad *byte, a, params *float64, n int, level CacheLevel)
@@ -118,7 +118,7 @@ func avx2transposeBlocks64(dst, src *float64, dstPitch, srcPitch, dstStride, src
 // avx2selectBlocks32 is the AVX2 routine of selectBlocks for float32.
 // n elements must be a multiple of GroupBytes. For each i < n:
 //
-//	dst[i] = x[i] if grad[i] == 1, else params[0]
+//	dst[i] = x[i] if grad[i] == 1, and params[0] if grad[i] == 0
 //
 //go:noescape
 func avx2selectBlocks32(dst, x *float32, grad *byte, a, params *float32, n int, level CacheLevel)
@@ -126,7 +126,7 @@ func avx2selectBlocks32(dst, x *float32, grad *byte, a, params *float32, n int, 
 // avx2selectBlocks64 is the AVX2 routine of selectBlocks for float64.
 // n elements must be a multiple of GroupBytes. For each i < n:
 //
-//	dst[i] = x[i] if grad[i] == 1, else params[0]
+//	dst[i] = x[i] if grad[i] == 1, and params[0] if grad[i] == 0
 //
 //go:noescape
 func avx2selectBlocks64(dst, x *float64, grad *byte, a, params *float64, n int, level CacheLevel)

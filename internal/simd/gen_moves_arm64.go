@@ -47,7 +47,7 @@ func neontransposeBlocks64(dst, src *float64, dstPitch, srcPitch, dstStride, src
 // neonselectBlocks32 is the NEON routine of selectBlocks for float32.
 // n elements must be a multiple of GroupBytes. For each i < n:
 //
-//	dst[i] = x[i] if grad[i] == 1, else params[0]
+//	dst[i] = x[i] if grad[i] == 1, and params[0] if grad[i] == 0
 //
 //go:noescape
 func neonselectBlocks32(dst, x *float32, grad *byte, a, params *float32, n int, level CacheLevel)
@@ -55,7 +55,7 @@ func neonselectBlocks32(dst, x *float32, grad *byte, a, params *float32, n int, 
 // neonselectBlocks64 is the NEON routine of selectBlocks for float64.
 // n elements must be a multiple of GroupBytes. For each i < n:
 //
-//	dst[i] = x[i] if grad[i] == 1, else params[0]
+//	dst[i] = x[i] if grad[i] == 1, and params[0] if grad[i] == 0
 //
 //go:noescape
 func neonselectBlocks64(dst, x *float64, grad *byte, a, params *float64, n int, level CacheLevel)

@@ -808,7 +808,7 @@ func avx512FoldSpread_along64(dst, x, grad, a, fresh *float64, rows, length int,
 //
 //	dst[i] = grad[i]·Weight
 //	grad[i] = e(x[i])
-//	Sum += e(x[i])
+//	Sum += e(x[i]), given Shift = 0
 //	NextMax = max(NextMax, next[i])
 //
 // The rows' states are at a. See [SlotMax] for the notation.
@@ -821,7 +821,7 @@ func avx512OverlappedSoftmax_along32(dst, x, grad, a, fresh *float32, rows, leng
 //
 //	dst[i] = grad[i]·Weight
 //	grad[i] = e(x[i])
-//	Sum += e(x[i])
+//	Sum += e(x[i]), given Shift = 0
 //	NextMax = max(NextMax, next[i])
 //
 // The rows' states are at a. See [SlotMax] for the notation.
@@ -833,7 +833,7 @@ func avx512OverlappedSoftmax_along64(dst, x, grad, a, fresh *float64, rows, leng
 // The rows lie one after another. For each element i of each row:
 //
 //	dst[i] = grad[i] − LastMax − Log
-//	Ties += 1 if x[i] == Max, else Sum += e(x[i])
+//	Ties += 1 if x[i] == Max, else Sum += e(x[i]), given Shift = 0
 //	NextMax = max(NextMax, next[i])
 //
 // The rows' states are at a. See [SlotMax] for the notation.
@@ -845,7 +845,7 @@ func avx512OverlappedLogSoftmax_along32(dst, x, grad, a, fresh *float32, rows, l
 // The rows lie one after another. For each element i of each row:
 //
 //	dst[i] = grad[i] − LastMax − Log
-//	Ties += 1 if x[i] == Max, else Sum += e(x[i])
+//	Ties += 1 if x[i] == Max, else Sum += e(x[i]), given Shift = 0
 //	NextMax = max(NextMax, next[i])
 //
 // The rows' states are at a. See [SlotMax] for the notation.
@@ -1774,7 +1774,7 @@ func avx2FoldSpread_along64(dst, x, grad, a, fresh *float64, rows, length int, a
 //
 //	dst[i] = grad[i]·Weight
 //	grad[i] = e(x[i])
-//	Sum += e(x[i])
+//	Sum += e(x[i]), given Shift = 0
 //	NextMax = max(NextMax, next[i])
 //
 // The rows' states are at a. See [SlotMax] for the notation.
@@ -1787,7 +1787,7 @@ func avx2OverlappedSoftmax_along32(dst, x, grad, a, fresh *float32, rows, length
 //
 //	dst[i] = grad[i]·Weight
 //	grad[i] = e(x[i])
-//	Sum += e(x[i])
+//	Sum += e(x[i]), given Shift = 0
 //	NextMax = max(NextMax, next[i])
 //
 // The rows' states are at a. See [SlotMax] for the notation.
@@ -1799,7 +1799,7 @@ func avx2OverlappedSoftmax_along64(dst, x, grad, a, fresh *float64, rows, length
 // The rows lie one after another. For each element i of each row:
 //
 //	dst[i] = grad[i] − LastMax − Log
-//	Ties += 1 if x[i] == Max, else Sum += e(x[i])
+//	Ties += 1 if x[i] == Max, else Sum += e(x[i]), given Shift = 0
 //	NextMax = max(NextMax, next[i])
 //
 // The rows' states are at a. See [SlotMax] for the notation.
@@ -1811,7 +1811,7 @@ func avx2OverlappedLogSoftmax_along32(dst, x, grad, a, fresh *float32, rows, len
 // The rows lie one after another. For each element i of each row:
 //
 //	dst[i] = grad[i] − LastMax − Log
-//	Ties += 1 if x[i] == Max, else Sum += e(x[i])
+//	Ties += 1 if x[i] == Max, else Sum += e(x[i]), given Shift = 0
 //	NextMax = max(NextMax, next[i])
 //
 // The rows' states are at a. See [SlotMax] for the notation.

@@ -764,7 +764,7 @@ func neonFoldSpread_along64(dst, x, grad, a, fresh *float64, rows, length int, a
 //
 //	dst[i] = grad[i]·Weight
 //	grad[i] = e(x[i])
-//	Sum += e(x[i])
+//	Sum += e(x[i]), given Shift = 0
 //	NextMax = max(NextMax, next[i])
 //
 // The rows' states are at a. See [SlotMax] for the notation.
@@ -777,7 +777,7 @@ func neonOverlappedSoftmax_along32(dst, x, grad, a, fresh *float32, rows, length
 //
 //	dst[i] = grad[i]·Weight
 //	grad[i] = e(x[i])
-//	Sum += e(x[i])
+//	Sum += e(x[i]), given Shift = 0
 //	NextMax = max(NextMax, next[i])
 //
 // The rows' states are at a. See [SlotMax] for the notation.
@@ -789,7 +789,7 @@ func neonOverlappedSoftmax_along64(dst, x, grad, a, fresh *float64, rows, length
 // The rows lie one after another. For each element i of each row:
 //
 //	dst[i] = grad[i] − LastMax − Log
-//	Ties += 1 if x[i] == Max, else Sum += e(x[i])
+//	Ties += 1 if x[i] == Max, else Sum += e(x[i]), given Shift = 0
 //	NextMax = max(NextMax, next[i])
 //
 // The rows' states are at a. See [SlotMax] for the notation.
@@ -801,7 +801,7 @@ func neonOverlappedLogSoftmax_along32(dst, x, grad, a, fresh *float32, rows, len
 // The rows lie one after another. For each element i of each row:
 //
 //	dst[i] = grad[i] − LastMax − Log
-//	Ties += 1 if x[i] == Max, else Sum += e(x[i])
+//	Ties += 1 if x[i] == Max, else Sum += e(x[i]), given Shift = 0
 //	NextMax = max(NextMax, next[i])
 //
 // The rows' states are at a. See [SlotMax] for the notation.

@@ -56,7 +56,7 @@ func avx512SiLUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 // avx512Swish32 is the AVX512 routine of Swish for float32.
 // For each i < n:
 //
-//	dst[i] = x[i]·sigmoid(params[0]·x[i]), given params[1] = 1/params[0]
+//	dst[i] = x[i]·sigmoid(params[0]·x[i]), given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func avx512Swish32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -64,7 +64,7 @@ func avx512Swish32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 // avx512Swish64 is the AVX512 routine of Swish for float64.
 // For each i < n:
 //
-//	dst[i] = x[i]·sigmoid(params[0]·x[i]), given params[1] = 1/params[0]
+//	dst[i] = x[i]·sigmoid(params[0]·x[i]), given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func avx512Swish64(dst, x, grad, a, params *float64, n int, level CacheLevel)
@@ -72,7 +72,7 @@ func avx512Swish64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 // avx512SwishGrad32 is the AVX512 routine of SwishGrad for float32.
 // For each i < n:
 //
-//	dst[i] = grad[i]·SiLU′(params[0]·x[i]), given params[1] = 1/params[0]
+//	dst[i] = grad[i]·SiLU′(params[0]·x[i]), given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func avx512SwishGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -80,7 +80,7 @@ func avx512SwishGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel
 // avx512SwishGrad64 is the AVX512 routine of SwishGrad for float64.
 // For each i < n:
 //
-//	dst[i] = grad[i]·SiLU′(params[0]·x[i]), given params[1] = 1/params[0]
+//	dst[i] = grad[i]·SiLU′(params[0]·x[i]), given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func avx512SwishGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
@@ -120,7 +120,7 @@ func avx512MishGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 // avx512MishFactor32 is the AVX512 routine of MishFactor for float32.
 // For each i < n:
 //
-//	dst[i] = Mish″(x[i])/exp(min(x[i], −2·x[i])), given grad[i] = exp(−|x[i]|)
+//	dst[i] = Mish″(x[i])/exp(min(x[i], −2·x[i])), given grad[i] = exp(−|x[i]|), with x[i] clamped to ±2048
 //
 //go:noescape
 func avx512MishFactor32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -128,7 +128,7 @@ func avx512MishFactor32(dst, x, grad, a, params *float32, n int, level CacheLeve
 // avx512MishFactor64 is the AVX512 routine of MishFactor for float64.
 // For each i < n:
 //
-//	dst[i] = Mish″(x[i])/exp(min(x[i], −2·x[i])), given grad[i] = exp(−|x[i]|)
+//	dst[i] = Mish″(x[i])/exp(min(x[i], −2·x[i])), given grad[i] = exp(−|x[i]|), with x[i] clamped to ±2048
 //
 //go:noescape
 func avx512MishFactor64(dst, x, grad, a, params *float64, n int, level CacheLevel)
@@ -168,7 +168,7 @@ func avx2SiLUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 // avx2Swish32 is the AVX2 routine of Swish for float32.
 // For each i < n:
 //
-//	dst[i] = x[i]·sigmoid(params[0]·x[i]), given params[1] = 1/params[0]
+//	dst[i] = x[i]·sigmoid(params[0]·x[i]), given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func avx2Swish32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -176,7 +176,7 @@ func avx2Swish32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 // avx2Swish64 is the AVX2 routine of Swish for float64.
 // For each i < n:
 //
-//	dst[i] = x[i]·sigmoid(params[0]·x[i]), given params[1] = 1/params[0]
+//	dst[i] = x[i]·sigmoid(params[0]·x[i]), given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func avx2Swish64(dst, x, grad, a, params *float64, n int, level CacheLevel)
@@ -184,7 +184,7 @@ func avx2Swish64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 // avx2SwishGrad32 is the AVX2 routine of SwishGrad for float32.
 // For each i < n:
 //
-//	dst[i] = grad[i]·SiLU′(params[0]·x[i]), given params[1] = 1/params[0]
+//	dst[i] = grad[i]·SiLU′(params[0]·x[i]), given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func avx2SwishGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -192,7 +192,7 @@ func avx2SwishGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 // avx2SwishGrad64 is the AVX2 routine of SwishGrad for float64.
 // For each i < n:
 //
-//	dst[i] = grad[i]·SiLU′(params[0]·x[i]), given params[1] = 1/params[0]
+//	dst[i] = grad[i]·SiLU′(params[0]·x[i]), given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func avx2SwishGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
@@ -232,7 +232,7 @@ func avx2MishGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 // avx2MishFactor32 is the AVX2 routine of MishFactor for float32.
 // For each i < n:
 //
-//	dst[i] = Mish″(x[i])/exp(min(x[i], −2·x[i])), given grad[i] = exp(−|x[i]|)
+//	dst[i] = Mish″(x[i])/exp(min(x[i], −2·x[i])), given grad[i] = exp(−|x[i]|), with x[i] clamped to ±2048
 //
 //go:noescape
 func avx2MishFactor32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -240,7 +240,7 @@ func avx2MishFactor32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 // avx2MishFactor64 is the AVX2 routine of MishFactor for float64.
 // For each i < n:
 //
-//	dst[i] = Mish″(x[i])/exp(min(x[i], −2·x[i])), given grad[i] = exp(−|x[i]|)
+//	dst[i] = Mish″(x[i])/exp(min(x[i], −2·x[i])), given grad[i] = exp(−|x[i]|), with x[i] clamped to ±2048
 //
 //go:noescape
 func avx2MishFactor64(dst, x, grad, a, params *float64, n int, level CacheLevel)

@@ -49,7 +49,7 @@ func neonSiLUGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 // neonSwish32 is the NEON routine of Swish for float32.
 // For each i < n:
 //
-//	dst[i] = x[i]·sigmoid(params[0]·x[i]), given params[1] = 1/params[0]
+//	dst[i] = x[i]·sigmoid(params[0]·x[i]), given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func neonSwish32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -57,7 +57,7 @@ func neonSwish32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 // neonSwish64 is the NEON routine of Swish for float64.
 // For each i < n:
 //
-//	dst[i] = x[i]·sigmoid(params[0]·x[i]), given params[1] = 1/params[0]
+//	dst[i] = x[i]·sigmoid(params[0]·x[i]), given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func neonSwish64(dst, x, grad, a, params *float64, n int, level CacheLevel)
@@ -65,7 +65,7 @@ func neonSwish64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 // neonSwishGrad32 is the NEON routine of SwishGrad for float32.
 // For each i < n:
 //
-//	dst[i] = grad[i]·SiLU′(params[0]·x[i]), given params[1] = 1/params[0]
+//	dst[i] = grad[i]·SiLU′(params[0]·x[i]), given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func neonSwishGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -73,7 +73,7 @@ func neonSwishGrad32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 // neonSwishGrad64 is the NEON routine of SwishGrad for float64.
 // For each i < n:
 //
-//	dst[i] = grad[i]·SiLU′(params[0]·x[i]), given params[1] = 1/params[0]
+//	dst[i] = grad[i]·SiLU′(params[0]·x[i]), given params[0] > 0 and params[1] = 1/params[0]
 //
 //go:noescape
 func neonSwishGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
@@ -113,7 +113,7 @@ func neonMishGrad64(dst, x, grad, a, params *float64, n int, level CacheLevel)
 // neonMishFactor32 is the NEON routine of MishFactor for float32.
 // For each i < n:
 //
-//	dst[i] = Mish″(x[i])/exp(min(x[i], −2·x[i])), given grad[i] = exp(−|x[i]|)
+//	dst[i] = Mish″(x[i])/exp(min(x[i], −2·x[i])), given grad[i] = exp(−|x[i]|), with x[i] clamped to ±2048
 //
 //go:noescape
 func neonMishFactor32(dst, x, grad, a, params *float32, n int, level CacheLevel)
@@ -121,7 +121,7 @@ func neonMishFactor32(dst, x, grad, a, params *float32, n int, level CacheLevel)
 // neonMishFactor64 is the NEON routine of MishFactor for float64.
 // For each i < n:
 //
-//	dst[i] = Mish″(x[i])/exp(min(x[i], −2·x[i])), given grad[i] = exp(−|x[i]|)
+//	dst[i] = Mish″(x[i])/exp(min(x[i], −2·x[i])), given grad[i] = exp(−|x[i]|), with x[i] clamped to ±2048
 //
 //go:noescape
 func neonMishFactor64(dst, x, grad, a, params *float64, n int, level CacheLevel)
