@@ -224,9 +224,10 @@ func (x86) prefetch(r *routine, distances []counter, bytes int) {
 	r.label(skip)
 }
 
-// prefetchBytes is how far ahead a loop prefetches data that does not fit the core's own cache. The
-// CPU's prefetcher stops at each page boundary. A prefetch past the end of a slice cannot fault.
-const prefetchBytes = 1024
+// These say how many bytes ahead a loop prefetches data from the shared cache, and from main memory.
+// The distance must cover the latency, but a longer one takes more of the L1 cache. The CPU's own
+// prefetcher stops at each page boundary. A prefetch past the end of a slice cannot fault.
+const sharedCacheDistance, mainMemoryDistance = 2 << 10, 6 << 10
 
 // storeBlock emits a branch on the cache level:
 //
@@ -237,35 +238,35 @@ const prefetchBytes = 1024
 //
 // A recipe that reads dst is a sum, whose dst is small. That dst is never prefetched or streamed.
 func (a x86) storeBlock(r *routine, from []reg) {
-	prefetch := func(s slice) {
-		for at := 0; at < len(from)*r.lanes()*r.elementBytes(s); at += 64 {
-			r.emit("PREFETCHT0", mem(prefetchBytes+at, x86Pointers[s]))
+	prefetch := func(distance int, among ...slice) {
+		for _, s := range r.touched(among...) {
+			for at := 0; at < len(from)*r.lanes()*r.elementBytes(s); at += 64 {
+				r.emit("PREFETCHT0", mem(distance+at, x86Pointers[s]))
+			}
 		}
 	}
-	near, far, stored := r.newLabel("near"), r.newLabel("far"), r.newLabel("stored")
-	r.emit("CMPL", "R12", "$1") // simd.SharedCache
-	r.emit("JLT", near)
-	for _, s := range r.data() {
-		if s == inX || s == inG {
-			prefetch(s)
-		}
-	}
-	if !r.has(opInput, dst) {
-		r.emit("JEQ", far)
+	isSum := r.has(opInput, dst)
+	storeAll := func(mnemonic string) {
 		for i, v := range from {
-			r.emit(packed(r, "MOVNT"), a.reg(v), x86Address(r.vectorOfDst(i)))
+			r.emit(packed(r, mnemonic), a.reg(v), x86Address(r.vectorOfDst(i)))
 		}
-		a.jump(r, stored)
-		r.label(far)
-		prefetch(dst)
 	}
-	r.label(near)
-	for i, v := range from {
-		a.store(r, v, r.vectorOfDst(i))
+	coreCache, sharedCache, stored := r.newLabel("coreCache"), r.newLabel("sharedCache"), r.newLabel("stored")
+	r.emit("CMPL", "R12", "$1") // simd.SharedCache
+	r.emit("JLT", coreCache)
+	r.emit("JEQ", sharedCache)
+	prefetch(mainMemoryDistance, inX, inG)
+	storeAll(pick(isSum, "MOVU", "MOVNT"))
+	a.jump(r, stored)
+
+	r.label(sharedCache)
+	prefetch(sharedCacheDistance, inX, inG)
+	if !isSum {
+		prefetch(sharedCacheDistance, dst)
 	}
-	if !r.has(opInput, dst) {
-		r.label(stored)
-	}
+	r.label(coreCache)
+	storeAll("MOVU")
+	r.label(stored)
 }
 
 // beginPart prepares the mask of the remaining elements. AVX-512 computes it in K7. AVX2 sets up
