@@ -5,7 +5,7 @@ import "math"
 // elementary holds the elementary functions, from which users' own activations are composed.
 var elementary = family{name: "elementary", recipes: []recipe{
 	{name: "Exp", formula: "exp(x)", body: exponential, safeBelow: 64},
-	{name: "ScaledExp", formula: "g·2^p2·exp((p0 + p1)·x), where p1 is tiny beside p0 and p2 is an integer", body: scaledExp, cutOn: []arch{avx2}},
+	{name: "ScaledExp", formula: "g·2^p2·exp((p0 + p1)·x), where p1 is tiny beside p0 and p2 is an integer", body: scaledExp, cutOn: []arch{avx512, avx2}},
 	{name: "Log", formula: "log(x)", body: logarithm},
 	{name: "Sqrt", formula: "sqrt(x)", body: func(_ format, x, _ *expr) *expr { return x.sqrt() }},
 	{name: "NearSin", formula: "sin(x), if |x| ≤ 2^17 (float32) or 2^46 (float64)", body: sine},

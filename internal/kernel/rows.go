@@ -91,7 +91,7 @@ func runTiles[T Float](op *RowOp, mask *Mask, dst []T, args *RowArgs[T], first, 
 		all.x = nil
 	}
 	compute := simd.ForDtype[func(*tile[T])](op.f32, op.f64)
-	if mask == nil && op.overlap != nil {
+	if mask == nil && op.overlap != nil && (end-first)*args.Axis.Length*simd.SizeOf[T]() > tileBytes { // A small call should not pay for the attempt.
 		first = runOverlapped(op.overlap, dst, args, first, end)
 	}
 	if first == end {
