@@ -100,6 +100,7 @@ func BenchmarkHardInputs(b *testing.B) {
 	}
 	wide, small, out := withDeviation(30, benchSize), withDeviation(3, 768), make([]float32, benchSize)
 	sweep := make([]float32, 1<<20) // 4 MiB, which pushes everything out of a core's own caches
+	relu := activation.NewReLUOp()
 	for _, p := range simd.Paths() {
 		for _, name := range []string{"Softplus", "LogSigmoid", "Sigmoid", "Tanh", "SiLU", "Mish", "GELU", "GELUTanh", "Exponential"} {
 			o := optest.Named(name)
@@ -110,7 +111,7 @@ func BenchmarkHardInputs(b *testing.B) {
 				b.Run("cold cache", func(b *testing.B) {
 					var spent time.Duration
 					for range b.N {
-						_ = activation.Map(optest.Named("ReLU"), sweep, sweep)
+						_ = activation.Map(relu, sweep, sweep)
 						copy(out, small) // A layer's input has just been computed, so only the op's own memory is cold.
 						start := time.Now()
 						_ = activation.Map(o, out[:len(small)], out[:len(small)])
